@@ -6,7 +6,8 @@
 #
 # Each comes from the first of:
 #   1. $KUBEBUILDER_ASSETS, if it has a program of that name;
-#   2. conda-forge, if micromamba, mamba or conda is installed;
+#   2. conda-forge, if micromamba, mamba or conda is installed. It has no promtool, so that one
+#      is unpacked from the distribution's package, in whatever version apt offers;
 #   3. its project's release, checked against the checksum file published with it.
 #      With $PODPLACER_TOOLS_MIRROR set, https://HOST/PATH is read from $PODPLACER_TOOLS_MIRROR/HOST/PATH.
 #
@@ -28,7 +29,6 @@ conda_package() {
     kube-*) echo "kubernetes-server=$KUBERNETES" ;;
     kubectl) echo "kubernetes-client=$KUBERNETES" ;;
     helm) echo "kubernetes-helm=$HELM" ;;
-    promtool) echo "prometheus=$PROMETHEUS" ;;
     shellcheck) echo "shellcheck=$SHELLCHECK" ;;
   esac
 }
@@ -46,6 +46,20 @@ from_conda() {
     touch "$prefix/.complete"
   fi
   ln -sf "$prefix/bin/$tool" "$bin/$tool"
+}
+
+# Debian 12 has promtool in the package prometheus; later releases split it off.
+apt_package_of_promtool() {
+  command -v apt-cache >/dev/null || return
+  apt-cache search --names-only '^(promtool|prometheus)$' | cut -d' ' -f1 | sort -r | grep -m1 .
+}
+
+# Unpacking, unlike installing, needs no root and starts no service.
+promtool_from_apt() {
+  echo "Unpacking promtool from the apt package $1" >&2
+  (cd "$scratch" && apt-get download -qq "$1" >&2) || fail "apt could not download $1: run apt-get update"
+  dpkg-deb --extract "$scratch/$1"_*.deb "$scratch/deb"
+  mv "$scratch/deb/usr/bin/promtool" "$bin/promtool"
 }
 
 download() {
@@ -112,12 +126,14 @@ from_release() {
 }
 
 provide() {
-  local tool=$1 installer
+  local tool=$1 installer package
   if [[ -n $assets && -x $assets/$tool ]]; then
     [[ $bin/$tool -ef $assets/$tool ]] || ln -sf "$assets/$tool" "$bin/$tool"
   elif [[ -x $bin/$tool ]]; then
     return
-  elif installer=$(command -v micromamba || command -v mamba || command -v conda); then
+  elif [[ $tool == promtool ]] && package=$(apt_package_of_promtool); then
+    promtool_from_apt "$package"
+  elif [[ $tool != promtool ]] && installer=$(command -v micromamba || command -v mamba || command -v conda); then
     from_conda "$tool" "$installer"
   else
     from_release "$tool"
@@ -144,5 +160,6 @@ trap 'rm -rf "$scratch"' EXIT
 
 for tool; do
   provide "$tool"
+  [[ -x $bin/$tool ]] || fail "$bin/$tool is missing after its installation"
 done
 echo "$bin"
