@@ -1,0 +1,65 @@
+{{- $name := include "podplacer.name" . -}}
+{{- $selfIssued := not (include "podplacer.mountedSecret" .) -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "podplacer.metadata" (list . "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "podplacer.metadata" (list . "") }}
+rules:
+  # Reads policies, and keeps the last good version of each.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if $selfIssued }}
+  # It is created by server-side apply, so the name limits `create` too.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ $name }}-tls]
+    verbs: [get, list, watch, create, patch, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "podplacer.clusterMetadata" . }}
+rules:
+  # match.namespaceSelector and inheritFrom.namespaceAnnotations
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # match.owner
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  # inheritFrom.deployment
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch]
+  {{- if $selfIssued }}
+  # Keeps caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+{{- range $kind := list "Role" "ClusterRole" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ ternary (include "podplacer.metadata" (list $ "")) (include "podplacer.clusterMetadata" $) (eq $kind "Role") }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

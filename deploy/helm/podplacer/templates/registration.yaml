@@ -1,0 +1,98 @@
+{{- define "podplacer.registrationMetadata" -}}
+{{ include "podplacer.clusterMetadata" . }}
+  {{- if .Values.tls.certManager }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "podplacer.name" . }}
+  {{- end }}
+{{- end }}
+
+{{- /* How every webhook is called. Takes (list $ PATH). */ -}}
+{{- define "podplacer.call" -}}
+{{- $ := first . -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: 5
+clientConfig:
+  {{- with $.Values.tls.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+  service:
+    name: {{ include "podplacer.name" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+    port: {{ $.Values.service.port }}
+    path: {{ last . }}
+{{- end }}
+
+{{- /* Pods and Jobs in this installation's share of the cluster. Takes (list $ OPERATION), and ends inside `matchExpressions`. */ -}}
+{{- define "podplacer.workloads" -}}
+{{- $ := first . -}}
+{{- $share := $.Values.namespaceSelector | default dict -}}
+rules:
+  - {operations: [{{ last . }}], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  - {operations: [{{ last . }}], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+namespaceSelector:
+  {{- with $share.matchLabels }}
+  matchLabels:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  matchExpressions:
+    {{- with $share.matchExpressions }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ $.Release.Namespace | quote }}]}
+{{- end -}}
+
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+{{ include "podplacer.registrationMetadata" . }}
+webhooks:
+  {{- range $optIn, $failurePolicy := dict "enabled" "Ignore" "required" "Fail" }}
+  - name: {{ $optIn }}.podplacer.io
+    failurePolicy: {{ $failurePolicy }}
+    reinvocationPolicy: IfNeeded
+    {{- include "podplacer.call" (list $ "/mutate") | nindent 4 }}
+    {{- include "podplacer.workloads" (list $ "CREATE") | nindent 4 }}
+        - {key: podplacer.io/placement, operator: In, values: [{{ $optIn }}]}
+    # These are never placed, so an outage must not block them: a CNI may be among them.
+    matchConditions:
+      - name: not-a-daemonset-pod
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: no-node-name
+        expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
+  {{- end }}
+  # Lets a placed Job or bare Pod be applied again, even after its namespace opts out.
+  # It fails open, so that an outage never blocks an update or a deletion.
+  - name: reapply.podplacer.io
+    failurePolicy: Ignore
+    {{- include "podplacer.call" (list . "/mutate") | nindent 4 }}
+    {{- include "podplacer.workloads" (list . "UPDATE") | nindent 4 }}
+    matchConditions:
+      - name: was-placed
+        expression: "'podplacer.io/applied' in oldObject.spec.?template.orValue(oldObject).?metadata.?annotations.orValue({})"
+      - name: a-job-or-an-ownerless-pod
+        expression: "request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+{{ include "podplacer.registrationMetadata" . }}
+webhooks:
+  # It fails open, so that a repair is never blocked.
+  - name: policy.podplacer.io
+    failurePolicy: Ignore
+    {{- include "podplacer.call" (list . "/validate-policy") | nindent 4 }}
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+    objectSelector:
+      matchLabels:
+        {{- include "podplacer.policyLabels" . | nindent 8 }}
+    # objectSelector also matches the old object, and one that loses its label is no longer a policy.
+    matchConditions:
+      {{- range $index, $label := splitList "," .Values.watchLabelSelector }}
+      - name: still-a-policy-{{ $index }}
+        expression: "object.metadata.?labels[?'{{ splitList "=" $label | first }}'] == optional.of('{{ splitList "=" $label | last }}')"
+      {{- end }}
