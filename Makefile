@@ -1,0 +1,65 @@
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+.PHONY: help demo test lint run certs manifests schema image bench
+
+IMAGE ?= localhost/podplacer:$(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
+# Docker comes last because its client is often installed without an engine.
+ENGINE ?= $(shell command -v podman || command -v buildah || command -v docker)
+CARGO_TARGET_DIR ?= target
+
+CHART := deploy/helm/podplacer
+# Where `make manifests` writes. The drift test points it at an empty directory.
+OUT := .
+HOST = $(shell rustc --print host-tuple)
+
+# Runs a pinned program, installing it first if need be.
+tool = bin=$$(tests/tools.sh $(1)) && "$$bin/$(1)"
+render = { echo '\# Generated from $(CHART) by `make manifests`. Do not edit.'; \
+	$(call tool,helm) template podplacer $(CHART) --namespace podplacer-system --kubeconfig /dev/null $(1); }
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: ## Show where workloads land without and with podplacer, on a real control plane
+	cargo build --locked --bin podplacer --example demo
+	@cargo run --locked --quiet --example demo
+
+test: ## Run every test, the end-to-end ones too
+	@tests/tools.sh >/dev/null
+	cargo test --locked --no-fail-fast -- --include-ignored
+
+lint: ## Check formatting, Rust, shell scripts and the chart
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(call tool,shellcheck) .ci/run tests/*.sh
+	$(call tool,helm) lint --strict --quiet --kubeconfig /dev/null $(CHART)
+
+run: certs ## Serve an example policy on https://127.0.0.1:8443
+	cargo run --locked -- serve --policy deploy/policies/shipwright.yaml --tls-cert certs/tls.crt --tls-key certs/tls.key
+
+certs: certs/tls.crt ## Write a self-signed certificate for localhost to certs/
+
+certs/tls.crt:
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=localhost \
+		-addext subjectAltName=DNS:localhost,IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE \
+		-keyout certs/tls.key -out $@
+
+manifests: ## Generate the plain manifests from the chart
+	@mkdir -p "$(OUT)/deploy/manifests" "$(OUT)/certs"
+	@$(call render) >"$(OUT)/deploy/manifests/podplacer.yaml"
+	@$(call render,--set tls.certManager=true --show-only templates/cert-manager.yaml) >"$(OUT)/certs/cert-manager.yaml"
+
+schema: ## Generate the policy's JSON Schema
+	schema=$$(cargo run --locked -q -- schema) && printf '%s\n' "$$schema" >deploy/policy.schema.json
+
+# Naming the target keeps the flag away from procedural macros, which cannot be static.
+image: ## Build the image (IMAGE=name:tag, ENGINE=podman|buildah|docker)
+	@test -n "$(ENGINE)" || { echo "make image needs podman, buildah or docker" >&2; exit 1; }
+	@case $(HOST) in *-linux-*) ;; *) echo "make image needs Linux: it packs a binary built here" >&2; exit 1;; esac
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target $(HOST)
+	install -D -m 755 "$(CARGO_TARGET_DIR)/$(HOST)/release/podplacer" "$(CARGO_TARGET_DIR)/image/podplacer"
+	$(ENGINE) build --file deploy/Dockerfile --tag $(IMAGE) "$(CARGO_TARGET_DIR)/image"
+
+bench: ## Measure throughput, latency and memory
+	@tests/tools.sh >/dev/null
+	cargo bench --locked --bench podplacer

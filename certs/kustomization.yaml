@@ -1,0 +1,33 @@
+# The plain manifests, with certificates from cert-manager. A test keeps this equal to the chart with tls.certManager=true.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../deploy/manifests
+  - cert-manager.yaml
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - {op: test, path: /spec/template/spec/containers/0/args/6, value: --tls-secret=podplacer-tls}
+      - {op: replace, path: /spec/template/spec/containers/0/args/6, value: --tls-cert=/tls/tls.crt}
+      - {op: replace, path: /spec/template/spec/containers/0/args/7, value: --tls-key=/tls/tls.key}
+      - {op: remove, path: /spec/template/spec/containers/0/args/8}
+      - op: add
+        path: /spec/template/spec/containers/0/volumeMounts
+        value: [{name: tls, mountPath: /tls, readOnly: true}]
+      - op: add
+        path: /spec/template/spec/volumes
+        value: [{name: tls, secret: {secretName: podplacer-cert-manager-tls}}]
+  - target: {group: admissionregistration.k8s.io}
+    patch: |
+      - op: add
+        path: /metadata/annotations
+        value: {cert-manager.io/inject-ca-from: podplacer-system/podplacer}
+  # podplacer no longer needs its Secret or its registrations.
+  - target: {kind: Role}
+    patch: |
+      - {op: test, path: /rules/2/resources/0, value: secrets}
+      - {op: remove, path: /rules/2}
+  - target: {kind: ClusterRole}
+    patch: |
+      - {op: test, path: /rules/4/apiGroups/0, value: admissionregistration.k8s.io}
+      - {op: remove, path: /rules/4}

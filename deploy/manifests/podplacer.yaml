@@ -1,0 +1,340 @@
+# Generated from deploy/helm/podplacer by `make manifests`. Do not edit.
+---
+# Source: podplacer/templates/disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podplacer
+  namespace: "podplacer-system"
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+spec:
+  maxUnavailable: 1
+  # A replica that never turned ready must not hold up a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podplacer
+      app.kubernetes.io/instance: "podplacer"
+
+---
+# Source: podplacer/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podplacer
+  namespace: "podplacer-system"
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+---
+# Source: podplacer/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podplacer
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+rules:
+  # match.namespaceSelector and inheritFrom.namespaceAnnotations
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # match.owner
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  # inheritFrom.deployment
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch]
+  # Keeps caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [podplacer]
+    verbs: [get, list, watch, patch]
+---
+# Source: podplacer/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podplacer
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podplacer
+subjects:
+  - kind: ServiceAccount
+    name: podplacer
+    namespace: "podplacer-system"
+
+---
+# Source: podplacer/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podplacer
+  namespace: "podplacer-system"
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+rules:
+  # Reads policies, and keeps the last good version of each.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # It is created by server-side apply, so the name limits `create` too.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [podplacer-tls]
+    verbs: [get, list, watch, create, patch, update]
+---
+# Source: podplacer/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podplacer
+  namespace: "podplacer-system"
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podplacer
+subjects:
+  - kind: ServiceAccount
+    name: podplacer
+    namespace: "podplacer-system"
+---
+# Source: podplacer/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: podplacer
+  namespace: "podplacer-system"
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+spec:
+  selector:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+
+---
+# Source: podplacer/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podplacer
+  namespace: "podplacer-system"
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podplacer
+      app.kubernetes.io/instance: "podplacer"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podplacer
+        app.kubernetes.io/instance: "podplacer"
+    spec:
+      serviceAccountName: podplacer
+      # A Service named podplacer would inject PODPLACER_* variables, which is where flags are read from.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: podplacer
+          image: "localhost/podplacer:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --listen=[$(POD_IP)]:10250
+            - --admin-listen=[$(POD_IP)]:8080
+            - --namespace=podplacer-system
+            - --watch-label-selector=podplacer.io/policy=true
+            - --log-level=info
+            - --tls-secret=podplacer-tls
+            - --service=podplacer
+            - --webhook-config=podplacer
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          ports:
+            # The kubelet's number, because GKE's firewall lets the API server reach it.
+            - {name: webhook, containerPort: 10250}
+            - {name: admin, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /livez, port: admin}
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            limits:
+              memory: 192Mi
+            requests:
+              cpu: 50m
+              memory: 32Mi
+      # A preference, so that a one-node cluster still gets both replicas.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podplacer
+              app.kubernetes.io/instance: "podplacer"
+      nodeSelector:
+        kubernetes.io/os: linux
+
+---
+# Source: podplacer/templates/registration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podplacer
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+webhooks:
+  - name: enabled.podplacer.io
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: "podplacer-system"
+        port: 443
+        path: /mutate
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
+        - {key: podplacer.io/placement, operator: In, values: [enabled]}
+    # These are never placed, so an outage must not block them: a CNI may be among them.
+    matchConditions:
+      - name: not-a-daemonset-pod
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: no-node-name
+        expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
+  - name: required.podplacer.io
+    failurePolicy: Fail
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: "podplacer-system"
+        port: 443
+        path: /mutate
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
+        - {key: podplacer.io/placement, operator: In, values: [required]}
+    # These are never placed, so an outage must not block them: a CNI may be among them.
+    matchConditions:
+      - name: not-a-daemonset-pod
+        expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
+      - name: not-a-mirror-pod
+        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+      - name: no-node-name
+        expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
+  # Lets a placed Job or bare Pod be applied again, even after its namespace opts out.
+  # It fails open, so that an outage never blocks an update or a deletion.
+  - name: reapply.podplacer.io
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: "podplacer-system"
+        port: 443
+        path: /mutate
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
+    matchConditions:
+      - name: was-placed
+        expression: "'podplacer.io/applied' in oldObject.spec.?template.orValue(oldObject).?metadata.?annotations.orValue({})"
+      - name: a-job-or-an-ownerless-pod
+        expression: "request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0"
+---
+# Source: podplacer/templates/registration.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: podplacer
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+webhooks:
+  # It fails open, so that a repair is never blocked.
+  - name: policy.podplacer.io
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: "podplacer-system"
+        port: 443
+        path: /validate-policy
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "podplacer-system"
+    objectSelector:
+      matchLabels:
+        podplacer.io/policy: "true"
+    # objectSelector also matches the old object, and one that loses its label is no longer a policy.
+    matchConditions:
+      - name: still-a-policy-0
+        expression: "object.metadata.?labels[?'podplacer.io/policy'] == optional.of('true')"
