@@ -1,0 +1,9 @@
+//! End-to-end tests: the shipped chart and the built binary, on a real control plane.
+//!
+//! `make test` runs them; plain `cargo test` lists them as ignored. A control plane takes seconds
+//! to start, so each test takes one through several scenarios, a function each.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod tools;

@@ -1,0 +1,119 @@
+//! Child processes that end with their handle.
+
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::{Child, Command, ExitStatus, Stdio},
+    sync::{Arc, Mutex},
+};
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+
+use super::{
+    Scratch,
+    cleanup::{self, lock},
+    eventually,
+};
+
+pub struct Process {
+    child: Arc<Mutex<Child>>,
+    program: PathBuf,
+    logs: Scratch,
+}
+
+impl Process {
+    /// Starts `command` with its stdout and stderr in one log.
+    pub fn spawn(command: &mut Command) -> Self {
+        let logs = Scratch::new();
+        let log = File::create(logs.path().join("log")).expect("a log file");
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().expect("a second handle on the log"))
+            .stderr(log);
+        Self {
+            child: cleanup::spawn(command),
+            program: command.get_program().into(),
+            logs,
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        lock(&self.child).id()
+    }
+
+    pub fn output(&self) -> String {
+        let bytes = fs::read(self.logs.path().join("log")).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        lock(&self.child).try_wait().expect("it is our child")
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.exit_status().is_none()
+    }
+
+    #[track_caller]
+    pub fn assert_running(&self) {
+        if let Some(status) = self.exit_status() {
+            let program = self.program.display();
+            panic!("{program} ended ({status}):\n{}", self.last_lines(20));
+        }
+    }
+
+    /// Does nothing once the process has ended, as its pid may be another's by then.
+    pub fn signal(&self, signal: Signal) {
+        let mut child = lock(&self.child);
+        if matches!(child.try_wait(), Ok(None)) {
+            kill_process(Pid::from_child(&child), signal).expect("it is our child");
+        }
+    }
+
+    #[track_caller]
+    pub fn wait_for_exit(&self) -> ExitStatus {
+        eventually("the process ends", || self.exit_status())
+    }
+
+    /// `kill -9`, and waits for it.
+    pub fn kill(&self) {
+        cleanup::stop(&self.child);
+    }
+
+    /// A figure from `/proc/PID/status`: `VmRSS` is resident memory, and `VmHWM` its peak.
+    pub fn memory_kib(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid()));
+        (status.expect("the process is running").lines())
+            .find_map(|line| {
+                line.strip_prefix(field)?
+                    .split_whitespace()
+                    .nth(1)?
+                    .parse()
+                    .ok()
+            })
+            .unwrap_or_else(|| panic!("no {field} in the process's status"))
+    }
+
+    pub(super) fn last_lines(&self, count: usize) -> String {
+        let output = self.output();
+        let lines: Vec<_> = output.lines().collect();
+        lines[lines.len().saturating_sub(count)..].join("\n")
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Runs a command that must succeed.
+#[track_caller]
+pub fn stdout_of(command: &mut Command) -> String {
+    let output = command.output();
+    let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} failed:\n{stderr}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
