@@ -1,0 +1,254 @@
+//! What the chart renders: each value has an effect, and one that would have none is refused.
+
+use serde_json::{Value, json};
+
+use super::{CHART, objects_from, of_kind, render, stderr_of_failing, template};
+use crate::support::{Object, Scratch, read, stdout_of, yaml};
+
+const MUTATING: &str = "MutatingWebhookConfiguration";
+const VALIDATING: &str = "ValidatingWebhookConfiguration";
+
+/// Values, then what they must lead to: a kind, a JSON pointer and its value.
+/// `POD` and `CONTAINER` stand for the Deployment's.
+const EFFECTS: &str = r#"
+- - {image: {repository: registry.example/p, tag: "1.10", pullPolicy: Always}}
+  - [CONTAINER, /image, "registry.example/p:1.10"]
+  - [CONTAINER, /imagePullPolicy, Always]
+- - {imagePullSecrets: [{name: pull}], priorityClassName: high, replicas: 3, logLevel: debug}
+  - [POD, /imagePullSecrets, [{name: pull}]]
+  - [POD, /priorityClassName, high]
+  - [Deployment, /spec/replicas, 3]
+  - [CONTAINER, /args/5, --log-level=debug]
+- - {policy: "version: 1", watchLabelSelector: "team=1.10,a.example/b=true"}
+  - [CONTAINER, /args/4, "--watch-label-selector=team=1.10,a.example/b=true"]
+  - [ConfigMap, /metadata/labels/team, "1.10"]
+  - [ValidatingWebhookConfiguration, /webhooks/0/objectSelector/matchLabels, {team: "1.10", a.example/b: "true"}]
+- - {namespaceSelector: {matchLabels: {team: blue}, matchExpressions: [{key: a, operator: Exists}]}}
+  - [MutatingWebhookConfiguration, /webhooks/1/namespaceSelector/matchLabels, {team: blue}]
+  - [MutatingWebhookConfiguration, /webhooks/2/namespaceSelector/matchExpressions/0, {key: a, operator: Exists}]
+- - {service: {port: 8443}}
+  - [Service, /spec/ports/0/port, 8443]
+  - [MutatingWebhookConfiguration, /webhooks/0/clientConfig/service/port, 8443]
+  - [ValidatingWebhookConfiguration, /webhooks/0/clientConfig/service/port, 8443]
+  - [CONTAINER, /ports/0/containerPort, 10250]
+- - {tls: {certLifetime: 2h, caLifetime: 1d}}
+  - [CONTAINER, /args/9, --cert-lifetime=2h]
+  - [CONTAINER, /args/10, --ca-lifetime=1d]
+- - {tls: {certManager: true, certLifetime: 2h, caLifetime: 1d}}
+  - [Certificate, /spec/duration, 86400s]
+  - [Certificate, /spec/duration, 7200s]
+  - [Certificate, /spec/dnsNames, [podplacer.podplacer-system.svc]]
+  - [Certificate, /spec/secretName, podplacer-cert-manager-tls]
+  - [POD, /volumes/0/secret/secretName, podplacer-cert-manager-tls]
+- - {tls: {existingSecret: mine, caBundle: "-----BEGIN CERTIFICATE-----"}}
+  - [POD, /volumes/0/secret/secretName, mine]
+  - [CONTAINER, /volumeMounts/0/mountPath, /tls]
+  - [ValidatingWebhookConfiguration, /webhooks/0/clientConfig/caBundle, LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t]
+- - {monitoring: {serviceMonitor: true, alerts: true, labels: {release: prometheus}}}
+  - [ServiceMonitor, /metadata/labels/release, prometheus]
+  - [ServiceMonitor, /spec/endpoints, [{port: metrics}]]
+  - [Service, /spec/ports, [{name: metrics, port: 8080, targetPort: admin}]]
+  - [PrometheusRule, /metadata/labels/release, prometheus]
+- - {resources: {limits: {memory: 1Gi}}, nodeSelector: {pool: infra}, tolerations: [{operator: Exists}]}
+  - [CONTAINER, /resources/limits/memory, 1Gi]
+  - [POD, /nodeSelector, {kubernetes.io/os: linux, pool: infra}]
+  - [POD, /tolerations, [{operator: Exists}]]
+- - {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone}]}}}
+  - [POD, /affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution/0/topologyKey, zone]
+"#;
+
+/// The dotted names of the values in a file.
+fn names_in(values: &Value) -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, value) in values.as_object().expect("values are a map") {
+        if ["image", "service", "tls", "monitoring"].contains(&name.as_str()) {
+            names.extend(names_in(value).iter().map(|key| format!("{name}.{key}")));
+        } else {
+            names.push(name.clone());
+        }
+    }
+    names
+}
+
+#[test]
+#[ignore = "needs Helm: make test"]
+fn every_value_has_an_effect_and_is_documented() {
+    let mut tried = Vec::new();
+    for case in yaml(EFFECTS).items("") {
+        let (values, effects) = case.items("").split_first().unwrap();
+        let objects = render(values);
+        for effect in effects {
+            let (kind, root) = match effect.text("/0") {
+                "POD" => ("Deployment", "/spec/template/spec"),
+                "CONTAINER" => ("Deployment", "/spec/template/spec/containers/0"),
+                kind => (kind, ""),
+            };
+            let found: Vec<_> = (objects.iter().filter(|object| object["kind"] == kind))
+                .filter_map(|object| object.pointer(&format!("{root}{}", effect.text("/1"))))
+                .collect();
+            assert!(
+                found.contains(&&effect[2]),
+                "{effect} with {values}: {found:?}"
+            );
+        }
+        tried.extend(names_in(values));
+    }
+
+    let docs = read("docs/install.md");
+    for name in names_in(&yaml(&read(&format!("{CHART}/values.yaml")))) {
+        assert!(tried.contains(&name), "no case sets {name}");
+        assert!(
+            docs.contains(&format!("`{name}`")),
+            "{name} is not documented"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Helm: make test"]
+fn the_defaults_are_self_contained_and_repeatable() {
+    let scratch = Scratch::new();
+    let text = || stdout_of(&mut template(&scratch, "podplacer", ""));
+    assert_eq!(text(), text());
+    assert!(!text().contains("helm.sh/hook"));
+
+    let objects = render(&json!({}));
+    let mut kinds: Vec<_> = objects.iter().map(|object| object.text("/kind")).collect();
+    kinds.sort_unstable();
+    let built_in = format!(
+        "ClusterRole ClusterRoleBinding Deployment {MUTATING} PodDisruptionBudget \
+         Role RoleBinding Service ServiceAccount {VALIDATING}"
+    );
+    assert_eq!(kinds.join(" "), built_in);
+    assert!(objects.iter().all(|object| object.name() == "podplacer"));
+
+    let deployment = of_kind(&objects, "Deployment");
+    assert_eq!(
+        deployment.node_selector(),
+        &json!({"kubernetes.io/os": "linux"})
+    );
+    let container = &deployment.template()["spec"]["containers"][0];
+    let image = concat!("localhost/podplacer:", env!("CARGO_PKG_VERSION"));
+    assert_eq!(container["image"], image);
+    for flag in container.items("/args")[1..]
+        .iter()
+        .map(|flag| flag.text(""))
+    {
+        assert!(flag.starts_with("--") && flag.contains('='), "{flag}");
+    }
+
+    let renamed = objects_from(&mut template(&scratch, "blue", ""));
+    assert!(
+        renamed
+            .iter()
+            .all(|object| object.name() == "podplacer-blue")
+    );
+}
+
+#[test]
+#[ignore = "needs Helm: make test"]
+fn an_empty_value_renders_nothing() {
+    let empty = [
+        "nodeSelector",
+        "tolerations",
+        "affinity",
+        "imagePullSecrets",
+        "priorityClassName",
+    ];
+    for values in [
+        "{nodeSelector: {kubernetes.io/os: null}, tolerations: [], affinity: {}, policy: {}}",
+        "{nodeSelector: null, tolerations: null, affinity: null, namespaceSelector: null, policy: ''}",
+    ] {
+        let objects = objects_from(&mut template(&Scratch::new(), "podplacer", values));
+        let spec = &of_kind(&objects, "Deployment").template()["spec"];
+        assert!(
+            empty.iter().all(|field| spec.get(field).is_none()),
+            "{values}: {spec}"
+        );
+        assert!(
+            objects.iter().all(|object| object["kind"] != "ConfigMap"),
+            "{values}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Helm: make test"]
+fn a_policy_is_stored_as_typed() {
+    let scratch = Scratch::new();
+    let stored = |objects: &[Value]| {
+        of_kind(objects, "ConfigMap")
+            .text("/data/policy.yaml")
+            .to_owned()
+    };
+    let clean =
+        "---\n# café {{ .Release.Name }}\nrules:\n  - nodeSelector: {a: 1.10, b: 010, c: yes}\n";
+    for text in [
+        clean.to_owned(),
+        clean.trim_end().to_owned(),
+        format!("  \n{clean}"),
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+    ] {
+        let file = format!(
+            "--set-file=policy={}",
+            scratch.write("policy.yaml", &text).display()
+        );
+        assert_eq!(
+            stored(&objects_from(template(&scratch, "podplacer", "").arg(file))),
+            text
+        );
+    }
+
+    let map = json!({"version": 1, "rules": [
+        {"name": "a", "nodeSelector": {"v": "1.10", "w": "010", "x": "yes"}, "patchJobs": false},
+        {"name": "b", "tolerations": [{"key": "k", "tolerationSeconds": 86_400_000}]},
+        {"name": "c", "inheritFrom": {"namespaceAnnotations": true}, "skip": true},
+    ]});
+    assert_eq!(yaml(&stored(&render(&json!({"policy": map})))), map);
+}
+
+#[test]
+#[ignore = "needs Helm: make test"]
+fn a_value_that_would_be_ignored_or_misread_is_refused() {
+    let mounted = "existingSecret: mine, caBundle: '-----BEGIN CERTIFICATE-----'";
+    for (values, cause) in [
+        ("nodeSelecter: {a: b}", "nodeSelecter"),
+        ("tls: {certLifetme: 1d}", "certLifetme"),
+        ("tolerations: [{key: a, efect: NoSchedule}]", "efect"),
+        ("namespaceSelector: {team: blue}", "team"),
+        ("nodeSelector: {version: 1.10}", "want string"),
+        ("watchLabelSelector: 'a!=b'", "watchLabelSelector"),
+        (
+            "policy: {rules: [{nodeSelector: {v: 1.10}}]}",
+            "rules[0].nodeSelector.v: Helm read this as 1.1",
+        ),
+        (
+            "policy: {rules: [{nodeSelector: {skip: yes}}]}",
+            "Helm read this as true",
+        ),
+        (
+            "policy: {rules: [{match: {shard: [010]}}]}",
+            "Helm read this as 8",
+        ),
+        ("tls: {certLifetime: 9s}", "at least 10s"),
+        (
+            "tls: {certLifetime: 59m, certManager: true}",
+            "1h with cert-manager",
+        ),
+        ("tls: {caLifetime: 269d}", "at least 3 times"),
+        ("tls: {existingSecret: mine}", "needs tls.caBundle"),
+        ("tls: {caBundle: text}", "only with tls.existingSecret"),
+        (
+            &format!("tls: {{{mounted}, certManager: true}}"),
+            "not both",
+        ),
+        (
+            &format!("tls: {{{mounted}, certLifetime: 1d}}"),
+            "no effect",
+        ),
+        ("monitoring: {labels: {a: b}}", "monitoring.labels needs"),
+    ] {
+        let error = stderr_of_failing(&mut template(&Scratch::new(), "podplacer", values));
+        assert!(error.contains(cause), "{values}: {error}");
+    }
+}

@@ -1,0 +1,216 @@
+//! Each way to install, on the real API server.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{
+    MUTATING, documented, follow_the_docs, pool_in, pool_policy, privileges, stderr_of_failing,
+    wait_for_pool,
+};
+use crate::support::{
+    Certificate, Cluster, Object, REQUIRED, Release, Scratch, binary, example_policy, read, repo,
+    stdout_of, wait_until,
+};
+
+const INVALID: &str = "version: 1\nrules:\n  - name: builds\n    nodeSelecter: {pool: builds}\n";
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn the_chart_installs_with_least_privilege() {
+    let cluster = Cluster::start();
+    let taint = ["dedicated=infra:NoSchedule"];
+    cluster.add_node("infra-1", "pool=infra", &taint);
+    cluster.add_node("infra-2", "pool=infra", &taint);
+    cluster.add_node("infra-arm", "pool=infra,arch=arm", &taint);
+    cluster.add_node(
+        "infra-windows",
+        "pool=infra,kubernetes.io/os=windows",
+        &taint,
+    );
+    cluster.add_node("general", "", &[]);
+    cluster.add_namespace(
+        "podplacer-system",
+        "pod-security.kubernetes.io/enforce=restricted",
+    );
+
+    let not_arm = json!([{"matchExpressions": [{"key": "arch", "operator": "DoesNotExist"}]}]);
+    let values = json!({
+        "policy": pool_policy("first"),
+        "namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "DoesNotExist"}]},
+        "nodeSelector": {"pool": "infra"},
+        "tolerations": [{"key": "dedicated", "value": "infra"}],
+        "affinity": {"nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": not_arm},
+        }},
+    });
+    let release = Release::running(&cluster, &values);
+
+    privileges::its_pods_are_restricted_and_spread(&release);
+    privileges::it_has_the_documented_rights_and_no_others(&release);
+    privileges::it_reaches_no_other_secret_or_registration(&release);
+    an_invalid_policy_is_refused_when_applied(&release);
+    a_second_installation_takes_its_share_with_a_mounted_pair(&cluster);
+}
+
+fn an_invalid_policy_is_refused_when_applied(release: &Release) {
+    let (cluster, api) = (release.cluster, &release.cluster.api);
+    let invalid = release.policy_config_map("typo", INVALID);
+    wait_until("the API server asks for validation", || {
+        !api.dry_run(&invalid).is_success()
+    });
+
+    let file = cluster.files.write("typo.json", invalid.to_string());
+    let refusal = stderr_of_failing(cluster.kubectl(&["apply", "-f"]).arg(file));
+    let checked = stderr_of_failing(
+        binary()
+            .arg("check")
+            .arg(cluster.files.write("typo.yaml", INVALID)),
+    );
+    let headline = checked.lines().next().expect("check names the fault");
+    assert!(headline.contains("nodeSelecter"), "{checked}");
+    assert!(
+        refusal.contains(headline) && refusal.contains("nodeSelector"),
+        "{refusal}"
+    );
+
+    let edit = invalid.clone().named("podplacer-policy");
+    assert!(api.try_apply(&edit).refused().contains("nodeSelecter"));
+    assert_eq!(pool_in(cluster, "probe").as_deref(), Some("first"));
+
+    // None of these is a policy, so none is judged.
+    api.dry_run(&invalid.clone().within("default")).accepted();
+    api.dry_run(&invalid.with(json!({"metadata": {"labels": null}})))
+        .accepted();
+    let retired =
+        json!({"metadata": {"labels": {"podplacer.io/policy": null}}, "data": edit["data"]});
+    api.patch(&format!("{}?dryRun=All", edit.path()), &retired);
+}
+
+fn a_second_installation_takes_its_share_with_a_mounted_pair(cluster: &Cluster) {
+    let pair = Certificate::for_names(&["podplacer-blue.blue.svc"]);
+    let mount = Scratch::new();
+    pair.write_to(&mount);
+    let values = json!({
+        "policy": pool_policy("blue"),
+        "watchLabelSelector": "team=blue,kind=policy",
+        "namespaceSelector": {"matchLabels": {"team": "blue"}},
+        "tls": {"existingSecret": "mine", "caBundle": pair.pem},
+    });
+    let blue = Release::install(cluster, "podplacer-blue", "blue", &values);
+    let replica = blue.spawn_replica(|arguments| {
+        for argument in arguments {
+            *argument = argument.replace("=/tls/", &format!("={}/", mount.path().display()));
+        }
+    });
+    blue.wait_until_routed_to(&replica);
+
+    cluster.add_namespace("blue-jobs", &format!("{REQUIRED},team=blue"));
+    wait_for_pool(cluster, "blue-jobs", "blue");
+    assert_eq!(pool_in(cluster, "probe").as_deref(), Some("first"));
+
+    let not_its_label = blue.policy_config_map("typo", INVALID);
+    cluster.api.dry_run(&not_its_label).accepted();
+    let its_label = not_its_label.labelled("team=blue,kind=policy");
+    assert!(
+        cluster
+            .api
+            .dry_run(&its_label)
+            .refused()
+            .contains("nodeSelecter")
+    );
+
+    let rights = privileges::rights_in(&blue, "blue");
+    let for_issuing = |right: &String| right.starts_with("secrets") || right.contains("webhook");
+    assert!(
+        !rights.is_empty() && !rights.iter().any(for_issuing),
+        "{rights:?}"
+    );
+
+    // With the second one down, its share is refused: the first does not serve it.
+    replica.kill();
+    assert_eq!(pool_in(cluster, "blue-jobs"), None);
+    assert_eq!(pool_in(cluster, "probe").as_deref(), Some("first"));
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn the_installation_guide_works() {
+    let cluster = Cluster::start();
+    let stored_policy = |name: &str| {
+        let path = format!("/api/v1/namespaces/podplacer-system/configmaps/{name}");
+        let config_map = cluster.api.get(&path);
+        assert_eq!(
+            config_map["metadata"]["labels"]["podplacer.io/policy"],
+            "true"
+        );
+        config_map.text("/data/policy.yaml").to_owned()
+    };
+    let image = concat!("registry.example/podplacer:", env!("CARGO_PKG_VERSION"));
+    let has_the_image = |pod: &Value| pod.text("/spec/containers/0/image") == image;
+    let wait_for_pods = |count| {
+        wait_until("the Deployment has its Pods", || {
+            let pods = cluster.pods_in("podplacer-system");
+            pods.len() == count && pods.iter().all(has_the_image)
+        });
+    };
+
+    follow_the_docs(&cluster, "install", "With Helm");
+    assert_eq!(
+        stored_policy("podplacer-policy"),
+        example_policy("shipwright")
+    );
+    wait_for_pods(2);
+    follow_the_docs(&cluster, "install", "Uninstall");
+    assert_eq!(cluster.api.list(MUTATING), [] as [Value; 0]);
+    wait_for_pods(0);
+
+    let checkout = Scratch::new();
+    for file in fs::read_dir(repo("deploy/manifests")).unwrap() {
+        let path = format!("deploy/manifests/{}", file.unwrap().file_name().display());
+        checkout.write(&path, read(&path));
+    }
+    checkout.write(
+        "my-cluster/kustomization.yaml",
+        documented("install", "With kubectl", "yaml"),
+    );
+    let apply = || {
+        stdout_of(
+            cluster
+                .kubectl(&["apply", "-k", "my-cluster"])
+                .current_dir(checkout.path()),
+        )
+    };
+    apply();
+    wait_for_pods(2);
+    follow_the_docs(&cluster, "install", "With kubectl");
+    assert_eq!(stored_policy("builds"), example_policy("shipwright"));
+
+    // Applying the manifests again leaves the caBundle that podplacer has set by then.
+    let (registration, bundle) = (
+        format!("{MUTATING}/podplacer"),
+        "/webhooks/1/clientConfig/caBundle",
+    );
+    let set_bundle = json!([{"op": "add", "path": bundle, "value": "Q0E="}]);
+    (cluster.api.send(
+        "PATCH",
+        &registration,
+        "application/json-patch+json",
+        &set_bundle,
+    ))
+    .accepted();
+    apply();
+    assert_eq!(cluster.api.get(&registration).text(bundle), "Q0E=");
+
+    cluster.add_namespace("ci", "");
+    follow_the_docs(&cluster, "install", "Opt a namespace in");
+    let labels = &cluster.api.get("/api/v1/namespaces/ci")["metadata"]["labels"];
+    assert_eq!(labels["podplacer.io/placement"], "enabled");
+
+    follow_the_docs(&cluster, "install", "Two installations");
+    let blue = cluster.api.get(&format!("{MUTATING}/podplacer-blue"));
+    assert_eq!(
+        blue["webhooks"][0]["namespaceSelector"]["matchLabels"],
+        json!({"team": "blue"})
+    );
+}

@@ -1,0 +1,110 @@
+//! Installing podplacer and living with it: the chart, upgrades, certificates and outages.
+
+mod alerts;
+mod certificates;
+mod chart;
+mod disruptions;
+mod install;
+mod manifests;
+mod outages;
+mod privileges;
+mod reapply;
+mod traffic;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Cluster, Object, Scratch, pod, read, repo, stdout_of, tool, wait_until};
+
+const CHART: &str = "deploy/helm/podplacer";
+const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+const VALIDATING: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+
+/// A policy that sends every workload to one pool.
+fn pool_policy(pool: &str) -> String {
+    format!("version: 1\nrules:\n  - name: pool\n    nodeSelector: {{pool: {pool}}}\n")
+}
+
+/// The pool that a new Pod would get, `""` for none, or `None` if it would be refused.
+fn pool_in(cluster: &Cluster, namespace: &str) -> Option<String> {
+    let reply = cluster.api.dry_run(&pod(namespace, "probe"));
+    (reply.is_success()).then(|| reply.body.text("/spec/nodeSelector/pool").into())
+}
+
+#[track_caller]
+fn wait_for_pool(cluster: &Cluster, namespace: &str, pool: &str) {
+    wait_until(
+        &format!("Pods in {namespace} get the pool {pool:?}"),
+        || pool_in(cluster, namespace).as_deref() == Some(pool),
+    );
+}
+
+/// `helm template`, with `values` as the text of a values file.
+fn template(scratch: &Scratch, release: &str, values: &str) -> Command {
+    let mut helm = tool("helm");
+    helm.args([
+        "template",
+        release,
+        "--namespace=podplacer-system",
+        "--values",
+    ])
+    .args([scratch.write("values.yaml", values), repo(CHART)])
+    .env("HOME", scratch.path());
+    helm
+}
+
+fn render(values: &Value) -> Vec<Value> {
+    objects_from(&mut template(
+        &Scratch::new(),
+        "podplacer",
+        &values.to_string(),
+    ))
+}
+
+fn objects_from(command: &mut Command) -> Vec<Value> {
+    serde_saphyr::from_multiple(&stdout_of(command)).expect("it prints YAML")
+}
+
+#[track_caller]
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    let found = objects.iter().find(|object| object["kind"] == kind);
+    found.unwrap_or_else(|| panic!("there is no {kind}"))
+}
+
+fn list_of(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+/// The stderr of a command that must fail.
+#[track_caller]
+fn stderr_of_failing(command: &mut Command) -> String {
+    let output = command.output().expect("the program starts");
+    assert!(!output.status.success(), "{command:?} succeeded");
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// The first code block in `language` under a heading of `docs/PAGE.md`.
+#[track_caller]
+fn documented(page: &str, heading: &str, language: &str) -> String {
+    let text = read(&format!("docs/{page}.md"));
+    let block = || {
+        let (_, section) = text.split_once(&format!("# {heading}\n"))?;
+        let (_, block) = section.split_once(&format!("```{language}\n"))?;
+        Some(block.split_once("```")?.0.to_owned())
+    };
+    block().unwrap_or_else(|| panic!("docs/{page}.md has no {language} under {heading:?}"))
+}
+
+/// Runs the commands that the docs give under a heading.
+#[track_caller]
+fn follow_the_docs(cluster: &Cluster, page: &str, heading: &str) {
+    for line in documented(page, heading, "sh").replace("\\\n", "").lines() {
+        let words: Vec<_> = line.split_whitespace().collect();
+        stdout_of(&mut match words.as_slice() {
+            ["kubectl", arguments @ ..] => cluster.kubectl(arguments),
+            ["helm", arguments @ ..] => cluster.helm(arguments),
+            _ => panic!("the tests cannot run {line:?}"),
+        });
+    }
+}

@@ -1,0 +1,214 @@
+//! What the cluster does while podplacer or the API server is down, and how each recovers.
+
+use serde_json::{Value, json};
+
+use super::{MUTATING, VALIDATING, alerts, follow_the_docs, pool_in, pool_policy, wait_for_pool};
+use crate::support::{
+    Cluster, ENABLED, Object, REQUIRED, Release, deployment, eventually, job, pod, read, wait_until,
+};
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn an_outage_blocks_only_what_it_must() {
+    let cluster = Cluster::start();
+    let release = Release::running(&cluster, &json!({"policy": pool_policy("a")}));
+    release.start_replica();
+    for (namespace, label) in [("lenient", ENABLED), ("strict", REQUIRED), ("ci", REQUIRED)] {
+        cluster.add_namespace(namespace, label);
+        wait_for_pool(&cluster, namespace, "a");
+    }
+    let placed = [job("strict", "placed"), pod("strict", "placed")]
+        .map(|workload| cluster.api.create(&workload));
+    assert!(
+        placed
+            .iter()
+            .all(|workload| workload.applied_rules() == "pool")
+    );
+
+    kill_every_replica(&release);
+    the_label_decides(&cluster);
+    what_is_never_placed_is_never_blocked(&cluster);
+    updates_and_deletions_go_on(&cluster, &placed);
+    a_restart_recovers(&release);
+
+    kill_every_replica(&release);
+    the_documented_switches_work(&release);
+
+    watches_resume_after_an_api_server_restart(&release);
+    alerts::alerts_and_docs_name_only_metrics_of(&release.replica());
+
+    kill_every_replica(&release);
+    release.uninstall();
+    wait_for_pool(&cluster, "strict", "");
+    for collection in [MUTATING, VALIDATING] {
+        assert_eq!(cluster.api.list(collection), [] as [Value; 0]);
+    }
+}
+
+fn kill_every_replica(release: &Release) {
+    release.replicas().iter().for_each(|replica| replica.kill());
+    assert_eq!(pool_in(release.cluster, "strict"), None);
+}
+
+fn the_label_decides(cluster: &Cluster) {
+    for workload in [pod("lenient", "new"), job("lenient", "new")] {
+        assert_eq!(cluster.api.create(&workload).node_selector(), &Value::Null);
+        let refusal = cluster.api.try_create(&workload.within("strict")).refused();
+        assert!(
+            refusal.contains("failed calling webhook \"required.podplacer.io\""),
+            "{refusal}"
+        );
+    }
+
+    // Two alerts rest on the API server's own account of this.
+    let exported = cluster.api.get("/metrics");
+    let rules = read("deploy/helm/podplacer/alerts.yaml");
+    let selectors: Vec<_> = (rules.split(['(', '}']))
+        .filter(|part| part.starts_with("apiserver_"))
+        .collect();
+    assert_eq!(selectors.len(), 2);
+    for selector in selectors {
+        let selects = |line: &str| {
+            selector
+                .split(['{', ','])
+                .all(|part| line.contains(part.trim()))
+        };
+        assert!(
+            exported.text("").lines().any(selects),
+            "no series for {selector}"
+        );
+    }
+}
+
+fn what_is_never_placed_is_never_blocked(cluster: &Cluster) {
+    for namespace in ["kube-system", "podplacer-system"] {
+        cluster.add_namespace(namespace, REQUIRED);
+    }
+    let on_a_node = json!({"nodeName": "node"});
+    let mirror = json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "hash"}}});
+    let daemon_set = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "cni", "uid": "1"}});
+    for workload in [
+        pod("kube-system", "dns"),
+        pod("podplacer-system", "itself"),
+        pod("default", "not-opted-in"),
+        pod("strict", "cni").owned_by(&daemon_set),
+        pod("strict", "mirror")
+            .with(mirror)
+            .with_pod_spec(on_a_node.clone()),
+        pod("strict", "pinned").with_pod_spec(on_a_node.clone()),
+        job("strict", "pinned").with_pod_spec(on_a_node),
+    ] {
+        cluster.api.dry_run(&workload).accepted();
+    }
+}
+
+fn updates_and_deletions_go_on(cluster: &Cluster, placed: &[Value]) {
+    for path in placed.iter().map(Object::path) {
+        let held = json!({"metadata": {"labels": {"a": "b"}, "finalizers": ["test.example/hold"]}});
+        cluster.api.patch(&path, &held);
+        cluster.api.delete(&path);
+        cluster
+            .api
+            .patch(&path, &json!({"metadata": {"finalizers": null}}));
+        wait_until("it is deleted", || cluster.api.find(&path).is_none());
+    }
+}
+
+fn a_restart_recovers(release: &Release) {
+    let cluster = release.cluster;
+    // A policy can be repaired meanwhile, and a controller retries the Pod that was refused.
+    let repair = release.policy_config_map("repair", &pool_policy("b"));
+    cluster.api.create(&repair);
+    let waiting = cluster.api.create(&deployment("strict", "waiting"));
+
+    release.start_replica();
+    wait_for_pool(cluster, "strict", "b");
+    wait_for_pool(cluster, "lenient", "b");
+    let pod = eventually("the Deployment has its Pod", || {
+        cluster.pods_of(&waiting).pop()
+    });
+    assert_eq!(pod.node_selector()["pool"], "b");
+    release.delete_policy("repair");
+}
+
+fn the_documented_switches_work(release: &Release) {
+    let cluster = release.cluster;
+    follow_the_docs(cluster, "operations", "Let one namespace through");
+    wait_for_pool(cluster, "ci", "");
+    assert_eq!(pool_in(cluster, "strict"), None);
+
+    follow_the_docs(cluster, "operations", "Turn it off");
+    wait_for_pool(cluster, "strict", "");
+
+    let replica = release.spawn_replica(|_| {});
+    wait_until("the replica has its policy", || {
+        replica.metrics().get("policy_rules", "") == Some(1)
+    });
+    assert!(!replica.is_ready(), "no registration trusts it yet");
+    follow_the_docs(cluster, "operations", "Turn it on again");
+    wait_for_pool(cluster, "strict", "a");
+}
+
+/// Changes the object of every watch after the restart, and sees each change take effect.
+fn watches_resume_after_an_api_server_restart(release: &Release) {
+    let (cluster, api) = (release.cluster, &release.cluster.api);
+    let controller = deployment("default", "controller").with(json!({"spec": {"replicas": 0}}));
+    let move_controller = |pool| {
+        api.apply(
+            &controller
+                .clone()
+                .with_pod_spec(json!({"nodeSelector": {"pool": pool}})),
+        )
+    };
+    let follow = |team| {
+        let rule = json!({
+            "name": "follow",
+            "match": {"namespaceSelector": format!("team={team}")},
+            "inheritFrom": {"deployment": "default/controller"},
+        });
+        release.apply_policy(
+            "watched",
+            &json!({"version": 1, "rules": [rule]}).to_string(),
+        );
+    };
+    move_controller("before");
+    cluster.add_namespace("strict", &format!("{REQUIRED},team=red"));
+    follow("red");
+    wait_for_pool(cluster, "strict", "before");
+
+    let replica = release.replica();
+    cluster.stop_api_server();
+    wait_until("the outage shows", || {
+        replica.metrics().get("watch_healthy", "watch=configmaps") == Some(0)
+    });
+    assert!(replica.is_ready());
+    cluster.start_api_server();
+
+    move_controller("after");
+    wait_for_pool(cluster, "strict", "after");
+    cluster.add_namespace("strict", &format!("{REQUIRED},team=blue"));
+    wait_for_pool(cluster, "strict", "a");
+    follow("blue");
+    wait_for_pool(cluster, "strict", "after");
+
+    let secret = "/api/v1/namespaces/podplacer-system/secrets/podplacer-tls";
+    api.delete(secret);
+    wait_until("the Secret is back", || api.find(secret).is_some());
+    let bundle = "/webhooks/0/clientConfig/caBundle";
+    for path in [MUTATING, VALIDATING].map(|collection| format!("{collection}/podplacer")) {
+        let before = api.get(&path);
+        let clear = json!([{"op": "remove", "path": bundle}]);
+        api.send("PATCH", &path, "application/json-patch+json", &clear)
+            .accepted();
+        wait_until("caBundle is back", || {
+            api.get(&path).text(bundle) == before.text(bundle)
+        });
+    }
+    wait_until("every watch is healthy", || {
+        replica
+            .metrics()
+            .series("watch_healthy")
+            .iter()
+            .all(|(_, healthy)| *healthy > 0.0)
+    });
+}

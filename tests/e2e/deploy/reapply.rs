@@ -1,0 +1,279 @@
+//! Applying a placed Job or bare Pod again works, and a real edit is still the API server's to judge.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::{list_of, stderr_of_failing, wait_for_pool};
+use crate::support::{
+    Cluster, Object, REQUIRED, Release, eventually, job, pod, stdout_of, wait_until,
+};
+
+#[derive(Clone, Copy)]
+struct Applier {
+    program: &'static str,
+    server_side: bool,
+    /// Each works in a namespace of its own.
+    namespace: &'static str,
+}
+
+const APPLIERS: [Applier; 4] = [
+    Applier {
+        program: "kubectl",
+        server_side: false,
+        namespace: "kubectl-client-side",
+    },
+    Applier {
+        program: "kubectl",
+        server_side: true,
+        namespace: "kubectl-server-side",
+    },
+    Applier {
+        program: "helm",
+        server_side: false,
+        namespace: "helm-client-side",
+    },
+    Applier {
+        program: "helm",
+        server_side: true,
+        namespace: "helm-server-side",
+    },
+];
+
+impl Applier {
+    fn command(self, cluster: &Cluster, objects: &[Value]) -> Command {
+        let chart = cluster.files.write(
+            "app/Chart.yaml",
+            "{apiVersion: v2, name: app, version: 1.0.0}",
+        );
+        let manifest = cluster
+            .files
+            .write("app/templates/all.yaml", list_of(objects));
+        let mut command = if self.program == "helm" {
+            let mut helm = cluster.helm(&["upgrade", "--install", "app"]);
+            helm.arg(chart.with_file_name(""));
+            helm
+        } else {
+            let mut kubectl = cluster.kubectl(&["apply", "--filename"]);
+            kubectl.arg(manifest);
+            kubectl
+        };
+        command
+            .args(["--namespace", self.namespace])
+            .arg(format!("--server-side={}", self.server_side));
+        command
+    }
+
+    /// A Job and a bare Pod for each way in which a manifest can have the fields, or lack them.
+    fn manifests(self) -> Vec<Value> {
+        let cells = json!({
+            "neither": {},
+            "own-selector": {"nodeSelector": {"disk": "ssd"}},
+            "overridden-selector": {"nodeSelector": {"pool": "own"}},
+            "empty-selector": {"nodeSelector": {}},
+            "null-selector": {"nodeSelector": null},
+            "own-tolerations": {"tolerations": [{"key": "own", "operator": "Exists"}]},
+            "empty-tolerations": {"tolerations": []},
+            "null-tolerations": {"tolerations": null},
+            "own-affinity": {"affinity": required_affinity("rack")},
+        });
+        let mut manifests = Vec::new();
+        for (name, fields) in cells.as_object().expect("a map") {
+            for (mut workload, spec) in [
+                (job(self.namespace, name), "/spec/template/spec"),
+                (pod(self.namespace, name), "/spec"),
+            ] {
+                // A merge patch would drop the nulls.
+                let spec = workload
+                    .pointer_mut(spec)
+                    .and_then(Value::as_object_mut)
+                    .expect("a Pod spec");
+                spec.extend(fields.as_object().expect("a map").clone());
+                manifests.push(workload);
+            }
+        }
+        manifests
+    }
+
+    /// What is stored of each manifest that podplacer had a hand in.
+    fn placements(self, cluster: &Cluster) -> Vec<Value> {
+        let placement = |manifest: &Value| {
+            let stored = cluster.api.get(&manifest.path());
+            let record = &stored.template()["metadata"]["annotations"]["podplacer.io/applied"];
+            json!([
+                stored.path(),
+                stored["spec"],
+                stored.applied_rules(),
+                record
+            ])
+        };
+        self.manifests().iter().map(placement).collect()
+    }
+
+    /// The new label makes sure of an UPDATE, where a client would otherwise see nothing to send.
+    fn applies_again(self, cluster: &Cluster, round: &str) {
+        let before = self.placements(cluster);
+        let labelled = self
+            .manifests()
+            .into_iter()
+            .map(|manifest| manifest.labelled(&format!("round={round}")));
+        for manifests in [self.manifests(), labelled.collect()] {
+            stdout_of(&mut self.command(cluster, &manifests));
+        }
+        for (after, before) in self.placements(cluster).iter().zip(&before) {
+            assert_eq!(after, before);
+        }
+    }
+
+    fn cannot_edit_what_is_immutable(self, cluster: &Cluster) {
+        let before = self.placements(cluster);
+        let edits = json!({
+            "neither": {"nodeSelector": {"pool": "edited"}},
+            "own-selector": {"nodeSelector": {"disk": "edited"}},
+            "overridden-selector": {"nodeSelector": {"pool": "edited"}},
+            "empty-selector": {"nodeSelector": {"new": "edited"}},
+            "own-tolerations": {"tolerations": [{"key": "edited", "operator": "Exists"}]},
+            "own-affinity": {"affinity": required_affinity("edited")},
+        });
+        for kind in ["Job", "Pod"] {
+            let mut manifests = self.manifests();
+            for manifest in manifests
+                .iter_mut()
+                .filter(|manifest| manifest["kind"] == kind)
+            {
+                if let Some(edit) = edits.get(manifest.name()) {
+                    *manifest = manifest.clone().with_pod_spec(edit.clone());
+                }
+            }
+            let error = stderr_of_failing(&mut self.command(cluster, &manifests)).replace('\\', "");
+            for name in edits.as_object().expect("a map").keys() {
+                let kind = if kind == "Job" { "Job.batch" } else { kind };
+                assert!(
+                    error.contains(&format!("{kind} \"{name}\" is invalid")),
+                    "{}: {kind} {name}: {error}",
+                    self.namespace
+                );
+            }
+        }
+        assert_eq!(self.placements(cluster), before);
+    }
+}
+
+fn required_affinity(key: &str) -> Value {
+    let terms = json!([{"matchExpressions": [{"key": key, "operator": "Exists"}]}]);
+    json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
+}
+
+fn policy(pool: &str) -> String {
+    let rule = json!({
+        "name": pool,
+        "onConflict": "override",
+        "nodeSelector": {"pool": pool},
+        "affinity": required_affinity(pool),
+        "tolerations": [
+            {"key": "dedicated", "value": pool, "effect": "NoSchedule"},
+            // On a Pod this replaces the toleration that Kubernetes gives it.
+            {"key": "node.kubernetes.io/unreachable", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 30},
+        ],
+    });
+    json!({"version": 1, "rules": [rule]}).to_string()
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn a_placed_workload_can_be_applied_again() {
+    let cluster = Cluster::start();
+    let release = Release::running(&cluster, &json!({}));
+    release.apply_policy("pools", &policy("old"));
+
+    for applier in APPLIERS {
+        cluster.add_namespace(applier.namespace, REQUIRED);
+        stdout_of(&mut applier.command(&cluster, &applier.manifests()));
+        for manifest in applier.manifests() {
+            assert_eq!(
+                cluster.api.get(&manifest.path()).node_selector()["pool"],
+                "old"
+            );
+        }
+        applier.applies_again(&cluster, "same-policy");
+    }
+    let suspended = job("probe", "suspended").with(json!({"spec": {"suspend": true}}));
+    assert_eq!(cluster.api.apply(&suspended).node_selector()["pool"], "old");
+
+    release.apply_policy("pools", &policy("new"));
+    for applier in APPLIERS {
+        applier.applies_again(&cluster, "new-policy");
+        applier.cannot_edit_what_is_immutable(&cluster);
+    }
+    assert!(release.count("decisions_total", "outcome=restored") > 0);
+
+    what_is_mutable_can_be_edited(&cluster);
+    a_suspended_job_is_its_owners_to_edit(&cluster, &suspended);
+    opting_out_does_not_break_it(&cluster);
+}
+
+fn what_is_mutable_can_be_edited(cluster: &Cluster) {
+    let manifest = pod("probe", "bare");
+    let created = cluster.api.apply(&manifest);
+    let extra = json!({"key": "extra", "operator": "Exists"});
+    let edit = json!({"containers": [{"name": "main", "image": "registry.example/next"}], "tolerations": [extra]});
+    let edited = cluster.api.apply(&manifest.with_pod_spec(edit.clone()));
+    assert_eq!(
+        edited.text("/spec/containers/0/image"),
+        "registry.example/next"
+    );
+    let kept = |toleration| edited.tolerations().contains(toleration);
+    assert!(
+        kept(&extra) && created.tolerations().iter().all(kept),
+        "{edited}"
+    );
+
+    // In a Job, the same is not.
+    let manifest = job("probe", "running");
+    cluster.api.apply(&manifest);
+    let refusal = cluster
+        .api
+        .try_apply(&manifest.with_pod_spec(edit))
+        .refused();
+    assert!(refusal.contains("field is immutable"), "{refusal}");
+}
+
+/// A queue manager such as Kueue rewrites a suspended Job's selector, then starts it.
+fn a_suspended_job_is_its_owners_to_edit(cluster: &Cluster, manifest: &Value) {
+    let manifest = manifest
+        .clone()
+        .with_pod_spec(json!({"nodeSelector": {"flavor": "spot"}}));
+    assert_eq!(
+        cluster.api.apply(&manifest).node_selector(),
+        &json!({"flavor": "spot"})
+    );
+
+    let manifest = manifest.with(json!({"spec": {"suspend": false}}));
+    let started = cluster.api.apply(&manifest);
+    let pod = eventually("the Job has a Pod", || cluster.pods_of(&started).pop());
+    assert_eq!(
+        pod.node_selector(),
+        &json!({"flavor": "spot", "pool": "new"})
+    );
+    assert!(
+        pod.tolerations()
+            .iter()
+            .all(|toleration| toleration["value"] != "old"),
+        "{pod}"
+    );
+
+    wait_until("the Job has started", || {
+        cluster.api.get(&started.path())["status"]["startTime"].is_string()
+    });
+    assert_eq!(
+        cluster.api.apply(&manifest.labelled("again=true"))["spec"],
+        started["spec"]
+    );
+}
+
+fn opting_out_does_not_break_it(cluster: &Cluster) {
+    let applier = APPLIERS[1];
+    cluster.add_namespace(applier.namespace, "");
+    wait_for_pool(cluster, applier.namespace, "");
+    applier.applies_again(cluster, "opted-out");
+}
