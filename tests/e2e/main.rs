@@ -6,5 +6,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod config_maps;
+mod demo;
 mod deploy;
+mod failed_look_ups;
+mod inheritance;
+mod migration;
+mod owners;
+mod recipes;
 mod tools;
+mod workloads;

@@ -19,6 +19,7 @@
 mod api;
 mod cleanup;
 mod cluster;
+mod manual;
 mod objects;
 mod pki;
 mod process;
@@ -39,7 +40,10 @@ pub use self::{
     api::{Api, Reply},
     cleanup::Scratch,
     cluster::Cluster,
-    objects::{Object, cron_job, deployment, example_policy, fixture, job, labels, pod, yaml},
+    manual::code_blocks,
+    objects::{
+        Object, cron_job, deployment, example_policy, fixture, job, labels, pod, policy, yaml,
+    },
     pki::Certificate,
     process::{Process, Signal, stdout_of},
     proxy::Proxy,
@@ -47,7 +51,7 @@ pub use self::{
     scheduling::{ENABLED, REQUIRED},
     server::{Metrics, Server, binary, http_get},
     tools::tool,
-    wait::{eventually, wait_until},
+    wait::{eventually, in_parallel, wait_until},
 };
 
 /// Runs the API client, the proxies and the signal handler behind the synchronous interface.

@@ -19,6 +19,14 @@ pub fn example_policy(name: &str) -> String {
     read(&format!("deploy/policies/{name}.yaml"))
 }
 
+/// A policy with these rules, which are a YAML list.
+pub fn policy(rules: &str) -> String {
+    format!(
+        "version: 1\nrules:\n  {}\n",
+        rules.trim().replace('\n', "\n  ")
+    )
+}
+
 /// A label map or node selector from `a=b,c=d`.
 pub fn labels(pairs: &str) -> Value {
     let pairs = pairs.split_terminator(',').map(|pair| {
@@ -96,6 +104,15 @@ pub trait Object: Sized {
         self.template().items("/spec/tolerations")
     }
 
+    /// Each as `key=value:Effect for 60s`, but for the two that Kubernetes gives every Pod.
+    fn added_tolerations(&self) -> Vec<String> {
+        let mut tolerations: Vec<_> = self.tolerations().iter().map(describe).collect();
+        tolerations.retain(|text| {
+            !(text.starts_with("node.kubernetes.io/") && text.ends_with(" for 300s"))
+        });
+        tolerations
+    }
+
     /// The rules that podplacer says it applied; `""` on an object that it left alone.
     fn applied_rules(&self) -> &str {
         self.template()
@@ -144,6 +161,21 @@ pub trait Object: Sized {
     fn path(&self) -> String {
         format!("{}/{}", self.collection(), self.name())
     }
+}
+
+fn describe(toleration: &Value) -> String {
+    let part = |before, field, after| match &toleration[field] {
+        Value::Null => String::new(),
+        Value::String(text) => format!("{before}{text}{after}"),
+        number => format!("{before}{number}{after}"),
+    };
+    [
+        part("", "key", ""),
+        part("=", "value", ""),
+        part(":", "effect", ""),
+        part(" for ", "tolerationSeconds", "s"),
+    ]
+    .concat()
 }
 
 fn template_pointer(object: &Value) -> &'static str {

@@ -76,7 +76,20 @@ impl Cluster {
             "" => {}
             account => self.add_service_account(workload.namespace(), account),
         }
-        self.api.create(workload)
+        let stored = self.api.create(workload);
+        if stored["kind"] == "CronJob" {
+            // Overdue, it starts a Job now and not on the minute.
+            let overdue = json!({"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}});
+            self.api
+                .patch(&format!("{}/status", stored.path()), &overdue);
+        }
+        stored
+    }
+
+    /// The object as admission would leave it. Nothing is stored.
+    #[track_caller]
+    pub fn admits(&self, object: &Value) -> Value {
+        self.api.dry_run(object).accepted()
     }
 
     pub fn pods_in(&self, namespace: &str) -> Vec<Value> {

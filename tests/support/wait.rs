@@ -1,4 +1,4 @@
-//! Polling. Tests wait for a state, never for a time, so a slow machine only makes them slower.
+//! Polling and threads. Tests wait for a state, never for a time, so a slow machine only makes them slower.
 
 use std::{
     thread,
@@ -25,4 +25,15 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
+}
+
+/// Runs `work` for each of `0..count`, on up to 16 threads.
+pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
+    const THREADS: usize = 16;
+    thread::scope(|scope| {
+        for first in 0..THREADS {
+            let work = &work;
+            scope.spawn(move || (first..count).step_by(THREADS).for_each(work));
+        }
+    });
 }

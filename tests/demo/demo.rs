@@ -1,0 +1,70 @@
+//! `make demo`: where a real scheduler puts each controller's workloads, without and with podplacer.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::{Value, json};
+use support::{Cluster, Object, REQUIRED, Release, example_policy, fixture};
+
+const POLICIES: [&str; 5] = ["fleet", "flux", "flux-v1", "shipwright", "knative"];
+
+/// What to call it, and its fixture.
+const WORKLOADS: [(&str, &str); 10] = [
+    ("Fleet git Job", "fleet-git-job"),
+    ("Fleet git Job, shard1", "fleet-git-job-sharded"),
+    ("Flux v1", "flux-v1"),
+    ("Flux v1 memcached", "flux-v1-memcached"),
+    ("source-watcher", "source-watcher"),
+    ("source-watcher, shard1", "source-watcher-shard"),
+    ("Shipwright build", "shipwright-build"),
+    ("Shipwright model build", "shipwright-model-build"),
+    ("Knative operator", "knative-operator"),
+    ("Knative webhook", "knative-webhook"),
+];
+
+fn main() {
+    eprintln!(
+        "Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback"
+    );
+    let cluster = Cluster::start();
+    cluster.add_example_nodes();
+    cluster.add_namespace("cattle-fleet-system", "");
+    let controller_node = cluster.lands_on(&fixture("fleet-controller"));
+
+    eprintln!("Creating workloads without podplacer");
+    let without = schedule_workloads(&cluster, "without");
+
+    eprintln!("Installing the chart and deploy/policies, and creating the same workloads again");
+    let podplacer = Release::running(&cluster, &json!({}));
+    for name in POLICIES {
+        podplacer.apply_policy(name, &example_policy(name));
+    }
+    let with = schedule_workloads(&cluster, "with");
+
+    println!();
+    print_row("WORKLOAD", "NODE WITHOUT", "NODE WITH", "RULES");
+    for (((title, _), without), with) in WORKLOADS.iter().zip(&without).zip(&with) {
+        let [before, after] = [without, with].map(|pod| pod.text("/spec/nodeName"));
+        print_row(title, before, after, with.applied_rules());
+    }
+    println!(
+        "\nFleet's controller runs on the node \"{controller_node}\", and its Jobs now follow it."
+    );
+    println!(
+        "Left to itself, the scheduler picks the largest node that fits: here \"windows\", then \"general\"."
+    );
+}
+
+/// Returns each workload's Pod as it was bound.
+fn schedule_workloads(cluster: &Cluster, round: &str) -> [Value; WORKLOADS.len()] {
+    WORKLOADS.map(|(_, name)| {
+        let workload = fixture(name);
+        let name = format!("{}-{round}", workload.name());
+        cluster.add_namespace(workload.namespace(), REQUIRED);
+        cluster.schedule(&workload.named(&name))
+    })
+}
+
+fn print_row(workload: &str, without: &str, with: &str, rules: &str) {
+    println!("{workload:<25}{without:<15}{with:<12}{rules}");
+}

@@ -1,0 +1,142 @@
+//! Which ConfigMaps make up the policy, and what happens as they change.
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, wait_until,
+};
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn the_policy_follows_its_config_maps() {
+    let cluster = Cluster::start();
+    cluster.add_namespace("apps", REQUIRED);
+    let podplacer = Release::running(&cluster, &json!({}));
+
+    they_layer_in_name_order(&podplacer);
+    an_edit_a_deletion_and_a_lost_label_take_effect(&podplacer);
+    an_invalid_edit_leaves_the_last_good_policy(&podplacer);
+    one_that_was_never_valid_adds_no_rules(&podplacer);
+}
+
+fn selecting(pairs: &str) -> String {
+    policy(&json!([{"name": "all", "nodeSelector": labels(pairs)}]).to_string())
+}
+
+#[track_caller]
+fn assert_pods_get(cluster: &Cluster, namespace: &str, selector: &str) {
+    assert_eq!(
+        cluster.admits(&pod(namespace, "pod")).node_selector(),
+        &labels(selector)
+    );
+}
+
+fn they_layer_in_name_order(podplacer: &Release) {
+    podplacer.apply_policy("20-team", &selecting("pool=team"));
+    podplacer.apply_policy("10-base", &selecting("pool=base,zone=a"));
+    assert_pods_get(podplacer.cluster, "apps", "pool=team,zone=a");
+}
+
+fn an_edit_a_deletion_and_a_lost_label_take_effect(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    podplacer.apply_policy("20-team", &selecting("disk=ssd"));
+    podplacer.apply_policy("30-extra", &selecting("zone=b"));
+    assert_pods_get(cluster, "apps", "pool=base,zone=b,disk=ssd");
+
+    podplacer.delete_policy("20-team");
+    assert_pods_get(cluster, "apps", "pool=base,zone=b");
+
+    let extra = podplacer.policy_config_map("30-extra", "").path();
+    let unlabel = json!({"metadata": {"labels": null}});
+    podplacer.change_policy(|| drop(cluster.api.patch(&extra, &unlabel)));
+    assert_pods_get(cluster, "apps", "pool=base,zone=a");
+}
+
+/// Stores a policy with a misspelt field, as happens while `/validate-policy` cannot be reached.
+fn store_invalid(podplacer: &Release, name: &str) {
+    let text = policy("[{name: all, nodeSelectr: {pool: wrong}}]");
+    let config_map = podplacer.policy_config_map(name, &text);
+    wait_until("the invalid policy is stored", || {
+        podplacer.cluster.api.try_apply(&config_map).is_success()
+    });
+    wait_until_validity_is(podplacer, name, 0);
+}
+
+fn wait_until_validity_is(podplacer: &Release, name: &str, valid: i64) {
+    wait_until("the metric gives the policy's validity", || {
+        podplacer
+            .replica()
+            .metrics()
+            .get("policy_valid", &format!("policy={name}"))
+            == Some(valid)
+    });
+}
+
+fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    cluster
+        .api
+        .delete(&podplacer.object("ValidatingWebhookConfiguration").path());
+    store_invalid(podplacer, "10-base");
+
+    assert_pods_get(cluster, "apps", "pool=base,zone=a");
+    podplacer
+        .replica()
+        .wait_for_log(|line| line.to_string().contains("nodeSelectr"));
+    let event = eventually("an Event tells of it", || {
+        let events = cluster
+            .api
+            .list("/api/v1/namespaces/podplacer-system/events");
+        events
+            .into_iter()
+            .find(|event| event["reason"] == "InvalidPolicy")
+    });
+    assert_eq!(event["involvedObject"]["name"], "10-base");
+    assert!(event.text("/message").contains("nodeSelectr"), "{event}");
+
+    // The other ConfigMaps are not held up by it.
+    podplacer.apply_policy("20-team", &selecting("disk=ssd"));
+    assert_pods_get(cluster, "apps", "pool=base,zone=a,disk=ssd");
+
+    podplacer.apply_policy("10-base", &selecting("pool=mended"));
+    wait_until_validity_is(podplacer, "10-base", 1);
+    assert_pods_get(cluster, "apps", "pool=mended,disk=ssd");
+}
+
+fn one_that_was_never_valid_adds_no_rules(podplacer: &Release) {
+    // It takes the name of a deleted one, whose last good version must not come back.
+    podplacer.delete_policy("20-team");
+    store_invalid(podplacer, "20-team");
+    assert_pods_get(podplacer.cluster, "apps", "pool=mended");
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn two_installations_each_read_their_own_config_maps() {
+    let cluster = Cluster::start();
+    let teams = ["red", "blue"];
+    let values = |team| -> Value {
+        json!({
+            "watchLabelSelector": format!("team={team}"),
+            "namespaceSelector": {"matchLabels": {"team": team}},
+            "policy": selecting(&format!("pool={team},{team}=true")),
+        })
+    };
+    // They share a namespace, so only the selector keeps their ConfigMaps apart.
+    let releases =
+        teams.map(|team| Release::install(&cluster, team, "podplacer-system", &values(team)));
+    cluster
+        .api
+        .create(&releases[0].policy_config_map("of-neither", &selecting("stray=true")));
+
+    for (team, release) in teams.iter().zip(&releases) {
+        cluster.add_node(team, &format!("pool={team},{team}=true"), &[]);
+        cluster.add_namespace(team, &format!("{REQUIRED},team={team}"));
+        release.start_replica();
+        release.wait_until_called_for(team);
+    }
+    for team in teams {
+        assert_pods_get(&cluster, team, &format!("pool={team},{team}=true"));
+        assert_eq!(cluster.lands_on(&pod(team, "pod")), team);
+    }
+}
