@@ -1,0 +1,70 @@
+//! Where a rule and a workload disagree.
+
+use std::fmt::{self, Display};
+
+use crate::policy::{OnConflict, Rule};
+use crate::scheduling::affinity::MAX_TERMS;
+use crate::scheduling::{Required, Setting};
+
+pub struct Conflict<'p> {
+    pub rule: &'p Rule,
+    pub wanted: Setting,
+    pub obstacle: Obstacle,
+}
+
+pub enum Obstacle {
+    /// The workload has this in the same place.
+    Value(Setting),
+    /// No node can satisfy the rule and these values of the workload's, which are never removed.
+    RulesOut(Vec<Setting>),
+    TooManyTerms,
+}
+
+impl Conflict<'_> {
+    /// Whether the rule's value is used all the same.
+    pub fn overrides(&self) -> bool {
+        self.rule.on_conflict == OnConflict::Override
+            && !matches!(self.obstacle, Obstacle::TooManyTerms)
+    }
+
+    pub fn denies(&self) -> bool {
+        self.rule.on_conflict == OnConflict::Deny
+    }
+}
+
+/// The verdict comes first, because the API server cuts a long warning short.
+impl Display for Conflict<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (rule, wanted) = (&self.rule.name, &self.wanted);
+        match (&self.obstacle, self.rule.on_conflict) {
+            (_, OnConflict::Deny) => write!(f, "rule {rule} requires {wanted}, but ")?,
+            (Obstacle::Value(own), OnConflict::Override) => {
+                return write!(
+                    f,
+                    "rule {rule} sets {wanted} in place of the workload's {own}"
+                );
+            }
+            (Obstacle::RulesOut(_), OnConflict::Override) => {
+                write!(
+                    f,
+                    "the Pod cannot be scheduled: rule {rule} sets {wanted}, but "
+                )?;
+            }
+            _ => write!(f, "rule {rule} does not set {wanted}, because ")?,
+        }
+        match &self.obstacle {
+            Obstacle::Value(own) => write!(f, "the workload has {own}"),
+            Obstacle::RulesOut(own) if own.is_empty() => f.write_str("no node can satisfy it"),
+            Obstacle::RulesOut(own) => {
+                write!(f, "the workload has {}", crate::text::joined(own, " and "))
+            }
+            Obstacle::TooManyTerms => write!(f, "that would take over {MAX_TERMS} affinity terms"),
+        }
+    }
+}
+
+impl Obstacle {
+    pub(super) fn affinity(required: &Required) -> Self {
+        Self::RulesOut(vec![Setting::Required(required.clone())])
+    }
+}

@@ -1,0 +1,85 @@
+//! Rules against each other: the later one wins.
+
+use super::select::Applying;
+use crate::labels::Labels;
+use crate::policy::Rule;
+use crate::scheduling::{Required, Setting};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Rule,
+    Deployment,
+    Namespace,
+}
+
+#[derive(Clone)]
+pub struct Supplied<'p> {
+    pub rule: &'p Rule,
+    pub origin: Origin,
+    pub setting: Setting,
+}
+
+#[derive(Default)]
+pub struct Layers<'p> {
+    /// What the rules ask for in the end, in their order.
+    pub won: Vec<Supplied<'p>>,
+    /// What gave way, and to which rule.
+    pub lost: Vec<(Supplied<'p>, &'p Rule)>,
+}
+
+impl<'p> Layers<'p> {
+    pub(super) fn of(applying: &[Applying<'p>]) -> Self {
+        let mut layers = Self::default();
+        for Applying { rule, supplies, .. } in applying {
+            let displaced = layers.won.extract_if(.., |earlier| {
+                rule.replace.contains(&earlier.setting.field())
+                    || supplies
+                        .iter()
+                        .any(|later| later.setting.displaces(&earlier.setting))
+            });
+            layers
+                .lost
+                .extend(displaced.map(|earlier| (earlier, *rule)));
+            layers.won.extend_from_slice(supplies);
+        }
+        layers.settle_affinities();
+        layers
+    }
+
+    /// Values that agree in pairs can still leave no node together: `In [a, b]`, `In [b, c]` and
+    /// `In [a, c]`. Going backwards, drops each that contradicts what later rules ask for.
+    fn settle_affinities(&mut self) {
+        if !self
+            .won
+            .iter()
+            .any(|supplied| matches!(supplied.setting, Setting::Required(_)))
+        {
+            return;
+        }
+        let (mut selector, mut required) = (Labels::new(), None::<Required>);
+        let mut winner = None::<&Rule>;
+        for position in (0..self.won.len()).rev() {
+            let Supplied { rule, setting, .. } = &self.won[position];
+            let contradicts = match setting {
+                Setting::Selector(key, value) => required
+                    .as_ref()
+                    .is_some_and(|later| later.rules_out(key, value)),
+                Setting::Required(ours) => ours.contradicts(required.as_ref(), &selector),
+                _ => continue,
+            };
+            if let Some(winner) = winner.filter(|it| contradicts && !std::ptr::eq(*it, *rule)) {
+                self.lost.push((self.won.remove(position), winner));
+                continue;
+            }
+            winner = Some(rule);
+            match (setting, &required) {
+                (Setting::Selector(key, value), _) => {
+                    selector.insert(key.clone(), value.clone());
+                }
+                (Setting::Required(ours), None) => required = Some(ours.clone()),
+                (Setting::Required(ours), Some(later)) => required = later.and(ours).or(required),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! From a file to its documents. The file holds bare policies, or the ConfigMaps around them.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::{Document, compile, file};
+use crate::yaml::{self, At, Diagnostic, Diagnostics, Source};
+
+/// The key of a ConfigMap that holds its policy.
+pub const KEY: &str = "policy.yaml";
+
+const MAX_BYTES: usize = 4 << 20;
+
+pub struct Loaded {
+    pub document: Arc<Document>,
+    /// What the spans of its rules point into.
+    pub source: Arc<Source>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// `name` is what the rules' `policy` will be: the ConfigMap's name, or the file's path.
+pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
+    if source.text().len() > MAX_BYTES {
+        let error = Diagnostic::error(source, None, "the policy is over the limit of 4 MiB");
+        return Err(error.with_help("split it into several").into());
+    }
+    let not_bare = match read_bare(source) {
+        Ok(policies) => return compile_all(name, source, &policies),
+        Err(error) => error,
+    };
+    let Some(config_maps) = config_maps(source) else {
+        return Err(not_bare.into());
+    };
+    if config_maps.is_empty() {
+        let error = Diagnostic::error(source, None, format!("no ConfigMap here has a `{KEY}` key"));
+        return Err(error
+            .with_help(format!("put the policy under `data: {{{KEY}: …}}`"))
+            .into());
+    }
+    let mut documents = Vec::new();
+    for text in config_maps {
+        let inner = source.embedded(KEY, &text, text.span);
+        documents.extend(compile_all(name, &inner, &read_bare(&inner)?)?);
+    }
+    Ok(documents)
+}
+
+fn read_bare(source: &Arc<Source>) -> Result<Vec<file::Policy>, Diagnostic> {
+    let policies = yaml::read(source)?;
+    if policies.is_empty() {
+        // More likely a file cut short than a wish to remove every rule.
+        let error = Diagnostic::error(source, None, "the policy is empty");
+        return Err(error.with_help("a policy without rules is `version: 1`"));
+    }
+    Ok(policies)
+}
+
+fn compile_all(
+    name: &str,
+    source: &Arc<Source>,
+    policies: &[file::Policy],
+) -> Result<Vec<Loaded>, Diagnostics> {
+    policies
+        .iter()
+        .map(|policy| compile::document(name, source, policy))
+        .collect()
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    kind: String,
+    metadata: Option<Named>,
+    data: Option<Data>,
+    items: Option<Vec<Manifest>>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Data {
+    #[serde(rename = "policy.yaml")]
+    policy: Option<At<String>>,
+}
+
+/// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
+fn config_maps(source: &Arc<Source>) -> Option<Vec<At<String>>> {
+    let mut manifests: Vec<Manifest> = yaml::read(source).ok().filter(|all| !all.is_empty())?;
+    let listed: Vec<_> = manifests
+        .iter_mut()
+        .filter_map(|it| it.items.take())
+        .flatten()
+        .collect();
+    manifests.extend(listed);
+    manifests.retain(|manifest| manifest.kind == "ConfigMap");
+    manifests.sort_by_cached_key(|manifest| manifest.metadata.as_ref()?.name.clone());
+    Some(
+        manifests
+            .into_iter()
+            .filter_map(|manifest| manifest.data?.policy)
+            .collect(),
+    )
+}

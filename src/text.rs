@@ -1,0 +1,76 @@
+//! Strings, and how users' strings are shown in messages.
+
+use std::fmt::{self, Display};
+
+/// Most label keys and values fit inline, and a clone never allocates.
+pub type Text = smol_str::SmolStr;
+
+/// Users' text in backticks: on one line, and short enough to read.
+pub fn quoted(text: &str) -> String {
+    const LONGEST: usize = 100;
+    let mut shown = String::from("`");
+    for character in text.chars().take(LONGEST) {
+        match character {
+            '"' | '\'' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    if text.chars().nth(LONGEST).is_some() {
+        shown.push('…');
+    }
+    shown + "`"
+}
+
+/// Suggests the candidate that `typed` most resembles, or else lists them all.
+pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let mut distinct = Vec::new();
+    for candidate in candidates {
+        if !distinct.contains(&candidate) {
+            distinct.push(candidate);
+        }
+    }
+    let typed = typed.to_lowercase();
+    let closest = distinct
+        .iter()
+        .map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    match closest {
+        Some((_, name)) => format!("did you mean {}?", quoted(name)),
+        None => format!("use one of: {}", joined(&distinct, ", ")),
+    }
+}
+
+/// Displays `items` with `separator` between them.
+pub fn joined<I>(items: I, separator: &str) -> impl Display
+where
+    I: IntoIterator<Item: Display> + Clone,
+{
+    fmt::from_fn(move |f| {
+        for (position, item) in items.clone().into_iter().enumerate() {
+            if position > 0 {
+                f.write_str(separator)?;
+            }
+            item.fmt(f)?;
+        }
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_text_stays_on_one_short_line() {
+        assert_eq!(quoted("a\n\u{1b}[2J \"é\""), "`a\\n\\u{1b}[2J \"é\"`");
+        assert_eq!(quoted(&"x".repeat(500)).chars().count(), 103);
+    }
+
+    #[test]
+    fn a_near_miss_is_named_and_a_far_one_gets_the_list() {
+        let fields = ["key", "effect", "key"];
+        assert_eq!(suggestion("efect", fields), "did you mean `effect`?");
+        assert_eq!(suggestion("colour", fields), "use one of: key, effect");
+    }
+}

@@ -1,0 +1,42 @@
+//! Reading users' YAML and JSON files, with errors that point at the line.
+
+mod diagnostic;
+mod errors;
+mod source;
+mod spanned;
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+pub use diagnostic::{Diagnostic, Diagnostics};
+pub use source::{Source, Span};
+pub use spanned::{At, Entries, Scalar, ScalarOr};
+
+const MAX_DEPTH: usize = 64;
+/// Counted after aliases are expanded. Written out in full, 4 MiB of policy holds fewer.
+const MAX_NODES: usize = 2_000_000;
+
+/// Every document in `source` that is not empty.
+pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
+    // A big file without aliases, such as a cluster's Pods, costs no more than its size.
+    let nodes = MAX_NODES.max(source.text().len() / 2);
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        emit_comments: false,
+        legacy_octal_numbers: true,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: nodes,
+            max_events: 2 * nodes,
+            max_documents: nodes,
+            max_aliases: nodes,
+            max_merge_keys: nodes,
+            // One anchor that thousands of rules share is ordinary.
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    serde_saphyr::from_multiple_with_options(source.text(), options)
+        .map_err(|error| errors::explain(source, &error))
+}

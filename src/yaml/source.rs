@@ -1,0 +1,132 @@
+//! A file's text, and the way from a position in it to the line that its author sees.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+/// Byte offsets into a [`Source`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    start: u32,
+    length: u32,
+}
+
+impl From<serde_saphyr::Location> for Span {
+    fn from(location: serde_saphyr::Location) -> Self {
+        let span = location.span();
+        let narrow = |bytes: u64| u32::try_from(bytes).unwrap_or(u32::MAX);
+        Self {
+            start: narrow(span.byte_offset().unwrap_or(span.offset())),
+            length: narrow(span.byte_len().unwrap_or(0)),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+    /// The file, and the string in it, that this text was taken from.
+    outer: Option<(Arc<Source>, Span)>,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+/// One line, and a part of it.
+pub struct Excerpt<'a> {
+    pub file: &'a str,
+    pub line_number: usize,
+    pub line: &'a str,
+    pub part: Range<usize>,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, bytes: &[u8]) -> Arc<Self> {
+        Self::build(name.into(), bytes, None)
+    }
+
+    /// The string at `span`, which is itself a YAML file.
+    pub fn embedded(self: &Arc<Self>, key: &str, text: &str, span: Span) -> Arc<Self> {
+        let name = format!("{} ({key})", self.name);
+        Self::build(name, text.as_bytes(), Some((Arc::clone(self), span)))
+    }
+
+    fn build(name: String, bytes: &[u8], outer: Option<(Arc<Self>, Span)>) -> Arc<Self> {
+        let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+        Arc::new(Self {
+            name,
+            text,
+            outer,
+            line_starts: OnceLock::new(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The text at `span`, as typed.
+    pub fn slice(&self, span: Span) -> &str {
+        let start = span.start as usize;
+        self.text
+            .get(start..start + span.length as usize)
+            .unwrap_or_default()
+    }
+
+    pub fn excerpt(&self, span: Span) -> Excerpt<'_> {
+        let index = self.line_index(span);
+        let line = self.line(index);
+        let offset = (span.start as usize).saturating_sub(self.line_starts()[index]);
+        let start = line.floor_char_boundary(offset);
+        let end = line.floor_char_boundary(offset + span.length as usize);
+        let excerpt = Excerpt {
+            file: &self.name,
+            line_number: index + 1,
+            line,
+            part: start..end,
+        };
+        self.in_outer_file(&excerpt).unwrap_or(excerpt)
+    }
+
+    /// A block scalar's lines stand in the outer file as they are, only indented.
+    fn in_outer_file(&self, inner: &Excerpt) -> Option<Excerpt<'_>> {
+        let (outer, span) = self.outer.as_ref()?;
+        let leading_blanks = self.text.lines().take_while(|line| line.is_empty()).count();
+        let index =
+            (outer.line_index(*span) + inner.line_number - 1).checked_sub(leading_blanks)?;
+        let line = outer.line(index);
+        let indent = line
+            .strip_suffix(inner.line)
+            .filter(|rest| rest.trim().is_empty())?
+            .len();
+        let part = inner.part.start + indent..inner.part.end + indent;
+        Some(Excerpt {
+            file: &outer.name,
+            line_number: index + 1,
+            line,
+            part,
+        })
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let after_breaks = self.text.match_indices('\n').map(|(offset, _)| offset + 1);
+            std::iter::once(0).chain(after_breaks).collect()
+        })
+    }
+
+    fn line_index(&self, span: Span) -> usize {
+        self.line_starts()
+            .partition_point(|start| *start <= span.start as usize)
+            - 1
+    }
+
+    fn line(&self, index: usize) -> &str {
+        let start = self.line_starts().get(index);
+        start
+            .and_then(|start| self.text[*start..].lines().next())
+            .unwrap_or_default()
+    }
+}
