@@ -1,7 +1,6 @@
 //! What a decision needs to know beyond the workload. The core does no I/O: it names the first
 //! fact that it lacks, and is called again once the cluster, or a manifest, has supplied it.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -9,8 +8,8 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value};
 
-use crate::labels::Labels;
 use crate::labels::syntax::Syntax;
+use crate::labels::{self, Labels};
 use crate::scheduling::{Setting, Toleration};
 use crate::text::{Text, quoted};
 use crate::workload::OwnerRef;
@@ -43,16 +42,12 @@ impl Facts {
 
     pub fn owner(&self, owner: &OwnerRef) -> Result<Option<&OwnerFacts>, Need> {
         let known = self.owners.iter().find(|(known, _)| known == owner);
-        known
-            .map(|(_, facts)| facts.as_deref())
-            .ok_or_else(|| Need::Owner(owner.clone()))
+        known.map(|(_, facts)| facts.as_deref()).ok_or_else(|| Need::Owner(owner.clone()))
     }
 
     pub fn deployment(&self, name: &DeploymentRef) -> Result<Option<&DeploymentFacts>, Need> {
         let known = self.deployments.iter().find(|(known, _)| known == name);
-        known
-            .map(|(_, facts)| facts.as_deref())
-            .ok_or_else(|| Need::Deployment(name.clone()))
+        known.map(|(_, facts)| facts.as_deref()).ok_or_else(|| Need::Deployment(name.clone()))
     }
 }
 
@@ -73,10 +68,7 @@ pub struct DeploymentFacts(pub Vec<Setting>);
 
 impl From<Deployment> for DeploymentFacts {
     fn from(deployment: Deployment) -> Self {
-        let pod = deployment
-            .spec
-            .and_then(|spec| spec.template.spec)
-            .unwrap_or_default();
+        let pod = deployment.spec.and_then(|spec| spec.template.spec).unwrap_or_default();
         let tolerations = pod.tolerations.into_iter().flatten().map(|it| Toleration {
             key: it.key.unwrap_or_default().into(),
             operator: it.operator.unwrap_or_default().into(),
@@ -84,10 +76,7 @@ impl From<Deployment> for DeploymentFacts {
             effect: it.effect.unwrap_or_default().into(),
             seconds: it.toleration_seconds,
         });
-        Self(Setting::all_of(
-            labels(pod.node_selector),
-            tolerations.collect(),
-        ))
+        Self(Setting::all_of(labels::from_api(pod.node_selector), tolerations.collect()))
     }
 }
 
@@ -98,22 +87,15 @@ pub struct OwnerFacts {
 
 impl From<ObjectMeta> for OwnerFacts {
     fn from(metadata: ObjectMeta) -> Self {
-        let owners = metadata
-            .owner_references
-            .into_iter()
-            .flatten()
-            .map(|it| OwnerRef {
-                api_version: it.api_version.into(),
-                kind: it.kind.into(),
-                name: it.name.into(),
-                uid: it.uid.into(),
-                controller: it.controller == Some(true),
-            });
+        let owners = metadata.owner_references.into_iter().flatten().map(|it| OwnerRef {
+            api_version: it.api_version.into(),
+            kind: it.kind.into(),
+            name: it.name.into(),
+            uid: it.uid.into(),
+            controller: it.controller == Some(true),
+        });
         let owner = OwnerRef::principal(&owners.collect::<Vec<_>>()).cloned();
-        Self {
-            labels: labels(metadata.labels),
-            owner,
-        }
+        Self { labels: labels::from_api(metadata.labels), owner }
     }
 }
 
@@ -129,10 +111,7 @@ pub struct NamespaceFacts {
 impl From<ObjectMeta> for NamespaceFacts {
     fn from(metadata: ObjectMeta) -> Self {
         let annotations = metadata.annotations.unwrap_or_default();
-        let mut facts = Self {
-            labels: labels(metadata.labels),
-            ..Self::default()
-        };
+        let mut facts = Self { labels: labels::from_api(metadata.labels), ..Self::default() };
         let mut read =
             |key: &str, parse: fn(&str) -> Result<Vec<Setting>, String>| match annotations
                 .get(key)
@@ -165,28 +144,13 @@ fn annotated_tolerations(text: &str) -> Result<Vec<Setting>, String> {
     let read = |entry: Map<String, Value>| {
         // Go, and so the plugin, reads field names in any letter case.
         let fields = entry.into_iter().map(|(name, value)| {
-            (
-                name.to_lowercase()
-                    .replace("tolerationseconds", "tolerationSeconds"),
-                value,
-            )
+            (name.to_lowercase().replace("tolerationseconds", "tolerationSeconds"), value)
         });
         let toleration: Toleration = serde_json::from_value(Value::Object(fields.collect()))
             .map_err(|error| error.to_string())?;
-        toleration
-            .fault()
-            .map_or(Ok(Setting::Toleration(toleration)), |fault| {
-                Err(fault.message)
-            })
+        toleration.fault().map_or(Ok(Setting::Toleration(toleration)), |fault| Err(fault.message))
     };
     entries.into_iter().flatten().map(read).collect()
-}
-
-pub fn labels(map: Option<BTreeMap<String, String>>) -> Labels {
-    map.into_iter()
-        .flatten()
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect()
 }
 
 #[cfg(test)]
@@ -195,14 +159,8 @@ mod tests {
 
     fn annotated(key: &str, value: &str) -> (Vec<String>, usize) {
         let annotations = Some([(key.to_owned(), value.to_owned())].into());
-        let facts = NamespaceFacts::from(ObjectMeta {
-            annotations,
-            ..ObjectMeta::default()
-        });
-        (
-            facts.settings.iter().map(ToString::to_string).collect(),
-            facts.faults.len(),
-        )
+        let facts = NamespaceFacts::from(ObjectMeta { annotations, ..ObjectMeta::default() });
+        (facts.settings.iter().map(ToString::to_string).collect(), facts.faults.len())
     }
 
     #[test]
@@ -210,10 +168,7 @@ mod tests {
         let (settings, _) = annotated(NODE_SELECTOR, "a = 1, b=,a=2");
         assert_eq!(settings, ["nodeSelector a=2", "nodeSelector b="]);
         let json = r#"[{"Key":"k","effect":"NoExecute","TolerationSeconds":5,"note":1}]"#;
-        assert_eq!(
-            annotated(DEFAULT_TOLERATIONS, json).0,
-            ["toleration k=:NoExecute for 5s"]
-        );
+        assert_eq!(annotated(DEFAULT_TOLERATIONS, json).0, ["toleration k=:NoExecute for 5s"]);
         assert_eq!(annotated(DEFAULT_TOLERATIONS, ""), (vec![], 0));
     }
 
@@ -222,11 +177,7 @@ mod tests {
         for text in ["a=1,b", "a==1", "a!=1", "a=two words"] {
             assert_eq!(annotated(NODE_SELECTOR, text), (vec![], 1), "{text}");
         }
-        for text in [
-            "{}",
-            "[1]",
-            r#"[{"key":"k"},{"key":"k","effect":"noschedule"}]"#,
-        ] {
+        for text in ["{}", "[1]", r#"[{"key":"k"},{"key":"k","effect":"noschedule"}]"#] {
             assert_eq!(annotated(DEFAULT_TOLERATIONS, text), (vec![], 1), "{text}");
         }
     }

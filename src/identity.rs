@@ -28,28 +28,15 @@ impl<'p> Identity<'p> {
     pub fn of(document: &'p Document, subject: &Subject) -> Option<Self> {
         let (controller, component) = document.controllers().find_map(|controller| {
             let mut components = controller.components.iter();
-            Some((
-                controller,
-                components.find(|it| it.matcher.holds(subject) == Ok(true))?,
-            ))
+            Some((controller, components.find(|it| it.matcher.holds(subject) == Ok(true))?))
         })?;
-        let details = [Fact::Shard, Fact::Build, Fact::Run]
-            .into_iter()
-            .filter_map(|fact| {
-                controller.sources(fact).iter().find_map(|source| {
-                    let values = read(source, subject.workload);
-                    (!values.is_empty()).then_some(Found {
-                        fact,
-                        values,
-                        source,
-                    })
-                })
-            });
-        Some(Self {
-            controller,
-            component,
-            details: details.collect(),
-        })
+        let details = [Fact::Shard, Fact::Build, Fact::Run].into_iter().filter_map(|fact| {
+            controller.sources(fact).iter().find_map(|source| {
+                let values = read(source, subject.workload);
+                (!values.is_empty()).then_some(Found { fact, values, source })
+            })
+        });
+        Some(Self { controller, component, details: details.collect() })
     }
 
     pub fn found(&self, fact: Fact) -> Option<&Found<'p>> {
@@ -60,15 +47,13 @@ impl<'p> Identity<'p> {
     pub fn redacted(&self) -> impl Display {
         fmt::from_fn(|f| {
             write!(f, "{}/{}", self.controller.name, self.component.name)?;
-            self.details
-                .iter()
-                .try_for_each(|found| match found.source {
-                    // What a selector requires of a label is a label value, and those are public.
-                    ValueSource::Env(_) | ValueSource::Flag { key: None, .. } => {
-                        write!(f, " {}=<{}>", found.fact.field(), found.source)
-                    }
-                    _ => write!(f, " {}={}", found.fact.field(), joined(&found.values, ",")),
-                })
+            self.details.iter().try_for_each(|found| match found.source {
+                // What a selector requires of a label is a label value, and those are public.
+                ValueSource::Env(_) | ValueSource::Flag { key: None, .. } => {
+                    write!(f, " {}=<{}>", found.fact.field(), found.source)
+                }
+                _ => write!(f, " {}={}", found.fact.field(), joined(&found.values, ",")),
+            })
         })
     }
 }
@@ -93,10 +78,7 @@ fn read(source: &ValueSource, workload: &Workload) -> Vec<Text> {
             // Of a repeated flag, the last counts, as it does for most programs.
             let found = containers.find_map(|container| {
                 let words = container.command_line();
-                flag_values(&words, flag)
-                    .rev()
-                    .map(values_in)
-                    .find(|values| !values.is_empty())
+                flag_values(&words, flag).rev().map(values_in).find(|values| !values.is_empty())
             });
             found.unwrap_or_default()
         }
@@ -105,14 +87,8 @@ fn read(source: &ValueSource, workload: &Workload) -> Vec<Text> {
 
 /// The `v` of each `--flag=v` and `--flag v`.
 fn flag_values<'a>(words: &'a [String], flag: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
-    words
-        .iter()
-        .enumerate()
-        .filter_map(move |(position, word)| match word.strip_prefix(flag)? {
-            "" => words
-                .get(position + 1)
-                .map(String::as_str)
-                .filter(|next| !next.starts_with("--")),
-            rest => rest.strip_prefix('='),
-        })
+    words.iter().enumerate().filter_map(move |(position, word)| match word.strip_prefix(flag)? {
+        "" => words.get(position + 1).map(String::as_str).filter(|next| !next.starts_with("--")),
+        rest => rest.strip_prefix('='),
+    })
 }

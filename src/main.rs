@@ -1,3 +1,5 @@
-fn main() {
-    println!("Hello, world!");
+//! The `podplacer` binary.
+
+fn main() -> std::process::ExitCode {
+    podplacer::run()
 }

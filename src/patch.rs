@@ -19,10 +19,7 @@ pub fn patch(workload: &Workload, placed: &Placed) -> Patch {
         Kind::Pod => PointerBuf::root(),
         Kind::Job => PointerBuf::from_tokens(["spec", "template"]),
     };
-    let mut patch = Builder {
-        root,
-        operations: vec![],
-    };
+    let mut patch = Builder { root, operations: vec![] };
     let (from, to) = (&workload.scheduling, &placed.scheduling);
     patch.selector(&from.node_selector, &to.node_selector);
     patch.list(&["spec", "tolerations"], &from.tolerations, &to.tolerations);
@@ -30,11 +27,7 @@ pub fn patch(workload: &Workload, placed: &Placed) -> Patch {
     for field in Scalar::ALL {
         patch.field(&["spec", field.name()], field.of(from), field.of(to));
     }
-    patch.field(
-        &["spec", "overhead"],
-        from.overhead.as_ref(),
-        to.overhead.as_ref(),
-    );
+    patch.field(&["spec", "overhead"], from.overhead.as_ref(), to.overhead.as_ref());
     patch.marks(workload, &placed.marks);
     Patch(patch.operations)
 }
@@ -56,18 +49,12 @@ impl Builder {
 
     /// On an object's member, `add` also replaces. Its parent must exist.
     fn add(&mut self, path: &[&str], value: impl Serialize) {
-        let operation = AddOperation {
-            path: self.pointer(path),
-            value: json!(value),
-        };
+        let operation = AddOperation { path: self.pointer(path), value: json!(value) };
         self.operations.push(PatchOperation::Add(operation));
     }
 
     fn remove(&mut self, path: &[&str]) {
-        self.operations
-            .push(PatchOperation::Remove(RemoveOperation {
-                path: self.pointer(path),
-            }));
+        self.operations.push(PatchOperation::Remove(RemoveOperation { path: self.pointer(path) }));
     }
 
     fn field<T: Serialize + PartialEq>(&mut self, path: &[&str], from: Option<&T>, to: Option<&T>) {
@@ -83,10 +70,7 @@ impl Builder {
             let [from, to] = [from, to].map(|labels| Some(labels).filter(|it| !it.is_empty()));
             return self.field(&["spec", "nodeSelector"], from, to);
         }
-        for key in from
-            .keys()
-            .chain(to.keys().filter(|key| !from.contains_key(*key)))
-        {
+        for key in from.keys().chain(to.keys().filter(|key| !from.contains_key(*key))) {
             self.field(&["spec", "nodeSelector", key], from.get(key), to.get(key));
         }
     }
@@ -108,10 +92,8 @@ impl Builder {
                     self.remove(&path);
                     continue;
                 };
-                let operation = ReplaceOperation {
-                    path: self.pointer(&path),
-                    value: json!(wanted),
-                };
+                let operation =
+                    ReplaceOperation { path: self.pointer(&path), value: json!(wanted) };
                 self.operations.push(PatchOperation::Replace(operation));
             }
             position += 1;
@@ -129,11 +111,7 @@ impl Builder {
         let path = ["spec", "affinity", "nodeAffinity"];
         if to.required.is_none() && to.preferred.is_empty() && shape.node_affinity != Holder::Shared
         {
-            return self.remove(if shape.affinity == Holder::Shared {
-                &path
-            } else {
-                &path[..2]
-            });
+            return self.remove(if shape.affinity == Holder::Shared { &path } else { &path[..2] });
         }
         if shape.affinity == Holder::Absent {
             self.add(&path[..2], Map::new());
@@ -146,11 +124,7 @@ impl Builder {
             from.required.as_ref(),
             to.required.as_ref(),
         );
-        self.list(
-            &[&path[..], &[PREFERRED]].concat(),
-            &from.preferred,
-            &to.preferred,
-        );
+        self.list(&[&path[..], &[PREFERRED]].concat(), &from.preferred, &to.preferred);
     }
 
     fn marks(&mut self, workload: &Workload, to: &Marks) {
@@ -158,29 +132,16 @@ impl Builder {
         if from == *to {
             return;
         }
-        let changes = [
-            (RULES, &from.rules, &to.rules),
-            (APPLIED, &from.applied, &to.applied),
-        ];
-        if workload
-            .annotation_keys()
-            .any(|key| key != RULES && key != APPLIED)
-        {
+        let changes = [(RULES, &from.rules, &to.rules), (APPLIED, &from.applied, &to.applied)];
+        if workload.annotation_keys().any(|key| key != RULES && key != APPLIED) {
             for (key, from, to) in changes {
-                self.field(
-                    &["metadata", "annotations", key],
-                    from.as_ref(),
-                    to.as_ref(),
-                );
+                self.field(&["metadata", "annotations", key], from.as_ref(), to.as_ref());
             }
             return;
         }
-        let ours = changes
-            .iter()
-            .filter_map(|(key, _, to)| Some((*key, to.as_deref()?)));
-        let ours: Map<String, Value> = ours
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
+        let ours = changes.iter().filter_map(|(key, _, to)| Some((*key, to.as_deref()?)));
+        let ours: Map<String, Value> =
+            ours.map(|(key, value)| (key.into(), value.into())).collect();
         if ours.is_empty() {
             self.remove(&["metadata", "annotations"]);
         } else if workload.shape.metadata == Holder::Absent {

@@ -11,3 +11,8 @@ pub use selector::{Operator, Requirement, Selector};
 use crate::text::Text;
 
 pub type Labels = BTreeMap<Text, Text>;
+
+/// From the form that k8s-openapi's types have.
+pub fn from_api(map: Option<BTreeMap<String, String>>) -> Labels {
+    map.into_iter().flatten().map(|(key, value)| (key.into(), value.into())).collect()
+}

@@ -23,10 +23,7 @@ impl FromStr for Selector {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
-        clauses(text)
-            .map(requirement)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        clauses(text).map(requirement).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -53,17 +50,10 @@ fn requirement(clause: &str) -> Result<Requirement, SelectorError> {
     if !Syntax::LabelKey.allows(key) {
         return Err(SelectorError::Key(key.into()));
     }
-    if let Some(value) = values
-        .iter()
-        .find(|value| !Syntax::LabelValue.allows(value))
-    {
+    if let Some(value) = values.iter().find(|value| !Syntax::LabelValue.allows(value)) {
         return Err(SelectorError::Value(value.clone()));
     }
-    Ok(Requirement {
-        key: key.into(),
-        operator,
-        values,
-    })
+    Ok(Requirement { key: key.into(), operator, values })
 }
 
 fn split(clause: &str) -> Option<(&str, Operator, Vec<Text>)> {
@@ -94,11 +84,7 @@ fn split(clause: &str) -> Option<(&str, Operator, Vec<Text>)> {
         "notin" => Operator::NotIn,
         _ => return None,
     };
-    Some((
-        key,
-        operator,
-        set.split(',').map(|value| value.trim().into()).collect(),
-    ))
+    Some((key, operator, set.split(',').map(|value| value.trim().into()).collect()))
 }
 
 #[cfg(test)]
@@ -109,10 +95,7 @@ mod tests {
     fn selects(selector: &str) -> bool {
         let labels = [("tier", "db"), ("shard", ""), ("cores", "8")];
         let labels: Labels = labels.map(|(k, v)| (k.into(), v.into())).into();
-        selector
-            .parse::<Selector>()
-            .expect("a valid selector")
-            .matches(&labels)
+        selector.parse::<Selector>().expect("a valid selector").matches(&labels)
     }
 
     #[test]
@@ -131,23 +114,14 @@ mod tests {
         ] {
             assert!(selects(selector), "{selector}");
         }
-        for selector in [
-            "app",
-            "!shard",
-            "tier!=db",
-            "tier in (a),shard",
-            "cores>8",
-            "tier<1",
-        ] {
+        for selector in ["app", "!shard", "tier!=db", "tier in (a),shard", "cores>8", "tier<1"] {
             assert!(!selects(selector), "{selector}");
         }
     }
 
     #[test]
     fn malformed_selectors_are_refused() {
-        for selector in [
-            "a,", "a b", "a: b", "a in b", "a in (b", "=b", "a=b c", "a>b", "!a=b",
-        ] {
+        for selector in ["a,", "a b", "a: b", "a in b", "a in (b", "=b", "a=b c", "a>b", "!a=b"] {
             assert!(selector.parse::<Selector>().is_err(), "{selector}");
         }
     }

@@ -22,26 +22,18 @@ pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[serde(deserialize_with = "crate::scheduling::null_as_default")]
+    #[serde(deserialize_with = "crate::json::null_as_default")]
     pub values: Vec<Text>,
 }
 
 impl Requirement {
     pub fn equals(key: Text, value: Text) -> Self {
-        Self {
-            key,
-            operator: Operator::In,
-            values: vec![value],
-        }
+        Self { key, operator: Operator::In, values: vec![value] }
     }
 
     /// Whether it holds when the label has this value, or is absent.
     pub fn admits(&self, value: Option<&str>) -> bool {
-        let listed = || {
-            self.values
-                .iter()
-                .any(|listed| Some(listed.as_str()) == value)
-        };
+        let listed = || self.values.iter().any(|listed| Some(listed.as_str()) == value);
         let ordering = || {
             let bound: i64 = self.values.first()?.parse().ok()?;
             Some(value?.parse::<i64>().ok()?.cmp(&bound))

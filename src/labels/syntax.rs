@@ -75,9 +75,7 @@ mod tests {
             assert!(LabelKey.allows(key), "{key}");
         }
         let long = "k".repeat(64);
-        for key in [
-            "", "/a", "a/", "a/b/c", "Ex.com/a", "a..b/c", "-a", "é", &long,
-        ] {
+        for key in ["", "/a", "a/", "a/b/c", "Ex.com/a", "a..b/c", "-a", "é", &long] {
             assert!(!LabelKey.allows(key), "{key}");
         }
     }

@@ -39,16 +39,10 @@ impl Display for Conflict<'_> {
         match (&self.obstacle, self.rule.on_conflict) {
             (_, OnConflict::Deny) => write!(f, "rule {rule} requires {wanted}, but ")?,
             (Obstacle::Value(own), OnConflict::Override) => {
-                return write!(
-                    f,
-                    "rule {rule} sets {wanted} in place of the workload's {own}"
-                );
+                return write!(f, "rule {rule} sets {wanted} in place of the workload's {own}");
             }
             (Obstacle::RulesOut(_), OnConflict::Override) => {
-                write!(
-                    f,
-                    "the Pod cannot be scheduled: rule {rule} sets {wanted}, but "
-                )?;
+                write!(f, "the Pod cannot be scheduled: rule {rule} sets {wanted}, but ")?;
             }
             _ => write!(f, "rule {rule} does not set {wanted}, because ")?,
         }

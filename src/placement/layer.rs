@@ -33,13 +33,9 @@ impl<'p> Layers<'p> {
         for Applying { rule, supplies, .. } in applying {
             let displaced = layers.won.extract_if(.., |earlier| {
                 rule.replace.contains(&earlier.setting.field())
-                    || supplies
-                        .iter()
-                        .any(|later| later.setting.displaces(&earlier.setting))
+                    || supplies.iter().any(|later| later.setting.displaces(&earlier.setting))
             });
-            layers
-                .lost
-                .extend(displaced.map(|earlier| (earlier, *rule)));
+            layers.lost.extend(displaced.map(|earlier| (earlier, *rule)));
             layers.won.extend_from_slice(supplies);
         }
         layers.settle_affinities();
@@ -49,11 +45,7 @@ impl<'p> Layers<'p> {
     /// Values that agree in pairs can still leave no node together: `In [a, b]`, `In [b, c]` and
     /// `In [a, c]`. Going backwards, drops each that contradicts what later rules ask for.
     fn settle_affinities(&mut self) {
-        if !self
-            .won
-            .iter()
-            .any(|supplied| matches!(supplied.setting, Setting::Required(_)))
-        {
+        if !self.won.iter().any(|supplied| matches!(supplied.setting, Setting::Required(_))) {
             return;
         }
         let (mut selector, mut required) = (Labels::new(), None::<Required>);
@@ -61,9 +53,9 @@ impl<'p> Layers<'p> {
         for position in (0..self.won.len()).rev() {
             let Supplied { rule, setting, .. } = &self.won[position];
             let contradicts = match setting {
-                Setting::Selector(key, value) => required
-                    .as_ref()
-                    .is_some_and(|later| later.rules_out(key, value)),
+                Setting::Selector(key, value) => {
+                    required.as_ref().is_some_and(|later| later.rules_out(key, value))
+                }
                 Setting::Required(ours) => ours.contradicts(required.as_ref(), &selector),
                 _ => continue,
             };

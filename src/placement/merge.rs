@@ -15,12 +15,8 @@ pub struct Merge<'a, 'p> {
 
 impl<'a, 'p> Merge<'a, 'p> {
     pub fn of(own: &'a Scheduling, supplies: &[Supplied<'p>]) -> Self {
-        let mut merge = Self {
-            own,
-            result: own.clone(),
-            record: Record::default(),
-            conflicts: vec![],
-        };
+        let mut merge =
+            Self { own, result: own.clone(), record: Record::default(), conflicts: vec![] };
         for supplied in supplies {
             match &supplied.setting {
                 Setting::Selector(key, value) => merge.selector(supplied, key, value),
@@ -41,11 +37,7 @@ impl<'a, 'p> Merge<'a, 'p> {
 
     /// Notes a conflict, and says whether the rule has its way.
     fn overrides(&mut self, supplied: &Supplied<'p>, obstacle: Obstacle) -> bool {
-        let conflict = Conflict {
-            rule: supplied.rule,
-            wanted: supplied.setting.clone(),
-            obstacle,
-        };
+        let conflict = Conflict { rule: supplied.rule, wanted: supplied.setting.clone(), obstacle };
         let overrides = conflict.overrides();
         self.conflicts.push(conflict);
         overrides
@@ -57,26 +49,18 @@ impl<'a, 'p> Merge<'a, 'p> {
             return;
         }
         if let Some(own) = was
-            && !self.overrides(
-                supplied,
-                Obstacle::Value(Setting::Selector(key.clone(), own.clone())),
-            )
+            && !self
+                .overrides(supplied, Obstacle::Value(Setting::Selector(key.clone(), own.clone())))
         {
             return;
         }
-        if let Some(own) = self
-            .own
-            .required
-            .as_ref()
-            .filter(|own| own.rules_out(key, value))
+        if let Some(own) = self.own.required.as_ref().filter(|own| own.rules_out(key, value))
             && !self.overrides(supplied, Obstacle::affinity(own))
         {
             return;
         }
         self.result.node_selector.insert(key.clone(), value.clone());
-        self.record
-            .node_selector
-            .insert(key.clone(), Change::new(value, was));
+        self.record.node_selector.insert(key.clone(), Change::new(value, was));
     }
 
     fn scalar(&mut self, supplied: &Supplied<'p>, field: Scalar, value: &Text) {
@@ -86,10 +70,7 @@ impl<'a, 'p> Merge<'a, 'p> {
             return;
         }
         if let Some(own) = own
-            && !self.overrides(
-                supplied,
-                Obstacle::Value(Setting::Scalar(field, own.clone())),
-            )
+            && !self.overrides(supplied, Obstacle::Value(Setting::Scalar(field, own.clone())))
         {
             return;
         }
@@ -161,9 +142,7 @@ impl<'a, 'p> Merge<'a, 'p> {
         });
         let selector = named.map(|(key, value)| Setting::Selector(key.clone(), value.clone()));
         Obstacle::RulesOut(
-            selector
-                .chain(self.own.required.clone().map(Setting::Required))
-                .collect(),
+            selector.chain(self.own.required.clone().map(Setting::Required)).collect(),
         )
     }
 }

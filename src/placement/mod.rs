@@ -83,10 +83,7 @@ pub struct Marks {
 
 impl Marks {
     pub fn on(workload: &Workload) -> Self {
-        Self {
-            rules: workload.annotation(RULES),
-            applied: workload.annotation(APPLIED),
-        }
+        Self { rules: workload.annotation(RULES), applied: workload.annotation(APPLIED) }
     }
 
     /// `None` if they would make the workload's annotations too large.
@@ -96,10 +93,7 @@ impl Marks {
         let ours = RULES.len() + rules.len() + APPLIED.len() + applied.len();
         let fits =
             workload.annotations_fit(MAX_ANNOTATION_BYTES.checked_sub(ours)?, &[RULES, APPLIED]);
-        fits.then_some(Self {
-            rules: Some(rules),
-            applied: Some(applied),
-        })
+        fits.then_some(Self { rules: Some(rules), applied: Some(applied) })
     }
 }
 
@@ -117,10 +111,7 @@ pub fn decide<'p>(
         selection,
         layers: Layers::default(),
         conflicts: vec![],
-        placed: Placed {
-            scheduling: workload.scheduling.clone(),
-            marks: marks.clone(),
-        },
+        placed: Placed { scheduling: workload.scheduling.clone(), marks: marks.clone() },
         unrecorded: false,
     };
     if let Some(exemption) = never_placed(workload, options) {
@@ -139,23 +130,10 @@ pub fn decide<'p>(
     }
 
     // A skipped workload gets no values, and so loses those of an earlier policy.
-    let layers = Layers::of(if skipped_by.is_some() {
-        &[]
-    } else {
-        &selection.applying
-    });
-    let Merge {
-        result: mut scheduling,
-        record,
-        conflicts,
-        ..
-    } = Merge::of(&own, &layers.won);
+    let layers = Layers::of(if skipped_by.is_some() { &[] } else { &selection.applying });
+    let Merge { result: mut scheduling, record, conflicts, .. } = Merge::of(&own, &layers.won);
     if conflicts.iter().any(Conflict::denies) {
-        return Ok(Decision {
-            layers,
-            conflicts,
-            ..untouched(Outcome::Denied, selection)
-        });
+        return Ok(Decision { layers, conflicts, ..untouched(Outcome::Denied, selection) });
     }
     if let Some(earlier) = &earlier {
         earlier.keep_places(&workload.scheduling, &mut scheduling);
@@ -166,10 +144,7 @@ pub fn decide<'p>(
         (false, _) => Marks::new(workload, &selection, &record),
     };
     let unrecorded = new_marks.is_none();
-    let placed = Placed {
-        scheduling,
-        marks: new_marks.unwrap_or_default(),
-    };
+    let placed = Placed { scheduling, marks: new_marks.unwrap_or_default() };
     let outcome = match skipped_by {
         Some(rule) => Outcome::Skipped(Exemption::Rule(rule)),
         None if placed.scheduling == workload.scheduling && placed.marks == marks => {
@@ -177,28 +152,14 @@ pub fn decide<'p>(
         }
         None => Outcome::Patched,
     };
-    Ok(Decision {
-        outcome,
-        selection,
-        layers,
-        conflicts,
-        placed,
-        unrecorded,
-    })
+    Ok(Decision { outcome, selection, layers, conflicts, placed, unrecorded })
 }
 
 /// These have their node already, and a selector could only strand them.
 fn never_placed(workload: &Workload, options: Options) -> Option<Exemption<'static>> {
-    if workload
-        .owners
-        .iter()
-        .any(|OwnerRef { kind, .. }| kind == "DaemonSet")
-    {
+    if workload.owners.iter().any(|OwnerRef { kind, .. }| kind == "DaemonSet") {
         Some(Exemption::DaemonSet)
-    } else if workload
-        .annotation_keys()
-        .any(|key| key == "kubernetes.io/config.mirror")
-    {
+    } else if workload.annotation_keys().any(|key| key == "kubernetes.io/config.mirror") {
         Some(Exemption::Mirror)
     } else if workload.node_name.is_some() && !options.ignore_node_name {
         Some(Exemption::NodeName)
@@ -210,21 +171,10 @@ fn never_placed(workload: &Workload, options: Options) -> Option<Exemption<'stat
 /// A runtime class brings a selector of its own, which Kubernetes adds to Pods but not to Jobs. One
 /// of ours in the template that contradicts it would get each Pod refused before we see it.
 fn patches_jobs(selection: &Selection, own: &Scheduling) -> bool {
-    selection
-        .rules()
-        .rev()
-        .find_map(|rule| rule.patch_jobs)
-        .unwrap_or_else(|| {
-            selection
-                .identities
-                .iter()
-                .flatten()
-                .all(|identity| identity.controller.patch_jobs)
-                && own
-                    .runtime_class_name
-                    .as_ref()
-                    .is_none_or(|name| name.is_empty())
-        })
+    selection.rules().rev().find_map(|rule| rule.patch_jobs).unwrap_or_else(|| {
+        selection.identities.iter().flatten().all(|identity| identity.controller.patch_jobs)
+            && own.runtime_class_name.as_deref().is_none_or(str::is_empty)
+    })
 }
 
 impl<'p> Decision<'p> {
@@ -238,17 +188,11 @@ impl<'p> Decision<'p> {
         if matches!(self.outcome, Outcome::Skipped(_) | Outcome::Denied) {
             return vec![];
         }
-        let notes = self
-            .selection
-            .applying
-            .iter()
-            .flat_map(|applying| &applying.notes);
+        let notes = self.selection.applying.iter().flat_map(|applying| &applying.notes);
         let mut warnings: Vec<_> = notes.cloned().collect();
         warnings.extend(self.conflicts.iter().map(Conflict::to_string));
         if self.unrecorded {
-            warnings.push(format!(
-                "the annotations are too large to take {APPLIED} as well"
-            ));
+            warnings.push(format!("the annotations are too large to take {APPLIED} as well"));
         }
         warnings
     }
@@ -259,16 +203,9 @@ impl<'p> Decision<'p> {
             (Some(_), Some(_)) => return None,
             (None, Some(reason)) => format!("deny this workload: {reason}"),
             (Some(_), None) => "admit this workload".to_owned(),
-            (None, None) => self
-                .placed
-                .scheduling
-                .change_to(&audited.placed.scheduling)?,
+            (None, None) => self.placed.scheduling.change_to(&audited.placed.scheduling)?,
         };
-        let rules = audited
-            .selection
-            .rules()
-            .filter(|rule| rule.audit)
-            .collect();
+        let rules = audited.selection.rules().filter(|rule| rule.audit).collect();
         Some(Audit { rules, change })
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::MAX_ANNOTATION_BYTES;
 use crate::scheduling::{Preference, Required, Scalar, Scheduling, Toleration};
 use crate::text::Text;
 
@@ -18,10 +19,7 @@ pub struct Change<T> {
 
 impl<T: Clone> Change<T> {
     pub fn new(set: &T, was: Option<&T>) -> Self {
-        Self {
-            set: set.clone(),
-            was: was.cloned(),
-        }
+        Self { set: set.clone(), was: was.cloned() }
     }
 }
 
@@ -33,11 +31,7 @@ impl TryFrom<u8> for Version1 {
     type Error = &'static str;
 
     fn try_from(version: u8) -> Result<Self, Self::Error> {
-        if version == 1 {
-            Ok(Self)
-        } else {
-            Err("unknown version")
-        }
+        if version == 1 { Ok(Self) } else { Err("unknown version") }
     }
 }
 
@@ -69,7 +63,8 @@ pub struct Record {
 impl Record {
     /// An unreadable record counts as none.
     pub fn read(annotation: &str) -> Option<Self> {
-        serde_json::from_str(annotation).ok()
+        // Not validated yet, so it may be larger than any that we could have written.
+        (annotation.len() <= MAX_ANNOTATION_BYTES).then(|| serde_json::from_str(annotation).ok())?
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,16 +77,11 @@ impl Record {
         for (key, Change { set, was }) in &self.node_selector {
             if placed.node_selector.get(key) == Some(set) {
                 own.node_selector.remove(key);
-                own.node_selector
-                    .extend(was.iter().map(|was| (key.clone(), was.clone())));
+                own.node_selector.extend(was.iter().map(|was| (key.clone(), was.clone())));
             }
         }
-        own.tolerations = undo_list(&self.tolerations, &placed.tolerations)
-            .flatten()
-            .collect();
-        own.preferred = undo_list(&self.preferred, &placed.preferred)
-            .flatten()
-            .collect();
+        own.tolerations = undo_list(&self.tolerations, &placed.tolerations).flatten().collect();
+        own.preferred = undo_list(&self.preferred, &placed.preferred).flatten().collect();
         if let Some(Change { set, was }) = &self.required
             && placed.required.as_ref() == Some(set)
         {
@@ -110,11 +100,7 @@ impl Record {
 
     /// Arranges `fresh`, a new placement of `self.undo(placed)`, so that what stays does not move.
     pub fn keep_places(&self, placed: &Scheduling, fresh: &mut Scheduling) {
-        keep_list_places(
-            &self.tolerations,
-            &placed.tolerations,
-            &mut fresh.tolerations,
-        );
+        keep_list_places(&self.tolerations, &placed.tolerations, &mut fresh.tolerations);
         keep_list_places(&self.preferred, &placed.preferred, &mut fresh.preferred);
         if fresh.runtime_class_name == placed.runtime_class_name {
             // Kubernetes filled it in from that class, after we chose it.
@@ -129,19 +115,15 @@ fn undo_list<T: Clone + PartialEq>(
     placed: &[T],
 ) -> impl Iterator<Item = Option<T>> {
     let mut pending: Vec<_> = changes.iter().collect();
-    placed.iter().map(
-        move |entry| match pending.iter().position(|it| it.set == *entry) {
-            Some(position) => pending.remove(position).was.clone(),
-            None => Some(entry.clone()),
-        },
-    )
+    placed.iter().map(move |entry| match pending.iter().position(|it| it.set == *entry) {
+        Some(position) => pending.remove(position).was.clone(),
+        None => Some(entry.clone()),
+    })
 }
 
 /// `fresh` is the workload's own entries, some replaced, and then the added ones.
 fn keep_list_places<T: Clone + PartialEq>(changes: &[Change<T>], placed: &[T], fresh: &mut Vec<T>) {
-    let is_own: Vec<bool> = undo_list(changes, placed)
-        .map(|own| own.is_some())
-        .collect();
+    let is_own: Vec<bool> = undo_list(changes, placed).map(|own| own.is_some()).collect();
     let mut added = fresh.split_off(is_own.iter().filter(|is_own| **is_own).count());
     let mut own = std::mem::take(fresh).into_iter();
     for (entry, is_own) in placed.iter().zip(is_own) {

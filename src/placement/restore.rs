@@ -31,10 +31,7 @@ pub fn restore(old: &Workload, new: &Workload) -> Option<Placed> {
     }
     // The names above stay immutable even while a queue may edit the rest of the template.
     if old.template_is_mutable {
-        return Some(Placed {
-            scheduling,
-            marks: Marks::on(new),
-        });
+        return Some(Placed { scheduling, marks: Marks::on(new) });
     }
     restore_selector(placed, &original, &mut scheduling);
     restore_list(
@@ -80,11 +77,9 @@ fn restore_list<T: Clone + PartialEq>(
         }
         match was {
             None => updated.push(set.clone()),
-            Some(was) => updated
-                .iter_mut()
-                .filter(|it| *it == was)
-                .take(1)
-                .for_each(|it| it.clone_from(set)),
+            Some(was) => {
+                updated.iter_mut().filter(|it| *it == was).take(1).for_each(|it| it.clone_from(set))
+            }
         }
     }
 }

@@ -19,10 +19,7 @@ pub struct Applying<'p> {
 
 impl Applying<'_> {
     fn os(&self) -> Option<&Text> {
-        self.supplies
-            .iter()
-            .rev()
-            .find_map(|supplied| supplied.setting.os())
+        self.supplies.iter().rev().find_map(|supplied| supplied.setting.os())
     }
 }
 
@@ -68,17 +65,9 @@ impl<'p> Selection<'p> {
         let mut selection = Self::default();
         let mut first_need = None;
         for document in &policy.documents {
-            let anonymous = Subject {
-                workload,
-                os,
-                identity: None,
-                facts,
-            };
+            let anonymous = Subject { workload, os, identity: None, facts };
             let identity = Identity::of(document, &anonymous);
-            let subject = Subject {
-                identity: identity.as_ref(),
-                ..anonymous
-            };
+            let subject = Subject { identity: identity.as_ref(), ..anonymous };
             let mut consider = |rule| {
                 if let Err(need) = selection.consider(rule, &subject, options) {
                     first_need.get_or_insert(need);
@@ -159,10 +148,7 @@ fn out_of_scope(rule: &Rule, subject: &Subject, options: Options) -> Result<Opti
     if matches == Ok(false) {
         return Ok(Some(Miss::Unmatched));
     }
-    let excepted = rule
-        .except
-        .as_ref()
-        .map_or(Ok(false), |except| except.holds(subject));
+    let excepted = rule.except.as_ref().map_or(Ok(false), |except| except.holds(subject));
     if excepted == Ok(true) {
         return Ok(Some(Miss::Excepted));
     }
@@ -173,24 +159,15 @@ fn out_of_scope(rule: &Rule, subject: &Subject, options: Options) -> Result<Opti
 }
 
 fn other_os(rule: Option<&Text>, workload: Option<&Text>) -> Option<Miss> {
-    let (rule, workload) = rule
-        .zip(workload)
-        .filter(|(rule, workload)| rule != workload)?;
-    Some(Miss::OtherOs {
-        rule: rule.clone(),
-        workload: workload.clone(),
-    })
+    let (rule, workload) = rule.zip(workload).filter(|(rule, workload)| rule != workload)?;
+    Some(Miss::OtherOs { rule: rule.clone(), workload: workload.clone() })
 }
 
 fn inherit<'p>(rule: &'p Rule, facts: &Facts) -> Result<Applying<'p>, Need> {
     let (mut supplies, mut notes) = (Vec::<Supplied>::new(), Vec::new());
     let mut lay = |origin, settings: &[Setting]| {
         supplies.retain(|under| !settings.iter().any(|over| over.displaces(&under.setting)));
-        supplies.extend(settings.iter().map(|it| Supplied {
-            rule,
-            origin,
-            setting: it.clone(),
-        }));
+        supplies.extend(settings.iter().map(|it| Supplied { rule, origin, setting: it.clone() }));
     };
     let name = &rule.name;
     if let Some(deployment) = &rule.inherit_deployment {
@@ -204,17 +181,8 @@ fn inherit<'p>(rule: &'p Rule, facts: &Facts) -> Result<Applying<'p>, Need> {
     if rule.inherit_namespace {
         let namespace = facts.namespace()?;
         lay(Origin::Namespace, &namespace.settings);
-        notes.extend(
-            namespace
-                .faults
-                .iter()
-                .map(|fault| format!("rule {name}: {fault}")),
-        );
+        notes.extend(namespace.faults.iter().map(|fault| format!("rule {name}: {fault}")));
     }
     lay(Origin::Rule, &rule.settings);
-    Ok(Applying {
-        rule,
-        supplies,
-        notes,
-    })
+    Ok(Applying { rule, supplies, notes })
 }

@@ -49,10 +49,7 @@ impl Display for ValueSource {
             Self::Annotation(key) => write!(f, "annotation {key}"),
             Self::Env(name) => write!(f, "variable {name}"),
             Self::Flag { flag, key: None } => write!(f, "flag {flag}"),
-            Self::Flag {
-                flag,
-                key: Some(key),
-            } => write!(f, "flag {flag}, key {key}"),
+            Self::Flag { flag, key: Some(key) } => write!(f, "flag {flag}, key {key}"),
         }
     }
 }

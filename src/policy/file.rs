@@ -230,10 +230,8 @@ pub struct Source {
 /// Editors offer the usual spellings, and accept any letter case as podplacer does.
 fn one_of(words: &[&str]) -> Schema {
     let either_case = |c: char| format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase());
-    let spellings: Vec<String> = words
-        .iter()
-        .map(|word| word.chars().map(either_case).collect())
-        .collect();
+    let spellings: Vec<String> =
+        words.iter().map(|word| word.chars().map(either_case).collect()).collect();
     let pattern = format!("^({})?$", spellings.join("|"));
     json_schema!({"anyOf": [{"enum": words}, {"type": ["string", "null"], "pattern": pattern}]})
 }

@@ -13,7 +13,7 @@ use crate::labels::Operator;
 enum Key<'a> {
     Fact(Fact, &'a str),
     Label(&'a str, &'a str),
-    LabelKey(&'a str),
+    HasLabel(&'a str),
 }
 
 #[derive(Default)]
@@ -36,9 +36,7 @@ impl Index {
         }
         for (position, rule) in rules.iter().enumerate() {
             let crowd = |keys: &Vec<Key>| -> usize {
-                keys.iter()
-                    .map(|key| sharers[&index.hasher.hash_one(key)])
-                    .sum()
+                keys.iter().map(|key| sharers[&index.hasher.hash_one(key)]).sum()
             };
             match filings(rule).into_iter().min_by_key(crowd) {
                 Some(keys) => keys.iter().for_each(|key| index.file(key, position)),
@@ -53,7 +51,7 @@ impl Index {
         match key {
             Key::Fact(fact, _) if !self.facts.contains(fact) => self.facts.push(*fact),
             Key::Fact(..) => {}
-            Key::Label(..) | Key::LabelKey(_) => self.labels = true,
+            Key::Label(..) | Key::HasLabel(_) => self.labels = true,
         }
         self.filed.push((self.hasher.hash_one(key), position));
     }
@@ -64,9 +62,7 @@ impl Index {
         let mut look_up = |key: Key| {
             let hash = self.hasher.hash_one(key);
             let from = self.filed.partition_point(|(filed, _)| *filed < hash);
-            let found = self.filed[from..]
-                .iter()
-                .take_while(|(filed, _)| *filed == hash);
+            let found = self.filed[from..].iter().take_while(|(filed, _)| *filed == hash);
             positions.extend(found.map(|(_, position)| position));
         };
         for &fact in &self.facts {
@@ -75,7 +71,7 @@ impl Index {
         if self.labels {
             for (key, value) in &subject.workload.labels {
                 look_up(Key::Label(key, value));
-                look_up(Key::LabelKey(key));
+                look_up(Key::HasLabel(key));
             }
         }
         positions.sort_unstable();
@@ -90,10 +86,7 @@ fn filings(rule: &Rule) -> Vec<Vec<Key<'_>>> {
     for condition in rule.matcher.conditions() {
         match condition {
             Condition::Fact(fact, pattern) => {
-                let keys = pattern
-                    .0
-                    .iter()
-                    .map(|glob| Some(Key::Fact(*fact, glob.literal()?)));
+                let keys = pattern.0.iter().map(|glob| Some(Key::Fact(*fact, glob.literal()?)));
                 ways.extend(keys.collect::<Option<Vec<_>>>());
             }
             Condition::PodLabels(selector) => {
@@ -101,7 +94,7 @@ fn filings(rule: &Rule) -> Vec<Vec<Key<'_>>> {
                     Operator::In => {
                         Some(it.values.iter().map(|v| Key::Label(&it.key, v)).collect())
                     }
-                    Operator::Exists => Some(vec![Key::LabelKey(&it.key)]),
+                    Operator::Exists => Some(vec![Key::HasLabel(&it.key)]),
                     _ => None,
                 }));
             }

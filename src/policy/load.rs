@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 
 use super::{Document, compile, file};
+use crate::text::quoted;
 use crate::yaml::{self, At, Diagnostic, Diagnostics, Source};
 
 /// The key of a ConfigMap that holds its policy.
@@ -34,9 +36,7 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
     };
     if config_maps.is_empty() {
         let error = Diagnostic::error(source, None, format!("no ConfigMap here has a `{KEY}` key"));
-        return Err(error
-            .with_help(format!("put the policy under `data: {{{KEY}: …}}`"))
-            .into());
+        return Err(error.with_help(format!("put the policy under `data: {{{KEY}: …}}`")).into());
     }
     let mut documents = Vec::new();
     for text in config_maps {
@@ -44,6 +44,24 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
         documents.extend(compile_all(name, &inner, &read_bare(&inner)?)?);
     }
     Ok(documents)
+}
+
+/// The policy in a ConfigMap from the cluster.
+pub fn config_map_source(config_map: &ConfigMap) -> Result<Arc<Source>, Diagnostics> {
+    let name = config_map.metadata.name.as_deref().unwrap_or_default();
+    let text = config_map.data.iter().flatten().map(|(key, text)| (key, text.as_bytes()));
+    // `kubectl create configmap` puts a file here if it is not UTF-8.
+    let binary = config_map.binary_data.iter().flatten().map(|(key, bytes)| (key, &bytes.0[..]));
+    let mut entries = text.chain(binary);
+    if let Some((_, bytes)) = entries.clone().find(|(key, _)| *key == KEY) {
+        return Ok(Source::new(format!("{name}/{KEY}"), bytes));
+    }
+    let help = match entries.next() {
+        Some((key, _)) => format!("rename {} to `{KEY}`", quoted(key)),
+        None => "add it, or remove the label that makes this a policy".to_owned(),
+    };
+    let message = format!("this ConfigMap has no `{KEY}` key");
+    Err(Diagnostic::error(&Source::new(name, &[]), None, message).with_help(help).into())
 }
 
 fn read_bare(source: &Arc<Source>) -> Result<Vec<file::Policy>, Diagnostic> {
@@ -61,10 +79,7 @@ fn compile_all(
     source: &Arc<Source>,
     policies: &[file::Policy],
 ) -> Result<Vec<Loaded>, Diagnostics> {
-    policies
-        .iter()
-        .map(|policy| compile::document(name, source, policy))
-        .collect()
+    policies.iter().map(|policy| compile::document(name, source, policy)).collect()
 }
 
 #[derive(Deserialize)]
@@ -89,18 +104,9 @@ struct Data {
 /// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
 fn config_maps(source: &Arc<Source>) -> Option<Vec<At<String>>> {
     let mut manifests: Vec<Manifest> = yaml::read(source).ok().filter(|all| !all.is_empty())?;
-    let listed: Vec<_> = manifests
-        .iter_mut()
-        .filter_map(|it| it.items.take())
-        .flatten()
-        .collect();
+    let listed: Vec<_> = manifests.iter_mut().filter_map(|it| it.items.take()).flatten().collect();
     manifests.extend(listed);
     manifests.retain(|manifest| manifest.kind == "ConfigMap");
     manifests.sort_by_cached_key(|manifest| manifest.metadata.as_ref()?.name.clone());
-    Some(
-        manifests
-            .into_iter()
-            .filter_map(|manifest| manifest.data?.policy)
-            .collect(),
-    )
+    Some(manifests.into_iter().filter_map(|manifest| manifest.data?.policy).collect())
 }

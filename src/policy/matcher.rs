@@ -56,10 +56,7 @@ impl Fact {
     }
 
     pub fn is_identity(self) -> bool {
-        matches!(
-            self,
-            Self::Controller | Self::Component | Self::Shard | Self::Build | Self::Run
-        )
+        matches!(self, Self::Controller | Self::Component | Self::Shard | Self::Build | Self::Run)
     }
 }
 
@@ -159,14 +156,8 @@ impl Condition {
             }
             Self::Owner(wanted) => subject.any_owner(|kind, name, labels| {
                 let selects = |selector: &Selector| labels.is_some_and(|it| selector.matches(it));
-                wanted
-                    .kind
-                    .as_ref()
-                    .is_none_or(|pattern| pattern.matches(kind))
-                    && wanted
-                        .name
-                        .as_ref()
-                        .is_none_or(|pattern| pattern.matches(name))
+                wanted.kind.as_ref().is_none_or(|pattern| pattern.matches(kind))
+                    && wanted.name.as_ref().is_none_or(|pattern| pattern.matches(name))
                     && wanted.selector.as_ref().is_none_or(selects)
             }),
         }
@@ -181,10 +172,7 @@ impl Condition {
             }
         };
         let mut note_labels = |selector: &Selector, labels: &Labels| {
-            let named = selector
-                .0
-                .iter()
-                .filter_map(|it| labels.get_key_value(&it.key));
+            let named = selector.0.iter().filter_map(|it| labels.get_key_value(&it.key));
             named.for_each(|(key, value)| note(format!("{key}={value}")));
         };
         match (self, subject.facts.namespace()) {
@@ -214,10 +202,7 @@ impl Display for Condition {
                 let parts = [
                     owner.kind.as_ref().map(|kind| format!("kind: {kind}")),
                     owner.name.as_ref().map(|name| format!("name: {name}")),
-                    owner
-                        .selector
-                        .as_ref()
-                        .map(|selector| format!("selector: {selector}")),
+                    owner.selector.as_ref().map(|selector| format!("selector: {selector}")),
                 ];
                 write!(f, "{{{}}}", joined(parts.iter().flatten(), ", "))
             }

@@ -8,13 +8,15 @@ mod index;
 mod load;
 mod matcher;
 mod pattern;
+mod version;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use controller::{Component, Controller, ValueSource, built_in};
-pub use load::{KEY, Loaded, load};
+pub use controller::{Component, Controller, ValueSource};
+pub use load::{Loaded, config_map_source, load};
 pub use matcher::{Condition, Fact, Match, Subject};
+pub use version::{Standing, Version};
 
 use crate::facts::DeploymentRef;
 use crate::scheduling::{Field, Setting};
@@ -41,9 +43,7 @@ impl Policy {
     }
 
     pub fn has_audit_rules(&self) -> bool {
-        self.documents
-            .iter()
-            .any(|document| document.has_audit_rules)
+        self.documents.iter().any(|document| document.has_audit_rules)
     }
 
     pub fn needs_namespaces(&self) -> bool {
@@ -51,17 +51,13 @@ impl Policy {
     }
 
     pub fn inherited_deployments(&self) -> BTreeSet<&DeploymentRef> {
-        self.rules()
-            .filter_map(|rule| rule.inherit_deployment.as_deref())
-            .collect()
+        self.rules().filter_map(|rule| rule.inherit_deployment.as_deref()).collect()
     }
 }
 
 impl FromIterator<Arc<Document>> for Policy {
     fn from_iter<I: IntoIterator<Item = Arc<Document>>>(documents: I) -> Self {
-        Self {
-            documents: documents.into_iter().collect(),
-        }
+        Self { documents: documents.into_iter().collect() }
     }
 }
 
@@ -76,12 +72,7 @@ pub struct Document {
 impl Document {
     fn new(own_controllers: Vec<Controller>, rules: Vec<Rule>) -> Self {
         let has_audit_rules = rules.iter().any(|rule| rule.audit);
-        Self {
-            index: Index::new(&rules),
-            rules,
-            own_controllers,
-            has_audit_rules,
-        }
+        Self { index: Index::new(&rules), rules, own_controllers, has_audit_rules }
     }
 
     /// The definitions that its rules see, in the order that they are tried.
@@ -91,10 +82,7 @@ impl Document {
 
     /// The rules that may apply to `subject`, in order. No other rule does.
     pub fn candidates(&self, subject: &Subject) -> impl Iterator<Item = &Rule> + use<'_> {
-        self.index
-            .candidates(subject)
-            .into_iter()
-            .map(|position| &self.rules[position])
+        self.index.candidates(subject).into_iter().map(|position| &self.rules[position])
     }
 }
 
@@ -118,28 +106,19 @@ pub struct Rule {
 
 impl Rule {
     fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        self.matcher
-            .conditions()
-            .iter()
-            .chain(self.except.iter().flat_map(Match::conditions))
+        self.matcher.conditions().iter().chain(self.except.iter().flat_map(Match::conditions))
     }
 
     fn needs_namespace(&self) -> bool {
         self.inherit_namespace
-            || self
-                .conditions()
-                .any(|it| matches!(it, Condition::NamespaceLabels(_)))
+            || self.conditions().any(|it| matches!(it, Condition::NamespaceLabels(_)))
     }
 
     /// A field of this rule that cannot be judged without a cluster.
     pub fn cluster_field(&self) -> Option<&'static str> {
         let inherits = self.inherit_namespace || self.inherit_deployment.is_some();
-        let looks_up = self
-            .conditions()
-            .find(|condition| condition.needs_cluster());
-        looks_up
-            .map(Condition::field)
-            .or(inherits.then_some("inheritFrom"))
+        let looks_up = self.conditions().find(|condition| condition.needs_cluster());
+        looks_up.map(Condition::field).or(inherits.then_some("inheritFrom"))
     }
 }
 

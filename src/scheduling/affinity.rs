@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::{OS_LABELS, null_as_default};
+use super::OS_LABELS;
+use crate::json::{bounded, null_as_default};
 use crate::labels::{Labels, Operator, Requirement};
 use crate::text::{Text, joined};
 
@@ -15,15 +16,9 @@ pub const MAX_TERMS: usize = 256;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Term {
-    #[serde(
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub match_expressions: Vec<Requirement>,
-    #[serde(
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Vec::is_empty"
-    )]
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub match_fields: Vec<Requirement>,
     /// Terms are rewritten whole, so fields that are newer than we are must travel along.
     #[serde(flatten)]
@@ -38,33 +33,18 @@ impl Term {
 
     pub fn matches(&self, node_name: &str, labels: &Labels) -> bool {
         !self.is_empty()
-            && self
-                .match_expressions
-                .iter()
-                .all(|wanted| wanted.matches(labels))
-            && self
-                .match_fields
-                .iter()
-                .all(|wanted| wanted.admits(Some(node_name)))
+            && self.match_expressions.iter().all(|wanted| wanted.matches(labels))
+            && self.match_fields.iter().all(|wanted| wanted.admits(Some(node_name)))
     }
 
     fn contains(&self, other: &Self) -> bool {
-        other
-            .match_expressions
-            .iter()
-            .all(|it| self.match_expressions.contains(it))
-            && other
-                .match_fields
-                .iter()
-                .all(|it| self.match_fields.contains(it))
+        other.match_expressions.iter().all(|it| self.match_expressions.contains(it))
+            && other.match_fields.iter().all(|it| self.match_fields.contains(it))
     }
 
     fn and(&self, other: &Self) -> Self {
         let union = |ours: &[Requirement], theirs: &[Requirement]| {
-            ours.iter()
-                .chain(theirs.iter().filter(|it| !ours.contains(it)))
-                .cloned()
-                .collect()
+            ours.iter().chain(theirs.iter().filter(|it| !ours.contains(it))).cloned().collect()
         };
         Self {
             match_expressions: union(&self.match_expressions, &other.match_expressions),
@@ -76,31 +56,25 @@ impl Term {
     /// The requirements on `key` that can conflict, which `Gt` and `Lt` never do.
     fn on<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Requirement> + Clone {
         let judged = |it: &Requirement| !matches!(it.operator, Operator::Gt | Operator::Lt);
-        self.match_expressions
-            .iter()
-            .filter(move |it| it.key == key && judged(it))
+        self.match_expressions.iter().filter(move |it| it.key == key && judged(it))
     }
 
     /// Whether, for each key that this term names, some value suits it, `other` and `selector`.
     pub fn agrees_with(&self, other: &Self, selector: &Labels) -> bool {
-        self.match_expressions
-            .iter()
-            .all(|Requirement { key, .. }| {
-                let requirements = self.on(key).chain(other.on(key));
-                let suits = |value| requirements.clone().all(|it| it.admits(value));
-                if let Some(selected) = selector.get(key) {
-                    return suits(Some(selected));
+        self.match_expressions.iter().all(|Requirement { key, .. }| {
+            let requirements = self.on(key).chain(other.on(key));
+            let suits = |value| requirements.clone().all(|it| it.admits(value));
+            if let Some(selected) = selector.get(key) {
+                return suits(Some(selected));
+            }
+            match requirements.clone().find(|it| it.operator == Operator::In) {
+                Some(listed) => listed.values.iter().any(|value| suits(Some(value))),
+                None => {
+                    suits(None)
+                        || requirements.clone().all(|it| it.operator != Operator::DoesNotExist)
                 }
-                match requirements.clone().find(|it| it.operator == Operator::In) {
-                    Some(listed) => listed.values.iter().any(|value| suits(Some(value))),
-                    None => {
-                        suits(None)
-                            || requirements
-                                .clone()
-                                .all(|it| it.operator != Operator::DoesNotExist)
-                    }
-                }
-            })
+            }
+        })
     }
 
     fn os(&self) -> Option<&Text> {
@@ -114,11 +88,7 @@ impl Term {
 
 impl Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        joined(
-            self.match_expressions.iter().chain(&self.match_fields),
-            " and ",
-        )
-        .fmt(f)
+        joined(self.match_expressions.iter().chain(&self.match_fields), " and ").fmt(f)
     }
 }
 
@@ -126,15 +96,13 @@ impl Display for Term {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Required {
-    #[serde(rename = "nodeSelectorTerms", deserialize_with = "null_as_default")]
+    #[serde(rename = "nodeSelectorTerms", deserialize_with = "bounded")]
     pub terms: Vec<Term>,
 }
 
 impl Required {
     pub fn matches(&self, node_name: &str, labels: &Labels) -> bool {
-        self.terms
-            .iter()
-            .any(|term| term.matches(node_name, labels))
+        self.terms.iter().any(|term| term.matches(node_name, labels))
     }
 
     /// What a node must satisfy to satisfy both, unless that takes over [`MAX_TERMS`] terms.
@@ -167,11 +135,8 @@ impl Required {
 
     /// Whether no node can satisfy it together with `other` and `selector`.
     pub fn contradicts(&self, other: Option<&Self>, selector: &Labels) -> bool {
-        let agrees = |theirs: &Term| {
-            self.terms
-                .iter()
-                .any(|term| term.agrees_with(theirs, selector))
-        };
+        let agrees =
+            |theirs: &Term| self.terms.iter().any(|term| term.agrees_with(theirs, selector));
         match other {
             Some(other) => !other.possible_terms().any(agrees),
             None => !agrees(&Term::default()),

@@ -1,12 +1,14 @@
 //! The fields of a Pod that decide where it runs, and Kubernetes' own logic for them.
 
 pub mod affinity;
+mod node;
 mod setting;
 mod toleration;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 pub use affinity::{Preference, Required, Term};
+pub use node::{Misfit, Node};
 pub use setting::{Field, Setting};
 pub use toleration::{EFFECTS, OPERATORS, Toleration, TolerationPart};
 
@@ -31,9 +33,7 @@ pub struct Scheduling {
 impl Scheduling {
     /// The OS that the selector, or else the required affinity, insists on.
     pub fn os(&self) -> Option<&Text> {
-        let selected = OS_LABELS
-            .iter()
-            .find_map(|key| self.node_selector.get(*key));
+        let selected = OS_LABELS.iter().find_map(|key| self.node_selector.get(*key));
         selected.or_else(|| self.required.as_ref()?.os())
     }
 
@@ -41,15 +41,9 @@ impl Scheduling {
     pub fn settings(&self) -> Vec<Setting> {
         let mut settings = Setting::all_of(self.node_selector.clone(), self.tolerations.clone());
         settings.extend(self.required.clone().map(Setting::Required));
-        settings.extend(
-            self.preferred
-                .iter()
-                .map(|it| Setting::Preferred(Box::new(it.clone()))),
-        );
+        settings.extend(self.preferred.iter().map(|it| Setting::Preferred(Box::new(it.clone()))));
         settings.extend(Scalar::ALL.into_iter().filter_map(|field| {
-            let name = field
-                .of(self)
-                .filter(|name| !name.is_empty() && *name != field.unset())?;
+            let name = field.of(self).filter(|name| !name.is_empty() && *name != field.unset())?;
             Some(Setting::Scalar(field, name.clone()))
         }));
         settings
@@ -64,14 +58,10 @@ impl Scheduling {
 
     /// How it would become `other`, in words. `None` if the two have the same values.
     pub fn change_to(&self, other: &Self) -> Option<String> {
-        let steps = [
-            ("set", other.settings_not_in(self)),
-            ("drop", self.settings_not_in(other)),
-        ];
+        let steps = [("set", other.settings_not_in(self)), ("drop", self.settings_not_in(other))];
         let steps = steps.iter().filter(|(_, settings)| !settings.is_empty());
-        let steps: Vec<_> = steps
-            .map(|(verb, it)| format!("{verb} {}", joined(it, ", ")))
-            .collect();
+        let steps: Vec<_> =
+            steps.map(|(verb, it)| format!("{verb} {}", joined(it, ", "))).collect();
         (!steps.is_empty()).then(|| steps.join(" and "))
     }
 }
@@ -115,13 +105,4 @@ impl Scalar {
             Self::RuntimeClassName => "",
         }
     }
-}
-
-/// Go makes no difference between `null` and an empty value.
-pub fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }

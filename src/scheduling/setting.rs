@@ -38,12 +38,8 @@ impl Field {
 impl Setting {
     /// A selector and tolerations, as settings.
     pub fn all_of(selector: Labels, tolerations: Vec<Toleration>) -> Vec<Self> {
-        let selector = selector
-            .into_iter()
-            .map(|(key, value)| Self::Selector(key, value));
-        selector
-            .chain(tolerations.into_iter().map(Self::Toleration))
-            .collect()
+        let selector = selector.into_iter().map(|(key, value)| Self::Selector(key, value));
+        selector.chain(tolerations.into_iter().map(Self::Toleration)).collect()
     }
 
     pub fn field(&self) -> Field {

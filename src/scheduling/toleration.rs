@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::null_as_default;
+use crate::json::null_as_default;
 use crate::labels::syntax::Syntax;
 use crate::text::{Text, quoted, suggestion};
 
@@ -15,25 +15,13 @@ pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Toleration {
-    #[serde(
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Text::is_empty"
-    )]
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
     pub key: Text,
-    #[serde(
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Text::is_empty"
-    )]
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
     pub operator: Text,
-    #[serde(
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Text::is_empty"
-    )]
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
     pub value: Text,
-    #[serde(
-        deserialize_with = "null_as_default",
-        skip_serializing_if = "Text::is_empty"
-    )]
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
     pub effect: Text,
     #[serde(rename = "tolerationSeconds", skip_serializing_if = "Option::is_none")]
     pub seconds: Option<i64>,
@@ -57,11 +45,7 @@ pub struct Fault {
 
 impl Toleration {
     fn operator(&self) -> &str {
-        if self.operator.is_empty() {
-            "Equal"
-        } else {
-            &self.operator
-        }
+        if self.operator.is_empty() { "Equal" } else { &self.operator }
     }
 
     fn any_value(&self) -> bool {
@@ -93,10 +77,8 @@ impl Toleration {
 
     /// Whether it is one of the two that the API server gives every Pod.
     pub fn is_kubernetes_default(&self) -> bool {
-        matches!(
-            &*self.key,
-            "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable"
-        ) && self.any_value()
+        matches!(&*self.key, "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
+            && self.any_value()
             && self.is_no_execute()
             && self.seconds == Some(300)
     }
@@ -122,46 +104,23 @@ impl Toleration {
             malformed(Key, &self.key, Syntax::LabelKey)
         } else if self.any_value() && !self.value.is_empty() {
             let message = format!("`Exists` takes no value, but has {}", quoted(&self.value));
-            (
-                Value,
-                message,
-                "remove `value`, or use `operator: Equal`".into(),
-            )
+            (Value, message, "remove `value`, or use `operator: Equal`".into())
         } else if !Syntax::LabelValue.allows(&self.value) {
             malformed(Value, &self.value, Syntax::LabelValue)
         } else if self.seconds.is_some() && !self.is_no_execute() {
             let help = "set `effect: NoExecute`, or remove `tolerationSeconds`";
-            (
-                Seconds,
-                "`tolerationSeconds` needs the effect `NoExecute`".into(),
-                help.into(),
-            )
+            (Seconds, "`tolerationSeconds` needs the effect `NoExecute`".into(), help.into())
         } else {
             return None;
         };
-        Some(Fault {
-            part,
-            message,
-            help,
-        })
+        Some(Fault { part, message, help })
     }
 }
 
 impl PartialEq for Toleration {
     fn eq(&self, other: &Self) -> bool {
-        (
-            &self.key,
-            self.operator(),
-            &self.value,
-            &self.effect,
-            self.seconds,
-        ) == (
-            &other.key,
-            other.operator(),
-            &other.value,
-            &other.effect,
-            other.seconds,
-        )
+        (&self.key, self.operator(), &self.value, &self.effect, self.seconds)
+            == (&other.key, other.operator(), &other.value, &other.effect, other.seconds)
     }
 }
 
@@ -177,8 +136,7 @@ impl Display for Toleration {
         if !self.effect.is_empty() {
             write!(f, ":{}", self.effect)?;
         }
-        self.seconds
-            .map_or(Ok(()), |seconds| write!(f, " for {seconds}s"))
+        self.seconds.map_or(Ok(()), |seconds| write!(f, " for {seconds}s"))
     }
 }
 
@@ -198,29 +156,17 @@ mod tests {
         for (wide, narrow) in [
             ("{operator: Exists}", "{key: k, operator: Exists}"),
             ("{key: k, operator: Exists}", "{key: k}"),
-            (
-                "{key: k, value: v}",
-                "{key: k, value: v, effect: NoSchedule}",
-            ),
+            ("{key: k, value: v}", "{key: k, value: v, effect: NoSchedule}"),
             ("{key: k, effect: NoExecute}", &evict(60)),
             (&evict(60), &evict(10)),
         ] {
-            assert!(
-                covers(wide, narrow) && !covers(narrow, wide),
-                "{wide} {narrow}"
-            );
+            assert!(covers(wide, narrow) && !covers(narrow, wide), "{wide} {narrow}");
         }
     }
 
     #[test]
     fn equal_is_the_default_operator_and_an_unknown_one_covers_nothing_else() {
-        assert!(covers(
-            "{key: k, value: v}",
-            "{key: k, operator: Equal, value: v}"
-        ));
-        assert!(!covers(
-            "{key: k, operator: Gt, value: '1'}",
-            "{key: k, value: '1'}"
-        ));
+        assert!(covers("{key: k, value: v}", "{key: k, operator: Equal, value: v}"));
+        assert!(!covers("{key: k, operator: Gt, value: '1'}", "{key: k, value: '1'}"));
     }
 }

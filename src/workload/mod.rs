@@ -75,9 +75,7 @@ impl<'a> Workload<'a> {
             .unwrap_or_default();
         let owners = metadata.owner_references.take().unwrap_or_default();
         let spec = object.spec?;
-        let never_started = object
-            .status
-            .is_none_or(|status| status.start_time.is_none());
+        let never_started = object.status.is_none_or(|status| status.start_time.is_none());
         let template_is_mutable = spec.suspend == Some(true) && never_started;
         let gets_name_labels = kind == Kind::Job && spec.manual_selector != Some(true);
 
@@ -88,10 +86,7 @@ impl<'a> Workload<'a> {
                 (metadata.labels, template.metadata, template.spec?)
             }
         };
-        let node_affinity = spec
-            .affinity
-            .as_ref()
-            .and_then(|affinity| affinity.node.as_ref());
+        let node_affinity = spec.affinity.as_ref().and_then(|affinity| affinity.node.as_ref());
         let shape = Shape {
             metadata: Holder::of(pod.as_ref().map(|_| true)),
             affinity: Holder::of(spec.affinity.as_ref().map(|it| !it.others.is_empty())),
@@ -102,13 +97,11 @@ impl<'a> Workload<'a> {
         if gets_name_labels {
             // The API server adds these to the template after admission.
             for key in ["job-name", "batch.kubernetes.io/job-name"] {
-                labels
-                    .entry(Text::new_static(key))
-                    .or_insert_with(|| name.clone());
+                labels.entry(Text::new_static(key)).or_insert_with(|| name.clone());
             }
         }
-        let mut containers = spec.containers.unwrap_or_default();
-        containers.extend(spec.init_containers.into_iter().flatten());
+        let mut containers = spec.containers;
+        containers.extend(spec.init_containers);
         let node_affinity = spec.affinity.unwrap_or_default().node.unwrap_or_default();
 
         Some(Self {
@@ -128,9 +121,9 @@ impl<'a> Workload<'a> {
             os_name: non_empty(spec.os.and_then(|os| os.name)),
             scheduling: Scheduling {
                 node_selector: spec.node_selector.unwrap_or_default(),
-                tolerations: spec.tolerations.unwrap_or_default(),
+                tolerations: spec.tolerations,
                 required: node_affinity.required,
-                preferred: node_affinity.preferred.unwrap_or_default(),
+                preferred: node_affinity.preferred,
                 scheduler_name: spec.scheduler_name,
                 runtime_class_name: spec.runtime_class_name,
                 overhead: spec.overhead,
@@ -149,14 +142,8 @@ impl<'a> Workload<'a> {
 
     /// Whether the annotations but for `except` fit in `bytes`, counted as the API server does.
     pub fn annotations_fit(&self, bytes: usize, except: &[&str]) -> bool {
-        let counted = || {
-            self.annotations
-                .iter()
-                .filter(|(key, _)| !except.contains(&key.as_str()))
-        };
-        let escaped: usize = counted()
-            .map(|(key, raw)| key.len() + raw.get().len())
-            .sum();
+        let counted = || self.annotations.iter().filter(|(key, _)| !except.contains(&key.as_str()));
+        let escaped: usize = counted().map(|(key, raw)| key.len() + raw.get().len()).sum();
         let exact = || counted().map(|(key, raw)| key.len() + read::<String>(Some(raw)).len());
         escaped <= bytes || exact().sum::<usize>() <= bytes
     }

@@ -7,11 +7,16 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use crate::json::{bounded, null_as_default};
 use crate::labels::Labels;
-use crate::scheduling::{Preference, Required, Toleration, null_as_default};
+use crate::scheduling::{Preference, Required, Toleration};
 use crate::text::Text;
 
 pub type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
+
+/// A map of which only the keys matter.
+#[expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not from a map")]
+type Keys = BTreeMap<Text, IgnoredAny>;
 
 /// A Pod, a Job or a pod template. One type serves them all, so the kind need not be known first.
 #[derive(Deserialize)]
@@ -42,17 +47,18 @@ pub(super) struct Spec<'a> {
     pub suspend: Option<bool>,
     pub manual_selector: Option<bool>,
 
-    #[serde(borrow)]
-    pub containers: Option<Vec<Container<'a>>>,
-    #[serde(borrow)]
-    pub init_containers: Option<Vec<Container<'a>>>,
+    #[serde(borrow, default, deserialize_with = "bounded")]
+    pub containers: Vec<Container<'a>>,
+    #[serde(borrow, default, deserialize_with = "bounded")]
+    pub init_containers: Vec<Container<'a>>,
     pub service_account_name: Option<Text>,
     /// The deprecated spelling, which manifests still use.
     pub service_account: Option<Text>,
     pub node_name: Option<Text>,
     pub os: Option<Os>,
     pub node_selector: Option<Labels>,
-    pub tolerations: Option<Vec<Toleration>>,
+    #[serde(default, deserialize_with = "bounded")]
+    pub tolerations: Vec<Toleration>,
     pub affinity: Option<Affinity>,
     pub scheduler_name: Option<Text>,
     pub runtime_class_name: Option<Text>,
@@ -75,7 +81,7 @@ pub(super) struct Affinity {
     #[serde(rename = "nodeAffinity")]
     pub node: Option<NodeAffinity>,
     #[serde(flatten)]
-    pub others: BTreeMap<Text, IgnoredAny>,
+    pub others: Keys,
 }
 
 #[derive(Default, Deserialize)]
@@ -83,9 +89,10 @@ pub(super) struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     pub required: Option<Required>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    pub preferred: Option<Vec<Preference>>,
+    #[serde(default, deserialize_with = "bounded")]
+    pub preferred: Vec<Preference>,
     #[serde(flatten)]
-    pub others: BTreeMap<Text, IgnoredAny>,
+    pub others: Keys,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -102,10 +109,7 @@ pub struct OwnerRef {
 impl OwnerRef {
     /// The one that an owner chain follows: the controller, or else the first.
     pub fn principal(owners: &[Self]) -> Option<&Self> {
-        owners
-            .iter()
-            .find(|owner| owner.controller)
-            .or(owners.first())
+        owners.iter().find(|owner| owner.controller).or(owners.first())
     }
 
     pub fn is_job(&self) -> bool {
@@ -151,29 +155,22 @@ impl Container<'_> {
             value: Option<Text>,
         }
         let variables: Vec<Variable> = read(self.env);
-        variables
-            .into_iter()
-            .rfind(|variable| variable.name == name)?
-            .value
+        variables.into_iter().rfind(|variable| variable.name == name)?.value
     }
 
     /// The names of the resources that it requests or limits.
     pub fn resource_names(&self) -> impl Iterator<Item = Text> {
         #[derive(Default, Deserialize)]
         struct Resources {
-            requests: Option<BTreeMap<Text, IgnoredAny>>,
-            limits: Option<BTreeMap<Text, IgnoredAny>>,
+            requests: Option<Keys>,
+            limits: Option<Keys>,
         }
         let Resources { requests, limits } = read(self.resources);
-        requests
-            .into_iter()
-            .chain(limits)
-            .flat_map(BTreeMap::into_keys)
+        requests.into_iter().chain(limits).flatten().map(|(name, _)| name)
     }
 }
 
 /// A value of the wrong type counts as absent: the API server will refuse it anyway.
 pub(super) fn read<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok())
-        .unwrap_or_default()
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }

@@ -26,28 +26,15 @@ impl Diagnostic {
         message: impl Into<String>,
     ) -> Self {
         let (source, span, message) = (Arc::clone(source), span.into(), message.into());
-        Self {
-            is_error: true,
-            source,
-            span,
-            code: None,
-            message,
-            help: None,
-        }
+        Self { is_error: true, source, span, code: None, message, help: None }
     }
 
     pub fn warning(source: &Arc<Source>, span: Span, message: impl Into<String>) -> Self {
-        Self {
-            is_error: false,
-            ..Self::error(source, span, message)
-        }
+        Self { is_error: false, ..Self::error(source, span, message) }
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
-        }
+        Self { help: Some(help.into()), ..self }
     }
 
     pub fn with_code(self, code: Option<&'static str>) -> Self {
@@ -60,11 +47,7 @@ impl Diagnostic {
 
     /// The message with the line that it is about.
     pub fn render(&self, renderer: &Renderer) -> String {
-        let level = if self.is_error {
-            Level::ERROR
-        } else {
-            Level::WARNING
-        };
+        let level = if self.is_error { Level::ERROR } else { Level::WARNING };
         let mut title = level.primary_title(&self.message);
         if let Some(code) = self.code {
             title = title.id(code);
@@ -94,9 +77,7 @@ impl Display for Diagnostic {
             write!(f, "{code}: ")?;
         }
         f.write_str(&self.message)?;
-        self.help
-            .as_ref()
-            .map_or(Ok(()), |help| write!(f, "; {help}"))
+        self.help.as_ref().map_or(Ok(()), |help| write!(f, "; {help}"))
     }
 }
 
@@ -111,12 +92,8 @@ impl Diagnostics {
     const SHOWN: usize = 20;
 
     pub fn render(&self, renderer: &Renderer) -> String {
-        let mut shown: Vec<_> = self
-            .0
-            .iter()
-            .take(Self::SHOWN)
-            .map(|it| it.render(renderer))
-            .collect();
+        let mut shown: Vec<_> =
+            self.0.iter().take(Self::SHOWN).map(|it| it.render(renderer)).collect();
         if self.0.len() > Self::SHOWN {
             shown.push(format!("and {} more", self.0.len() - Self::SHOWN));
         }

@@ -26,39 +26,29 @@ pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
 fn describe(error: &Error) -> (String, Option<String>) {
     let advised = |message: &str, help: &str| (message.to_owned(), Some(help.to_owned()));
     match error {
-        Error::SerdeUnknownField {
-            field, expected, ..
-        } => (
+        Error::SerdeUnknownField { field, expected, .. } => (
             format!("unknown field {}", quoted(field)),
             Some(suggestion(field, expected.iter().copied())),
         ),
-        Error::SerdeMissingField { field, .. } => (
-            format!("`{field}` is missing"),
-            Some(format!("add `{field}:` here")),
-        ),
+        Error::SerdeMissingField { field, .. } => {
+            (format!("`{field}` is missing"), Some(format!("add `{field}:` here")))
+        }
         Error::DuplicateMappingKey { key, .. } => (
-            format!(
-                "duplicate key {}",
-                quoted(key.as_deref().unwrap_or_default())
-            ),
+            format!("duplicate key {}", quoted(key.as_deref().unwrap_or_default())),
             Some("keep one of the two".into()),
         ),
-        Error::NullIntoString { .. } => advised(
-            "a value is missing",
-            "write one, or \"\" for the empty string",
-        ),
-        Error::Unexpected { expected, .. } if expected.contains("sequence") => advised(
-            "expected a list",
-            "start each entry with `- `, or write `[a, b]`",
-        ),
-        Error::Unexpected { expected, .. } if expected.contains("mapping") => advised(
-            "expected a map",
-            "write `key: value`, with a space after the colon",
-        ),
-        Error::Unexpected { expected, .. } if expected.contains("scalar") => advised(
-            "expected a single value",
-            "remove the list or map, or put the text in quotes",
-        ),
+        Error::NullIntoString { .. } => {
+            advised("a value is missing", "write one, or \"\" for the empty string")
+        }
+        Error::Unexpected { expected, .. } if expected.contains("sequence") => {
+            advised("expected a list", "start each entry with `- `, or write `[a, b]`")
+        }
+        Error::Unexpected { expected, .. } if expected.contains("mapping") => {
+            advised("expected a map", "write `key: value`, with a space after the colon")
+        }
+        Error::Unexpected { expected, .. } if expected.contains("scalar") => {
+            advised("expected a single value", "remove the list or map, or put the text in quotes")
+        }
         Error::InvalidScalar { ty, .. } if ty.starts_with("bool") => {
             advised("expected a boolean", "write `true` or `false`")
         }
@@ -69,13 +59,9 @@ fn describe(error: &Error) -> (String, Option<String>) {
             "this alias has no anchor",
             "a value that starts with `*` needs quotes, as in \"*-nightly\"",
         ),
-        Error::Budget {
-            breach: BudgetBreach::Depth { .. },
-            ..
-        } => (
-            format!("nesting is deeper than the limit of {MAX_DEPTH} levels"),
-            None,
-        ),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            (format!("nesting is deeper than the limit of {MAX_DEPTH} levels"), None)
+        }
         Error::AliasReplayLimitExceeded { .. }
         | Error::Budget {
             breach:
@@ -83,14 +69,8 @@ fn describe(error: &Error) -> (String, Option<String>) {
                 | BudgetBreach::Events { .. }
                 | BudgetBreach::RecordedAnchorEvents { .. },
             ..
-        } => (
-            format!("aliases expand past the limit of {MAX_NODES} nodes"),
-            None,
-        ),
-        other => (
-            UserMessageFormatter.format_message(other).into_owned(),
-            None,
-        ),
+        } => (format!("aliases expand past the limit of {MAX_NODES} nodes"), None),
+        other => (UserMessageFormatter.format_message(other).into_owned(), None),
     }
 }
 

@@ -51,12 +51,7 @@ impl Source {
 
     fn build(name: String, bytes: &[u8], outer: Option<(Arc<Self>, Span)>) -> Arc<Self> {
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
-        Arc::new(Self {
-            name,
-            text,
-            outer,
-            line_starts: OnceLock::new(),
-        })
+        Arc::new(Self { name, text, outer, line_starts: OnceLock::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -70,9 +65,7 @@ impl Source {
     /// The text at `span`, as typed.
     pub fn slice(&self, span: Span) -> &str {
         let start = span.start as usize;
-        self.text
-            .get(start..start + span.length as usize)
-            .unwrap_or_default()
+        self.text.get(start..start + span.length as usize).unwrap_or_default()
     }
 
     pub fn excerpt(&self, span: Span) -> Excerpt<'_> {
@@ -81,12 +74,7 @@ impl Source {
         let offset = (span.start as usize).saturating_sub(self.line_starts()[index]);
         let start = line.floor_char_boundary(offset);
         let end = line.floor_char_boundary(offset + span.length as usize);
-        let excerpt = Excerpt {
-            file: &self.name,
-            line_number: index + 1,
-            line,
-            part: start..end,
-        };
+        let excerpt = Excerpt { file: &self.name, line_number: index + 1, line, part: start..end };
         self.in_outer_file(&excerpt).unwrap_or(excerpt)
     }
 
@@ -97,17 +85,9 @@ impl Source {
         let index =
             (outer.line_index(*span) + inner.line_number - 1).checked_sub(leading_blanks)?;
         let line = outer.line(index);
-        let indent = line
-            .strip_suffix(inner.line)
-            .filter(|rest| rest.trim().is_empty())?
-            .len();
+        let indent = line.strip_suffix(inner.line).filter(|rest| rest.trim().is_empty())?.len();
         let part = inner.part.start + indent..inner.part.end + indent;
-        Some(Excerpt {
-            file: &outer.name,
-            line_number: index + 1,
-            line,
-            part,
-        })
+        Some(Excerpt { file: &outer.name, line_number: index + 1, line, part })
     }
 
     fn line_starts(&self) -> &[usize] {
@@ -118,15 +98,11 @@ impl Source {
     }
 
     fn line_index(&self, span: Span) -> usize {
-        self.line_starts()
-            .partition_point(|start| *start <= span.start as usize)
-            - 1
+        self.line_starts().partition_point(|start| *start <= span.start as usize) - 1
     }
 
     fn line(&self, index: usize) -> &str {
         let start = self.line_starts().get(index);
-        start
-            .and_then(|start| self.text[*start..].lines().next())
-            .unwrap_or_default()
+        start.and_then(|start| self.text[*start..].lines().next()).unwrap_or_default()
     }
 }

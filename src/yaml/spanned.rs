@@ -24,10 +24,7 @@ pub struct At<T> {
 
 impl<T> From<serde_saphyr::Spanned<T>> for At<T> {
     fn from(spanned: serde_saphyr::Spanned<T>) -> Self {
-        Self {
-            value: spanned.value,
-            span: spanned.defined.into(),
-        }
+        Self { value: spanned.value, span: spanned.defined.into() }
     }
 }
 
@@ -163,10 +160,7 @@ macro_rules! written_as {
 }
 
 written_as!(At<T> where T, |generator| generator.subschema_for::<T>());
-written_as!(
-    Scalar,
-    |_| json_schema!({"type": ["string", "number", "boolean"]})
-);
+written_as!(Scalar, |_| json_schema!({"type": ["string", "number", "boolean"]}));
 written_as!(Entries, |generator| json_schema!({
     "type": "object",
     "additionalProperties": generator.subschema_for::<Scalar>(),

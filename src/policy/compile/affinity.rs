@@ -24,18 +24,10 @@ impl Compiler<'_> {
             let terms = list(&required.node_selector_terms);
             if required.node_selector_terms.is_some() && terms.is_empty() {
                 let help = "add a term, or remove the required affinity";
-                self.error(
-                    required.span,
-                    "`nodeSelectorTerms` is empty, which no node fits",
-                    help,
-                );
+                self.error(required.span, "`nodeSelectorTerms` is empty, which no node fits", help);
             } else if let Some(term) = terms.get(MAX_TERMS) {
                 let message = format!("the affinity is over the limit of {MAX_TERMS} terms");
-                self.error(
-                    term.span,
-                    message,
-                    "list several values in one `In` requirement",
-                );
+                self.error(term.span, message, "list several values in one `In` requirement");
             } else if !terms.is_empty() {
                 let terms = terms.iter().map(|term| self.term(term)).collect();
                 settings.push(Setting::Required(Required { terms }));
@@ -46,10 +38,7 @@ impl Compiler<'_> {
                 let message = format!("weight {} is out of range", weight.value);
                 self.error(weight.span, message, "use a weight from 1 to 100");
             }
-            let preference = Preference {
-                weight: weight.value,
-                preference: self.term(preference),
-            };
+            let preference = Preference { weight: weight.value, preference: self.term(preference) };
             settings.push(Setting::Preferred(Box::new(preference)));
         }
         settings
@@ -74,10 +63,7 @@ impl Compiler<'_> {
         written: &[file::Requirement],
         about: About,
     ) -> Vec<Requirement> {
-        written
-            .iter()
-            .map(|requirement| self.requirement(requirement, about))
-            .collect()
+        written.iter().map(|requirement| self.requirement(requirement, about)).collect()
     }
 
     fn requirement(&mut self, written: &file::Requirement, about: About) -> Requirement {
@@ -85,53 +71,30 @@ impl Compiler<'_> {
         let (operators, syntax): (&[Operator], _) = match about {
             About::NodeField => (&[In, NotIn], Syntax::DnsSubdomain),
             About::ObjectLabel => (&[In, NotIn, Exists, DoesNotExist], Syntax::LabelValue),
-            About::NodeLabel => (
-                &[In, NotIn, Exists, DoesNotExist, Gt, Lt],
-                Syntax::LabelValue,
-            ),
+            About::NodeLabel => (&[In, NotIn, Exists, DoesNotExist, Gt, Lt], Syntax::LabelValue),
         };
         let key = self.name(&written.key, Syntax::LabelKey);
         if about == About::NodeField && key != "metadata.name" {
             let message = format!("`matchFields` cannot read {}", quoted(&key));
-            self.error(
-                written.key.span,
-                message,
-                "use `metadata.name`, or `matchExpressions`",
-            );
+            self.error(written.key.span, message, "use `metadata.name`, or `matchExpressions`");
         }
-        let values: Vec<_> = list(&written.values)
-            .iter()
-            .map(|it| self.name(it, syntax))
-            .collect();
+        let values: Vec<_> = list(&written.values).iter().map(|it| self.name(it, syntax)).collect();
         let names = &REQUIREMENT_OPERATORS[..operators.len()];
         let Some(operator) = self.choice(&written.operator, names, operators) else {
-            return Requirement {
-                key,
-                operator: In,
-                values,
-            };
+            return Requirement { key, operator: In, values };
         };
         let (suits, wanted) = match operator {
             In | NotIn if about == About::NodeField => (values.len() == 1, "one node name"),
             In | NotIn => (!values.is_empty(), "at least one value"),
             Exists | DoesNotExist => (values.is_empty(), "no values"),
-            Gt | Lt => (
-                matches!(&values[..], [it] if it.parse::<i64>().is_ok()),
-                "one whole number",
-            ),
+            Gt | Lt => {
+                (matches!(&values[..], [it] if it.parse::<i64>().is_ok()), "one whole number")
+            }
         };
         if !suits {
             let message = format!("`{operator:?}` takes {wanted}");
-            self.error(
-                written.operator.span,
-                message,
-                "change `values`, or the operator",
-            );
+            self.error(written.operator.span, message, "change `values`, or the operator");
         }
-        Requirement {
-            key,
-            operator,
-            values,
-        }
+        Requirement { key, operator, values }
     }
 }

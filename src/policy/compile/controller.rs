@@ -9,32 +9,18 @@ use crate::yaml::At;
 
 impl Compiler<'_> {
     pub(super) fn controllers(&mut self, written: &[file::Controller]) -> Vec<Controller> {
-        self.unique(
-            "controller",
-            written.iter().map(|controller| &controller.name),
-        );
-        written
-            .iter()
-            .map(|controller| self.controller(controller))
-            .collect()
+        self.unique("controller", written.iter().map(|controller| &controller.name));
+        written.iter().map(|controller| self.controller(controller)).collect()
     }
 
     fn controller(&mut self, written: &file::Controller) -> Controller {
         if written.components.is_empty() {
             let message = format!("controller {} has no components", quoted(&written.name));
-            self.error(
-                written.name.span,
-                message,
-                "add one, with a `name` and a `match`",
-            );
+            self.error(written.name.span, message, "add one, with a `name` and a `match`");
         }
         Controller {
             name: self.name(&written.name, Syntax::DnsLabel),
-            components: written
-                .components
-                .iter()
-                .map(|it| self.component(it))
-                .collect(),
+            components: written.components.iter().map(|it| self.component(it)).collect(),
             shard: self.sources(list(&written.shard)),
             build: self.sources(list(&written.build)),
             run: self.sources(list(&written.run)),
@@ -46,18 +32,13 @@ impl Compiler<'_> {
     fn component(&mut self, written: &file::Component) -> Component {
         let matcher = self.matcher(&written.r#match);
         let span = written.r#match.span;
-        let out_of_reach = matcher
-            .conditions()
-            .iter()
-            .find(|condition| match condition {
-                Condition::Fact(fact, _) => fact.is_identity(),
-                other => other.needs_cluster(),
-            });
+        let out_of_reach = matcher.conditions().iter().find(|condition| match condition {
+            Condition::Fact(fact, _) => fact.is_identity(),
+            other => other.needs_cluster(),
+        });
         if let Some(condition) = out_of_reach {
-            let message = format!(
-                "a controller definition cannot match on `{}`",
-                condition.field()
-            );
+            let message =
+                format!("a controller definition cannot match on `{}`", condition.field());
             self.error(
                 span,
                 message,
@@ -68,27 +49,16 @@ impl Compiler<'_> {
             let help = "give it a condition; `namespace: \"*\"` claims them all on purpose";
             self.error(span, "this component would claim every workload", help);
         }
-        Component {
-            name: self.name(&written.name, Syntax::DnsLabel),
-            matcher,
-        }
+        Component { name: self.name(&written.name, Syntax::DnsLabel), matcher }
     }
 
     fn sources(&mut self, written: &[At<file::Source>]) -> Vec<ValueSource> {
-        written
-            .iter()
-            .filter_map(|source| self.value_source(source))
-            .collect()
+        written.iter().filter_map(|source| self.value_source(source)).collect()
     }
 
     fn value_source(&mut self, written: &At<file::Source>) -> Option<ValueSource> {
-        let fields = [
-            &written.label,
-            &written.annotation,
-            &written.env,
-            &written.flag,
-            &written.key,
-        ];
+        let fields =
+            [&written.label, &written.annotation, &written.env, &written.flag, &written.key];
         Some(match fields.map(|word| given(word.as_ref())) {
             [Some(key), None, None, None, None] => {
                 ValueSource::Label(self.name(key, Syntax::LabelKey))
@@ -106,10 +76,7 @@ impl Compiler<'_> {
                         "write it with its dashes and no value: `--shard`",
                     );
                 }
-                ValueSource::Flag {
-                    flag: flag.0.clone(),
-                    key: key.map(|key| Glob::new(key)),
-                }
+                ValueSource::Flag { flag: flag.0.clone(), key: key.map(|key| Glob::new(key)) }
             }
             _ => {
                 let message = "a source takes one of `label`, `annotation`, `env` and `flag`";

@@ -28,11 +28,7 @@ impl Compiler<'_> {
             let except = self.matcher(written);
             if except.0.is_empty() && self.errors.len() == errors_before {
                 let help = "give it a condition, or remove it";
-                self.error(
-                    written.span,
-                    "an empty `except` excludes every workload",
-                    help,
-                );
+                self.error(written.span, "an empty `except` excludes every workload", help);
             }
             self.check_identity(written, &mut known.to_vec());
             except
@@ -46,10 +42,7 @@ impl Compiler<'_> {
             // Kubernetes spells operating systems in lower case, and people do not.
             conditions.push(Condition::Fact(fact, self.pattern(globs, fact == Fact::Os)));
         }
-        conditions.extend(
-            self.selector(written.pod_selector.as_ref())
-                .map(Condition::PodLabels),
-        );
+        conditions.extend(self.selector(written.pod_selector.as_ref()).map(Condition::PodLabels));
         let namespace = self.selector(written.namespace_selector.as_ref());
         conditions.extend(namespace.map(Condition::NamespaceLabels));
         if let Some(owner) = &written.owner {
@@ -60,35 +53,20 @@ impl Compiler<'_> {
 
     fn owner(&mut self, written: &file::Owner) -> OwnerMatch {
         let owner = OwnerMatch {
-            kind: written
-                .kind
-                .as_ref()
-                .map(|globs| self.pattern(globs, false)),
-            name: written
-                .name
-                .as_ref()
-                .map(|globs| self.pattern(globs, false)),
+            kind: written.kind.as_ref().map(|globs| self.pattern(globs, false)),
+            name: written.name.as_ref().map(|globs| self.pattern(globs, false)),
             selector: self.selector(written.selector.as_ref()),
         };
-        for (kind, span) in written
-            .kind
-            .iter()
-            .flat_map(|globs| self.words(globs))
-            .collect::<Vec<_>>()
+        for (kind, span) in
+            written.kind.iter().flat_map(|globs| self.words(globs)).collect::<Vec<_>>()
         {
             if kind.starts_with(|first: char| first.is_ascii_lowercase()) {
                 let help = "write it as in a manifest, as in `CronJob`";
-                self.error(
-                    span,
-                    format!("no owner has the kind {}", quoted(&kind)),
-                    help,
-                );
+                self.error(span, format!("no owner has the kind {}", quoted(&kind)), help);
             }
         }
         if let (Some(kind), Some(_), Some(at)) = (&owner.kind, &owner.selector, &written.selector)
-            && !["Job", "ReplicaSet"]
-                .iter()
-                .any(|looked_up| kind.matches(looked_up))
+            && !["Job", "ReplicaSet"].iter().any(|looked_up| kind.matches(looked_up))
         {
             let message = "`owner.selector` sees only the labels of Jobs and ReplicaSets";
             self.error(
@@ -103,10 +81,7 @@ impl Compiler<'_> {
     fn words(&self, globs: &Globs) -> Vec<(String, Span)> {
         match globs.scalar(self.source) {
             Ok(text) => vec![(text.to_owned(), globs.span)],
-            Err(words) => words
-                .iter()
-                .map(|word| (word.to_string(), word.span))
-                .collect(),
+            Err(words) => words.iter().map(|word| (word.to_string(), word.span)).collect(),
         }
     }
 
@@ -154,15 +129,9 @@ impl Compiler<'_> {
         let help = "write it as for `kubectl -l`, as in `app=web,tier in (a,b),!canary`";
         // To YAML, an unquoted `!canary` is a tag on an empty string.
         if text.is_empty() && self.source.slice(span).is_empty() {
-            self.error(
-                span,
-                "YAML takes this selector for a tag",
-                "put it in quotes",
-            );
+            self.error(span, "YAML takes this selector for a tag", "put it in quotes");
         }
-        text.parse()
-            .map_err(|error| self.error(span, format!("{error}"), help))
-            .ok()
+        text.parse().map_err(|error| self.error(span, format!("{error}"), help)).ok()
     }
 
     /// Refuses names that no controller has. Narrows `reachable` to the controllers that are named.
@@ -175,24 +144,16 @@ impl Compiler<'_> {
             reachable.retain(|controller| pattern.matches(&controller.name));
         }
         if let Some(globs) = &written.component {
-            let components = reachable
-                .iter()
-                .flat_map(|controller| &controller.components);
+            let components = reachable.iter().flat_map(|controller| &controller.components);
             let names: Vec<&str> = components.map(|it| it.name.as_str()).collect();
             self.known("component", globs, &names);
         }
         for (fact, globs) in patterns(written) {
             if matches!(fact, Fact::Shard | Fact::Build | Fact::Run)
-                && reachable
-                    .iter()
-                    .all(|controller| controller.sources(fact).is_empty())
+                && reachable.iter().all(|controller| controller.sources(fact).is_empty())
             {
                 let message = format!("this never holds: the controller has no {}", fact.field());
-                self.warn(
-                    globs.span,
-                    message,
-                    "remove it, or define the controller with a source",
-                );
+                self.warn(globs.span, message, "remove it, or define the controller with a source");
             }
         }
     }
@@ -228,7 +189,5 @@ fn patterns(written: &file::Match) -> impl Iterator<Item = (Fact, &Globs)> {
         (Fact::Image, &written.image),
         (Fact::Resource, &written.resource),
     ];
-    fields
-        .into_iter()
-        .filter_map(|(fact, globs)| Some((fact, globs.as_ref()?)))
+    fields.into_iter().filter_map(|(fact, globs)| Some((fact, globs.as_ref()?)))
 }

@@ -30,11 +30,7 @@ pub fn document(
     let mut compiler = Compiler::new(source);
     if **policy.version != *"1" {
         let message = format!("unknown version {}", quoted(&policy.version));
-        compiler.error(
-            policy.version.span,
-            message,
-            "this podplacer reads `version: 1`",
-        );
+        compiler.error(policy.version.span, message, "this podplacer reads `version: 1`");
     }
     let written = list(&policy.rules);
     if let Some(rule) = written.get(MAX_RULES) {
@@ -46,10 +42,7 @@ pub fn document(
     let own = compiler.controllers(list(&policy.controllers));
     let known: Vec<_> = super::controller::visible(&own).collect();
     let name = Text::from(name);
-    let rules = written
-        .iter()
-        .map(|rule| compiler.rule(&name, rule, &known))
-        .collect();
+    let rules = written.iter().map(|rule| compiler.rule(&name, rule, &known)).collect();
     let warnings = compiler.finish()?;
     Ok(Loaded {
         document: Arc::new(Document::new(own, rules)),
@@ -77,12 +70,7 @@ struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     fn new(source: &'a Arc<Source>) -> Self {
-        Self {
-            source,
-            code: None,
-            errors: vec![],
-            warnings: vec![],
-        }
+        Self { source, code: None, errors: vec![], warnings: vec![] }
     }
 
     fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
@@ -101,8 +89,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
-        self.warnings
-            .push(Diagnostic::warning(self.source, span, message).with_help(help));
+        self.warnings.push(Diagnostic::warning(self.source, span, message).with_help(help));
     }
 
     fn coded<T>(&mut self, code: &'static str, compile: impl FnOnce(&mut Self) -> T) -> T {
@@ -130,9 +117,7 @@ impl<'a> Compiler<'a> {
 
     /// The value whose name `word` is, in any letter case.
     fn choice<T: Copy>(&mut self, word: &Word, names: &[&str], values: &[T]) -> Option<T> {
-        let position = names
-            .iter()
-            .position(|name| name.eq_ignore_ascii_case(word));
+        let position = names.iter().position(|name| name.eq_ignore_ascii_case(word));
         if position.is_none() {
             let message = format!("unknown value {}", quoted(word));
             self.error(word.span, message, suggestion(word, names.iter().copied()));
@@ -145,17 +130,10 @@ impl<'a> Compiler<'a> {
         for (key, value) in entries.iter().flat_map(|entries| &entries.0) {
             let Some(value) = value else {
                 let message = format!("{} has no value", quoted(key));
-                self.error(
-                    key.span,
-                    message,
-                    "give it one, or \"\" for the empty value",
-                );
+                self.error(key.span, message, "give it one, or \"\" for the empty value");
                 continue;
             };
-            labels.push((
-                self.name(key, Syntax::LabelKey),
-                self.name(value, Syntax::LabelValue),
-            ));
+            labels.push((self.name(key, Syntax::LabelKey), self.name(value, Syntax::LabelValue)));
         }
         labels
     }

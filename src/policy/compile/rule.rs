@@ -20,9 +20,7 @@ impl Compiler<'_> {
 
         let errors_before = self.errors.len();
         let (matcher, except) = self.scope(written, known);
-        let strict = written
-            .strict_tolerations
-            .unwrap_or_else(|| names_strict(&matcher, known));
+        let strict = written.strict_tolerations.unwrap_or_else(|| names_strict(&matcher, known));
         let inherit = written.inherit_from.as_ref();
         let rule = Rule {
             policy: policy.clone(),
@@ -54,21 +52,13 @@ impl Compiler<'_> {
     }
 
     fn settings(&mut self, written: &file::Rule, strict: bool) -> Vec<Setting> {
-        let selector = self.coded(NODE_SELECTOR_NOT_VALID, |this| {
-            this.labels(written.node_selector.as_ref())
-        });
+        let selector =
+            self.coded(NODE_SELECTOR_NOT_VALID, |this| this.labels(written.node_selector.as_ref()));
         let tolerations = self.coded(TOLERATION_NOT_VALID, |this| {
-            list(&written.tolerations)
-                .iter()
-                .map(|it| this.toleration(it, strict))
-                .collect()
+            list(&written.tolerations).iter().map(|it| this.toleration(it, strict)).collect()
         });
         let mut settings = Setting::all_of(selector.into_iter().collect(), tolerations);
-        if let Some(affinity) = written
-            .affinity
-            .as_ref()
-            .and_then(|it| it.node_affinity.as_ref())
-        {
+        if let Some(affinity) = written.affinity.as_ref().and_then(|it| it.node_affinity.as_ref()) {
             settings.extend(self.coded(NODE_SELECTOR_NOT_VALID, |this| this.affinity(affinity)));
         }
         for (scalar, word) in [
@@ -76,10 +66,7 @@ impl Compiler<'_> {
             (Scalar::RuntimeClassName, &written.runtime_class_name),
         ] {
             if let Some(word) = given(word.as_ref()) {
-                settings.push(Setting::Scalar(
-                    scalar,
-                    self.name(word, Syntax::DnsSubdomain),
-                ));
+                settings.push(Setting::Scalar(scalar, self.name(word, Syntax::DnsSubdomain)));
             }
         }
         settings.shrink_to_fit();
@@ -96,10 +83,7 @@ impl Compiler<'_> {
             self.error(word.span, message, help);
         }
         let (namespace, name) = parts?;
-        Some(Box::new(DeploymentRef {
-            namespace: namespace.into(),
-            name: name.into(),
-        }))
+        Some(Box::new(DeploymentRef { namespace: namespace.into(), name: name.into() }))
     }
 
     /// Nothing is accepted and then ignored.
@@ -123,34 +107,19 @@ impl Compiler<'_> {
         }
         if !supplies && rule.on_conflict != OnConflict::Keep {
             let message = format!("`onConflict` has no effect: rule {name} supplies no value");
-            self.warn(
-                rule.span,
-                message,
-                "set it on the rule that supplies the value",
-            );
+            self.warn(rule.span, message, "set it on the rule that supplies the value");
         }
         if written.strict_tolerations == Some(true) && list(&written.tolerations).is_empty() {
             let message = format!("`strictTolerations` has no effect: rule {name} lists none");
-            self.warn(
-                rule.span,
-                message,
-                "set it on the rule that lists the tolerations",
-            );
+            self.warn(rule.span, message, "set it on the rule that lists the tolerations");
         }
     }
 }
 
 /// A glob names a strict controller only if it matches no other kind, so `*` does not.
 fn names_strict(matcher: &Match, known: &[&Controller]) -> bool {
-    matcher
-        .pattern(Fact::Controller)
-        .iter()
-        .flat_map(|pattern| &pattern.0)
-        .any(|glob| {
-            let mut named = known
-                .iter()
-                .filter(|controller| glob.matches(&controller.name))
-                .peekable();
-            named.peek().is_some() && named.all(|controller| controller.strict_tolerations)
-        })
+    matcher.pattern(Fact::Controller).iter().flat_map(|pattern| &pattern.0).any(|glob| {
+        let mut named = known.iter().filter(|controller| glob.matches(&controller.name)).peekable();
+        named.peek().is_some() && named.all(|controller| controller.strict_tolerations)
+    })
 }

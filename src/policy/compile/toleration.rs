@@ -58,10 +58,8 @@ fn too_loose(toleration: &Toleration) -> Option<(TolerationPart, String)> {
     if toleration.key.is_empty() {
         Some((TolerationPart::Key, "this toleration needs a key".into()))
     } else if toleration.effect != "NoSchedule" {
-        let message = format!(
-            "the effect must be `NoSchedule`, not {}",
-            quoted(&toleration.effect)
-        );
+        let message =
+            format!("the effect must be `NoSchedule`, not {}", quoted(&toleration.effect));
         Some((TolerationPart::Effect, message))
     } else {
         None

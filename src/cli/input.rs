@@ -1,0 +1,32 @@
+//! Reading the files that a command is given. `-` is standard input.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use super::InvalidPolicy;
+use crate::policy::{self, Policy};
+use crate::yaml::Source;
+
+pub fn source(path: &Path) -> anyhow::Result<Arc<Source>> {
+    if path == Path::new("-") {
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+        return Ok(Source::new("<stdin>", &bytes));
+    }
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Source::new(path.to_string_lossy(), &bytes))
+}
+
+/// The files' documents, in the order given.
+pub fn policy(paths: &[PathBuf]) -> anyhow::Result<Policy> {
+    let mut policy = Policy::default();
+    for path in paths {
+        let source = source(path)?;
+        let loaded = policy::load(source.name(), &source).map_err(InvalidPolicy)?;
+        policy.documents.extend(loaded.into_iter().map(|loaded| loaded.document));
+    }
+    Ok(policy)
+}

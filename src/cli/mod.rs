@@ -1,0 +1,78 @@
+//! The command line: one module a command, all on the server's own decision code.
+
+mod check;
+mod flags;
+mod input;
+mod output;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::yaml::{Diagnostic, Diagnostics};
+use output::RENDERER;
+
+/// Puts each controller, shard and build on the nodes meant for it.
+#[derive(Parser)]
+#[command(name = "podplacer", version, max_term_width = 100)]
+#[command(after_help = "Exit status: 0 fine, 1 a finding, 2 could not run.")]
+enum Command {
+    /// Runs the admission webhook
+    #[command(after_help = serve::EXAMPLES)]
+    Serve(Box<serve::Args>),
+    /// Reports errors and warnings in a policy
+    #[command(after_help = check::EXAMPLES)]
+    Check(check::Args),
+}
+
+/// Whether a command that ran to its end found something wrong.
+#[derive(Clone, Copy, PartialEq)]
+enum Finding {
+    None,
+    Some,
+}
+
+/// A finding that also ends the command.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct InvalidPolicy(Diagnostics);
+
+/// Runs the command line of this process, and returns its exit status.
+#[must_use]
+pub fn run() -> ExitCode {
+    match execute(Command::parse()) {
+        Ok(Finding::None) => ExitCode::SUCCESS,
+        Ok(Finding::Some) => ExitCode::from(1),
+        Err(error) => report(&error),
+    }
+}
+
+fn execute(command: Command) -> anyhow::Result<Finding> {
+    match command {
+        Command::Serve(args) => block_on(serve::run(*args)),
+        Command::Check(args) => check::run(&args),
+    }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<Finding>>) -> anyhow::Result<Finding> {
+    // More threads than this would add memory, and no API server could keep them busy.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(command);
+    runtime.shutdown_background();
+    result
+}
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    if let Some(InvalidPolicy(errors)) = error.downcast_ref() {
+        output::diagnose(errors.render(&RENDERER));
+        return ExitCode::from(1);
+    }
+    match error.downcast_ref::<Diagnostic>() {
+        Some(diagnostic) => output::diagnose(diagnostic.render(&RENDERER)),
+        None => output::error(format_args!("{error:#}")),
+    }
+    ExitCode::from(2)
+}

@@ -1,0 +1,225 @@
+//! Supplies the facts that a decision asks for: from a cache where there is one, else by a live GET.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::Config;
+use kube::{Api, Client};
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::time::{Instant, timeout_at};
+
+use super::mirror::{Cached, Mirror};
+use super::watch::Spec;
+use super::{Cluster, Error};
+use crate::facts::{DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts};
+use crate::labels::syntax::Syntax;
+use crate::metrics::Metrics;
+use crate::placement::{self, Decision, Options};
+use crate::policy::Policy;
+use crate::text::Text;
+use crate::workload::{OwnerRef, Workload};
+
+/// Long enough for a burst of Pods. Owners are not watched, so a change of labels takes this long.
+const OWNER_LIFETIME: Duration = Duration::from_secs(10);
+const OWNER_CACHE_BYTES: u64 = 4 << 20;
+
+pub struct Lookups {
+    client: Client,
+    metrics: Arc<Metrics>,
+    /// By namespace and reference. That holds the UID, so a namesake is another entry.
+    owners: moka::future::Cache<(Text, OwnerRef), Option<Arc<OwnerFacts>>>,
+    mirrors: ArcSwap<Mirrors>,
+}
+
+#[derive(Default)]
+struct Mirrors {
+    namespaces: Option<Arc<Mirror<NamespaceFacts>>>,
+    deployments: BTreeMap<DeploymentRef, Arc<Mirror<DeploymentFacts>>>,
+}
+
+impl Lookups {
+    /// It watches nothing until it is told to [`follow`](Self::follow) a policy.
+    pub fn new(cluster: &Cluster, metrics: &Arc<Metrics>) -> Self {
+        let owners = moka::future::Cache::builder()
+            .time_to_live(OWNER_LIFETIME)
+            .max_capacity(OWNER_CACHE_BYTES)
+            .eviction_policy(moka::policy::EvictionPolicy::lru())
+            .weigher(|_, owner: &Option<Arc<OwnerFacts>>| estimated_bytes(owner.as_deref()))
+            .build();
+        let (client, metrics) = (cluster.client.clone(), Arc::clone(metrics));
+        Self { client, metrics, owners, mirrors: ArcSwap::default() }
+    }
+
+    /// Watches what `policy` needs, and nothing else.
+    pub fn follow(&self, policy: &Policy) {
+        let old = self.mirrors.load();
+        let namespaces = policy
+            .needs_namespaces()
+            .then(|| old.namespaces.clone().unwrap_or_else(|| self.watch_namespaces()));
+        let deployments = policy.inherited_deployments().into_iter().map(|name| {
+            let mirror = old.deployments.get(name).cloned();
+            (name.clone(), mirror.unwrap_or_else(|| self.watch_deployment(name)))
+        });
+        let new = Mirrors { namespaces, deployments: deployments.collect() };
+        for gone in old.deployments.keys().filter(|name| !new.deployments.contains_key(name)) {
+            self.metrics.inherited_deployment_missing.remove([&gone.to_string()]);
+        }
+        self.mirrors.store(Arc::new(new));
+    }
+
+    pub fn is_synced(&self) -> bool {
+        let mirrors = self.mirrors.load();
+        mirrors.namespaces.iter().all(|mirror| mirror.is_synced())
+            && mirrors.deployments.values().all(|mirror| mirror.is_synced())
+    }
+
+    /// Decides, adding to `facts` each one that the decision turns out to need.
+    pub async fn decide<'p>(
+        &self,
+        policy: &'p Policy,
+        workload: &Workload<'_>,
+        facts: &mut Facts,
+        options: Options,
+        deadline: Instant,
+    ) -> Result<Decision<'p>, Error> {
+        loop {
+            match placement::decide(policy, workload, facts, options) {
+                Ok(decision) => return Ok(decision),
+                Err(need) => {
+                    Box::pin(self.supply(need, &workload.namespace, facts, deadline)).await?
+                }
+            }
+        }
+    }
+
+    async fn supply(
+        &self,
+        need: Need,
+        namespace: &Text,
+        facts: &mut Facts,
+        deadline: Instant,
+    ) -> Result<(), Error> {
+        match need {
+            Need::Namespace => facts.namespace = Some(self.namespace(namespace, deadline).await?),
+            Need::Owner(owner) => {
+                let fetch = self.owner(namespace, &owner, deadline);
+                let shared = self.owners.try_get_with((namespace.clone(), owner.clone()), fetch);
+                let found = shared.await.map_err(Arc::unwrap_or_clone)?;
+                facts.owners.push((owner, found));
+            }
+            Need::Deployment(name) => {
+                let found = self.deployment(&name, deadline).await?;
+                facts.deployments.push((name, found));
+            }
+        }
+        Ok(())
+    }
+
+    async fn namespace(&self, name: &str, deadline: Instant) -> Result<Arc<NamespaceFacts>, Error> {
+        // One that the mirror lacks may be newer than the mirror.
+        if let Some(Cached::Present(facts)) =
+            self.mirrors.load().namespaces.as_ref().map(|it| it.get(name))
+        {
+            return Ok(facts);
+        }
+        let api = Api::<Namespace>::all(self.client.clone());
+        let found = self.get("namespace", name, deadline, api.get_metadata_opt(name)).await?;
+        Ok(Arc::new(found.map(|it| it.metadata.into()).unwrap_or_default()))
+    }
+
+    async fn owner(
+        &self,
+        namespace: &str,
+        owner: &OwnerRef,
+        deadline: Instant,
+    ) -> Result<Option<Arc<OwnerFacts>>, Error> {
+        // The name comes from whoever wrote the Pod, and goes into a URL.
+        if !Syntax::DnsSubdomain.allows(&owner.name) {
+            return Ok(None);
+        }
+        let client = self.client.clone();
+        let request = async {
+            Ok(if owner.is_job() {
+                let api = Api::<Job>::namespaced(client, namespace);
+                api.get_metadata_opt(&owner.name).await?.map(|it| it.metadata)
+            } else {
+                let api = Api::<ReplicaSet>::namespaced(client, namespace);
+                api.get_metadata_opt(&owner.name).await?.map(|it| it.metadata)
+            })
+        };
+        let name = format!("{}/{}", owner.kind, owner.name);
+        let found = self.get("owner", &name, deadline, request).await?;
+        let same = found.filter(|metadata| metadata.uid.as_deref() == Some(&owner.uid));
+        Ok(same.map(|metadata| Arc::new(metadata.into())))
+    }
+
+    /// `None` if it does not exist.
+    pub async fn deployment(
+        &self,
+        name: &DeploymentRef,
+        deadline: Instant,
+    ) -> Result<Option<Arc<DeploymentFacts>>, Error> {
+        match self.mirrors.load().deployments.get(name).map(|mirror| mirror.get(&name.name)) {
+            Some(Cached::Present(facts)) => return Ok(Some(facts)),
+            Some(Cached::Absent) => return Ok(None),
+            Some(Cached::Unknown) | None => {}
+        }
+        let api = Api::<Deployment>::namespaced(self.client.clone(), &name.namespace);
+        let found =
+            self.get("deployment", &name.to_string(), deadline, api.get_opt(&name.name)).await?;
+        Ok(found.map(|deployment| Arc::new(deployment.into())))
+    }
+
+    async fn get<T>(
+        &self,
+        resource: &str,
+        name: &str,
+        deadline: Instant,
+        request: impl Future<Output = kube::Result<Option<T>>>,
+    ) -> Result<Option<T>, Error> {
+        let action = format!("look up {resource} {name}");
+        let found = match timeout_at(deadline, request).await {
+            Ok(found) => found.map_err(|error| Error::from_kube(action, &error)),
+            Err(_) => Err(Error::new(action, "the API server did not answer in time")),
+        };
+        let result = match &found {
+            Ok(Some(_)) => "found",
+            Ok(None) => "not_found",
+            Err(_) => "error",
+        };
+        self.metrics.lookups.with([resource, result]).inc();
+        found
+    }
+
+    fn watch_namespaces(&self) -> Arc<Mirror<NamespaceFacts>> {
+        let api = Api::<PartialObjectMeta<Namespace>>::all(self.client.clone());
+        let spec = Spec { name: "namespaces".into(), api, config: Config::default() };
+        Arc::new(Mirror::start(
+            spec,
+            &self.metrics,
+            |it| Arc::new(it.metadata.into()),
+            Gauge::default(),
+        ))
+    }
+
+    fn watch_deployment(&self, name: &DeploymentRef) -> Arc<Mirror<DeploymentFacts>> {
+        let api = Api::<Deployment>::namespaced(self.client.clone(), &name.namespace);
+        let spec = Spec::one(format!("deployment/{name}"), api, &name.name);
+        let missing = self.metrics.inherited_deployment_missing.with([&name.to_string()]);
+        Arc::new(Mirror::start(spec, &self.metrics, |it| Arc::new(it.into()), missing))
+    }
+}
+
+fn estimated_bytes(owner: Option<&OwnerFacts>) -> u32 {
+    const PER_OWNER: usize = 1536;
+    const PER_LABEL: usize = 96;
+    let labels = owner.iter().flat_map(|owner| &owner.labels);
+    let bytes: usize = labels.map(|(key, value)| PER_LABEL + key.len() + value.len()).sum();
+    u32::try_from(PER_OWNER + bytes).unwrap_or(u32::MAX)
+}

@@ -1,0 +1,63 @@
+//! A cache that a watch keeps current. It is whole or it is absent, so nothing is ever decided from
+//! one that is half filled or stale.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::watch;
+
+use super::watch::{Change, Spec, Watch, Watchable};
+use crate::metrics::Metrics;
+use crate::text::Text;
+
+pub struct Mirror<V> {
+    objects: watch::Receiver<Option<HashMap<Text, Arc<V>>>>,
+    _watch: Watch,
+}
+
+pub enum Cached<V> {
+    Present(Arc<V>),
+    Absent,
+    Unknown,
+}
+
+impl<V: Send + Sync + 'static> Mirror<V> {
+    /// `empty` is kept at 1 while there is known to be no object.
+    pub fn start<K: Watchable>(
+        spec: Spec<K>,
+        metrics: &Arc<Metrics>,
+        keep: fn(K) -> Arc<V>,
+        empty: Gauge,
+    ) -> Self {
+        let (sender, objects) = watch::channel(None::<HashMap<_, _>>);
+        let watch = Watch::start(spec, metrics, keep, move |change| {
+            sender.send_modify(|objects| {
+                match (change, objects.as_mut()) {
+                    (Change::Listed(all), _) => *objects = Some(all.into_iter().collect()),
+                    (Change::Applied(name, object), Some(known)) => {
+                        drop(known.insert(name, object))
+                    }
+                    (Change::Deleted(name), Some(known)) => drop(known.remove(&name)),
+                    (Change::Lost, _) | (_, None) => *objects = None,
+                }
+                if let Some(known) = objects {
+                    empty.set(known.is_empty().into());
+                }
+            });
+        });
+        Self { objects, _watch: watch }
+    }
+
+    pub fn get(&self, name: &str) -> Cached<V> {
+        match self.objects.borrow().as_ref().map(|objects| objects.get(name)) {
+            Some(Some(object)) => Cached::Present(Arc::clone(object)),
+            Some(None) => Cached::Absent,
+            None => Cached::Unknown,
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.objects.borrow().is_some()
+    }
+}

@@ -1,0 +1,214 @@
+//! The policy ConfigMaps. An invalid edit never replaces a valid one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Event, EventSource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{ListParams, ObjectMeta, PostParams};
+use kube::runtime::watcher::Config;
+use kube::{Api, Resource, ResourceExt};
+use tokio::sync::mpsc;
+
+use super::watch::{Change, Spec, Watch};
+use super::{Cluster, Error, call, last_good};
+use crate::labels::Selector;
+use crate::metrics::Metrics;
+use crate::policy::{Standing, Version, config_map_source};
+use crate::text::Text;
+use crate::yaml::Diagnostics;
+
+/// How soon unfinished work is taken up again.
+const RETRY: Duration = Duration::from_secs(2);
+
+pub struct PolicyMaps {
+    api: Api<ConfigMap>,
+    events: Api<Event>,
+    selector: String,
+}
+
+/// One ConfigMap, across its edits.
+struct Tracked {
+    latest: ConfigMap,
+    standing: Standing,
+    /// The revision that `standing.good` was read from.
+    good_revision: u64,
+    /// Its latest valid edit, until the cluster has a copy.
+    unsaved: Option<ConfigMap>,
+    unreported: bool,
+}
+
+impl PolicyMaps {
+    pub fn new(cluster: &Cluster, namespace: &str, selector: &Selector) -> Self {
+        Self {
+            api: Api::namespaced(cluster.client.clone(), namespace),
+            events: Api::namespaced(cluster.client.clone(), namespace),
+            selector: format!("{selector},!{}", last_good::LABEL),
+        }
+    }
+
+    /// What a replica that started now would have in force. It writes nothing.
+    pub async fn read(&self) -> Result<Vec<Standing>, Error> {
+        let params = ListParams::default().labels(&self.selector);
+        let mut all = BTreeMap::new();
+        for config_map in call("list the policy ConfigMaps", self.api.list(&params)).await? {
+            all.insert(config_map.name_any().into(), track(None, config_map).await);
+        }
+        self.recover(&mut all).await?;
+        Ok(standings(&all))
+    }
+
+    /// Calls `publish` once all ConfigMaps have been read, and again after each change.
+    pub async fn follow(self, metrics: Arc<Metrics>, mut publish: impl FnMut(Vec<Standing>)) {
+        let config = Config::default().labels(&self.selector);
+        let spec = Spec { name: "configmaps".into(), api: self.api.clone(), config };
+        // Every edit is looked at, in order: one that was skipped might have been the last good one.
+        let (sender, mut changes) = mpsc::unbounded_channel();
+        let _watch = Watch::start(spec, &metrics, |it| it, move |change| drop(sender.send(change)));
+
+        let mut all = BTreeMap::new();
+        let (mut listed, mut published) = (false, false);
+        loop {
+            match tokio::time::timeout(RETRY, changes.recv()).await {
+                Ok(Some(Change::Lost)) => continue,
+                Ok(Some(change)) => {
+                    apply(&mut all, change).await;
+                    listed = true;
+                }
+                Ok(None) => return,
+                Err(_) if listed => {}
+                Err(_) => continue,
+            }
+            if published {
+                publish(standings(&all));
+            }
+            if !changes.is_empty() {
+                continue;
+            }
+            // A first policy that lacked a last good version would disagree with other replicas.
+            match self.recover(&mut all).await {
+                Ok(()) => {
+                    publish(standings(&all));
+                    published = true;
+                }
+                Err(error) => tracing::warn!(%error, "retrying"),
+            }
+            for tracked in all.values_mut() {
+                if let Err(error) = self.record(tracked).await {
+                    tracing::warn!(%error, "retrying");
+                }
+            }
+        }
+    }
+
+    /// For each invalid ConfigMap, takes up the stored version if that is later than ours.
+    async fn recover(&self, all: &mut BTreeMap<Text, Tracked>) -> Result<(), Error> {
+        for tracked in all.values_mut().filter(|tracked| tracked.standing.fault.is_some()) {
+            let Some(copy) = last_good::read(&self.api, &tracked.latest).await? else {
+                continue;
+            };
+            let revision = last_good::copied_revision(&copy);
+            if revision > tracked.good_revision
+                && let Ok(version) = load(&tracked.standing, &copy).await
+            {
+                (tracked.standing.good, tracked.good_revision) = (Some(version), revision);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the cluster what it does not know yet: a valid version, or that one is invalid.
+    async fn record(&self, tracked: &mut Tracked) -> Result<(), Error> {
+        if let Some(valid) = &tracked.unsaved {
+            match last_good::write(&self.api, valid).await {
+                Ok(()) => tracked.unsaved = None,
+                // Another replica wrote just then. The next round sees which version.
+                Err(error) if error.is_conflict() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if tracked.unreported {
+            let (params, event) = (PostParams::default(), invalid_policy_event(tracked));
+            match call("create an Event", self.events.create(&params, &event)).await {
+                Err(error) if !error.is_conflict() => return Err(error),
+                _ => tracked.unreported = false,
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn apply(all: &mut BTreeMap<Text, Tracked>, change: Change<ConfigMap>) {
+    let edits = match change {
+        Change::Listed(listed) => {
+            all.retain(|name, _| listed.iter().any(|(listed, _)| listed == name));
+            listed
+        }
+        Change::Applied(name, config_map) => vec![(name, config_map)],
+        Change::Deleted(name) => return drop(all.remove(&name)),
+        Change::Lost => return,
+    };
+    for (name, config_map) in edits {
+        let tracked = track(all.remove(&name), config_map).await;
+        all.insert(name, tracked);
+    }
+}
+
+async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
+    let mut tracked = match before.filter(|before| before.latest.uid() == latest.uid()) {
+        Some(before) => Tracked { latest, ..before },
+        None => Tracked {
+            standing: Standing { name: latest.name_any().into(), good: None, fault: None },
+            latest,
+            good_revision: 0,
+            unsaved: None,
+            unreported: false,
+        },
+    };
+    let loaded = load(&tracked.standing, &tracked.latest).await;
+    tracked.standing.fault = loaded.as_ref().err().map(ToString::to_string);
+    tracked.unreported = loaded.is_err();
+    if let Ok(version) = loaded {
+        tracked.standing.good = Some(version);
+        tracked.good_revision = last_good::revision(&tracked.latest);
+        tracked.unsaved = Some(tracked.latest.clone());
+    }
+    tracked
+}
+
+async fn load(standing: &Standing, config_map: &ConfigMap) -> Result<Version, Diagnostics> {
+    let source = config_map_source(config_map)?;
+    if let Some(unchanged) = standing.good.as_ref().filter(|good| good.is_of(&source)) {
+        return Ok(unchanged.clone());
+    }
+    let name = standing.name.clone();
+    crate::background::run(move || Version::load(&name, &source)).await
+}
+
+fn standings(all: &BTreeMap<Text, Tracked>) -> Vec<Standing> {
+    all.values().map(|tracked| tracked.standing.clone()).collect()
+}
+
+fn invalid_policy_event(Tracked { latest, standing, .. }: &Tracked) -> Event {
+    let in_force = if standing.good.is_some() {
+        "The last good version stays in force"
+    } else {
+        "It adds no rules"
+    };
+    let now = Some(Time(jiff::Timestamp::now()));
+    // Every replica picks the same name, so there is one Event an edit.
+    let name = format!("{}.{}", latest.uid().unwrap_or_default(), last_good::revision(latest));
+    Event {
+        metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+        involved_object: latest.object_ref(&()),
+        type_: Some("Warning".into()),
+        reason: Some("InvalidPolicy".into()),
+        message: standing.fault.as_ref().map(|fault| format!("{in_force}. {fault}")),
+        source: Some(EventSource { component: Some("podplacer".into()), host: None }),
+        count: Some(1),
+        first_timestamp: now.clone(),
+        last_timestamp: now,
+        ..Event::default()
+    }
+}

@@ -1,0 +1,38 @@
+//! Follows files by polling them. inotify misses the symlink swap by which kubelet updates a mount.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+const INTERVAL: Duration = Duration::from_millis(200);
+
+/// What each file holds, or why it cannot be read.
+pub type Contents = Vec<Result<Vec<u8>, String>>;
+
+pub fn read(paths: &[PathBuf]) -> Contents {
+    let read = |path: &PathBuf| {
+        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+    };
+    paths.iter().map(read).collect()
+}
+
+/// Calls `changed`, on a thread of its own, whenever the files hold something other than `seen`.
+/// They must hold it for two polls in a row, so that a file is not read while it is being written.
+pub fn follow(
+    paths: Vec<PathBuf>,
+    mut seen: Contents,
+    mut changed: impl FnMut(&Contents) + Send + 'static,
+) {
+    std::thread::spawn(move || {
+        let mut settled = true;
+        loop {
+            std::thread::sleep(INTERVAL);
+            let now = read(&paths);
+            if now != seen {
+                (seen, settled) = (now, false);
+            } else if !settled {
+                changed(&seen);
+                settled = true;
+            }
+        }
+    });
+}

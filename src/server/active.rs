@@ -1,0 +1,85 @@
+//! The policy in force. A review takes one whole version and keeps it to the end.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+
+use crate::cluster::{Cluster, Lookups};
+use crate::metrics::Metrics;
+use crate::policy::{Policy, Standing};
+
+pub struct ActivePolicy {
+    policy: ArcSwapOption<Policy>,
+    lookups: OnceLock<Lookups>,
+    published: Mutex<Vec<Standing>>,
+    metrics: Arc<Metrics>,
+}
+
+impl ActivePolicy {
+    pub fn new(metrics: &Arc<Metrics>) -> Arc<Self> {
+        Arc::new(Self {
+            policy: ArcSwapOption::empty(),
+            lookups: OnceLock::new(),
+            published: Mutex::default(),
+            metrics: Arc::clone(metrics),
+        })
+    }
+
+    /// `None` until the first has been read.
+    pub fn get(&self) -> Option<Arc<Policy>> {
+        self.policy.load_full()
+    }
+
+    /// `None` without a cluster. No policy that needs one is published before [`Self::connect`].
+    pub fn lookups(&self) -> Option<&Lookups> {
+        self.lookups.get()
+    }
+
+    pub fn connect(&self, cluster: &Cluster) {
+        self.lookups.get_or_init(|| Lookups::new(cluster, &self.metrics));
+    }
+
+    /// Returns once there is a policy, and the caches that it needs are filled.
+    pub async fn synced(&self) {
+        while self.get().is_none() || self.lookups().is_some_and(|lookups| !lookups.is_synced()) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    pub fn publish(&self, standings: Vec<Standing>) {
+        let mut published = self.published.lock().unwrap_or_else(PoisonError::into_inner);
+        let (old_hash, hash) = (Standing::hash(&published), Standing::hash(&standings));
+        let same_names =
+            published.iter().map(|it| &it.name).eq(standings.iter().map(|it| &it.name));
+        if self.get().is_none() || hash != old_hash || !same_names {
+            let policy = Arc::new(Standing::policy(&standings));
+            if let Some(lookups) = self.lookups() {
+                lookups.follow(&policy);
+            }
+            if let Some(old) = self.policy.swap(Some(Arc::clone(&policy))) {
+                self.metrics.forget_rules(&old, &policy);
+            }
+            let rules = policy.rules().count();
+            self.metrics.policy_rules.set(rules.try_into().unwrap_or(i64::MAX));
+            self.metrics.policy_info.remove([&old_hash]);
+            self.metrics.policy_info.with([&hash]).set(1);
+            tracing::info!(hash, rules, "policy in force");
+        }
+        self.report_validity(&published, &standings);
+        *published = standings;
+    }
+
+    fn report_validity(&self, old: &[Standing], new: &[Standing]) {
+        for gone in old.iter().filter(|old| new.iter().all(|new| new.name != old.name)) {
+            self.metrics.policy_valid.remove([&gone.name]);
+        }
+        for Standing { name, good, fault } in new {
+            self.metrics.policy_valid.with([name]).set(fault.is_none().into());
+            let known = old.iter().any(|old| old.name == *name && old.fault == *fault);
+            if let Some(error) = fault.as_ref().filter(|_| !known) {
+                tracing::error!(policy = %name, error, last_good = good.is_some(), "invalid policy");
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Reads request bodies within a budget, so that a few huge ones can neither exhaust memory nor
+//! hold up the ordinary ones.
+
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use http_body_util::BodyExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::timeout;
+
+use super::Rejection;
+
+/// The API server takes 3 MB. Escaping and the second copy in an UPDATE make that up to 26 MB.
+pub const MAX_BYTES: usize = 32 << 20;
+/// Nearly every review is smaller, and those never wait.
+const LARGE: usize = 256 << 10;
+const LARGE_IN_FLIGHT: usize = 64 << 20;
+/// Leaves the API server time to retry within the registration's 5 s.
+const TURN_TIMEOUT: Duration = Duration::from_secs(2);
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Budget(Semaphore);
+
+pub struct Received<'a> {
+    pub bytes: Vec<u8>,
+    share: Option<SemaphorePermit<'a>>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(Semaphore::new(LARGE_IN_FLIGHT))
+    }
+}
+
+impl Budget {
+    pub async fn read(&self, body: Body) -> Result<Received<'_>, Rejection> {
+        timeout(BODY_TIMEOUT, self.read_frames(body)).await.unwrap_or(Err(Rejection::Timeout))
+    }
+
+    async fn read_frames(&self, mut body: Body) -> Result<Received<'_>, Rejection> {
+        let declared = body.size_hint().exact().map(|size| size.try_into().unwrap_or(usize::MAX));
+        if declared > Some(MAX_BYTES) {
+            return Err(Rejection::TooLarge);
+        }
+        let bytes = Vec::with_capacity(declared.filter(|size| *size <= LARGE).unwrap_or(0));
+        let mut received = Received { bytes, share: None };
+        while let Some(frame) = body.frame().await {
+            let frame = frame
+                .map_err(|error| Rejection::Malformed(format!("the body broke off: {error}")))?;
+            let Some(data) = frame.data_ref() else {
+                continue;
+            };
+            let length = received.bytes.len() + data.len();
+            if length > MAX_BYTES {
+                return Err(Rejection::TooLarge);
+            }
+            if received.share.is_none() && declared.unwrap_or(length) > LARGE {
+                received.share = self.turn(declared.unwrap_or(MAX_BYTES)).await;
+                if received.share.is_none() {
+                    // A client that is still writing would see a broken connection, not our answer.
+                    while let Some(Ok(_)) = body.frame().await {}
+                    return Err(Rejection::Busy);
+                }
+                // glibc maps a block this large by itself. So only the pages that are written
+                // count, and all go back to the system afterwards, which smaller blocks need not.
+                received.bytes.reserve_exact(MAX_BYTES);
+            }
+            received.bytes.extend_from_slice(data);
+        }
+        Ok(received)
+    }
+
+    async fn turn(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
+        timeout(TURN_TIMEOUT, self.0.acquire_many(bytes.try_into().ok()?)).await.ok()?.ok()
+    }
+}

@@ -1,0 +1,140 @@
+//! Accepts connections, within limits that a stalled client cannot wear down.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Notify, Semaphore};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+/// An API server opens one connection for each review in flight.
+const MAX_CONNECTIONS: usize = 1024;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
+/// This closes idle connections too. It outlasts the API server's 90 s, so that we never close one
+/// just as a review is sent on it.
+const HEADER_TIMEOUT: Duration = Duration::from_mins(2);
+/// Per connection. hyper's default is 400 KiB.
+const READ_BUFFER_BYTES: usize = 32 << 10;
+
+pub struct Listener(TcpListener);
+
+struct Port {
+    router: TowerToHyperService<Router>,
+    tls: Option<TlsAcceptor>,
+    /// Rings when a client is waiting for a free connection.
+    crowded: Notify,
+}
+
+impl Listener {
+    pub async fn bind(address: SocketAddr) -> io::Result<(Self, SocketAddr)> {
+        let listener = TcpListener::bind(address).await?;
+        let bound = listener.local_addr()?;
+        Ok((Self(listener), bound))
+    }
+
+    /// Serves until `stop`, and then until the requests in flight are answered.
+    pub async fn serve(self, router: Router, tls: Option<TlsAcceptor>, stop: CancellationToken) {
+        let port = Arc::new(Port {
+            router: TowerToHyperService::new(router),
+            tls,
+            crowded: Notify::new(),
+        });
+        let (slots, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), TaskTracker::new());
+        let accept = async {
+            loop {
+                let stream = match self.0.accept().await {
+                    Ok((stream, _)) => stream,
+                    Err(error) => {
+                        // Most likely out of file descriptors.
+                        tracing::warn!(%error, "cannot accept a connection");
+                        port.crowded.notify_waiters();
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                        continue;
+                    }
+                };
+                if slots.available_permits() == 0 {
+                    port.crowded.notify_waiters();
+                }
+                let slot = Arc::clone(&slots).acquire_owned().await;
+                // A token of its own, so that connections do not contend for one lock.
+                let (port, stop) = (Arc::clone(&port), stop.child_token());
+                connections.spawn(async move {
+                    port.connection(stream, stop).await;
+                    drop(slot);
+                });
+            }
+        };
+        stop.run_until_cancelled(accept).await;
+        drop(self);
+        connections.close();
+        connections.wait().await;
+    }
+}
+
+impl Port {
+    async fn connection(&self, stream: TcpStream, stop: CancellationToken) {
+        let has_asked = AtomicBool::new(false);
+        let converse = async {
+            stream.set_nodelay(true)?;
+            match &self.tls {
+                Some(tls) => {
+                    let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
+                    self.http(stream, &has_asked, &stop).await
+                }
+                None => self.http(stream, &has_asked, &stop).await,
+            }
+        };
+        // One that has never sent a request gives way when we are full, or stopping.
+        let give_way = async {
+            tokio::select! {
+                () = self.crowded.notified() => {}
+                () = stop.cancelled() => {}
+            }
+            if has_asked.load(Ordering::Relaxed) {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            result = converse => if let Err(error) = result {
+                tracing::debug!(%error, "connection failed");
+            },
+            () = give_way => {}
+        }
+    }
+
+    async fn http(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        has_asked: &AtomicBool,
+        stop: &CancellationToken,
+    ) -> io::Result<()> {
+        let service = service_fn(|request| {
+            has_asked.store(true, Ordering::Relaxed);
+            self.router.call(request)
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .max_buf_size(READ_BUFFER_BYTES);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+        if let Some(result) = stop.run_until_cancelled(connection.as_mut()).await {
+            return result.map_err(io::Error::other);
+        }
+        connection.as_mut().graceful_shutdown();
+        connection.await.map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,224 @@
+//! `podplacer serve`: start-up, readiness and shutdown.
+
+mod active;
+mod body;
+mod listener;
+mod mutate;
+mod policy_files;
+mod rejection;
+mod routes;
+mod validate;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::{self, CertificateStore, Cluster, PolicyMaps, Target};
+use crate::labels::Selector;
+use crate::metrics::Metrics;
+use crate::text::Text;
+use crate::tls::rotation::Rotation;
+use crate::tls::{self, Lifetimes, Serving};
+use crate::yaml::Diagnostics;
+use active::ActivePolicy;
+use listener::Listener;
+use rejection::Rejection;
+
+/// Time for kube-proxy and the API servers to learn that this replica is going.
+const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Config {
+    pub listen: SocketAddr,
+    pub admin_listen: SocketAddr,
+    pub policy: PolicySource,
+    pub certificate: CertificateSource,
+    pub target: Target,
+    pub namespace: Option<String>,
+}
+
+pub enum PolicySource {
+    Files(Vec<PathBuf>),
+    ConfigMaps(Selector),
+}
+
+pub enum CertificateSource {
+    Files { certificate: PathBuf, key: PathBuf },
+    Issued { secret: String, service: String, registration: String, lifetimes: Lifetimes },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    InvalidPolicy(#[from] Diagnostics),
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("rule `{rule}` uses `{field}`, which needs a cluster: {cause}")]
+    NeedsCluster { rule: Text, field: &'static str, cause: cluster::Error },
+    #[error("{purpose}: {cause}")]
+    NoCluster { purpose: &'static str, cause: cluster::Error },
+    #[error("--tls-cert and --tls-key: {0}")]
+    Certificate(tls::Error),
+    #[error("{flag}: cannot listen on {address}: {cause}")]
+    Listen { flag: &'static str, address: SocketAddr, cause: std::io::Error },
+    #[error("cannot handle signals: {0}")]
+    Signals(std::io::Error),
+    #[error("a task that podplacer depends on has stopped, which is a bug")]
+    TaskStopped,
+}
+
+struct State {
+    policy: Arc<ActivePolicy>,
+    scope: validate::Scope,
+    validation: Arc<tokio::sync::Mutex<()>>,
+    bodies: body::Budget,
+    metrics: Arc<Metrics>,
+    /// Each of these two fires once, and stays so.
+    ready: CancellationToken,
+    draining: CancellationToken,
+}
+
+/// Serves until SIGTERM or SIGINT.
+pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    let cluster = connect(&config).await?;
+    let policy = ActivePolicy::new(&metrics);
+    if let Some(cluster) = &cluster {
+        policy.connect(cluster);
+    }
+    let namespace = config.namespace.or(cluster.as_ref().map(|it| it.default_namespace().into()));
+    let home = cluster.as_ref().zip(namespace.as_deref());
+
+    // These run for ever. A replica that has lost one would grow stale, and so exits instead.
+    let mut tasks = JoinSet::new();
+    let selector =
+        start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
+    let serving = Serving::new(&metrics);
+    let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
+    let state = Arc::new(State {
+        policy,
+        scope: validate::Scope { namespace, selector },
+        validation: Arc::default(),
+        bodies: body::Budget::default(),
+        metrics,
+        ready: CancellationToken::new(),
+        draining: CancellationToken::new(),
+    });
+
+    let (listener, webhook) = bind("--listen", config.listen).await?;
+    let (admin_listener, admin) = bind("--admin-listen", config.admin_listen).await?;
+    tracing::info!(%webhook, %admin, version = env!("CARGO_PKG_VERSION"), "listening");
+    let stop = CancellationToken::new();
+    let tls = Some(serving.server_config().into());
+    let reviews =
+        tokio::spawn(listener.serve(routes::webhook(Arc::clone(&state)), tls, stop.clone()));
+    tasks.spawn(admin_listener.serve(
+        routes::admin(Arc::clone(&state)),
+        None,
+        CancellationToken::new(),
+    ));
+    tokio::spawn(turn_ready(Arc::clone(&state), trusted));
+
+    let delay = tokio::select! {
+        _ = terminate.recv() => SHUTDOWN_DELAY,
+        _ = interrupt.recv() => Duration::ZERO,
+        _ = tasks.join_next() => return Err(Error::TaskStopped),
+    };
+    state.draining.cancel();
+    tracing::info!("shutting down");
+    let _ = tokio::time::timeout(delay, interrupt.recv()).await;
+    stop.cancel();
+    if tokio::time::timeout(DRAIN_TIMEOUT, reviews).await.is_err() {
+        tracing::warn!("some requests did not finish in time");
+    }
+    Ok(())
+}
+
+/// Files alone need no cluster, and then none is touched.
+async fn connect(config: &Config) -> Result<Option<Cluster>, Error> {
+    let purpose = match config {
+        Config { policy: PolicySource::ConfigMaps(_), .. } => {
+            "without --policy, the policy comes from ConfigMaps"
+        }
+        Config { certificate: CertificateSource::Issued { .. }, .. } => "--tls-secret",
+        Config { target: Target { kubeconfig: Some(_), .. }, .. } => "--kubeconfig",
+        Config { target: Target { context: Some(_), .. }, .. } => "--context",
+        _ => return Ok(None),
+    };
+    Cluster::connect(&config.target)
+        .await
+        .map(Some)
+        .map_err(|cause| Error::NoCluster { purpose, cause })
+}
+
+/// The cluster, and podplacer's namespace in it. [`connect`] has found one for whatever needs it.
+type Home<'a> = Option<(&'a Cluster, &'a str)>;
+
+/// Returns the selector of the ConfigMaps that count as policies.
+async fn start_policy(
+    source: PolicySource,
+    target: Target,
+    home: Home<'_>,
+    policy: &Arc<ActivePolicy>,
+    metrics: &Arc<Metrics>,
+    tasks: &mut JoinSet<()>,
+) -> Result<Selector, Error> {
+    let policy = Arc::clone(policy);
+    match source {
+        PolicySource::Files(paths) => {
+            policy_files::follow(paths, target, policy).await.map(|()| Selector::default())
+        }
+        PolicySource::ConfigMaps(selector) => {
+            let (cluster, namespace) = home.expect("ConfigMaps need a cluster");
+            let maps = PolicyMaps::new(cluster, namespace, &selector);
+            tasks.spawn(
+                maps.follow(Arc::clone(metrics), move |standings| policy.publish(standings)),
+            );
+            Ok(selector)
+        }
+    }
+}
+
+/// Returns a token that fires once the API server can be expected to accept the certificate.
+fn start_certificate(
+    source: CertificateSource,
+    home: Home<'_>,
+    serving: &Arc<Serving>,
+    metrics: &Arc<Metrics>,
+    tasks: &mut JoinSet<()>,
+) -> Result<CancellationToken, Error> {
+    let (serving, trusted) = (Arc::clone(serving), CancellationToken::new());
+    match source {
+        CertificateSource::Files { certificate, key } => {
+            tls::files::follow(serving, certificate, key).map_err(Error::Certificate)?;
+            trusted.cancel();
+        }
+        CertificateSource::Issued { secret, service, registration, lifetimes } => {
+            let (cluster, namespace) = home.expect("a Secret needs a cluster");
+            let store = CertificateStore::new(cluster, namespace, &secret, &registration, metrics);
+            tasks.spawn(
+                Rotation::new(store, serving, &service, namespace, lifetimes).run(trusted.clone()),
+            );
+        }
+    }
+    Ok(trusted)
+}
+
+async fn bind(flag: &'static str, address: SocketAddr) -> Result<(Listener, SocketAddr), Error> {
+    Listener::bind(address).await.map_err(|cause| Error::Listen { flag, address, cause })
+}
+
+/// A replica stays ready from then on. A broken watch is a reason to alert, but were it to take
+/// every replica out at once, `required` namespaces could start no Pod.
+async fn turn_ready(state: Arc<State>, trusted: CancellationToken) {
+    trusted.cancelled().await;
+    state.policy.synced().await;
+    state.ready.cancel();
+    tracing::info!("ready");
+}

@@ -1,0 +1,84 @@
+//! Requests that get no review. The API server then goes by the webhook's `failurePolicy`.
+
+use std::panic::AssertUnwindSafe;
+
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+
+use super::body::MAX_BYTES;
+use crate::admission::Malformed;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Rejection {
+    #[error("{0}")]
+    Malformed(String),
+    #[error("the review is over the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("too many large reviews are in flight")]
+    Busy,
+    #[error("the body did not arrive in time")]
+    Timeout,
+    #[error("podplacer failed on this review, which is a bug")]
+    Panic,
+    /// A fact is missing, and podplacer never guesses.
+    #[error("{0}")]
+    Undecided(String),
+}
+
+impl Rejection {
+    /// The label of `requests_rejected`. An undecided review counts among the decisions instead.
+    pub fn reason(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Malformed(_) => "malformed",
+            Self::TooLarge => "too_large",
+            Self::Busy => "busy",
+            Self::Timeout => "timeout",
+            Self::Panic => "panic",
+            Self::Undecided(_) => return None,
+        })
+    }
+}
+
+impl From<Malformed> for Rejection {
+    fn from(error: Malformed) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let message = format!("{self}\n");
+        let status = match self {
+            Self::Malformed(_) => StatusCode::BAD_REQUEST,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Timeout => StatusCode::REQUEST_TIMEOUT,
+            Self::Panic | Self::Undecided(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            // Only with this header does the API server try again.
+            Self::Busy => {
+                return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], message)
+                    .into_response();
+            }
+        };
+        (status, message).into_response()
+    }
+}
+
+/// A panic fails this request only, and leaves its connection open for the next.
+pub async fn catch_panic<T>(
+    review: impl Future<Output = Result<T, Rejection>>,
+) -> Result<T, Rejection> {
+    AssertUnwindSafe(review).catch_unwind().await.unwrap_or(Err(Rejection::Panic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_a_counted_500() {
+        let rejection = catch_panic::<()>(async { panic!("a bug") }).await.unwrap_err();
+        assert_eq!(rejection.reason(), Some("panic"));
+        assert_eq!(rejection.into_response().status(), 500);
+    }
+}

@@ -1,0 +1,84 @@
+//! The routes of the webhook port and of the admin port.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+
+use super::rejection::catch_panic;
+use super::{Rejection, State, mutate, validate};
+
+type Shared = extract::State<Arc<State>>;
+
+pub fn webhook(state: Arc<State>) -> Router {
+    Router::new()
+        .route("/mutate", post(mutate))
+        .route("/validate-policy", post(validate_policy))
+        .with_state(state)
+}
+
+pub fn admin(state: Arc<State>) -> Router {
+    Router::new()
+        .route("/livez", get(async || "ok\n"))
+        .route("/readyz", get(readyz))
+        .route("/metrics", get(metrics))
+        .with_state(state)
+}
+
+async fn mutate(state: Shared, body: Body) -> Response {
+    let started = Instant::now();
+    let review = async { mutate::review(&state, &state.bodies.read(body).await?.bytes).await };
+    let response = respond(&state, catch_panic(review).await);
+    state.metrics.review_duration.observe(started.elapsed().as_secs_f64());
+    response
+}
+
+async fn validate_policy(state: Shared, body: Body) -> Response {
+    let review = async { validate::review(&state, &state.bodies.read(body).await?.bytes).await };
+    respond(&state, catch_panic(Box::pin(review)).await)
+}
+
+fn respond(state: &State, review: Result<Vec<u8>, Rejection>) -> Response {
+    let mut response = match review {
+        Ok(json) => (
+            [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))],
+            Body::from(json),
+        )
+            .into_response(),
+        Err(rejection) => {
+            if let Some(reason) = rejection.reason() {
+                state.metrics.requests_rejected.with([reason]).inc();
+                // Only the client gets the message, which may quote the request.
+                tracing::warn!(reason, "request rejected");
+            }
+            rejection.into_response()
+        }
+    };
+    // The API server's pooled connections outlive our endpoint, and it never retries on a broken
+    // one. This has it let go of each, in good order, before we stop.
+    if state.draining.is_cancelled() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+async fn readyz(state: Shared) -> (StatusCode, &'static str) {
+    match (state.ready.is_cancelled(), state.draining.is_cancelled()) {
+        (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
+        (false, _) => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "waiting for the policy, its caches or the certificate\n",
+        ),
+        (true, false) => (StatusCode::OK, "ok\n"),
+    }
+}
+
+async fn metrics(state: Shared) -> impl IntoResponse {
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, format)], state.metrics.encode())
+}
