@@ -1,7 +1,9 @@
 //! Leaves no process or directory behind on Ctrl-C or SIGTERM, when no destructor runs.
 
 use std::{
-    fs, panic,
+    fs,
+    os::unix::fs::PermissionsExt,
+    panic,
     path::{Path, PathBuf},
     process::{self, Child, Command},
     sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak},
@@ -64,13 +66,17 @@ pub(super) fn stop(child: &Mutex<Child>) {
     let _ = child.wait();
 }
 
-/// A private temporary directory.
+/// A temporary directory. It may hold keys and tokens, so only its owner can read it.
 pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> Self {
         let mut leftovers = lock(&LEFTOVERS);
-        let directory = TempDir::with_prefix("podplacer-").expect("a temporary directory");
+        let directory = tempfile::Builder::new()
+            .prefix("podplacer-")
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()
+            .expect("a temporary directory");
         leftovers.directories.push(directory.path().into());
         Self(directory)
     }
