@@ -1,9 +1,84 @@
 //! Flags, and parsers of flags, that several commands share.
 
+use std::path::PathBuf;
+
+use anyhow::ensure;
+
+use super::output;
+use crate::cluster::{Cluster, PolicyMaps, Target};
 use crate::labels::Selector;
 use crate::labels::syntax::Syntax;
+use crate::policy::{Policy, Standing};
 
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
+
+/// Which cluster to read, and where its policy is. A command that is given its policy declares
+/// `conflicts_with_all = ClusterFlags::POLICY` on that flag.
+#[derive(clap::Args)]
+pub struct ClusterFlags {
+    #[command(flatten)]
+    target: TargetFlags,
+    /// The namespace that podplacer and its policy ConfigMaps are in
+    #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Cluster")]
+    #[arg(default_value = "podplacer-system")]
+    policy_namespace: String,
+    /// Picks the ConfigMaps that hold the policy, as it does for `serve`
+    #[arg(long, value_name = "SELECTOR", value_parser = selector, help_heading = "Cluster")]
+    #[arg(default_value = DEFAULT_POLICY_SELECTOR)]
+    watch_label_selector: Selector,
+}
+
+/// Which cluster to read.
+#[derive(clap::Args)]
+pub struct TargetFlags {
+    /// The kubeconfig to use, in place of KUBECONFIG's
+    #[arg(long, value_name = "FILE", help_heading = "Cluster")]
+    kubeconfig: Option<PathBuf>,
+    /// The kube context to use
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
+    context: Option<String>,
+}
+
+impl TargetFlags {
+    /// The flags' ids.
+    pub const ALL: [&str; 2] = ["kubeconfig", "context"];
+
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        let target = Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
+        Ok(Cluster::connect(&target).await?)
+    }
+}
+
+impl ClusterFlags {
+    /// The ids of the flags that find the cluster's policy.
+    pub const POLICY: [&str; 2] = ["policy_namespace", "watch_label_selector"];
+
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        self.target.connect().await
+    }
+
+    /// The policy that the cluster's podplacer has in force.
+    pub async fn policy(&self, cluster: &Cluster) -> anyhow::Result<Policy> {
+        let Self { policy_namespace: namespace, watch_label_selector: selector, .. } = self;
+        let all = PolicyMaps::new(cluster, namespace, selector).read().await?;
+        ensure!(
+            !all.is_empty(),
+            "no policy found: no ConfigMap in namespace {namespace} matches {selector}. \
+             Say where it is with --policy-namespace or --watch-label-selector, or give --policy"
+        );
+        for Standing { name, good, fault } in &all {
+            let Some(fault) = fault else { continue };
+            let effect = match good {
+                Some(_) => "its last good version is used",
+                None => "it adds no rules",
+            };
+            output::warn(format_args!(
+                "ConfigMap {namespace}/{name} is invalid, so {effect}: {fault}"
+            ));
+        }
+        Ok(Standing::policy(&all))
+    }
+}
 
 /// The name of a Kubernetes object.
 pub fn name(text: &str) -> Result<String, &'static str> {

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod last_good;
+mod listing;
 mod lookups;
 mod mirror;
 mod policies;

@@ -25,10 +25,7 @@ fn selecting(pairs: &str) -> String {
 
 #[track_caller]
 fn assert_pods_get(cluster: &Cluster, namespace: &str, selector: &str) {
-    assert_eq!(
-        cluster.admits(&pod(namespace, "pod")).node_selector(),
-        &labels(selector)
-    );
+    assert_eq!(cluster.admits(&pod(namespace, "pod")).node_selector(), &labels(selector));
 }
 
 fn they_layer_in_name_order(podplacer: &Release) {
@@ -64,32 +61,20 @@ fn store_invalid(podplacer: &Release, name: &str) {
 
 fn wait_until_validity_is(podplacer: &Release, name: &str, valid: i64) {
     wait_until("the metric gives the policy's validity", || {
-        podplacer
-            .replica()
-            .metrics()
-            .get("policy_valid", &format!("policy={name}"))
-            == Some(valid)
+        podplacer.replica().metrics().get("policy_valid", &format!("policy={name}")) == Some(valid)
     });
 }
 
 fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
     let cluster = podplacer.cluster;
-    cluster
-        .api
-        .delete(&podplacer.object("ValidatingWebhookConfiguration").path());
+    cluster.api.delete(&podplacer.object("ValidatingWebhookConfiguration").path());
     store_invalid(podplacer, "10-base");
 
     assert_pods_get(cluster, "apps", "pool=base,zone=a");
-    podplacer
-        .replica()
-        .wait_for_log(|line| line.to_string().contains("nodeSelectr"));
+    podplacer.replica().wait_for_log(|line| line.to_string().contains("nodeSelectr"));
     let event = eventually("an Event tells of it", || {
-        let events = cluster
-            .api
-            .list("/api/v1/namespaces/podplacer-system/events");
-        events
-            .into_iter()
-            .find(|event| event["reason"] == "InvalidPolicy")
+        let events = cluster.api.list("/api/v1/namespaces/podplacer-system/events");
+        events.into_iter().find(|event| event["reason"] == "InvalidPolicy")
     });
     assert_eq!(event["involvedObject"]["name"], "10-base");
     assert!(event.text("/message").contains("nodeSelectr"), "{event}");
@@ -125,9 +110,7 @@ fn two_installations_each_read_their_own_config_maps() {
     // They share a namespace, so only the selector keeps their ConfigMaps apart.
     let releases =
         teams.map(|team| Release::install(&cluster, team, "podplacer-system", &values(team)));
-    cluster
-        .api
-        .create(&releases[0].policy_config_map("of-neither", &selecting("stray=true")));
+    cluster.api.create(&releases[0].policy_config_map("of-neither", &selecting("stray=true")));
 
     for (team, release) in teams.iter().zip(&releases) {
         cluster.add_node(team, &format!("pool={team},{team}=true"), &[]);

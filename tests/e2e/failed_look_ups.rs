@@ -46,68 +46,41 @@ impl<'a> Rig<'a> {
         });
         podplacer.wait_until_routed_to(&replica);
         podplacer.wait_until_called_for("required");
-        Self {
-            podplacer,
-            cluster,
-            network,
-            files,
-        }
+        Self { podplacer, cluster, network, files }
     }
 
     fn load(&self, rules: &str) {
-        self.podplacer
-            .change_policy(|| drop(self.files.write("policy.yaml", policy(rules))));
+        self.podplacer.change_policy(|| drop(self.files.write("policy.yaml", policy(rules))));
     }
 
     fn errors(&self, fact: &str) -> i64 {
-        self.podplacer
-            .count("lookups_total", &format!("resource={fact},result=error"))
+        self.podplacer.count("lookups_total", &format!("resource={fact},result=error"))
     }
 
     /// A Pod with a new owner, so that no cached one can answer for it.
     fn pod_needing(&self, fact: &str, namespace: &str, owner: &str) -> Value {
-        let owner = idle_job(
-            self.cluster,
-            namespace,
-            &format!("{owner}-{fact}"),
-            "tier=a",
-        );
-        pod(namespace, "pod")
-            .owned_by(&owner)
-            .labelled(&format!("needs={fact}"))
+        let owner = idle_job(self.cluster, namespace, &format!("{owner}-{fact}"), "tier=a");
+        pod(namespace, "pod").owned_by(&owner).labelled(&format!("needs={fact}"))
     }
 
     /// podplacer's own 5xx must arrive, and not the API server's timeout.
     fn assert_fails_without_guessing(&self, fact: &str, owner: &str) {
         let errors = self.errors(fact);
-        let refusal = self
-            .cluster
-            .api
-            .dry_run(&self.pod_needing(fact, "required", owner))
-            .refused();
+        let refusal =
+            self.cluster.api.dry_run(&self.pod_needing(fact, "required", owner)).refused();
         assert!(refusal.contains("an error on the server"), "{refusal}");
-        assert!(
-            self.errors(fact) > errors,
-            "the failed {fact} look-up is not counted"
-        );
+        assert!(self.errors(fact) > errors, "the failed {fact} look-up is not counted");
 
-        let admitted = self
-            .cluster
-            .admits(&self.pod_needing(fact, "enabled", owner));
+        let admitted = self.cluster.admits(&self.pod_needing(fact, "enabled", owner));
         assert_eq!(admitted.node_selector(), &Value::Null);
 
         let needing_nothing = self.cluster.admits(&pod("required", "pod"));
-        assert_eq!(
-            needing_nothing.node_selector(),
-            &labels("policy=looking-up")
-        );
+        assert_eq!(needing_nothing.node_selector(), &labels("policy=looking-up"));
     }
 
     fn assert_recovers(&self, fact: &str, owner: &str) {
         let pod = self.pod_needing(fact, "required", owner);
-        wait_until("look-ups work again", || {
-            self.cluster.api.dry_run(&pod).is_success()
-        });
+        wait_until("look-ups work again", || self.cluster.api.dry_run(&pod).is_success());
         assert_eq!(self.cluster.admits(&pod).node_selector(), &with_fact(fact));
     }
 }
@@ -123,9 +96,7 @@ fn a_missing_fact_is_never_guessed() {
     cluster.add_namespace("required", &format!("{REQUIRED},tier=a"));
     cluster.add_namespace("enabled", &format!("{ENABLED},tier=a"));
     let selector = json!({"nodeSelector": {"found": "deployment"}});
-    cluster
-        .api
-        .create(&deployment("default", "controller").with_pod_spec(selector));
+    cluster.api.create(&deployment("default", "controller").with_pod_spec(selector));
     let rig = Rig::start(&cluster);
 
     while_the_api_server_hangs_new_caches_stay_empty(&rig);
@@ -158,10 +129,7 @@ fn a_forbidden_look_up_fails_until_it_is_allowed(rig: &Rig) {
         "resourceAttributes": {"verb": "get", "group": "batch", "resource": "jobs"},
     }});
     wait_until("the permissions are gone", || {
-        let review = api.post(
-            "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-            &may_get_jobs,
-        );
+        let review = api.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &may_get_jobs);
         review.accepted()["status"]["allowed"] == false
     });
 
@@ -169,13 +137,7 @@ fn a_forbidden_look_up_fails_until_it_is_allowed(rig: &Rig) {
     for fact in FACTS {
         rig.assert_fails_without_guessing(fact, "forbidden");
     }
-    assert_eq!(
-        rig.podplacer
-            .replica()
-            .metrics()
-            .get("watch_healthy", "watch=namespaces"),
-        Some(0)
-    );
+    assert_eq!(rig.podplacer.replica().metrics().get("watch_healthy", "watch=namespaces"), Some(0));
 
     api.patch(&role.path(), &json!({"rules": role["rules"]}));
     for fact in FACTS {
@@ -187,8 +149,7 @@ fn no_pod_sees_a_half_filled_cache_during_a_reload(rig: &Rig) {
     let namespaces = 100;
     let namespace = |index: usize| format!("team-{}", index % namespaces);
     in_parallel(namespaces, |index| {
-        rig.cluster
-            .add_namespace(&namespace(index), &format!("{REQUIRED},tier=a"));
+        rig.cluster.add_namespace(&namespace(index), &format!("{REQUIRED},tier=a"));
     });
     rig.load(PLAIN);
 

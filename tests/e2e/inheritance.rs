@@ -32,18 +32,15 @@ rules: [{level: Metadata, users: ['system:serviceaccount:podplacer-system:podpla
     /// Each as `resource/namespace/name`, without the parts that the request left open.
     fn look_ups(&self) -> Vec<String> {
         let log = fs::read_to_string(self.0.path().join("log")).expect("the audit log exists");
-        let events = log
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let events = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let targets = events.map(|event| {
             let parts =
                 ["/resource", "/namespace", "/name"].map(|part| event["objectRef"].text(part));
             parts.join("/").trim_end_matches('/').to_owned()
         });
         let kinds = ["namespaces", "jobs", "replicasets", "deployments"];
-        let distinct: BTreeSet<_> = targets
-            .filter(|target| kinds.iter().any(|kind| target.starts_with(kind)))
-            .collect();
+        let distinct: BTreeSet<_> =
+            targets.filter(|target| kinds.iter().any(|kind| target.starts_with(kind))).collect();
         distinct.into_iter().collect()
     }
 }
@@ -55,12 +52,7 @@ fn git_jobs_go_wherever_the_controller_goes() {
     let cluster = audit.start_cluster();
     cluster.add_node_with_cpus(1024, "anywhere", "", &[]);
     cluster.add_node_with_cpus(1, "here", "deploy-here=true", &[]);
-    cluster.add_node_with_cpus(
-        1,
-        "there",
-        "deploy-there=true",
-        &["dedicated=fleet:NoSchedule"],
-    );
+    cluster.add_node_with_cpus(1, "there", "deploy-there=true", &["dedicated=fleet:NoSchedule"]);
     cluster.add_namespace("cattle-fleet-system", "");
     cluster.add_namespace("fleet-local", REQUIRED);
     let podplacer = Release::running(&cluster, &json!({}));
@@ -76,52 +68,33 @@ fn git_jobs_go_wherever_the_controller_goes() {
     podplacer.delete_policy("fleet");
     wait_until("the watch has ended", || {
         let metrics = podplacer.replica().metrics();
-        metrics
-            .get("watch_healthy", &format!("watch=deployment/{CONTROLLER}"))
-            .is_none()
+        metrics.get("watch_healthy", &format!("watch=deployment/{CONTROLLER}")).is_none()
     });
 }
 
 fn a_plain_policy_reads_nothing(podplacer: &Release) {
     let cluster = podplacer.cluster;
-    podplacer.apply_policy(
-        "fleet",
-        &policy("[{name: all, nodeSelector: {deploy-here: 'true'}}]"),
-    );
+    podplacer.apply_policy("fleet", &policy("[{name: all, nodeSelector: {deploy-here: 'true'}}]"));
 
-    assert_eq!(
-        cluster.lands_on(&fixture("fleet-git-job").named("plain")),
-        "here"
-    );
-    assert_eq!(
-        cluster.lands_on(&deployment("fleet-local", "plain")),
-        "here"
-    );
+    assert_eq!(cluster.lands_on(&fixture("fleet-git-job").named("plain")), "here");
+    assert_eq!(cluster.lands_on(&deployment("fleet-local", "plain")), "here");
     assert_eq!(podplacer.count("lookups_total", ""), 0);
 }
 
 fn wait_until_missing_is(podplacer: &Release, missing: i64) {
     wait_until("the metric says whether the Deployment is missing", || {
         let metrics = podplacer.replica().metrics();
-        metrics.get(
-            "inherited_deployment_missing",
-            &format!("deployment={CONTROLLER}"),
-        ) == Some(missing)
+        metrics.get("inherited_deployment_missing", &format!("deployment={CONTROLLER}"))
+            == Some(missing)
     });
 }
 
 fn without_the_deployment_a_rule_gives_its_own_fields(podplacer: &Release) {
     wait_until_missing_is(podplacer, 1);
-    let reply = podplacer
-        .cluster
-        .api
-        .dry_run(&fixture("fleet-git-job-sharded"));
+    let reply = podplacer.cluster.api.dry_run(&fixture("fleet-git-job-sharded"));
 
     assert!(reply.warnings.concat().contains(CONTROLLER), "{reply:?}");
-    assert_eq!(
-        reply.accepted().node_selector(),
-        &labels("kubernetes.io/os=linux,disk=ssd")
-    );
+    assert_eq!(reply.accepted().node_selector(), &labels("kubernetes.io/os=linux,disk=ssd"));
 }
 
 fn jobs_follow_the_deployment_as_it_changes(podplacer: &Release) {
@@ -136,9 +109,7 @@ fn jobs_follow_the_deployment_as_it_changes(podplacer: &Release) {
         |spec| deployment("cattle-fleet-system", "fleet-controller").with_pod_spec(spec);
     assert_eq!(cluster.lands_on(&git_job("astray")), "anywhere");
 
-    cluster.api.apply(&controller(
-        json!({"nodeSelector": {"deploy-here": "true"}}),
-    ));
+    cluster.api.apply(&controller(json!({"nodeSelector": {"deploy-here": "true"}})));
     wait_until_jobs_get("kubernetes.io/os=linux,deploy-here=true");
     wait_until_missing_is(podplacer, 0);
     assert_eq!(cluster.lands_on(&git_job("first")), "here");

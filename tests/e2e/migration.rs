@@ -31,43 +31,23 @@ fn outcomes(cluster: &Cluster, cases: &[Case]) -> Vec<String> {
     let outcome = |(index, case): (usize, &Case)| {
         let name = format!("case-{index}");
         let annotations: Map<_, _> = (case.annotations.iter())
-            .map(|(key, value)| {
-                (
-                    format!("scheduler.alpha.kubernetes.io/{key}"),
-                    value.clone(),
-                )
-            })
+            .map(|(key, value)| (format!("scheduler.alpha.kubernetes.io/{key}"), value.clone()))
             .collect();
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"annotations": annotations}});
-        cluster
-            .api
-            .create(&namespace.named(&name).labelled(REQUIRED));
+        cluster.api.create(&namespace.named(&name).labelled(REQUIRED));
         cluster.add_service_account(&name, "default");
 
-        let workload = if case.job {
-            job(&name, "job")
-        } else {
-            pod(&name, "pod")
-        };
-        let reply = cluster
-            .api
-            .dry_run(&workload.with(case.workload.clone().into()));
+        let workload = if case.job { job(&name, "job") } else { pod(&name, "pod") };
+        let reply = cluster.api.dry_run(&workload.with(case.workload.clone().into()));
         if !reply.is_success() {
             let reason = reply.refused();
             assert!(!reason.contains("failed calling webhook"), "{reason}");
             return "refused".into();
         }
         let selector = reply.body.node_selector().as_object().into_iter().flatten();
-        let mut parts: Vec<_> = selector
-            .map(|(key, value)| format!("{key}={}", value.text("")))
-            .collect();
-        parts.extend(
-            reply
-                .body
-                .added_tolerations()
-                .iter()
-                .map(|text| format!("tolerates {text}")),
-        );
+        let mut parts: Vec<_> =
+            selector.map(|(key, value)| format!("{key}={}", value.text(""))).collect();
+        parts.extend(reply.body.added_tolerations().iter().map(|text| format!("tolerates {text}")));
         if !reply.warnings.is_empty() {
             parts.push("warned".into());
         }
@@ -95,14 +75,10 @@ fn podplacer_differs_from_the_plugins_only_as_documented() {
     for ((case, plugins), podplacer) in cases.iter().zip(&by_plugins).zip(&by_podplacer) {
         let name = &case.name;
         if plugins != &case.plugins || podplacer != case.podplacer.as_ref().unwrap_or(plugins) {
-            surprises.push(format!(
-                "{name}: plugins [{plugins}], podplacer [{podplacer}]"
-            ));
+            surprises.push(format!("{name}: plugins [{plugins}], podplacer [{podplacer}]"));
         }
         if (plugins != podplacer) != guide.contains(&format!("\n| {name} |")) {
-            surprises.push(format!(
-                "{name}: {GUIDE} must have a row just when they differ"
-            ));
+            surprises.push(format!("{name}: {GUIDE} must have a row just when they differ"));
         }
     }
     assert!(surprises.is_empty(), "{surprises:#?}");

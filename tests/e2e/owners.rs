@@ -60,9 +60,7 @@ fn any_link_of_the_chain_can_match(cluster: &Cluster) {
 /// A Job that makes no Pods itself, so that podplacer has not looked it up yet.
 pub fn idle_job(cluster: &Cluster, namespace: &str, name: &str, labels: &str) -> Value {
     let job = job(namespace, name).labelled(labels);
-    cluster
-        .api
-        .create(&job.with(json!({"spec": {"suspend": true}})))
+    cluster.api.create(&job.with(json!({"spec": {"suspend": true}})))
 }
 
 fn pool_for_a_pod_of(cluster: &Cluster, owner: &Value) -> String {
@@ -123,14 +121,10 @@ fn a_relabelled_namespace_is_followed(cluster: &Cluster) {
 fn assert_none_misplaced(cluster: &Cluster, path: &str, count: usize, pool_of: fn(&Value) -> &str) {
     let pods = eventually("every Pod is bound", || {
         let pods = cluster.api.list(path);
-        let bound = pods
-            .iter()
-            .filter(|pod| pod["spec"]["nodeName"].is_string());
+        let bound = pods.iter().filter(|pod| pod["spec"]["nodeName"].is_string());
         (bound.count() == count).then_some(pods)
     });
-    let misplaced = pods
-        .iter()
-        .filter(|pod| !pool_of(pod).starts_with(pod.text("/spec/nodeName")));
+    let misplaced = pods.iter().filter(|pod| !pool_of(pod).starts_with(pod.text("/spec/nodeName")));
     assert_eq!(misplaced.map(Object::name).collect::<Vec<_>>(), [""; 0]);
 }
 
@@ -149,14 +143,7 @@ fn none_of_50_new_namespaces_is_misplaced(cluster: &Cluster) {
         let pool = POOLS[index % 2];
         let namespace = format!("{pool}-{index}");
         cluster.add_namespace(&namespace, &format!("{REQUIRED},team={pool}"));
-        cluster
-            .api
-            .create(&pod(&namespace, "first").labelled("first=true"));
+        cluster.api.create(&pod(&namespace, "first").labelled("first=true"));
     });
-    assert_none_misplaced(
-        cluster,
-        "/api/v1/pods?labelSelector=first",
-        50,
-        Object::namespace,
-    );
+    assert_none_misplaced(cluster, "/api/v1/pods?labelSelector=first", 50, Object::namespace);
 }

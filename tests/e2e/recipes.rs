@@ -25,19 +25,11 @@ fn each_controller_lands_on_its_own_nodes() {
 /// Runs the page's own commands for one example policy, which the page must show as it is.
 fn follow_recipe(podplacer: &Release, page: &str, policy: &str, namespace: &str) {
     let page = format!("docs/recipes/{page}.md");
-    let shown: Vec<_> = code_blocks(&page, "yaml")
-        .iter()
-        .map(|block| yaml(block))
-        .collect();
-    assert!(
-        shown.contains(&yaml(&example_policy(policy))),
-        "{page} differs from {policy}.yaml"
-    );
+    let shown: Vec<_> = code_blocks(&page, "yaml").iter().map(|block| yaml(block)).collect();
+    assert!(shown.contains(&yaml(&example_policy(policy))), "{page} differs from {policy}.yaml");
 
     let file = format!("deploy/policies/{policy}.yaml");
-    let commands = code_blocks(&page, "sh")
-        .into_iter()
-        .find(|block| block.contains(&file));
+    let commands = code_blocks(&page, "sh").into_iter().find(|block| block.contains(&file));
     podplacer.cluster.add_namespace(namespace, "");
     podplacer.change_policy(|| {
         for command in commands.expect("the page applies the policy").lines() {
@@ -57,13 +49,8 @@ fn assert_placed(pod: &Value, node: &str, selector: &str) {
 
 /// The values of the `dedicated` taint that a Pod tolerates.
 fn dedicated_to(pod: &Value) -> Vec<&str> {
-    let dedicated = pod
-        .tolerations()
-        .iter()
-        .filter(|toleration| toleration["key"] == "dedicated");
-    dedicated
-        .map(|toleration| toleration.text("/value"))
-        .collect()
+    let dedicated = pod.tolerations().iter().filter(|toleration| toleration["key"] == "dedicated");
+    dedicated.map(|toleration| toleration.text("/value")).collect()
 }
 
 fn fleet_jobs_follow_the_controller_and_their_shard(podplacer: &Release) {
@@ -73,16 +60,8 @@ fn fleet_jobs_follow_the_controller_and_their_shard(podplacer: &Release) {
     follow_recipe(podplacer, "fleet", "fleet", "fleet-local");
 
     for (name, node, selector) in [
-        (
-            "fleet-git-job",
-            "fleet",
-            "kubernetes.io/os=linux,deploy-here=true",
-        ),
-        (
-            "fleet-git-job-sharded",
-            "fleet-ssd",
-            "kubernetes.io/os=linux,deploy-here=true,disk=ssd",
-        ),
+        ("fleet-git-job", "fleet", "kubernetes.io/os=linux,deploy-here=true"),
+        ("fleet-git-job-sharded", "fleet-ssd", "kubernetes.io/os=linux,deploy-here=true,disk=ssd"),
     ] {
         let sent = fixture(name);
         let job = cluster.add_workload(&sent);
@@ -103,14 +82,8 @@ fn fleet_jobs_follow_the_controller_and_their_shard(podplacer: &Release) {
     });
     assert_eq!(decision["namespace"], "fleet-local");
     assert_eq!(decision["outcome"], "patched");
-    assert!(
-        decision["identity"].to_string().contains("shard1"),
-        "{decision}"
-    );
-    assert!(
-        decision["rules"].to_string().contains("fleet-shard1"),
-        "{decision}"
-    );
+    assert!(decision["identity"].to_string().contains("shard1"), "{decision}");
+    assert!(decision["rules"].to_string().contains("fleet-shard1"), "{decision}");
 }
 
 fn flux_v1_stays_off_windows(podplacer: &Release) {
@@ -124,11 +97,7 @@ fn flux_v1_stays_off_windows(podplacer: &Release) {
     // One extra selector for flux and several for memcached. The Windows node has pool=system too.
     follow_recipe(podplacer, "flux", "flux-v1", "flux");
     let linux = "kubernetes.io/os=linux";
-    assert_placed(
-        &deploy("flux-v1", "one"),
-        "system",
-        &format!("{linux},pool=system"),
-    );
+    assert_placed(&deploy("flux-v1", "one"), "system", &format!("{linux},pool=system"));
     let several = format!("{linux},pool=cache,disk=ssd");
     assert_placed(&deploy("flux-v1-memcached", "several"), "cache", &several);
 
@@ -137,11 +106,7 @@ fn flux_v1_stays_off_windows(podplacer: &Release) {
     policy["rules"][2]["match"]["component"] = "flux".into();
     podplacer.apply_policy("flux-v1", &policy.to_string());
     assert_placed(&deploy("flux-v1", "several"), "cache", &several);
-    assert_placed(
-        &deploy("flux-v1-memcached", "one"),
-        "system",
-        &format!("{linux},pool=system"),
-    );
+    assert_placed(&deploy("flux-v1-memcached", "one"), "system", &format!("{linux},pool=system"));
 
     policy["rules"] = json!([policy["rules"][0]]);
     podplacer.apply_policy("flux-v1", &policy.to_string());
@@ -169,11 +134,7 @@ fn a_shipwright_run_beats_its_build_which_beats_the_controller(podplacer: &Relea
     for (name, pool, rules) in [
         ("shipwright-build", "builds", "builds"),
         ("shipwright-model-build", "gpu", "builds,model-builds"),
-        (
-            "shipwright-nightly-run",
-            "spot",
-            "builds,model-builds,nightly-runs",
-        ),
+        ("shipwright-nightly-run", "spot", "builds,model-builds,nightly-runs"),
         ("shipwright-inline-run", "builds", "builds"),
     ] {
         let pod = podplacer.cluster.schedule(&fixture(name));
@@ -188,17 +149,11 @@ fn what_a_build_run_set_itself_is_kept(cluster: &Cluster) {
         "nodeSelector": {"pool": "gpu"},
         "tolerations": [{"key": "dedicated", "value": "gpu", "effect": "NoSchedule"}],
     });
-    let reply = cluster
-        .api
-        .try_create(&fixture("shipwright-build").named("own").with_pod_spec(own));
+    let reply =
+        cluster.api.try_create(&fixture("shipwright-build").named("own").with_pod_spec(own));
 
     let warnings = reply.warnings.join("\n");
-    assert!(
-        ["builds", "pool", "gpu"]
-            .iter()
-            .all(|word| warnings.contains(word)),
-        "{warnings}"
-    );
+    assert!(["builds", "pool", "gpu"].iter().all(|word| warnings.contains(word)), "{warnings}");
     let pod = cluster.scheduled_pod_of(&reply.accepted());
     assert_placed(&pod, "gpu", "pool=gpu");
     assert_eq!(dedicated_to(&pod), ["gpu", "builds"]);
@@ -229,10 +184,7 @@ rules:
     let operator = cluster.schedule(&fixture("knative-operator").named("empty-operator"));
     let webhook = cluster.schedule(&fixture("knative-webhook").named("empty-webhook"));
     assert_placed(&operator, "cache", "pool=cache");
-    assert_eq!(
-        (webhook.node_selector(), webhook.applied_rules()),
-        (&Value::Null, "")
-    );
+    assert_eq!((webhook.node_selector(), webhook.applied_rules()), (&Value::Null, ""));
     for pod in [operator, webhook] {
         assert_eq!(pod["spec"].get("affinity"), None);
         assert_eq!(pod.added_tolerations(), [""; 0]);

@@ -28,9 +28,8 @@ impl Machine {
         fs::create_dir(&bin).expect("a directory for PATH");
         let path = env::var_os("PATH").expect("PATH is set");
         for utility in UTILITIES.split(' ') {
-            let found = env::split_paths(&path)
-                .map(|dir| dir.join(utility))
-                .find(|file| file.exists());
+            let found =
+                env::split_paths(&path).map(|dir| dir.join(utility)).find(|file| file.exists());
             symlink(found.expect(utility), bin.join(utility)).expect("a link");
         }
         let mirror = serve_files(files.path().join("www"));
@@ -68,13 +67,7 @@ impl Machine {
         if let Some(member) = &member {
             self.program(&format!("staging/{member}"), tool);
             let staging = self.files.path().join("staging");
-            stdout_of(
-                Command::new("tar")
-                    .arg("-czf")
-                    .arg(&file)
-                    .arg(member)
-                    .current_dir(staging),
-            );
+            stdout_of(Command::new("tar").arg("-czf").arg(&file).arg(member).current_dir(staging));
         }
         let digest = &stdout_of(Command::new("sha256sum").arg(&file))[..64];
         let name = url.rsplit('/').next().expect("a file name");
@@ -90,17 +83,9 @@ impl Machine {
 /// The download, its checksum file, and the program's path if the download is an archive.
 fn release_of(tool: &str) -> (String, String, Option<String>) {
     let script = read("tests/tools.sh");
-    let pin = |name| {
-        script
-            .split_whitespace()
-            .find_map(|word| word.strip_prefix(name))
-            .expect("a pin")
-    };
-    let linux = if cfg!(target_arch = "aarch64") {
-        "linux-arm64"
-    } else {
-        "linux-amd64"
-    };
+    let pin =
+        |name| script.split_whitespace().find_map(|word| word.strip_prefix(name)).expect("a pin");
+    let linux = if cfg!(target_arch = "aarch64") { "linux-arm64" } else { "linux-amd64" };
     let on_github = |project, version, folder: String, checksums| {
         let base = format!("github.com/{project}/releases/download/v{version}");
         (
@@ -112,12 +97,7 @@ fn release_of(tool: &str) -> (String, String, Option<String>) {
     match tool {
         "etcd" => {
             let version = pin("ETCD=");
-            on_github(
-                "etcd-io/etcd",
-                version,
-                format!("etcd-v{version}-{linux}"),
-                "SHA256SUMS",
-            )
+            on_github("etcd-io/etcd", version, format!("etcd-v{version}-{linux}"), "SHA256SUMS")
         }
         "promtool" => {
             let version = pin("PROMETHEUS=");
@@ -130,11 +110,7 @@ fn release_of(tool: &str) -> (String, String, Option<String>) {
         }
         "helm" => {
             let url = format!("get.helm.sh/helm-v{}-{linux}.tar.gz", pin("HELM="));
-            (
-                url.clone(),
-                url + ".sha256sum",
-                Some(format!("{linux}/helm")),
-            )
+            (url.clone(), url + ".sha256sum", Some(format!("{linux}/helm")))
         }
         _ => {
             let url = format!(
@@ -208,11 +184,7 @@ fn a_download_that_fails_its_checksum_is_not_kept() {
         assert_eq!(says(&stdout_of(&mut machine.script(&[tool])), tool), tool);
     }
     assert!(machine.refuses("shellcheck").contains("install shellcheck"));
-    assert!(
-        machine
-            .refuses("kubelet")
-            .contains("unknown tool 'kubelet'")
-    );
+    assert!(machine.refuses("kubelet").contains("unknown tool 'kubelet'"));
 }
 
 #[test]
@@ -224,16 +196,9 @@ fn kubebuilder_assets_come_first_while_they_are_set() {
     machine.program("assets/etcd", "mine");
 
     let assets = machine.files.path().join("assets");
-    let directory = stdout_of(
-        machine
-            .script(&["etcd", "helm"])
-            .env("KUBEBUILDER_ASSETS", assets),
-    );
+    let directory = stdout_of(machine.script(&["etcd", "helm"]).env("KUBEBUILDER_ASSETS", assets));
     assert_eq!(says(&directory, "etcd"), "mine");
     assert_eq!(says(&directory, "helm"), "helm");
 
-    assert_eq!(
-        says(&stdout_of(&mut machine.script(&["etcd"])), "etcd"),
-        "etcd"
-    );
+    assert_eq!(says(&stdout_of(&mut machine.script(&["etcd"])), "etcd"), "etcd");
 }

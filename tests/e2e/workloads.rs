@@ -36,11 +36,7 @@ fn workloads_get_what_the_policy_says_and_no_more() {
 fn assert_untouched(pod: &Value, own_selector: &Value) {
     assert_eq!(pod.node_selector(), own_selector, "{}", pod.name());
     assert_eq!(pod["metadata"].get("annotations"), None, "{}", pod.name());
-    assert!(
-        pod.tolerations()
-            .iter()
-            .all(|toleration| toleration["key"] != "dedicated")
-    );
+    assert!(pod.tolerations().iter().all(|toleration| toleration["key"] != "dedicated"));
 }
 
 fn some_pods_are_never_touched(cluster: &Cluster) {
@@ -69,9 +65,7 @@ fn some_pods_are_never_touched(cluster: &Cluster) {
 
 fn a_cron_job_s_pod_is_placed_once(cluster: &Cluster) {
     let pod = cluster.schedule(&fixture("cron-job"));
-    let job = cluster
-        .api
-        .get(&job("apps", pod.text("/metadata/ownerReferences/0/name")).path());
+    let job = cluster.api.get(&job("apps", pod.text("/metadata/ownerReferences/0/name")).path());
 
     assert_eq!(pod["spec"]["nodeName"], "builds");
     assert_eq!(job.added_tolerations(), ["dedicated=builds:NoSchedule"]);
@@ -86,9 +80,7 @@ fn an_invalid_pod_is_for_the_api_server_to_refuse(cluster: &Cluster) {
             "spec.tolerations[0].operator",
         ),
     ] {
-        let reply = cluster
-            .api
-            .dry_run(&pod("apps", "invalid").with_pod_spec(spec));
+        let reply = cluster.api.dry_run(&pod("apps", "invalid").with_pod_spec(spec));
         assert_eq!(reply.status, 422, "{reply:?}");
         assert!(reply.refused().contains(field));
     }
@@ -114,13 +106,8 @@ fn a_queued_job_follows_the_policy_of_the_day(podplacer: &Release) {
     assert_eq!(queued.template()["spec"]["schedulerName"], "batch");
     assert_eq!(queued.template()["spec"]["affinity"], before[0]["affinity"]);
 
-    podplacer.apply_policy(
-        "policy",
-        &policy("[{name: after, nodeSelector: {pool: cache}}]"),
-    );
-    cluster
-        .api
-        .patch(&queued.path(), &json!({"spec": {"suspend": false}}));
+    podplacer.apply_policy("policy", &policy("[{name: after, nodeSelector: {pool: cache}}]"));
+    cluster.api.patch(&queued.path(), &json!({"spec": {"suspend": false}}));
 
     let pod = cluster.scheduled_pod_of(&queued);
     assert_eq!(pod["spec"]["nodeName"], "cache");
@@ -138,9 +125,7 @@ fn affinity_narrows_the_workload_s_own(podplacer: &Release) {
     // Alone, the rule would lead to `general`, and the workload's own terms to `windows`.
     let own = json!({"affinity": requiring("{key: pool, operator: Exists}")});
     for workload in [pod("apps", "narrowed"), job("apps", "narrowed")] {
-        let pod = podplacer
-            .cluster
-            .schedule(&workload.with_pod_spec(own.clone()));
+        let pod = podplacer.cluster.schedule(&workload.with_pod_spec(own.clone()));
         assert_eq!(pod["spec"]["nodeName"], "cache");
         let terms = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
         assert_eq!(pod.items(terms).len(), 1);
@@ -171,10 +156,7 @@ fn a_scheduler_name_hands_the_pod_over(podplacer: &Release) {
     cluster.schedule(&pod("apps", "behind-it"));
 
     let spec = &cluster.api.get(&handed_over.path())["spec"];
-    assert_eq!(
-        (spec.text("/schedulerName"), spec.get("nodeName")),
-        ("batch", None)
-    );
+    assert_eq!((spec.text("/schedulerName"), spec.get("nodeName")), ("batch", None));
 }
 
 fn a_runtime_class_brings_its_nodes_and_overhead(podplacer: &Release) {
@@ -198,10 +180,7 @@ fn a_runtime_class_brings_its_nodes_and_overhead(podplacer: &Release) {
     assert_eq!(job.applied_rules(), "", "only the Job's Pods are placed");
     let with_another =
         pod("apps", "overridden").with_pod_spec(json!({"runtimeClassName": "light"}));
-    for pod in [
-        cluster.scheduled_pod_of(&job),
-        cluster.schedule(&with_another),
-    ] {
+    for pod in [cluster.scheduled_pod_of(&job), cluster.schedule(&with_another)] {
         assert_eq!(pod["spec"]["runtimeClassName"], "sandbox");
         assert_eq!(pod["spec"]["overhead"], json!({"memory": "20Mi"}));
         assert_eq!(pod["spec"]["nodeName"], "cache");

@@ -28,12 +28,7 @@ impl Reply {
 
     #[track_caller]
     pub fn accepted(self) -> Value {
-        assert!(
-            self.is_success(),
-            "refused ({}): {}",
-            self.status,
-            self.body
-        );
+        assert!(self.is_success(), "refused ({}): {}", self.status, self.body);
         self.body
     }
 

@@ -103,10 +103,7 @@ impl Cluster {
                 .arg(format!("--etcd-servers=http://{ip}:{ETCD_PORT}"))
                 .arg(format!("--bind-address={ip}"))
                 .arg(format!("--secure-port={API_PORT}"))
-                .arg(format!(
-                    "--service-cluster-ip-range=127.77.{}.0/24",
-                    self.number
-                ))
+                .arg(format!("--service-cluster-ip-range=127.77.{}.0/24", self.number))
                 .args([
                     "--advertise-address=127.0.0.1",
                     "--endpoint-reconciler-type=none",
@@ -125,9 +122,7 @@ impl Cluster {
         wait_until("the API server is ready", || {
             self.etcd.assert_running();
             process.assert_running();
-            let reply = self
-                .api
-                .try_send("GET", "/readyz", "text/plain", Vec::new());
+            let reply = self.api.try_send("GET", "/readyz", "text/plain", Vec::new());
             reply.is_ok_and(|reply| reply.is_success())
         });
         *lock(&self.api_server) = Some(process);
@@ -213,9 +208,7 @@ fn claim_addresses() -> (u8, TcpListener) {
         // A run that was itself killed with SIGKILL may have left its servers behind.
         bind(ETCD_PORT).and(bind(API_PORT)).map(|_| (number, claim))
     };
-    (0..=u8::MAX)
-        .find_map(claim)
-        .expect("a free loopback range")
+    (0..=u8::MAX).find_map(claim).expect("a free loopback range")
 }
 
 fn start_etcd(ip: Ipv4Addr, directory: &Path) -> Process {
@@ -227,18 +220,8 @@ fn start_etcd(ip: Ipv4Addr, directory: &Path) -> Process {
             // etcd 3.4 starts on Arm only when asked to.
             .env("ETCD_UNSUPPORTED_ARCH", "arm64")
             .args(["--data-dir=etcd", "--unsafe-no-fsync"])
-            .args([
-                "--listen-client-urls",
-                &clients,
-                "--advertise-client-urls",
-                &clients,
-            ])
-            .args([
-                "--listen-peer-urls",
-                &peers,
-                "--initial-advertise-peer-urls",
-                &peers,
-            ])
+            .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
+            .args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers])
             .arg(format!("--initial-cluster=default={peers}")),
     )
 }

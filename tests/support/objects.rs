@@ -21,10 +21,7 @@ pub fn example_policy(name: &str) -> String {
 
 /// A policy with these rules, which are a YAML list.
 pub fn policy(rules: &str) -> String {
-    format!(
-        "version: 1\nrules:\n  {}\n",
-        rules.trim().replace('\n', "\n  ")
-    )
+    format!("version: 1\nrules:\n  {}\n", rules.trim().replace('\n', "\n  "))
 }
 
 /// A label map or node selector from `a=b,c=d`.
@@ -52,13 +49,7 @@ pub fn pod(namespace: &str, name: &str) -> Value {
 
 pub fn job(namespace: &str, name: &str) -> Value {
     let template = json!({"spec": {"containers": containers(), "restartPolicy": "Never"}});
-    object(
-        "batch/v1",
-        "Job",
-        namespace,
-        name,
-        &json!({"template": template}),
-    )
+    object("batch/v1", "Job", namespace, name, &json!({"template": template}))
 }
 
 pub fn cron_job(namespace: &str, name: &str) -> Value {
@@ -115,8 +106,7 @@ pub trait Object: Sized {
 
     /// The rules that podplacer says it applied; `""` on an object that it left alone.
     fn applied_rules(&self) -> &str {
-        self.template()
-            .text("/metadata/annotations/podplacer.io~1rules")
+        self.template().text("/metadata/annotations/podplacer.io~1rules")
     }
 
     fn named(self, name: &str) -> Self {

@@ -31,11 +31,7 @@ impl Process {
             .stdin(Stdio::null())
             .stdout(log.try_clone().expect("a second handle on the log"))
             .stderr(log);
-        Self {
-            child: cleanup::spawn(command),
-            program: command.get_program().into(),
-            logs,
-        }
+        Self { child: cleanup::spawn(command), program: command.get_program().into(), logs }
     }
 
     pub fn pid(&self) -> u32 {
@@ -85,13 +81,7 @@ impl Process {
     pub fn memory_kib(&self, field: &str) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid()));
         (status.expect("the process is running").lines())
-            .find_map(|line| {
-                line.strip_prefix(field)?
-                    .split_whitespace()
-                    .nth(1)?
-                    .parse()
-                    .ok()
-            })
+            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
             .unwrap_or_else(|| panic!("no {field} in the process's status"))
     }
 

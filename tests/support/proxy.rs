@@ -39,11 +39,7 @@ impl Proxy {
                 }
             }
         });
-        Self {
-            address,
-            stalled,
-            task,
-        }
+        Self { address, stalled, task }
     }
 
     /// A proxy for one backend, on a free port.

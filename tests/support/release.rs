@@ -91,11 +91,8 @@ impl<'a> Release<'a> {
 
     fn start_service(&self) -> Proxy {
         let service = self.object("Service");
-        let address = format!(
-            "{}:{}",
-            service.text("/spec/clusterIP"),
-            service["spec"]["ports"][0]["port"]
-        );
+        let address =
+            format!("{}:{}", service.text("/spec/clusterIP"), service["spec"]["ports"][0]["port"]);
         let probed = Arc::downgrade(&self.endpoints);
         thread::spawn(move || {
             while probe_readiness(&probed).is_some() {
@@ -124,8 +121,7 @@ impl<'a> Release<'a> {
     fn kubeconfig_of(&self, deployment: &Value, server: SocketAddr) -> PathBuf {
         let account = deployment.template().text("/spec/serviceAccountName");
         let token = self.cluster.token_of(&self.namespace, account);
-        self.cluster
-            .write_kubeconfig(server, &token, &self.namespace)
+        self.cluster.write_kubeconfig(server, &token, &self.namespace)
     }
 
     /// Starts a replica, and waits until the Service routes to it.
@@ -144,10 +140,7 @@ impl<'a> Release<'a> {
         edit(&mut arguments);
         let kubeconfig = self.kubeconfig_of(&deployment, self.cluster.address);
         let replica = Arc::new(Server::start(
-            binary()
-                .args(arguments)
-                .envs(environment)
-                .env("KUBECONFIG", kubeconfig),
+            binary().args(arguments).envs(environment).env("KUBECONFIG", kubeconfig),
         ));
         lock(&self.endpoints).replicas.push(Arc::clone(&replica));
         replica
@@ -176,9 +169,7 @@ impl<'a> Release<'a> {
     /// A counter, summed over the replicas.
     pub fn count(&self, name: &str, labels: &str) -> i64 {
         let replicas = self.replicas().into_iter();
-        replicas
-            .map(|replica| replica.metrics().count(name, labels))
-            .sum()
+        replicas.map(|replica| replica.metrics().count(name, labels)).sum()
     }
 
     /// The API server learns of a registration, and of its CA, a moment after they are stored.
@@ -267,24 +258,17 @@ fn invocation(
             (variable.text("/name").to_owned(), value)
         })
         .collect();
-    let mut replacements: Vec<_> = (environment.iter())
-        .map(|(name, value)| (format!("$({name})"), value.clone()))
-        .collect();
+    let mut replacements: Vec<_> =
+        (environment.iter()).map(|(name, value)| (format!("$({name})"), value.clone())).collect();
     // A Pod has its ports to itself, but here something may listen on 0.0.0.0:8080.
-    for port in container
-        .items("/ports")
-        .iter()
-        .map(|port| &port["containerPort"])
-    {
+    for port in container.items("/ports").iter().map(|port| &port["containerPort"]) {
         if TcpListener::bind(format!("{ip}:{port}")).is_err() {
             replacements.push((format!("]:{port}"), "]:0".into()));
         }
     }
     let arguments = container.items("/args").iter().map(|argument| {
         let argument = argument.as_str().expect("arguments are strings").to_owned();
-        replacements
-            .iter()
-            .fold(argument, |text, (from, to)| text.replace(from, to))
+        replacements.iter().fold(argument, |text, (from, to)| text.replace(from, to))
     });
     (arguments.collect(), environment)
 }

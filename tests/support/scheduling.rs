@@ -80,8 +80,7 @@ impl Cluster {
         if stored["kind"] == "CronJob" {
             // Overdue, it starts a Job now and not on the minute.
             let overdue = json!({"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}});
-            self.api
-                .patch(&format!("{}/status", stored.path()), &overdue);
+            self.api.patch(&format!("{}/status", stored.path()), &overdue);
         }
         stored
     }
@@ -93,8 +92,7 @@ impl Cluster {
     }
 
     pub fn pods_in(&self, namespace: &str) -> Vec<Value> {
-        self.api
-            .list(&format!("/api/v1/namespaces/{namespace}/pods"))
+        self.api.list(&format!("/api/v1/namespaces/{namespace}/pods"))
     }
 
     /// The Pods that a stored workload has now, through its ReplicaSets or Jobs.
@@ -107,10 +105,7 @@ impl Cluster {
             _ => return owned_by(workload, self.pods_in(namespace)),
         };
         let owners = owned_by(workload, self.api.list(&between));
-        owners
-            .iter()
-            .flat_map(|owner| self.pods_of(owner))
-            .collect()
+        owners.iter().flat_map(|owner| self.pods_of(owner)).collect()
     }
 
     /// A stored workload's first Pod, once the scheduler has bound it.

@@ -42,16 +42,10 @@ impl Server {
         let process = Process::spawn(command);
         let line = eventually("podplacer listens", || {
             process.assert_running();
-            log_of(&process)
-                .into_iter()
-                .find(|line| line["message"] == "listening")
+            log_of(&process).into_iter().find(|line| line["message"] == "listening")
         });
         let address = |field| line.text(field).parse().expect("an address in the log");
-        Self {
-            webhook: address("/webhook"),
-            admin: address("/admin"),
-            process,
-        }
+        Self { webhook: address("/webhook"), admin: address("/admin"), process }
     }
 
     pub fn is_ready(&self) -> bool {
@@ -73,9 +67,7 @@ impl Server {
     /// The first log line that `matches`. Lines are flushed in batches, so this waits for one.
     #[track_caller]
     pub fn wait_for_log(&self, matches: impl Fn(&Value) -> bool) -> Value {
-        eventually("the line is logged", || {
-            self.log().into_iter().find(&matches)
-        })
+        eventually("the line is logged", || self.log().into_iter().find(&matches))
     }
 
     #[track_caller]
@@ -97,21 +89,14 @@ impl Deref for Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!(
-                "podplacer on {} logged:\n{}",
-                self.webhook,
-                self.last_lines(15)
-            );
+            eprintln!("podplacer on {} logged:\n{}", self.webhook, self.last_lines(15));
         }
     }
 }
 
 fn log_of(process: &Process) -> Vec<Value> {
     let output = process.output();
-    output
-        .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
-        .collect()
+    output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
 }
 
 /// One scrape.
@@ -130,10 +115,7 @@ impl Metrics {
     }
 
     /// The sum over the series that have all of `labels` (`a=b,c=d`), or `None` if there is none.
-    #[expect(
-        clippy::cast_possible_truncation,
-        reason = "these metrics are whole numbers"
-    )]
+    #[expect(clippy::cast_possible_truncation, reason = "these metrics are whole numbers")]
     pub fn get(&self, name: &str, labels: &str) -> Option<i64> {
         let wanted: Vec<_> = (labels.split_terminator(','))
             .map(|pair| pair.replacen('=', "=\"", 1) + "\"")

@@ -30,14 +30,8 @@ PodplacerSlow: ['podplacer_review_duration_seconds_bucket{le="0.1"}', 0+90x30, 0
 const HEALTHY: [(&str, &str); 4] = [
     ("podplacer_policy_rules", "3x30"),
     (r#"podplacer_policy_info{hash="current"}"#, "1x30"),
-    (
-        r#"podplacer_review_duration_seconds_bucket{le="2.5"}"#,
-        "0+100x30",
-    ),
-    (
-        r#"podplacer_review_duration_seconds_bucket{le="+Inf"}"#,
-        "0+100x30",
-    ),
+    (r#"podplacer_review_duration_seconds_bucket{le="2.5"}"#, "0+100x30"),
+    (r#"podplacer_review_duration_seconds_bucket{le="+Inf"}"#, "0+100x30"),
 ];
 
 /// A promtool test that, after half an hour of these samples, exactly `firing` fire.
@@ -48,9 +42,8 @@ fn promtool_case(series: &str, samples: &str, firing: &[&str]) -> Value {
     let input = (healthy.chain((series != fast).then_some((fast, "0+100x30"))))
         .chain([(series, samples)])
         .map(|(series, values)| json!({"series": series, "values": values}));
-    let expected = firing
-        .iter()
-        .map(|name| json!({"labels": format!("{{alertname={name:?}}}"), "value": 1}));
+    let expected =
+        firing.iter().map(|name| json!({"labels": format!("{{alertname={name:?}}}"), "value": 1}));
     json!({
         "interval": "1m",
         "input_series": input.collect::<Vec<_>>(),
@@ -70,18 +63,9 @@ fn each_alert_fires_on_its_own_fault_and_only_then() {
     let (rules, cases) = (yaml(&read(RULES)), yaml(CASES));
     let docs = read("docs/operations.md");
     let mut tests = Vec::new();
-    for name in rules
-        .items("/groups/0/rules")
-        .iter()
-        .map(|rule| rule.text("/alert"))
-    {
-        assert!(
-            docs.contains(&format!("| `{name}` |")),
-            "{name} is not documented"
-        );
-        let case = cases
-            .get(name)
-            .unwrap_or_else(|| panic!("{name} has no case"));
+    for name in rules.items("/groups/0/rules").iter().map(|rule| rule.text("/alert")) {
+        assert!(docs.contains(&format!("| `{name}` |")), "{name} is not documented");
+        let case = cases.get(name).unwrap_or_else(|| panic!("{name} has no case"));
         tests.push(promtool_case(case.text("/0"), case.text("/1"), &[name]));
         tests.push(promtool_case(case.text("/0"), case.text("/2"), &[]));
     }
@@ -90,9 +74,7 @@ fn each_alert_fires_on_its_own_fault_and_only_then() {
     let scratch = Scratch::new();
     let file = json!({"rule_files": [repo(RULES)], "tests": tests});
     stdout_of(
-        tool("promtool")
-            .args(["test", "rules"])
-            .arg(scratch.write("tests.yaml", file.to_string())),
+        tool("promtool").args(["test", "rules"]).arg(scratch.write("tests.yaml", file.to_string())),
     );
 }
 
@@ -100,10 +82,7 @@ fn each_alert_fires_on_its_own_fault_and_only_then() {
 #[ignore = "needs Helm: make test"]
 fn the_chart_ships_the_same_rules() {
     let objects = render(&json!({"monitoring": {"alerts": true}}));
-    assert_eq!(
-        of_kind(&objects, "PrometheusRule")["spec"],
-        yaml(&read(RULES))
-    );
+    assert_eq!(of_kind(&objects, "PrometheusRule")["spec"], yaml(&read(RULES)));
 }
 
 /// A misspelt metric would make an alert that never fires.
@@ -116,9 +95,6 @@ pub fn alerts_and_docs_name_only_metrics_of(replica: &Server) {
     assert!(names.len() > 10, "{names:?}");
     for name in names {
         let family = name.trim_end_matches("_bucket").trim_end_matches("_total");
-        assert!(
-            exported.contains(&format!("# TYPE {family} ")),
-            "{name} is not in:\n{exported}"
-        );
+        assert!(exported.contains(&format!("# TYPE {family} ")), "{name} is not in:\n{exported}");
     }
 }

@@ -49,11 +49,7 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
         let after = eventually("the Secret is back", || cluster.api.find(SECRET));
         assert_ne!(after["metadata"]["uid"], before["metadata"]["uid"]);
         let ca = certificates_in(before.text("/data/ca.crt"));
-        assert!(
-            certificates_in(after.text("/data/ca.crt"))
-                .iter()
-                .any(|kept| ca.contains(kept))
-        );
+        assert!(certificates_in(after.text("/data/ca.crt")).iter().any(|kept| ca.contains(kept)));
         wait_until_all_serve_the_secret(&release);
     });
 
@@ -61,11 +57,7 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
         let old_cas = trusted(&cluster);
         let (mut leaves, mut overlapped) = (BTreeSet::new(), false);
         wait_until("the old CA has left caBundle", || {
-            leaves.extend(
-                racers
-                    .iter()
-                    .map(|replica| served_by(replica, &cluster).to_vec()),
-            );
+            leaves.extend(racers.iter().map(|replica| served_by(replica, &cluster).to_vec()));
             let cas = trusted(&cluster);
             overlapped |= cas.len() > 1;
             !cas.iter().any(|ca| old_cas.contains(ca))
@@ -80,24 +72,15 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
         certificates_in(registration.text("/webhooks/0/clientConfig/caBundle")) == trusted(&cluster)
     });
 
-    no_pod_fails(
-        &cluster,
-        "both replicas being replaced at once",
-        in_pool,
-        || {
-            for replica in start_two_at_once(&release) {
-                release.wait_until_routed_to(&replica);
-            }
-            for replica in &racers {
-                replica.signal(Signal::TERM);
-            }
-            assert!(
-                racers
-                    .iter()
-                    .all(|replica| replica.wait_for_exit().success())
-            );
-        },
-    );
+    no_pod_fails(&cluster, "both replicas being replaced at once", in_pool, || {
+        for replica in start_two_at_once(&release) {
+            release.wait_until_routed_to(&replica);
+        }
+        for replica in &racers {
+            replica.signal(Signal::TERM);
+        }
+        assert!(racers.iter().all(|replica| replica.wait_for_exit().success()));
+    });
 }
 
 fn start_two_at_once(release: &Release) -> [Arc<Server>; 2] {
@@ -117,9 +100,7 @@ fn wait_until_all_serve_the_secret(release: &Release) {
 
 fn certificates_in(base64: &str) -> Vec<CertificateDer<'static>> {
     let pem = BASE64_STANDARD.decode(base64).expect("base64");
-    CertificateDer::pem_slice_iter(&pem)
-        .map(|der| der.expect("PEM"))
-        .collect()
+    CertificateDer::pem_slice_iter(&pem).map(|der| der.expect("PEM")).collect()
 }
 
 /// The CAs in the `required` webhook's `caBundle`.
@@ -139,25 +120,17 @@ fn served_by(replica: &Server, cluster: &Cluster) -> CertificateDer<'static> {
         .expect("TLS versions")
         .with_root_certificates(roots)
         .with_no_client_auth();
-    let name = "podplacer.podplacer-system.svc"
-        .try_into()
-        .expect("a DNS name");
+    let name = "podplacer.podplacer-system.svc".try_into().expect("a DNS name");
     let mut connection = ClientConnection::new(config.into(), name).expect("a TLS client");
     let mut handshake =
         || -> io::Result<_> { connection.complete_io(&mut TcpStream::connect(replica.webhook)?) };
     handshake().expect("caBundle vouches for the replica's certificate");
-    connection
-        .peer_certificates()
-        .expect("the handshake is done")[0]
-        .clone()
+    connection.peer_certificates().expect("the handshake is done")[0].clone()
 }
 
 fn registrations_but_for_bundles(cluster: &Cluster) -> Vec<Value> {
-    let without_bundle = |webhook: &Value| {
-        webhook
-            .clone()
-            .with(json!({"clientConfig": {"caBundle": null}}))
-    };
+    let without_bundle =
+        |webhook: &Value| webhook.clone().with(json!({"clientConfig": {"caBundle": null}}));
     let mut parts = Vec::new();
     for collection in [MUTATING, VALIDATING] {
         let registration = cluster.api.get(&format!("{collection}/podplacer"));

@@ -86,10 +86,7 @@ fn every_value_has_an_effect_and_is_documented() {
             let found: Vec<_> = (objects.iter().filter(|object| object["kind"] == kind))
                 .filter_map(|object| object.pointer(&format!("{root}{}", effect.text("/1"))))
                 .collect();
-            assert!(
-                found.contains(&&effect[2]),
-                "{effect} with {values}: {found:?}"
-            );
+            assert!(found.contains(&&effect[2]), "{effect} with {values}: {found:?}");
         }
         tried.extend(names_in(values));
     }
@@ -97,10 +94,7 @@ fn every_value_has_an_effect_and_is_documented() {
     let docs = read("docs/install.md");
     for name in names_in(&yaml(&read(&format!("{CHART}/values.yaml")))) {
         assert!(tried.contains(&name), "no case sets {name}");
-        assert!(
-            docs.contains(&format!("`{name}`")),
-            "{name} is not documented"
-        );
+        assert!(docs.contains(&format!("`{name}`")), "{name} is not documented");
     }
 }
 
@@ -123,52 +117,31 @@ fn the_defaults_are_self_contained_and_repeatable() {
     assert!(objects.iter().all(|object| object.name() == "podplacer"));
 
     let deployment = of_kind(&objects, "Deployment");
-    assert_eq!(
-        deployment.node_selector(),
-        &json!({"kubernetes.io/os": "linux"})
-    );
+    assert_eq!(deployment.node_selector(), &json!({"kubernetes.io/os": "linux"}));
     let container = &deployment.template()["spec"]["containers"][0];
     let image = concat!("localhost/podplacer:", env!("CARGO_PKG_VERSION"));
     assert_eq!(container["image"], image);
-    for flag in container.items("/args")[1..]
-        .iter()
-        .map(|flag| flag.text(""))
-    {
+    for flag in container.items("/args")[1..].iter().map(|flag| flag.text("")) {
         assert!(flag.starts_with("--") && flag.contains('='), "{flag}");
     }
 
     let renamed = objects_from(&mut template(&scratch, "blue", ""));
-    assert!(
-        renamed
-            .iter()
-            .all(|object| object.name() == "podplacer-blue")
-    );
+    assert!(renamed.iter().all(|object| object.name() == "podplacer-blue"));
 }
 
 #[test]
 #[ignore = "needs Helm: make test"]
 fn an_empty_value_renders_nothing() {
-    let empty = [
-        "nodeSelector",
-        "tolerations",
-        "affinity",
-        "imagePullSecrets",
-        "priorityClassName",
-    ];
+    let empty =
+        ["nodeSelector", "tolerations", "affinity", "imagePullSecrets", "priorityClassName"];
     for values in [
         "{nodeSelector: {kubernetes.io/os: null}, tolerations: [], affinity: {}, policy: {}}",
         "{nodeSelector: null, tolerations: null, affinity: null, namespaceSelector: null, policy: ''}",
     ] {
         let objects = objects_from(&mut template(&Scratch::new(), "podplacer", values));
         let spec = &of_kind(&objects, "Deployment").template()["spec"];
-        assert!(
-            empty.iter().all(|field| spec.get(field).is_none()),
-            "{values}: {spec}"
-        );
-        assert!(
-            objects.iter().all(|object| object["kind"] != "ConfigMap"),
-            "{values}"
-        );
+        assert!(empty.iter().all(|field| spec.get(field).is_none()), "{values}: {spec}");
+        assert!(objects.iter().all(|object| object["kind"] != "ConfigMap"), "{values}");
     }
 }
 
@@ -176,11 +149,8 @@ fn an_empty_value_renders_nothing() {
 #[ignore = "needs Helm: make test"]
 fn a_policy_is_stored_as_typed() {
     let scratch = Scratch::new();
-    let stored = |objects: &[Value]| {
-        of_kind(objects, "ConfigMap")
-            .text("/data/policy.yaml")
-            .to_owned()
-    };
+    let stored =
+        |objects: &[Value]| of_kind(objects, "ConfigMap").text("/data/policy.yaml").to_owned();
     let clean =
         "---\n# café {{ .Release.Name }}\nrules:\n  - nodeSelector: {a: 1.10, b: 010, c: yes}\n";
     for text in [
@@ -189,14 +159,8 @@ fn a_policy_is_stored_as_typed() {
         format!("  \n{clean}"),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
     ] {
-        let file = format!(
-            "--set-file=policy={}",
-            scratch.write("policy.yaml", &text).display()
-        );
-        assert_eq!(
-            stored(&objects_from(template(&scratch, "podplacer", "").arg(file))),
-            text
-        );
+        let file = format!("--set-file=policy={}", scratch.write("policy.yaml", &text).display());
+        assert_eq!(stored(&objects_from(template(&scratch, "podplacer", "").arg(file))), text);
     }
 
     let map = json!({"version": 1, "rules": [
@@ -222,30 +186,15 @@ fn a_value_that_would_be_ignored_or_misread_is_refused() {
             "policy: {rules: [{nodeSelector: {v: 1.10}}]}",
             "rules[0].nodeSelector.v: Helm read this as 1.1",
         ),
-        (
-            "policy: {rules: [{nodeSelector: {skip: yes}}]}",
-            "Helm read this as true",
-        ),
-        (
-            "policy: {rules: [{match: {shard: [010]}}]}",
-            "Helm read this as 8",
-        ),
+        ("policy: {rules: [{nodeSelector: {skip: yes}}]}", "Helm read this as true"),
+        ("policy: {rules: [{match: {shard: [010]}}]}", "Helm read this as 8"),
         ("tls: {certLifetime: 9s}", "at least 10s"),
-        (
-            "tls: {certLifetime: 59m, certManager: true}",
-            "1h with cert-manager",
-        ),
+        ("tls: {certLifetime: 59m, certManager: true}", "1h with cert-manager"),
         ("tls: {caLifetime: 269d}", "at least 3 times"),
         ("tls: {existingSecret: mine}", "needs tls.caBundle"),
         ("tls: {caBundle: text}", "only with tls.existingSecret"),
-        (
-            &format!("tls: {{{mounted}, certManager: true}}"),
-            "not both",
-        ),
-        (
-            &format!("tls: {{{mounted}, certLifetime: 1d}}"),
-            "no effect",
-        ),
+        (&format!("tls: {{{mounted}, certManager: true}}"), "not both"),
+        (&format!("tls: {{{mounted}, certLifetime: 1d}}"), "no effect"),
         ("monitoring: {labels: {a: b}}", "monitoring.labels needs"),
     ] {
         let error = stderr_of_failing(&mut template(&Scratch::new(), "podplacer", values));

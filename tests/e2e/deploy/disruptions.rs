@@ -59,11 +59,7 @@ fn is_valid(edit: usize) -> bool {
 
 /// Two rules that agree, so that a mix of versions shows. An invalid one has a valid first rule.
 fn version(edit: usize) -> String {
-    let field = if is_valid(edit) {
-        "nodeSelector"
-    } else {
-        "nodeSelecter"
-    };
+    let field = if is_valid(edit) { "nodeSelector" } else { "nodeSelecter" };
     format!(
         "version: 1\nrules:\n\
          - {{name: first, nodeSelector: {{first: '{edit}'}}}}\n\
@@ -79,11 +75,7 @@ fn whole_version(selector: &Value) -> Option<usize> {
 
 fn policy_edits(release: &Release) {
     let cluster = release.cluster;
-    let edit = |number| {
-        cluster
-            .api
-            .try_apply(&release.policy_config_map(POLICY, &version(number)))
-    };
+    let edit = |number| cluster.api.try_apply(&release.policy_config_map(POLICY, &version(number)));
     // Invalid edits get through only when validation does not happen.
     cluster.api.delete(&format!("{VALIDATING}/podplacer"));
     wait_until("validation has stopped", || edit(0).is_success());
@@ -102,16 +94,8 @@ fn policy_edits(release: &Release) {
 
 fn wait_until_all_hold_the_last_good_version(release: &Release) {
     wait_until("the replicas agree, and know of the invalid edit", || {
-        let scrapes: Vec<_> = release
-            .replicas()
-            .iter()
-            .map(|replica| replica.metrics())
-            .collect();
-        let probe = release
-            .cluster
-            .api
-            .dry_run(&pod("probe", "probe"))
-            .accepted();
+        let scrapes: Vec<_> = release.replicas().iter().map(|replica| replica.metrics()).collect();
+        let probe = release.cluster.api.dry_run(&pod("probe", "probe")).accepted();
         whole_version(probe.node_selector()) == Some(EDITS - 1)
             && scrapes.iter().all(|scrape| {
                 scrape.get("policy_valid", &format!("policy={POLICY}")) == Some(0)
@@ -123,36 +107,21 @@ fn wait_until_all_hold_the_last_good_version(release: &Release) {
 fn a_restart_onto_an_invalid_edit(release: &Release) {
     let api = &release.cluster.api;
     let event = eventually("the invalid edit has an Event", || {
-        let mut events = api
-            .list("/api/v1/namespaces/podplacer-system/events")
-            .into_iter();
+        let mut events = api.list("/api/v1/namespaces/podplacer-system/events").into_iter();
         events.find(|event| event["reason"] == "InvalidPolicy")
     });
-    assert_eq!(
-        (event.text("/type"), event.text("/involvedObject/name")),
-        ("Warning", POLICY)
-    );
+    assert_eq!((event.text("/type"), event.text("/involvedObject/name")), ("Warning", POLICY));
     assert!(event.text("/message").contains("nodeSelecter"), "{event}");
 
     let last_good = |selector: &Value| whole_version(selector) == Some(EDITS - 1);
-    no_pod_fails(
-        release.cluster,
-        "a restart onto an invalid edit",
-        last_good,
-        || roll(release),
-    );
+    no_pod_fails(release.cluster, "a restart onto an invalid edit", last_good, || roll(release));
     wait_until_all_hold_the_last_good_version(release);
 
     let policy = api.get(&release.policy_config_map(POLICY, "").path());
-    let kept = format!(
-        "{}/podplacer-last-good-{}",
-        policy.collection(),
-        policy.text("/metadata/uid")
-    );
+    let kept =
+        format!("{}/podplacer-last-good-{}", policy.collection(), policy.text("/metadata/uid"));
     assert!(api.find(&kept).is_some());
     release.delete_policy(POLICY);
     wait_for_pool(release.cluster, "probe", "");
-    wait_until("its last good version has gone with it", || {
-        api.find(&kept).is_none()
-    });
+    wait_until("its last good version has gone with it", || api.find(&kept).is_none());
 }

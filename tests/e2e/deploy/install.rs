@@ -23,16 +23,9 @@ fn the_chart_installs_with_least_privilege() {
     cluster.add_node("infra-1", "pool=infra", &taint);
     cluster.add_node("infra-2", "pool=infra", &taint);
     cluster.add_node("infra-arm", "pool=infra,arch=arm", &taint);
-    cluster.add_node(
-        "infra-windows",
-        "pool=infra,kubernetes.io/os=windows",
-        &taint,
-    );
+    cluster.add_node("infra-windows", "pool=infra,kubernetes.io/os=windows", &taint);
     cluster.add_node("general", "", &[]);
-    cluster.add_namespace(
-        "podplacer-system",
-        "pod-security.kubernetes.io/enforce=restricted",
-    );
+    cluster.add_namespace("podplacer-system", "pod-security.kubernetes.io/enforce=restricted");
 
     let not_arm = json!([{"matchExpressions": [{"key": "arch", "operator": "DoesNotExist"}]}]);
     let values = json!({
@@ -56,23 +49,15 @@ fn the_chart_installs_with_least_privilege() {
 fn an_invalid_policy_is_refused_when_applied(release: &Release) {
     let (cluster, api) = (release.cluster, &release.cluster.api);
     let invalid = release.policy_config_map("typo", INVALID);
-    wait_until("the API server asks for validation", || {
-        !api.dry_run(&invalid).is_success()
-    });
+    wait_until("the API server asks for validation", || !api.dry_run(&invalid).is_success());
 
     let file = cluster.files.write("typo.json", invalid.to_string());
     let refusal = stderr_of_failing(cluster.kubectl(&["apply", "-f"]).arg(file));
-    let checked = stderr_of_failing(
-        binary()
-            .arg("check")
-            .arg(cluster.files.write("typo.yaml", INVALID)),
-    );
+    let checked =
+        stderr_of_failing(binary().arg("check").arg(cluster.files.write("typo.yaml", INVALID)));
     let headline = checked.lines().next().expect("check names the fault");
     assert!(headline.contains("nodeSelecter"), "{checked}");
-    assert!(
-        refusal.contains(headline) && refusal.contains("nodeSelector"),
-        "{refusal}"
-    );
+    assert!(refusal.contains(headline) && refusal.contains("nodeSelector"), "{refusal}");
 
     let edit = invalid.clone().named("podplacer-policy");
     assert!(api.try_apply(&edit).refused().contains("nodeSelecter"));
@@ -80,8 +65,7 @@ fn an_invalid_policy_is_refused_when_applied(release: &Release) {
 
     // None of these is a policy, so none is judged.
     api.dry_run(&invalid.clone().within("default")).accepted();
-    api.dry_run(&invalid.with(json!({"metadata": {"labels": null}})))
-        .accepted();
+    api.dry_run(&invalid.with(json!({"metadata": {"labels": null}}))).accepted();
     let retired =
         json!({"metadata": {"labels": {"podplacer.io/policy": null}}, "data": edit["data"]});
     api.patch(&format!("{}?dryRun=All", edit.path()), &retired);
@@ -112,20 +96,11 @@ fn a_second_installation_takes_its_share_with_a_mounted_pair(cluster: &Cluster) 
     let not_its_label = blue.policy_config_map("typo", INVALID);
     cluster.api.dry_run(&not_its_label).accepted();
     let its_label = not_its_label.labelled("team=blue,kind=policy");
-    assert!(
-        cluster
-            .api
-            .dry_run(&its_label)
-            .refused()
-            .contains("nodeSelecter")
-    );
+    assert!(cluster.api.dry_run(&its_label).refused().contains("nodeSelecter"));
 
     let rights = privileges::rights_in(&blue, "blue");
     let for_issuing = |right: &String| right.starts_with("secrets") || right.contains("webhook");
-    assert!(
-        !rights.is_empty() && !rights.iter().any(for_issuing),
-        "{rights:?}"
-    );
+    assert!(!rights.is_empty() && !rights.iter().any(for_issuing), "{rights:?}");
 
     // With the second one down, its share is refused: the first does not serve it.
     replica.kill();
@@ -140,10 +115,7 @@ fn the_installation_guide_works() {
     let stored_policy = |name: &str| {
         let path = format!("/api/v1/namespaces/podplacer-system/configmaps/{name}");
         let config_map = cluster.api.get(&path);
-        assert_eq!(
-            config_map["metadata"]["labels"]["podplacer.io/policy"],
-            "true"
-        );
+        assert_eq!(config_map["metadata"]["labels"]["podplacer.io/policy"], "true");
         config_map.text("/data/policy.yaml").to_owned()
     };
     let image = concat!("registry.example/podplacer:", env!("CARGO_PKG_VERSION"));
@@ -156,10 +128,7 @@ fn the_installation_guide_works() {
     };
 
     follow_the_docs(&cluster, "install", "With Helm");
-    assert_eq!(
-        stored_policy("podplacer-policy"),
-        example_policy("shipwright")
-    );
+    assert_eq!(stored_policy("podplacer-policy"), example_policy("shipwright"));
     wait_for_pods(2);
     follow_the_docs(&cluster, "install", "Uninstall");
     assert_eq!(cluster.api.list(MUTATING), [] as [Value; 0]);
@@ -170,35 +139,20 @@ fn the_installation_guide_works() {
         let path = format!("deploy/manifests/{}", file.unwrap().file_name().display());
         checkout.write(&path, read(&path));
     }
-    checkout.write(
-        "my-cluster/kustomization.yaml",
-        documented("install", "With kubectl", "yaml"),
-    );
-    let apply = || {
-        stdout_of(
-            cluster
-                .kubectl(&["apply", "-k", "my-cluster"])
-                .current_dir(checkout.path()),
-        )
-    };
+    checkout.write("my-cluster/kustomization.yaml", documented("install", "With kubectl", "yaml"));
+    let apply =
+        || stdout_of(cluster.kubectl(&["apply", "-k", "my-cluster"]).current_dir(checkout.path()));
     apply();
     wait_for_pods(2);
     follow_the_docs(&cluster, "install", "With kubectl");
     assert_eq!(stored_policy("builds"), example_policy("shipwright"));
 
     // Applying the manifests again leaves the caBundle that podplacer has set by then.
-    let (registration, bundle) = (
-        format!("{MUTATING}/podplacer"),
-        "/webhooks/1/clientConfig/caBundle",
-    );
+    let (registration, bundle) =
+        (format!("{MUTATING}/podplacer"), "/webhooks/1/clientConfig/caBundle");
     let set_bundle = json!([{"op": "add", "path": bundle, "value": "Q0E="}]);
-    (cluster.api.send(
-        "PATCH",
-        &registration,
-        "application/json-patch+json",
-        &set_bundle,
-    ))
-    .accepted();
+    (cluster.api.send("PATCH", &registration, "application/json-patch+json", &set_bundle))
+        .accepted();
     apply();
     assert_eq!(cluster.api.get(&registration).text(bundle), "Q0E=");
 
@@ -209,8 +163,5 @@ fn the_installation_guide_works() {
 
     follow_the_docs(&cluster, "install", "Two installations");
     let blue = cluster.api.get(&format!("{MUTATING}/podplacer-blue"));
-    assert_eq!(
-        blue["webhooks"][0]["namespaceSelector"]["matchLabels"],
-        json!({"team": "blue"})
-    );
+    assert_eq!(blue["webhooks"][0]["namespaceSelector"]["matchLabels"], json!({"team": "blue"}));
 }

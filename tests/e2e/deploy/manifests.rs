@@ -12,11 +12,7 @@ use crate::support::{Object, Scratch, read, repo, stdout_of, tool};
 fn the_generated_files_have_not_drifted() {
     let scratch = Scratch::new();
     let out = format!("OUT={}", scratch.path().display());
-    stdout_of(
-        Command::new("make")
-            .args(["manifests", &out])
-            .current_dir(repo("")),
-    );
+    stdout_of(Command::new("make").args(["manifests", &out]).current_dir(repo("")));
     for file in ["deploy/manifests/podplacer.yaml", "certs/cert-manager.yaml"] {
         let fresh = fs::read_to_string(scratch.path().join(file)).unwrap();
         assert!(fresh == read(file), "{file} is stale: run `make manifests`");
@@ -32,9 +28,7 @@ fn each_kustomization_equals_the_chart() {
         objects
     };
     for (directory, cert_manager) in [("deploy/manifests", false), ("certs", true)] {
-        let built = sorted(objects_from(
-            tool("kubectl").arg("kustomize").arg(repo(directory)),
-        ));
+        let built = sorted(objects_from(tool("kubectl").arg("kustomize").arg(repo(directory))));
         let rendered = sorted(render(&json!({"tls": {"certManager": cert_manager}})));
         assert_eq!(built.len(), rendered.len(), "{directory}");
         for (built, rendered) in built.iter().zip(&rendered) {

@@ -34,32 +34,22 @@ fn pool_in(cluster: &Cluster, namespace: &str) -> Option<String> {
 
 #[track_caller]
 fn wait_for_pool(cluster: &Cluster, namespace: &str, pool: &str) {
-    wait_until(
-        &format!("Pods in {namespace} get the pool {pool:?}"),
-        || pool_in(cluster, namespace).as_deref() == Some(pool),
-    );
+    wait_until(&format!("Pods in {namespace} get the pool {pool:?}"), || {
+        pool_in(cluster, namespace).as_deref() == Some(pool)
+    });
 }
 
 /// `helm template`, with `values` as the text of a values file.
 fn template(scratch: &Scratch, release: &str, values: &str) -> Command {
     let mut helm = tool("helm");
-    helm.args([
-        "template",
-        release,
-        "--namespace=podplacer-system",
-        "--values",
-    ])
-    .args([scratch.write("values.yaml", values), repo(CHART)])
-    .env("HOME", scratch.path());
+    helm.args(["template", release, "--namespace=podplacer-system", "--values"])
+        .args([scratch.write("values.yaml", values), repo(CHART)])
+        .env("HOME", scratch.path());
     helm
 }
 
 fn render(values: &Value) -> Vec<Value> {
-    objects_from(&mut template(
-        &Scratch::new(),
-        "podplacer",
-        &values.to_string(),
-    ))
+    objects_from(&mut template(&Scratch::new(), "podplacer", &values.to_string()))
 }
 
 fn objects_from(command: &mut Command) -> Vec<Value> {

@@ -19,11 +19,7 @@ fn an_outage_blocks_only_what_it_must() {
     }
     let placed = [job("strict", "placed"), pod("strict", "placed")]
         .map(|workload| cluster.api.create(&workload));
-    assert!(
-        placed
-            .iter()
-            .all(|workload| workload.applied_rules() == "pool")
-    );
+    assert!(placed.iter().all(|workload| workload.applied_rules() == "pool"));
 
     kill_every_replica(&release);
     the_label_decides(&cluster);
@@ -54,29 +50,19 @@ fn the_label_decides(cluster: &Cluster) {
     for workload in [pod("lenient", "new"), job("lenient", "new")] {
         assert_eq!(cluster.api.create(&workload).node_selector(), &Value::Null);
         let refusal = cluster.api.try_create(&workload.within("strict")).refused();
-        assert!(
-            refusal.contains("failed calling webhook \"required.podplacer.io\""),
-            "{refusal}"
-        );
+        assert!(refusal.contains("failed calling webhook \"required.podplacer.io\""), "{refusal}");
     }
 
     // Two alerts rest on the API server's own account of this.
     let exported = cluster.api.get("/metrics");
     let rules = read("deploy/helm/podplacer/alerts.yaml");
-    let selectors: Vec<_> = (rules.split(['(', '}']))
-        .filter(|part| part.starts_with("apiserver_"))
-        .collect();
+    let selectors: Vec<_> =
+        (rules.split(['(', '}'])).filter(|part| part.starts_with("apiserver_")).collect();
     assert_eq!(selectors.len(), 2);
     for selector in selectors {
-        let selects = |line: &str| {
-            selector
-                .split(['{', ','])
-                .all(|part| line.contains(part.trim()))
-        };
-        assert!(
-            exported.text("").lines().any(selects),
-            "no series for {selector}"
-        );
+        let selects =
+            |line: &str| selector.split(['{', ',']).all(|part| line.contains(part.trim()));
+        assert!(exported.text("").lines().any(selects), "no series for {selector}");
     }
 }
 
@@ -92,9 +78,7 @@ fn what_is_never_placed_is_never_blocked(cluster: &Cluster) {
         pod("podplacer-system", "itself"),
         pod("default", "not-opted-in"),
         pod("strict", "cni").owned_by(&daemon_set),
-        pod("strict", "mirror")
-            .with(mirror)
-            .with_pod_spec(on_a_node.clone()),
+        pod("strict", "mirror").with(mirror).with_pod_spec(on_a_node.clone()),
         pod("strict", "pinned").with_pod_spec(on_a_node.clone()),
         job("strict", "pinned").with_pod_spec(on_a_node),
     ] {
@@ -107,9 +91,7 @@ fn updates_and_deletions_go_on(cluster: &Cluster, placed: &[Value]) {
         let held = json!({"metadata": {"labels": {"a": "b"}, "finalizers": ["test.example/hold"]}});
         cluster.api.patch(&path, &held);
         cluster.api.delete(&path);
-        cluster
-            .api
-            .patch(&path, &json!({"metadata": {"finalizers": null}}));
+        cluster.api.patch(&path, &json!({"metadata": {"finalizers": null}}));
         wait_until("it is deleted", || cluster.api.find(&path).is_none());
     }
 }
@@ -124,9 +106,7 @@ fn a_restart_recovers(release: &Release) {
     release.start_replica();
     wait_for_pool(cluster, "strict", "b");
     wait_for_pool(cluster, "lenient", "b");
-    let pod = eventually("the Deployment has its Pod", || {
-        cluster.pods_of(&waiting).pop()
-    });
+    let pod = eventually("the Deployment has its Pod", || cluster.pods_of(&waiting).pop());
     assert_eq!(pod.node_selector()["pool"], "b");
     release.delete_policy("repair");
 }
@@ -154,11 +134,7 @@ fn watches_resume_after_an_api_server_restart(release: &Release) {
     let (cluster, api) = (release.cluster, &release.cluster.api);
     let controller = deployment("default", "controller").with(json!({"spec": {"replicas": 0}}));
     let move_controller = |pool| {
-        api.apply(
-            &controller
-                .clone()
-                .with_pod_spec(json!({"nodeSelector": {"pool": pool}})),
-        )
+        api.apply(&controller.clone().with_pod_spec(json!({"nodeSelector": {"pool": pool}})))
     };
     let follow = |team| {
         let rule = json!({
@@ -166,10 +142,7 @@ fn watches_resume_after_an_api_server_restart(release: &Release) {
             "match": {"namespaceSelector": format!("team={team}")},
             "inheritFrom": {"deployment": "default/controller"},
         });
-        release.apply_policy(
-            "watched",
-            &json!({"version": 1, "rules": [rule]}).to_string(),
-        );
+        release.apply_policy("watched", &json!({"version": 1, "rules": [rule]}).to_string());
     };
     move_controller("before");
     cluster.add_namespace("strict", &format!("{REQUIRED},team=red"));
@@ -198,17 +171,10 @@ fn watches_resume_after_an_api_server_restart(release: &Release) {
     for path in [MUTATING, VALIDATING].map(|collection| format!("{collection}/podplacer")) {
         let before = api.get(&path);
         let clear = json!([{"op": "remove", "path": bundle}]);
-        api.send("PATCH", &path, "application/json-patch+json", &clear)
-            .accepted();
-        wait_until("caBundle is back", || {
-            api.get(&path).text(bundle) == before.text(bundle)
-        });
+        api.send("PATCH", &path, "application/json-patch+json", &clear).accepted();
+        wait_until("caBundle is back", || api.get(&path).text(bundle) == before.text(bundle));
     }
     wait_until("every watch is healthy", || {
-        replica
-            .metrics()
-            .series("watch_healthy")
-            .iter()
-            .all(|(_, healthy)| *healthy > 0.0)
+        replica.metrics().series("watch_healthy").iter().all(|(_, healthy)| *healthy > 0.0)
     });
 }

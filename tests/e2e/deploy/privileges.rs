@@ -21,16 +21,8 @@ pub fn rights_in(release: &Release, namespace: &str) -> BTreeSet<String> {
     let review = as_podplacer(release).post(path, &json!({"spec": {"namespace": namespace}}));
     let mut rights = BTreeSet::new();
     for rule in review.accepted().items("/status/resourceRules") {
-        let names: Vec<_> = rule
-            .items("/resourceNames")
-            .iter()
-            .map(|name| name.text(""))
-            .collect();
-        for resource in rule
-            .items("/resources")
-            .iter()
-            .map(|resource| resource.text(""))
-        {
+        let names: Vec<_> = rule.items("/resourceNames").iter().map(|name| name.text("")).collect();
+        for resource in rule.items("/resources").iter().map(|resource| resource.text("")) {
             let right = |verb: &Value| format!("{resource} {} {}", verb.text(""), names.join(","));
             rights.extend(rule.items("/verbs").iter().map(right));
         }
@@ -51,9 +43,7 @@ pub fn it_has_the_documented_rights_and_no_others(release: &Release) {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();
         let (resource, scope) = (cells[1], cells[2]);
         let name = scope.strip_suffix(" only").unwrap_or_default();
-        let rights = cells[3]
-            .split(", ")
-            .map(|verb| format!("{resource} {verb} {name}"));
+        let rights = cells[3].split(", ").map(|verb| format!("{resource} {verb} {name}"));
         at_home.extend(rights.clone());
         if scope == "the cluster" || resource.ends_with("configurations") {
             elsewhere.extend(rights);
@@ -69,10 +59,7 @@ pub fn it_reaches_no_other_secret_or_registration(release: &Release) {
     let other = release.cluster.api.create(&secret.clone().named("other"));
     let get = |path: &str| podplacer.send("GET", path, "application/json", &Value::Null);
 
-    assert_eq!(
-        get(&secret.clone().named("podplacer-tls").path()).status,
-        200
-    );
+    assert_eq!(get(&secret.clone().named("podplacer-tls").path()).status, 200);
     for reply in [
         get(&other.path()),
         get(&other.collection()),
@@ -88,14 +75,8 @@ pub fn it_reaches_no_other_secret_or_registration(release: &Release) {
 /// The namespace enforces `restricted`; only the nodes `infra-*` suit the chart's values.
 pub fn its_pods_are_restricted_and_spread(release: &Release) {
     let cluster = release.cluster;
-    let ordinary = cluster
-        .api
-        .dry_run(&pod(&release.namespace, "ordinary"))
-        .refused();
-    assert!(
-        ordinary.contains("violates PodSecurity \"restricted"),
-        "{ordinary}"
-    );
+    let ordinary = cluster.api.dry_run(&pod(&release.namespace, "ordinary")).refused();
+    assert!(ordinary.contains("violates PodSecurity \"restricted"), "{ordinary}");
 
     let deployment = release.object("Deployment");
     let mut nodes = eventually("both replicas have a node", || {
@@ -110,8 +91,5 @@ pub fn its_pods_are_restricted_and_spread(release: &Release) {
 
     let labels = &deployment.template()["metadata"]["labels"];
     assert_eq!(&release.object("Service")["spec"]["selector"], labels);
-    assert_eq!(
-        &release.object("PodDisruptionBudget")["spec"]["selector"]["matchLabels"],
-        labels
-    );
+    assert_eq!(&release.object("PodDisruptionBudget")["spec"]["selector"]["matchLabels"], labels);
 }

@@ -18,37 +18,17 @@ struct Applier {
 }
 
 const APPLIERS: [Applier; 4] = [
-    Applier {
-        program: "kubectl",
-        server_side: false,
-        namespace: "kubectl-client-side",
-    },
-    Applier {
-        program: "kubectl",
-        server_side: true,
-        namespace: "kubectl-server-side",
-    },
-    Applier {
-        program: "helm",
-        server_side: false,
-        namespace: "helm-client-side",
-    },
-    Applier {
-        program: "helm",
-        server_side: true,
-        namespace: "helm-server-side",
-    },
+    Applier { program: "kubectl", server_side: false, namespace: "kubectl-client-side" },
+    Applier { program: "kubectl", server_side: true, namespace: "kubectl-server-side" },
+    Applier { program: "helm", server_side: false, namespace: "helm-client-side" },
+    Applier { program: "helm", server_side: true, namespace: "helm-server-side" },
 ];
 
 impl Applier {
     fn command(self, cluster: &Cluster, objects: &[Value]) -> Command {
-        let chart = cluster.files.write(
-            "app/Chart.yaml",
-            "{apiVersion: v2, name: app, version: 1.0.0}",
-        );
-        let manifest = cluster
-            .files
-            .write("app/templates/all.yaml", list_of(objects));
+        let chart =
+            cluster.files.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+        let manifest = cluster.files.write("app/templates/all.yaml", list_of(objects));
         let mut command = if self.program == "helm" {
             let mut helm = cluster.helm(&["upgrade", "--install", "app"]);
             helm.arg(chart.with_file_name(""));
@@ -84,10 +64,8 @@ impl Applier {
                 (pod(self.namespace, name), "/spec"),
             ] {
                 // A merge patch would drop the nulls.
-                let spec = workload
-                    .pointer_mut(spec)
-                    .and_then(Value::as_object_mut)
-                    .expect("a Pod spec");
+                let spec =
+                    workload.pointer_mut(spec).and_then(Value::as_object_mut).expect("a Pod spec");
                 spec.extend(fields.as_object().expect("a map").clone());
                 manifests.push(workload);
             }
@@ -100,12 +78,7 @@ impl Applier {
         let placement = |manifest: &Value| {
             let stored = cluster.api.get(&manifest.path());
             let record = &stored.template()["metadata"]["annotations"]["podplacer.io/applied"];
-            json!([
-                stored.path(),
-                stored["spec"],
-                stored.applied_rules(),
-                record
-            ])
+            json!([stored.path(), stored["spec"], stored.applied_rules(), record])
         };
         self.manifests().iter().map(placement).collect()
     }
@@ -137,10 +110,7 @@ impl Applier {
         });
         for kind in ["Job", "Pod"] {
             let mut manifests = self.manifests();
-            for manifest in manifests
-                .iter_mut()
-                .filter(|manifest| manifest["kind"] == kind)
-            {
+            for manifest in manifests.iter_mut().filter(|manifest| manifest["kind"] == kind) {
                 if let Some(edit) = edits.get(manifest.name()) {
                     *manifest = manifest.clone().with_pod_spec(edit.clone());
                 }
@@ -190,10 +160,7 @@ fn a_placed_workload_can_be_applied_again() {
         cluster.add_namespace(applier.namespace, REQUIRED);
         stdout_of(&mut applier.command(&cluster, &applier.manifests()));
         for manifest in applier.manifests() {
-            assert_eq!(
-                cluster.api.get(&manifest.path()).node_selector()["pool"],
-                "old"
-            );
+            assert_eq!(cluster.api.get(&manifest.path()).node_selector()["pool"], "old");
         }
         applier.applies_again(&cluster, "same-policy");
     }
@@ -218,57 +185,32 @@ fn what_is_mutable_can_be_edited(cluster: &Cluster) {
     let extra = json!({"key": "extra", "operator": "Exists"});
     let edit = json!({"containers": [{"name": "main", "image": "registry.example/next"}], "tolerations": [extra]});
     let edited = cluster.api.apply(&manifest.with_pod_spec(edit.clone()));
-    assert_eq!(
-        edited.text("/spec/containers/0/image"),
-        "registry.example/next"
-    );
+    assert_eq!(edited.text("/spec/containers/0/image"), "registry.example/next");
     let kept = |toleration| edited.tolerations().contains(toleration);
-    assert!(
-        kept(&extra) && created.tolerations().iter().all(kept),
-        "{edited}"
-    );
+    assert!(kept(&extra) && created.tolerations().iter().all(kept), "{edited}");
 
     // In a Job, the same is not.
     let manifest = job("probe", "running");
     cluster.api.apply(&manifest);
-    let refusal = cluster
-        .api
-        .try_apply(&manifest.with_pod_spec(edit))
-        .refused();
+    let refusal = cluster.api.try_apply(&manifest.with_pod_spec(edit)).refused();
     assert!(refusal.contains("field is immutable"), "{refusal}");
 }
 
 /// A queue manager such as Kueue rewrites a suspended Job's selector, then starts it.
 fn a_suspended_job_is_its_owners_to_edit(cluster: &Cluster, manifest: &Value) {
-    let manifest = manifest
-        .clone()
-        .with_pod_spec(json!({"nodeSelector": {"flavor": "spot"}}));
-    assert_eq!(
-        cluster.api.apply(&manifest).node_selector(),
-        &json!({"flavor": "spot"})
-    );
+    let manifest = manifest.clone().with_pod_spec(json!({"nodeSelector": {"flavor": "spot"}}));
+    assert_eq!(cluster.api.apply(&manifest).node_selector(), &json!({"flavor": "spot"}));
 
     let manifest = manifest.with(json!({"spec": {"suspend": false}}));
     let started = cluster.api.apply(&manifest);
     let pod = eventually("the Job has a Pod", || cluster.pods_of(&started).pop());
-    assert_eq!(
-        pod.node_selector(),
-        &json!({"flavor": "spot", "pool": "new"})
-    );
-    assert!(
-        pod.tolerations()
-            .iter()
-            .all(|toleration| toleration["value"] != "old"),
-        "{pod}"
-    );
+    assert_eq!(pod.node_selector(), &json!({"flavor": "spot", "pool": "new"}));
+    assert!(pod.tolerations().iter().all(|toleration| toleration["value"] != "old"), "{pod}");
 
     wait_until("the Job has started", || {
         cluster.api.get(&started.path())["status"]["startTime"].is_string()
     });
-    assert_eq!(
-        cluster.api.apply(&manifest.labelled("again=true"))["spec"],
-        started["spec"]
-    );
+    assert_eq!(cluster.api.apply(&manifest.labelled("again=true"))["spec"], started["spec"]);
 }
 
 fn opting_out_does_not_break_it(cluster: &Cluster) {

@@ -44,9 +44,7 @@ impl Traffic {
 
     fn wait_for_margin(&self) {
         let enough = self.sent.load(Relaxed) + MARGIN;
-        wait_until("more Pods are created", || {
-            self.sent.load(Relaxed) >= enough
-        });
+        wait_until("more Pods are created", || self.sent.load(Relaxed) >= enough);
     }
 }
 
@@ -78,14 +76,8 @@ pub fn no_pod_fails(
     });
 
     let created: Vec<_> = outcomes.iter().flatten().cloned().collect();
-    let refused: Vec<_> = outcomes
-        .iter()
-        .filter_map(|outcome| outcome.as_ref().err())
-        .collect();
-    let misplaced: Vec<_> = created
-        .iter()
-        .filter(|selector| !well_placed(selector))
-        .collect();
+    let refused: Vec<_> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
+    let misplaced: Vec<_> = created.iter().filter(|selector| !well_placed(selector)).collect();
     let report = format!(
         "through {through}: {} created, {} refused, {} misplaced\n",
         created.len(),
@@ -93,13 +85,7 @@ pub fn no_pod_fails(
         misplaced.len(),
     );
     // The test runner hides what `eprintln!` prints for a test that passes.
-    io::stderr()
-        .write_all(report.as_bytes())
-        .expect("stderr is open");
-    assert_eq!(
-        (refused.first(), misplaced.first()),
-        (None, None),
-        "{report}"
-    );
+    io::stderr().write_all(report.as_bytes()).expect("stderr is open");
+    assert_eq!((refused.first(), misplaced.first()), (None, None), "{report}");
     created
 }
