@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::io::{self, Write};
+
 use serde_json::{Value, json};
 use support::{Cluster, Object, REQUIRED, Release, example_policy, fixture};
 
@@ -22,7 +24,7 @@ const WORKLOADS: [(&str, &str); 10] = [
     ("Knative webhook", "knative-webhook"),
 ];
 
-fn main() {
+fn main() -> io::Result<()> {
     eprintln!(
         "Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback"
     );
@@ -41,18 +43,17 @@ fn main() {
     }
     let with = schedule_workloads(&cluster, "with");
 
-    println!();
-    print_row("WORKLOAD", "NODE WITHOUT", "NODE WITH", "RULES");
+    let mut table = row("WORKLOAD", "NODE WITHOUT", "NODE WITH", "RULES");
     for (((title, _), without), with) in WORKLOADS.iter().zip(&without).zip(&with) {
         let [before, after] = [without, with].map(|pod| pod.text("/spec/nodeName"));
-        print_row(title, before, after, with.applied_rules());
+        table += &row(title, before, after, with.applied_rules());
     }
-    println!(
-        "\nFleet's controller runs on the node \"{controller_node}\", and its Jobs now follow it."
-    );
-    println!(
-        "Left to itself, the scheduler picks the largest node that fits: here \"windows\", then \"general\"."
-    );
+    writeln!(
+        io::stdout(),
+        "\n{table}
+Fleet's controller runs on the node \"{controller_node}\", and its Jobs now follow it.
+Left to itself, the scheduler picks the largest node that fits: \"windows\", then \"general\"."
+    )
 }
 
 /// Returns each workload's Pod as it was bound.
@@ -65,6 +66,6 @@ fn schedule_workloads(cluster: &Cluster, round: &str) -> [Value; WORKLOADS.len()
     })
 }
 
-fn print_row(workload: &str, without: &str, with: &str, rules: &str) {
-    println!("{workload:<25}{without:<15}{with:<12}{rules}");
+fn row(workload: &str, without: &str, with: &str, rules: &str) -> String {
+    format!("{workload:<25}{without:<15}{with:<12}{rules}\n")
 }

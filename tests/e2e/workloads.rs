@@ -176,11 +176,14 @@ fn a_runtime_class_brings_its_nodes_and_overhead(podplacer: &Release) {
     let rules = "[{name: sandbox, runtimeClassName: sandbox, onConflict: override}]";
     podplacer.apply_policy("policy", &policy(rules));
 
-    let job = cluster.add_workload(&job("apps", "sandboxed"));
-    assert_eq!(job.applied_rules(), "", "only the Job's Pods are placed");
-    let with_another =
-        pod("apps", "overridden").with_pod_spec(json!({"runtimeClassName": "light"}));
-    for pod in [cluster.scheduled_pod_of(&job), cluster.schedule(&with_another)] {
+    let plain = cluster.add_workload(&job("apps", "sandboxed"));
+    assert_eq!(plain.template()["spec"]["runtimeClassName"], "sandbox");
+    let light = json!({"runtimeClassName": "light"});
+    let with_its_own = cluster.add_workload(&job("apps", "overridden").with_pod_spec(light));
+    assert_eq!(with_its_own.applied_rules(), "", "only its Pods are placed");
+
+    for workload in [plain, with_its_own, cluster.add_workload(&pod("apps", "sandboxed"))] {
+        let pod = cluster.scheduled_pod_of(&workload);
         assert_eq!(pod["spec"]["runtimeClassName"], "sandbox");
         assert_eq!(pod["spec"]["overhead"], json!({"memory": "20Mi"}));
         assert_eq!(pod["spec"]["nodeName"], "cache");

@@ -6,7 +6,11 @@ use std::{
     panic,
     path::{Path, PathBuf},
     process::{self, Child, Command},
-    sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{
+        Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
 };
 
 use tempfile::TempDir;
@@ -32,7 +36,15 @@ static LEFTOVERS: LazyLock<Mutex<Leftovers>> = LazyLock::new(|| {
     Mutex::default()
 });
 
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this thread is unwinding from a failure of its own, and not from Ctrl-C.
+pub(super) fn is_failing() -> bool {
+    thread::panicking() && !INTERRUPTED.load(Ordering::SeqCst)
+}
+
 fn clean_up_and_exit(status: i32) {
+    INTERRUPTED.store(true, Ordering::SeqCst);
     // Other threads fail as their servers vanish, which is no news to whoever pressed Ctrl-C.
     panic::set_hook(Box::new(|_| {}));
     // Held until the exit, so that nothing new starts.

@@ -2,9 +2,11 @@
 
 use std::{
     fs::{self, File},
+    io,
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, Mutex},
+    thread,
 };
 
 pub use rustix::process::Signal;
@@ -101,9 +103,14 @@ impl Drop for Process {
 /// Runs a command that must succeed.
 #[track_caller]
 pub fn stdout_of(command: &mut Command) -> String {
-    let output = command.output();
-    let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?} failed:\n{stderr}");
-    String::from_utf8_lossy(&output.stdout).into_owned()
+    let child =
+        cleanup::spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+    let stdout = lock(&child).stdout.take().expect("it is piped");
+    let stderr = lock(&child).stderr.take().expect("it is piped");
+    let stderr = thread::spawn(|| io::read_to_string(stderr).unwrap_or_default());
+    let stdout = io::read_to_string(stdout).expect("it prints text");
+    let stderr = stderr.join().unwrap_or_default();
+    let status = lock(&child).wait().expect("it is our child");
+    assert!(status.success(), "{command:?} failed:\n{stderr}");
+    stdout
 }

@@ -15,7 +15,8 @@ impl Cluster {
         self.add_node_with_cpus(64, name, labels, taints)
     }
 
-    /// Of the nodes that fit, the scheduler prefers the one with most room.
+    /// Of the nodes that fit, the scheduler prefers the one with most room, in whole percent. It
+    /// counts a tenth of a CPU for each Pod, so empty nodes of 10 CPUs or more tie.
     pub fn add_node_with_cpus(
         &self,
         cpus: u32,
@@ -43,11 +44,11 @@ impl Cluster {
     /// not been placed: no Pod reaches its pool by luck.
     pub fn add_example_nodes(&self) {
         self.add_node_with_cpus(1024, "windows", "kubernetes.io/os=windows,pool=system", &[]);
-        self.add_node_with_cpus(16, "general", "", &[]);
+        self.add_node_with_cpus(8, "general", "", &[]);
         self.add_node_with_cpus(1, "system", "pool=system", &[]);
         self.add_node_with_cpus(1, "cache", "pool=cache,disk=ssd", &[]);
         let fleet = ["dedicated=fleet:NoSchedule"];
-        self.add_node_with_cpus(8, "fleet", "deploy-here=true", &fleet);
+        self.add_node_with_cpus(4, "fleet", "deploy-here=true", &fleet);
         self.add_node_with_cpus(1, "fleet-ssd", "deploy-here=true,disk=ssd", &fleet);
         for pool in ["shard1", "builds", "gpu", "spot", "webhooks"] {
             let taint = format!("dedicated={pool}:NoSchedule");

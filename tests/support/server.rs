@@ -7,13 +7,12 @@ use std::{
     ops::Deref,
     path::PathBuf,
     process::Command,
-    thread,
     time::Duration,
 };
 
 use serde_json::Value;
 
-use super::{Object, Process, eventually, wait_until};
+use super::{Object, Process, cleanup::is_failing, eventually, wait_until};
 
 /// A command for the binary that Cargo built, with an empty environment.
 pub fn binary() -> Command {
@@ -88,7 +87,7 @@ impl Deref for Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        if thread::panicking() {
+        if is_failing() {
             eprintln!("podplacer on {} logged:\n{}", self.webhook, self.last_lines(15));
         }
     }
