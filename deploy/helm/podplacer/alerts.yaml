@@ -81,8 +81,8 @@ groups:
           summary: podplacer keeps turning requests away ({{ $labels.reason }}).
 
       - alert: PodplacerSlow
-        expr: histogram_quantile(0.99, sum by (namespace, job, le) (rate(podplacer_review_duration_seconds_bucket[5m]))) > 0.5
+        expr: histogram_quantile(0.99, sum by (namespace, job, le) (rate(podplacer_review_duration_seconds_bucket[5m]))) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: More than 1% of podplacer's reviews take over half a second.
+          summary: More than 1% of podplacer's reviews take over a second.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{of_kind, render};
-use crate::support::{Object, Scratch, Server, read, repo, stdout_of, tool, yaml};
+use crate::support::{Object, Release, Scratch, pod, read, repo, stdout_of, tool, yaml};
 
 const RULES: &str = "deploy/helm/podplacer/alerts.yaml";
 
@@ -86,8 +86,14 @@ fn the_chart_ships_the_same_rules() {
 }
 
 /// A misspelt metric would make an alert that never fires.
-pub fn alerts_and_docs_name_only_metrics_of(replica: &Server) {
-    let exported = replica.metrics().0;
+pub fn alerts_and_docs_name_only_real_metrics(release: &Release) {
+    // The metrics of a rule appear once it has had a conflict, or an audit difference.
+    let audit = json!({"name": "trial", "mode": "audit", "nodeSelector": {"disk": "ssd"}});
+    release.apply_policy("audit", &json!({"version": 1, "rules": [audit]}).to_string());
+    let conflicting = pod("probe", "probe").with_pod_spec(json!({"nodeSelector": {"pool": "own"}}));
+    release.cluster.api.dry_run(&conflicting).accepted();
+
+    let exported = release.replica().metrics().0;
     let text = read(RULES) + &read("docs/operations.md");
     let names: BTreeSet<_> = (text.split(|c: char| !c.is_ascii_lowercase() && c != '_'))
         .filter(|word| word.starts_with("podplacer_"))

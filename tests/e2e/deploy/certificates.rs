@@ -16,7 +16,9 @@ use rustls::{
 };
 use serde_json::{Value, json};
 
-use super::{MUTATING, VALIDATING, pool_policy, traffic::no_pod_fails, wait_for_pool};
+use super::{
+    MUTATING, VALIDATING, follow_the_docs, pool_policy, traffic::no_pod_fails, wait_for_pool,
+};
 use crate::support::{Cluster, Object, REQUIRED, Release, Server, Signal, eventually, wait_until};
 
 const SECRET: &str = "/api/v1/namespaces/podplacer-system/secrets/podplacer-tls";
@@ -81,6 +83,13 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
         }
         assert!(racers.iter().all(|replica| replica.wait_for_exit().success()));
     });
+}
+
+/// For a release with the default lifetimes, where no rotation is due that could pass for this one.
+pub fn replace_the_ca_as_documented(release: &Release) {
+    follow_the_docs(release.cluster, "operations", "Replace the CA");
+    wait_until("a new CA has joined the old one", || trusted(release.cluster).len() == 2);
+    wait_until_all_serve_the_secret(release);
 }
 
 fn start_two_at_once(release: &Release) -> [Arc<Server>; 2] {

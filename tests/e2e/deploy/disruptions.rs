@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{MUTATING, VALIDATING, pool_policy, traffic::no_pod_fails, wait_for_pool};
+use super::{
+    MUTATING, VALIDATING, certificates, pool_policy, traffic::no_pod_fails, wait_for_pool,
+};
 use crate::support::{Cluster, Object, Release, Signal, eventually, pod, wait_until};
 
 const EDITS: usize = 200;
@@ -21,6 +23,9 @@ fn no_pod_fails_through_upgrades_and_edits() {
     let in_old_pool = |selector: &Value| selector["pool"] == "old";
     no_pod_fails(&cluster, "a rolling replacement", in_old_pool, || {
         roll(&release);
+    });
+    no_pod_fails(&cluster, "a CA replaced by hand", in_old_pool, || {
+        certificates::replace_the_ca_as_documented(&release);
     });
     helm_upgrade(&release);
     policy_edits(&release);

@@ -90,7 +90,7 @@ fn documented(page: &str, heading: &str, language: &str) -> String {
 #[track_caller]
 fn follow_the_docs(cluster: &Cluster, page: &str, heading: &str) {
     for line in documented(page, heading, "sh").replace("\\\n", "").lines() {
-        let words: Vec<_> = line.split_whitespace().collect();
+        let words: Vec<_> = line.split_whitespace().map(|word| word.trim_matches('\'')).collect();
         stdout_of(&mut match words.as_slice() {
             ["kubectl", arguments @ ..] => cluster.kubectl(arguments),
             ["helm", arguments @ ..] => cluster.helm(arguments),

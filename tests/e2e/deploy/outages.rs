@@ -31,7 +31,7 @@ fn an_outage_blocks_only_what_it_must() {
     the_documented_switches_work(&release);
 
     watches_resume_after_an_api_server_restart(&release);
-    alerts::alerts_and_docs_name_only_metrics_of(&release.replica());
+    alerts::alerts_and_docs_name_only_real_metrics(&release);
 
     kill_every_replica(&release);
     release.uninstall();
