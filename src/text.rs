@@ -41,6 +41,11 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
     }
 }
 
+/// As in "1 rule" and "2 rules".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Displays `items` with `separator` between them.
 pub fn joined<I>(items: I, separator: &str) -> impl Display
 where

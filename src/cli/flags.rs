@@ -1,8 +1,10 @@
 //! Flags, and parsers of flags, that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::ensure;
+use tokio::time::Instant;
 
 use super::output;
 use crate::cluster::{Cluster, PolicyMaps, Target};
@@ -57,6 +59,22 @@ impl ClusterFlags {
         self.target.connect().await
     }
 
+    pub fn policy_namespace(&self) -> &str {
+        &self.policy_namespace
+    }
+
+    /// The start of a kubectl command for the same cluster, ready for a shell.
+    pub fn kubectl(&self) -> String {
+        let mut words = vec!["kubectl".to_owned()];
+        if let Some(path) = &self.target.kubeconfig {
+            words.push(format!("--kubeconfig={}", shell_word(&path.to_string_lossy())));
+        }
+        if let Some(context) = &self.target.context {
+            words.push(format!("--context={}", shell_word(context)));
+        }
+        words.join(" ")
+    }
+
     /// The policy that the cluster's podplacer has in force.
     pub async fn policy(&self, cluster: &Cluster) -> anyhow::Result<Policy> {
         let Self { policy_namespace: namespace, watch_label_selector: selector, .. } = self;
@@ -78,6 +96,16 @@ impl ClusterFlags {
         }
         Ok(Standing::policy(&all))
     }
+}
+
+/// For a command's look-up that starts now. A person waits longer than the API server would.
+pub fn deadline() -> Instant {
+    Instant::now() + Duration::from_secs(10)
+}
+
+fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// The name of a Kubernetes object.

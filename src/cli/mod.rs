@@ -1,9 +1,13 @@
 //! The command line: one module a command, all on the server's own decision code.
 
 mod check;
+mod completions;
+mod drift;
 mod flags;
+mod import;
 mod input;
 mod output;
+mod schema;
 mod serve;
 
 use std::process::ExitCode;
@@ -24,6 +28,18 @@ enum Command {
     /// Reports errors and warnings in a policy
     #[command(after_help = check::EXAMPLES)]
     Check(check::Args),
+    /// Lists live Pods that the policy would place differently
+    #[command(after_help = drift::EXAMPLES)]
+    Drift(drift::Args),
+    /// Makes a policy from a chart's Helm values
+    #[command(after_help = import::EXAMPLES)]
+    Import(import::Args),
+    /// Prints the policy's JSON Schema, for editors
+    #[command(after_help = schema::EXAMPLES)]
+    Schema,
+    /// Prints a script that completes commands in a shell
+    #[command(after_help = completions::EXAMPLES)]
+    Completions(completions::Args),
 }
 
 /// Whether a command that ran to its end found something wrong.
@@ -51,7 +67,11 @@ pub fn run() -> ExitCode {
 fn execute(command: Command) -> anyhow::Result<Finding> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args)),
-        Command::Check(args) => check::run(&args),
+        Command::Check(args) => block_on(check::run(args)),
+        Command::Drift(args) => block_on(drift::run(args)),
+        Command::Import(args) => import::run(&args),
+        Command::Schema => schema::run(),
+        Command::Completions(args) => completions::run(&args),
     }
 }
 

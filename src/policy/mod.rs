@@ -5,6 +5,7 @@ mod compile;
 mod controller;
 mod file;
 mod index;
+pub mod lint;
 mod load;
 mod matcher;
 mod pattern;
@@ -105,7 +106,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    fn conditions(&self) -> impl Iterator<Item = &Condition> {
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
         self.matcher.conditions().iter().chain(self.except.iter().flat_map(Match::conditions))
     }
 

@@ -41,6 +41,11 @@ impl Diagnostic {
         Self { code, ..self }
     }
 
+    /// For one about generated text: the same, at the place that the text was made from.
+    pub fn moved_to(self, source: &Arc<Source>, span: Span) -> Self {
+        Self { source: Arc::clone(source), span: Some(span), ..self }
+    }
+
     pub fn span(&self) -> Option<Span> {
         self.span
     }

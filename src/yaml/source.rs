@@ -10,6 +10,12 @@ pub struct Span {
     length: u32,
 }
 
+impl Span {
+    pub fn start(self) -> usize {
+        self.start as usize
+    }
+}
+
 impl From<serde_saphyr::Location> for Span {
     fn from(location: serde_saphyr::Location) -> Self {
         let span = location.span();

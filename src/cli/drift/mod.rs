@@ -1,0 +1,85 @@
+//! `podplacer drift`: decides again for every live Pod, and reports those that would differ.
+
+mod remedy;
+mod report;
+mod scan;
+mod survey;
+mod text;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+
+use super::flags::ClusterFlags;
+use super::{Finding, input, output};
+use crate::labels::Selector;
+use report::Report;
+use scan::Scan;
+use survey::Survey;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  podplacer drift                      # what an outage or an edit left behind
+  podplacer drift --policy new.yaml    # what a change would move
+  podplacer drift -o json | jq -r '.groups[].command // empty'";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Previews these files, in this order, in place of the cluster's policy
+    #[arg(long, value_name = "FILE", conflicts_with = "watch_label_selector")]
+    policy: Vec<PathBuf>,
+    /// Looks only at the opted-in namespaces that have these labels
+    #[arg(long, value_name = "SELECTOR")]
+    namespace_selector: Option<Selector>,
+    /// The form of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Finding> {
+    let previewed = (!args.policy.is_empty()).then(|| input::policy(&args.policy)).transpose()?;
+    let is_preview = previewed.is_some();
+    let cluster = args.cluster.connect().await?;
+    let policy = match previewed {
+        Some(policy) => policy,
+        None => args.cluster.policy(&cluster).await?,
+    };
+
+    // It draws on stderr, and only if that is a terminal. Dropping it clears its line.
+    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
+    progress.enable_steady_tick(Duration::from_millis(100));
+    let selector =
+        survey::opted_in(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
+    let survey = Survey::take(&cluster, &policy, &selector).await?;
+    let mut scan = Scan::new(&cluster, &policy, &survey);
+    for namespace in survey.scopes() {
+        let mut pages = cluster.unfinished_pods(namespace);
+        while let Some(page) = pages.next_raw().await? {
+            for pod in page {
+                scan.judge(pod).await?;
+            }
+            progress.set_message(format!("{} Pods checked", scan.checked));
+        }
+    }
+    drop(progress);
+
+    if survey.namespaces.is_empty() {
+        output::warn(format_args!("no namespace has opted in: none matches `{selector}`"));
+    }
+    scan.notes.iter().for_each(output::warn);
+    let report = Report::new(scan, survey.namespaces.len(), &args.cluster.kubectl());
+    match args.output {
+        Format::Text => output::print(text::render(&report, is_preview))?,
+        Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
+    }
+    Ok(if report.groups.is_empty() { Finding::None } else { Finding::Some })
+}

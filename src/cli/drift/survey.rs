@@ -1,0 +1,85 @@
+//! What is read before the first Pod. A few lists take the place of thousands of look-ups.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::cluster::{Cluster, Error};
+use crate::facts::{NamespaceFacts, OwnerFacts};
+use crate::labels::Selector;
+use crate::policy::{Condition, Policy, Rule};
+use crate::scheduling::Node;
+use crate::text::Text;
+use crate::workload::OwnerRef;
+
+/// Up to this many are listed one by one, which spares the rest of the cluster. For more, the
+/// requests would cost more than the Pods that they leave out.
+const FEW_NAMESPACES: usize = 32;
+
+/// Selects the namespaces that the registration sends to podplacer.
+pub fn opted_in(own_namespace: &str, share: Option<&Selector>) -> String {
+    let mut parts = vec![
+        "podplacer.io/placement in (enabled,required)".to_owned(),
+        format!("kubernetes.io/metadata.name notin (kube-system,{own_namespace})"),
+    ];
+    parts.extend(share.iter().flat_map(|share| &share.0).map(ToString::to_string));
+    parts.join(",")
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub namespaces: BTreeMap<Text, Arc<NamespaceFacts>>,
+    pub nodes: HashMap<Text, Node>,
+    /// The Jobs and ReplicaSets of those namespaces by UID, with only the labels that rules read.
+    owners: HashMap<Text, Arc<OwnerFacts>>,
+}
+
+impl Survey {
+    pub async fn take(cluster: &Cluster, policy: &Policy, selector: &str) -> Result<Self, Error> {
+        let mut survey = Self::default();
+        let namespaces = cluster.each_namespace(selector, |mut metadata| {
+            let name = metadata.name.take().unwrap_or_default();
+            survey.namespaces.insert(name.into(), Arc::new(metadata.into()));
+        });
+        namespaces.await?;
+        survey.nodes = cluster.nodes().await?.into_iter().map(|it| (it.name.clone(), it)).collect();
+
+        let keys = owner_label_keys(policy);
+        let mut owners = HashMap::new();
+        for scope in survey.scopes() {
+            let listed = cluster.each_owner(scope, |mut metadata| {
+                let namespace = metadata.namespace.as_deref().unwrap_or_default();
+                if survey.namespaces.contains_key(namespace) {
+                    let uid = metadata.uid.take().unwrap_or_default();
+                    if let Some(labels) = &mut metadata.labels {
+                        labels.retain(|key, _| keys.contains(key.as_str()));
+                    }
+                    owners.insert(uid.into(), Arc::new(metadata.into()));
+                }
+            });
+            listed.await?;
+        }
+        Ok(Self { owners, ..survey })
+    }
+
+    /// The namespaces to list objects in, where `None` is the whole cluster.
+    pub fn scopes(&self) -> Vec<Option<&str>> {
+        if self.namespaces.len() > FEW_NAMESPACES {
+            return vec![None];
+        }
+        self.namespaces.keys().map(|name| Some(name.as_str())).collect()
+    }
+
+    /// `None` if it is of another kind, gone, or newer than the survey.
+    pub fn owner(&self, owner: &OwnerRef) -> Option<&Arc<OwnerFacts>> {
+        self.owners.get(&owner.uid)
+    }
+}
+
+fn owner_label_keys(policy: &Policy) -> BTreeSet<&str> {
+    let conditions = policy.rules().flat_map(Rule::conditions);
+    let selectors = conditions.filter_map(|condition| match condition {
+        Condition::Owner(owner) => owner.selector.as_ref(),
+        _ => None,
+    });
+    selectors.flat_map(|selector| &selector.0).map(|it| it.key.as_str()).collect()
+}

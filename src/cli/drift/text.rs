@@ -1,0 +1,87 @@
+//! The report for people: a plan, one paragraph an owner.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::report::{Group, Pod, Report};
+use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
+use crate::text::{counted, joined};
+
+/// One Deployment may have thousands. `-o json` lists them all.
+const PODS_SHOWN: usize = 10;
+
+pub fn render(report: &Report, is_preview: bool) -> impl Display {
+    fmt::from_fn(move |f| {
+        for group in &report.groups {
+            write_group(f, group)?;
+        }
+        write_summary(f, report)?;
+        if is_preview && !report.groups.is_empty() {
+            writeln!(f, "This is a preview: apply the policy before you run these commands.")?;
+        }
+        Ok(())
+    })
+}
+
+fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
+    let Group { namespace, owner, change, drifted, command } = group;
+    let (kind, name) = (owner.kind.escape_debug(), owner.name.escape_debug());
+    let rules = match &change.rules[..] {
+        [] => "no rule".to_owned(),
+        [rule] => format!("rule {rule}"),
+        rules => format!("rules {}", joined(rules, ", ")),
+    };
+    writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({rules}){DIM:#}")?;
+    for (sign, style, settings) in [('-', RED, &change.remove), ('+', GREEN, &change.add)] {
+        for setting in settings {
+            writeln!(f, "  {style}{sign} {}{style:#}", setting.escape_debug())?;
+        }
+    }
+    if let Some(denial) = &change.denial {
+        writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", denial.escape_debug())?;
+    } else if !drifted.any_node_fits {
+        writeln!(f, "  {YELLOW}! no current node fits, so a new Pod would be Pending{YELLOW:#}")?;
+    }
+
+    let mut pods: Vec<_> = drifted.pods.iter().collect();
+    pods.sort_by_key(|pod| pod.node_fits != Some(false));
+    for pod in pods.iter().take(PODS_SHOWN) {
+        write_pod(f, pod)?;
+    }
+    if pods.len() > PODS_SHOWN {
+        writeln!(f, "  and {} more", pods.len() - PODS_SHOWN)?;
+    }
+    if let Some(command) = command {
+        writeln!(f, "  to move: {BOLD}{command}{BOLD:#}")?;
+        if let Some(caveat) = owner.remedy.caveat() {
+            writeln!(f, "  {DIM}note: {caveat}{DIM:#}")?;
+        }
+    }
+    writeln!(f)
+}
+
+fn write_pod(f: &mut Formatter, Pod { name, node, misfits, .. }: &Pod) -> fmt::Result {
+    match node {
+        None => writeln!(f, "  {name} has no node yet"),
+        Some(node) if misfits.is_empty() => writeln!(f, "  {name} is on {node}, which still fits"),
+        Some(node) => {
+            let reasons = joined(misfits.iter().map(|it| it.escape_debug()), ", ");
+            writeln!(f, "  {name} is on {node}, which {YELLOW}does not fit{YELLOW:#}: {reasons}")
+        }
+    }
+}
+
+fn write_summary(f: &mut Formatter, report: &Report) -> fmt::Result {
+    let checked = counted(report.pods_checked, "Pod");
+    let namespaces = counted(report.namespaces_checked, "namespace");
+    if report.groups.is_empty() {
+        let style = GREEN.bold();
+        return writeln!(f, "{style}No drift{style:#} among {checked} in {namespaces}.");
+    }
+    let pods = report.groups.iter().flat_map(|group| &group.drifted.pods);
+    let misplaced = pods.filter(|pod| pod.node_fits == Some(false)).count();
+    writeln!(
+        f,
+        "{BOLD}Drift:{BOLD:#} {} of {checked} in {namespaces}, {misplaced} on a node that does not fit.",
+        report.pods_drifted
+    )
+}

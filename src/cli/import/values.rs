@@ -1,0 +1,195 @@
+//! Helm values, layered as Helm layers them. Each keeps its spelling and its place in its file.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::text::Text;
+use crate::yaml::{self, At, Diagnostic, Scalar, ScalarOr, Source, Span};
+
+#[derive(Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub span: Span,
+}
+
+impl Place {
+    pub fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(&self.source, self.span, message).with_help(help)
+    }
+
+    pub fn warning(&self, message: String, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(&self.source, self.span, message).with_help(help)
+    }
+}
+
+/// A map, in the order written.
+#[derive(Default)]
+pub struct Values(pub Vec<Entry>);
+
+pub struct Entry {
+    pub key: Text,
+    /// Where the key is.
+    pub place: Place,
+    pub value: Value,
+}
+
+pub enum Value {
+    Null,
+    /// A bare one is a number or a boolean to YAML.
+    Scalar {
+        text: Text,
+        is_bare: bool,
+        place: Place,
+    },
+    List(Vec<Value>),
+    Map(Values),
+}
+
+impl Values {
+    pub fn read(source: &Arc<Source>) -> Result<Self, Diagnostic> {
+        let mut values = Self::default();
+        for document in yaml::read::<Written>(source)? {
+            let place = Place { source: Arc::clone(source), span: document.span };
+            let Value::Map(map) = Value::new(Some(document), source) else {
+                return Err(place.error("these are not Helm values", "expected `key: value` lines"));
+            };
+            values.layer(map);
+        }
+        Ok(values)
+    }
+
+    /// Maps are merged, and anything else, null included, takes the place of what was there.
+    pub fn layer(&mut self, over: Self) {
+        if self.0.is_empty() {
+            return *self = over;
+        }
+        for entry in over.0 {
+            match (self.0.iter_mut().find(|it| it.key == entry.key), entry) {
+                (
+                    Some(Entry { value: Value::Map(under), .. }),
+                    Entry { value: Value::Map(over), .. },
+                ) => {
+                    under.layer(over);
+                }
+                (Some(under), entry) => *under = entry,
+                (None, entry) => self.0.push(entry),
+            }
+        }
+    }
+
+    /// All but the null ones, which is how Helm removes a value.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(|entry| !matches!(entry.value, Value::Null))
+    }
+
+    /// `None` if it is absent or empty.
+    pub fn get(&mut self, key: &str) -> Option<&mut Entry> {
+        self.0.iter_mut().find(|entry| entry.key == key && !entry.value.is_empty())
+    }
+
+    /// Like [`get`](Self::get), and removes it.
+    pub fn take(&mut self, key: &str) -> Option<Entry> {
+        self.0.extract_if(.., |entry| entry.key == key).find(|entry| !entry.value.is_empty())
+    }
+
+    /// The map under `key`, if it has anything in it.
+    pub fn section(&mut self, key: &str) -> Result<Option<&mut Self>, Diagnostic> {
+        match self.get(key) {
+            None => Ok(None),
+            Some(Entry { value: Value::Map(map), .. }) => Ok(Some(map)),
+            Some(Entry { place, .. }) => {
+                Err(place.error(format!("`{key}` is not a map"), "write `key: value` under it"))
+            }
+        }
+    }
+}
+
+impl Value {
+    fn new(written: Option<Written>, source: &Arc<Source>) -> Self {
+        let Some(At { value, span }) = written else { return Self::Null };
+        let at = |span| Place { source: Arc::clone(source), span };
+        match value {
+            ScalarOr::Text(text) => Self::Scalar { text, is_bare: false, place: at(span) },
+            ScalarOr::Bare => {
+                Self::Scalar { text: source.slice(span).into(), is_bare: true, place: at(span) }
+            }
+            ScalarOr::Nested(Nested::List(items)) => {
+                Self::List(items.into_iter().map(|item| Self::new(item, source)).collect())
+            }
+            ScalarOr::Nested(Nested::Map(entries)) => {
+                let entries = entries.into_iter().map(|(key, value)| Entry {
+                    place: at(key.span),
+                    key: key.value.0,
+                    value: Self::new(value, source),
+                });
+                Self::Map(Values(entries.collect()))
+            }
+        }
+    }
+
+    /// Whether it says nothing: null, `""`, `[]`, or a map of nulls and empty collections. In a
+    /// map, `""` does say something, as a label's value.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Null => true,
+            Self::Scalar { text, .. } => text.is_empty(),
+            Self::List(items) => items.iter().all(|item| matches!(item, Self::Null)),
+            Self::Map(map) => map.entries().all(|entry| entry.value.is_hollow()),
+        }
+    }
+
+    /// Whether it is empty, and no scalar.
+    pub fn is_hollow(&self) -> bool {
+        !matches!(self, Self::Scalar { .. }) && self.is_empty()
+    }
+
+    /// This map, or the maps in this list, each with what its path adds.
+    pub fn maps(&self) -> Vec<(String, &Values)> {
+        match self {
+            Self::Map(map) => vec![(String::new(), map)],
+            Self::List(items) => (items.iter().enumerate())
+                .filter_map(|(index, item)| match item {
+                    Self::Map(map) => Some((format!("[{index}]"), map)),
+                    _ => None,
+                })
+                .collect(),
+            Self::Null | Self::Scalar { .. } => vec![],
+        }
+    }
+}
+
+type Written = At<ScalarOr<Nested>>;
+
+enum Nested {
+    List(Vec<Option<Written>>),
+    Map(Vec<(At<Scalar>, Option<Written>)>),
+}
+
+impl<'de> Deserialize<'de> for Nested {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NestedVisitor)
+    }
+}
+
+struct NestedVisitor;
+
+impl<'de> Visitor<'de> for NestedVisitor {
+    type Value = Nested;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list or a map")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Nested, A::Error> {
+        let items = std::iter::from_fn(|| list.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Nested::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Nested, A::Error> {
+        let entries = std::iter::from_fn(|| map.next_entry().transpose());
+        entries.collect::<Result<_, _>>().map(Nested::Map)
+    }
+}

@@ -1,0 +1,16 @@
+//! `podplacer schema`.
+
+use super::{Finding, output};
+use crate::policy;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  podplacer schema > policy.schema.json
+
+An editor with the YAML language server uses it for a policy that starts with this line:
+  # yaml-language-server: $schema=policy.schema.json";
+
+pub fn run() -> anyhow::Result<Finding> {
+    output::print(serde_json::to_string_pretty(&policy::schema())? + "\n")?;
+    Ok(Finding::None)
+}
