@@ -17,6 +17,8 @@ mod metrics;
 mod patch;
 mod placement;
 mod policy;
+#[cfg(test)]
+mod properties;
 mod scheduling;
 mod server;
 mod text;

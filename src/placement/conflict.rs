@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use crate::policy::{OnConflict, Rule};
 use crate::scheduling::affinity::MAX_TERMS;
 use crate::scheduling::{Required, Setting};
+use crate::text::joined;
 
 pub struct Conflict<'p> {
     pub rule: &'p Rule,
@@ -36,23 +37,26 @@ impl Conflict<'_> {
 impl Display for Conflict<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (rule, wanted) = (&self.rule.name, &self.wanted);
-        match (&self.obstacle, self.rule.on_conflict) {
-            (_, OnConflict::Deny) => write!(f, "rule {rule} requires {wanted}, but ")?,
-            (Obstacle::Value(own), OnConflict::Override) => {
+        let own = match &self.obstacle {
+            Obstacle::TooManyTerms => {
+                return write!(f, "rule {rule} needs over {MAX_TERMS} affinity terms for {wanted}");
+            }
+            Obstacle::Value(own) if self.overrides() => {
                 return write!(f, "rule {rule} sets {wanted} in place of the workload's {own}");
             }
-            (Obstacle::RulesOut(_), OnConflict::Override) => {
-                write!(f, "the Pod cannot be scheduled: rule {rule} sets {wanted}, but ")?;
+            Obstacle::Value(own) => std::slice::from_ref(own),
+            Obstacle::RulesOut(own) => own,
+        };
+        match self.rule.on_conflict {
+            OnConflict::Keep => write!(f, "rule {rule} does not set {wanted}, because "),
+            OnConflict::Deny => write!(f, "rule {rule} insists on {wanted}, but "),
+            OnConflict::Override => {
+                write!(f, "the Pod cannot be scheduled: rule {rule} sets {wanted}, but ")
             }
-            _ => write!(f, "rule {rule} does not set {wanted}, because ")?,
-        }
-        match &self.obstacle {
-            Obstacle::Value(own) => write!(f, "the workload has {own}"),
-            Obstacle::RulesOut(own) if own.is_empty() => f.write_str("no node can satisfy it"),
-            Obstacle::RulesOut(own) => {
-                write!(f, "the workload has {}", crate::text::joined(own, " and "))
-            }
-            Obstacle::TooManyTerms => write!(f, "that would take over {MAX_TERMS} affinity terms"),
+        }?;
+        match own {
+            [] => f.write_str("no node can satisfy it"),
+            own => write!(f, "the workload has {}", joined(own, " and ")),
         }
     }
 }

@@ -31,7 +31,7 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
         Ok(policies) => return compile_all(name, source, &policies),
         Err(error) => error,
     };
-    let Some(config_maps) = config_maps(source) else {
+    let Some(config_maps) = config_maps(source)? else {
         return Err(not_bare.into());
     };
     if config_maps.is_empty() {
@@ -84,7 +84,7 @@ fn compile_all(
 
 #[derive(Deserialize)]
 struct Manifest {
-    kind: String,
+    kind: Option<String>,
     metadata: Option<Named>,
     data: Option<Data>,
     items: Option<Vec<Manifest>>,
@@ -102,11 +102,14 @@ struct Data {
 }
 
 /// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
-fn config_maps(source: &Arc<Source>) -> Option<Vec<At<String>>> {
-    let mut manifests: Vec<Manifest> = yaml::read(source).ok().filter(|all| !all.is_empty())?;
+fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<At<String>>>, Diagnostic> {
+    let mut manifests: Vec<Manifest> = yaml::read(source)?;
+    if manifests.iter().all(|manifest| manifest.kind.is_none()) {
+        return Ok(None);
+    }
     let listed: Vec<_> = manifests.iter_mut().filter_map(|it| it.items.take()).flatten().collect();
     manifests.extend(listed);
-    manifests.retain(|manifest| manifest.kind == "ConfigMap");
+    manifests.retain(|manifest| manifest.kind.as_deref() == Some("ConfigMap"));
     manifests.sort_by_cached_key(|manifest| manifest.metadata.as_ref()?.name.clone());
-    Some(manifests.into_iter().filter_map(|manifest| manifest.data?.policy).collect())
+    Ok(Some(manifests.into_iter().filter_map(|manifest| manifest.data?.policy).collect()))
 }

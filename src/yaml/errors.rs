@@ -55,6 +55,10 @@ fn describe(error: &Error) -> (String, Option<String>) {
         Error::InvalidScalar { ty, .. } if ty.starts_with(['i', 'u']) => {
             advised("expected a whole number", "write digits only, with no unit")
         }
+        Error::UnsupportedTag { tag, .. } => (
+            format!("unknown tag {}", quoted(tag)),
+            Some("a value that starts with `!` needs quotes".into()),
+        ),
         Error::UnknownAnchor { .. } => advised(
             "this alias has no anchor",
             "a value that starts with `*` needs quotes, as in \"*-nightly\"",

@@ -25,6 +25,8 @@ pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnos
         with_snippet: false,
         emit_comments: false,
         legacy_octal_numbers: true,
+        // Or an unquoted `!canary` would be a tag on nothing, and select everything.
+        reject_unsupported_tags: true,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,

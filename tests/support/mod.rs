@@ -29,6 +29,7 @@ mod scheduling;
 mod server;
 mod tools;
 mod wait;
+mod webhook;
 
 use std::{
     fs,
@@ -52,6 +53,7 @@ pub use self::{
     server::{Metrics, Server, binary, http_get},
     tools::tool,
     wait::{eventually, in_parallel, wait_until},
+    webhook::{Connection, Webhook, patched, review},
 };
 
 /// Runs the API client, the proxies and the signal handler behind the synchronous interface.

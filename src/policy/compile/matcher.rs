@@ -127,10 +127,6 @@ impl Compiler<'_> {
 
     fn selector_string(&mut self, text: &str, span: Span) -> Option<Selector> {
         let help = "write it as for `kubectl -l`, as in `app=web,tier in (a,b),!canary`";
-        // To YAML, an unquoted `!canary` is a tag on an empty string.
-        if text.is_empty() && self.source.slice(span).is_empty() {
-            self.error(span, "YAML takes this selector for a tag", "put it in quotes");
-        }
         text.parse().map_err(|error| self.error(span, format!("{error}"), help)).ok()
     }
 

@@ -1,0 +1,149 @@
+//! Random policies and workloads, from so few names that they collide all the time.
+
+use proptest::collection::{btree_map, vec};
+use proptest::option::weighted;
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use serde_json::{Map, Value, json};
+
+pub const KEYS: [&str; 3] = ["zone", "example.com/pool", "kubernetes.io/os"];
+pub const VALUES: [&str; 3] = ["1", "2", "3"];
+
+/// An object with each of `fields` at the given odds.
+fn some_of(fields: Vec<(&'static str, f64, BoxedStrategy<Value>)>) -> BoxedStrategy<Value> {
+    let fields = fields.into_iter().map(|(name, odds, value)| {
+        weighted(odds, value.prop_map(move |value| (name.to_owned(), value)))
+    });
+    let fields = fields.collect::<Vec<_>>();
+    fields.prop_map(|chosen| chosen.into_iter().flatten().collect::<Map<_, _>>().into()).boxed()
+}
+
+fn one_of(values: Value) -> BoxedStrategy<Value> {
+    select(serde_json::from_value::<Vec<Value>>(values).expect("a list")).boxed()
+}
+
+fn list_of(entry: impl Strategy<Value = Value> + 'static, most: usize) -> BoxedStrategy<Value> {
+    vec(entry, 1..=most).prop_map(Value::from).boxed()
+}
+
+fn labels(keys: &'static [&'static str]) -> BoxedStrategy<Value> {
+    btree_map(select(keys), select(&VALUES[..]), 1..=2).prop_map(|labels| json!(labels)).boxed()
+}
+
+fn toleration() -> BoxedStrategy<Value> {
+    let what = one_of(json!([
+        {"operator": "Exists"},
+        {"key": "a", "operator": "Exists"},
+        {"key": "a", "value": "1"},
+        {"key": "a", "operator": "Equal", "value": "2"},
+        {"key": "b"},
+        {"key": "node.kubernetes.io/not-ready", "operator": "Exists"},
+    ]));
+    let how = one_of(json!([
+        {},
+        {"effect": "NoSchedule"},
+        {"effect": "NoExecute"},
+        {"effect": "NoExecute", "tolerationSeconds": 60},
+        {"effect": "NoExecute", "tolerationSeconds": 300},
+    ]));
+    (what, how).prop_map(|(what, how)| merged(what, &how)).boxed()
+}
+
+fn term(keys: &'static [&'static str]) -> BoxedStrategy<Value> {
+    let operator = select(&["In", "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"][..]);
+    let requirement = (select(keys), operator, subsequence(&VALUES[..], 1..=2));
+    let requirement = requirement.prop_map(|(key, operator, values)| match operator {
+        "In" | "NotIn" => json!({"key": key, "operator": operator, "values": values}),
+        "Gt" | "Lt" => json!({"key": key, "operator": operator, "values": values[..1]}),
+        _ => json!({"key": key, "operator": operator}),
+    });
+    let by_name =
+        json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a"]}]});
+    let by_labels = list_of(requirement, 2).prop_map(|all| json!({"matchExpressions": all}));
+    prop_oneof![9 => by_labels, 1 => Just(by_name)].boxed()
+}
+
+/// The fields that a rule and a Pod have in common.
+pub fn placement(keys: &'static [&'static str]) -> BoxedStrategy<Value> {
+    let required = list_of(term(keys), 3).prop_map(|terms| json!({"nodeSelectorTerms": terms}));
+    let preference = term(&KEYS[..1]).prop_map(|term| json!({"weight": 1, "preference": term}));
+    let node_affinity = some_of(vec![
+        ("requiredDuringSchedulingIgnoredDuringExecution", 0.7, required.boxed()),
+        ("preferredDuringSchedulingIgnoredDuringExecution", 0.4, list_of(preference, 2)),
+    ]);
+    let node_affinity = node_affinity.prop_filter("not empty", |it| *it != json!({}));
+    some_of(vec![
+        ("nodeSelector", 0.5, labels(keys)),
+        ("tolerations", 0.6, list_of(toleration(), 3)),
+        ("affinity", 0.5, node_affinity.prop_map(|it| json!({"nodeAffinity": it})).boxed()),
+        ("schedulerName", 0.2, one_of(json!(["default-scheduler", "volcano", "yunikorn"]))),
+        ("runtimeClassName", 0.2, one_of(json!(["kata", "gvisor"]))),
+    ])
+}
+
+fn conditions() -> BoxedStrategy<Value> {
+    let pattern = || one_of(json!(["1", "2", "*", ["1", "3"], ["2", "?"]]));
+    let selector = one_of(json!(["zone", "!zone", "zone=1", "zone in (1,2),tier=1", "tier!=1"]));
+    let conditions = some_of(vec![
+        ("controller", 0.2, one_of(json!(["tekton", "flux*", ["tekton", "velero"]]))),
+        ("build", 0.2, pattern()),
+        ("namespace", 0.3, pattern()),
+        ("container", 0.2, pattern()),
+        ("os", 0.1, pattern()),
+        ("podSelector", 0.3, selector),
+    ]);
+    conditions.prop_filter("not empty", |it| *it != json!({})).boxed()
+}
+
+pub fn policy() -> impl Strategy<Value = Value> {
+    let manner = some_of(vec![
+        ("match", 0.4, conditions()),
+        ("except", 0.1, conditions()),
+        ("onConflict", 0.6, one_of(json!(["keep", "override", "override", "override", "deny"]))),
+        ("replace", 0.1, one_of(json!([["nodeSelector"], ["tolerations", "affinity"]]))),
+    ]);
+    let placing =
+        (placement(&KEYS), manner).prop_map(|(placement, manner)| merged(placement, &manner));
+    let skipping = conditions().prop_map(|conditions| json!({"match": conditions, "skip": true}));
+    vec(prop_oneof![15 => placing, 1 => skipping], 0..5).prop_map(policy_of)
+}
+
+/// Names the rules, and gives each something to do.
+pub fn policy_of(mut rules: Vec<Value>) -> Value {
+    for (position, rule) in rules.iter_mut().enumerate() {
+        rule["name"] = format!("r{position}").into();
+        if rule.get("skip").is_none() {
+            rule["patchJobs"] = true.into();
+        }
+    }
+    json!({"version": 1, "rules": rules})
+}
+
+/// A Pod or a Job, with fields that podplacer must carry along unread.
+pub fn workload() -> impl Strategy<Value = Value> {
+    let metadata = some_of(vec![
+        ("labels", 0.8, labels(&["zone", "tier", "tekton.dev/taskRun", "tekton.dev/task"])),
+        ("annotations", 0.5, one_of(json!([{"a/b~c": "\"\n"}]))),
+    ]);
+    let rest = some_of(vec![
+        (
+            "containers",
+            0.9,
+            one_of(json!([[{"name": "1", "novel": [1]}], [{"name": "2"}, {"name": "3"}]])),
+        ),
+        ("affinity", 0.2, one_of(json!([{"podAffinity": {"novel": 1}}]))),
+        ("overhead", 0.2, one_of(json!([{"cpu": "1"}]))),
+        ("os", 0.1, one_of(json!([{"name": "1"}]))),
+    ]);
+    let parts = (any::<bool>(), select(&VALUES[..]), metadata, placement(&KEYS), rest);
+    parts.prop_map(|(is_job, namespace, metadata, placement, rest)| {
+        let pod = json!({"metadata": metadata, "spec": merged(placement, &rest)});
+        let object = if is_job { json!({"kind": "Job", "spec": {"template": pod}}) } else { pod };
+        merged(object, &json!({"metadata": {"namespace": namespace}}))
+    })
+}
+
+pub fn merged(mut base: Value, over: &Value) -> Value {
+    json_patch::merge(&mut base, over);
+    base
+}

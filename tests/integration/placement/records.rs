@@ -1,0 +1,98 @@
+//! `podplacer.io/applied`: podplacer never takes its own output for the workload's.
+
+use serde_json::{Value, json};
+
+use super::{job_with, pod_of, pod_with, under};
+use crate::support::{Object, Webhook, patched, review, yaml};
+
+const OLD: &str = "- {name: old, onConflict: override, nodeSelector: {pool: old}, tolerations: [{key: a}, {key: b}]}";
+
+fn annotated(object: Value, key: &str, value: &str) -> Value {
+    object.with(json!({"metadata": {"annotations": {key: value}}}))
+}
+
+fn updated(webhook: &Webhook, old: &Value, new: &Value) -> Value {
+    let mut update = review(new);
+    update["request"]["operation"] = "UPDATE".into();
+    update["request"]["oldObject"] = old.clone();
+    patched(new, &webhook.ask("/mutate", &update))
+}
+
+#[test]
+fn a_queued_jobs_pod_follows_the_new_policy_and_what_stays_keeps_its_place() {
+    let job = under(OLD).admit(&job_with("nodeSelector: {pool: own}"));
+    let pod = pod_of(&job).with_pod_spec(yaml("tolerations: [{key: a}, {key: b}, {key: later}]"));
+    under(OLD).given(pod.clone()).is_left_alone();
+    under("- {name: new, tolerations: [{key: c}, {key: b}]}")
+        .given(pod)
+        .gets("{nodeSelector: {pool: own}, tolerations: [{key: b}, {key: later}, {key: c}]}");
+}
+
+#[test]
+fn a_pod_that_is_now_skipped_loses_what_its_job_was_given() {
+    let job = job_with("{}");
+    let pod = pod_of(&under(OLD).admit(&job));
+    assert_eq!(under("- {name: s, skip: true}").admit(&pod), pod_of(&job));
+}
+
+#[test]
+fn a_recorded_value_that_someone_has_changed_is_the_workloads() {
+    let pod = under(OLD).admit(&pod_with("{}")).with_pod_spec(yaml("nodeSelector: {pool: theirs}"));
+    under("[]").given(pod).gets("tolerations: null");
+}
+
+#[test]
+fn an_unreadable_record_counts_as_none() {
+    let later_version = r#"{"version":2,"nodeSelector":{"own":{"set":"x"}}}"#;
+    for record in ["", "{", "[]", r#"{"nodeSelector":{"own":{"set":"x"}}}"#, later_version] {
+        let pod = annotated(pod_with("nodeSelector: {own: x}"), "podplacer.io/applied", record);
+        under("[]").given(pod.clone()).is_left_alone();
+        under("- {name: r, nodeSelector: {a: b}}").given(pod).gets("nodeSelector: {own: x, a: b}");
+    }
+}
+
+/// Clusters hold these for as long as their Jobs live. Never edit the fixture: add another.
+#[test]
+fn a_version_1_record_is_written_and_read_as_it_always_was() {
+    let fixture = yaml(include_str!("../../fixtures/record-v1.yaml"));
+    let own = pod_with("{}").with_pod_spec(fixture["own"].clone());
+    let placed = Webhook::serving(fixture["policy"].to_string()).admit(&own);
+    let record = placed.text("/metadata/annotations/podplacer.io~1applied");
+    assert_eq!(yaml(record), fixture["record"]);
+    assert_eq!(under("[]").admit(&placed), own);
+}
+
+#[test]
+fn a_pod_with_no_room_for_the_record_is_still_placed() {
+    let nearly_full = annotated(pod_with("{}"), "notes", &"<".repeat((256 << 10) - 50));
+    let case = under("- {name: r, nodeSelector: {a: b}}").given(nearly_full.clone());
+    case.gets("nodeSelector: {a: b}")
+        .with_warning("the annotations are too large to take podplacer.io/applied as well");
+    assert_eq!(case.after()["metadata"], nearly_full["metadata"]);
+}
+
+#[test]
+fn an_update_gets_back_what_was_done_at_creation_whatever_the_policy_is_now() {
+    let now = under("- {name: new, onConflict: deny, nodeSelector: {pool: new}}");
+    for manifest in
+        [job_with("{nodeSelector: {pool: own}, tolerations: [{key: z}]}"), pod_with("{}")]
+    {
+        let stored = under(OLD).admit(&manifest);
+        assert_eq!(updated(&now, &stored, &manifest), stored);
+        let edited = manifest.with_pod_spec(yaml("nodeSelector: {pool: edited}"));
+        assert_eq!(updated(&now, &stored, &edited).node_selector()["pool"], "edited");
+    }
+    assert_eq!(now.metrics().count("decisions_total", "outcome=restored"), 4);
+}
+
+#[test]
+fn an_update_of_an_owned_pod_or_a_mutable_template_is_left_alone() {
+    let webhook = under(OLD);
+    let owner = yaml("{apiVersion: batch/v1, kind: Job, metadata: {name: j, uid: u}}");
+    let suspended = job_with("{}").with(json!({"spec": {"suspend": true}}));
+    for manifest in [pod_with("{}").owned_by(&owner), suspended.clone()] {
+        assert_eq!(updated(&webhook, &webhook.admit(&manifest), &manifest), manifest);
+    }
+    let paused = suspended.with(json!({"status": {"startTime": "2026-01-01T00:00:00Z"}}));
+    assert_eq!(updated(&webhook, &webhook.admit(&paused), &paused), webhook.admit(&paused));
+}

@@ -1,0 +1,4 @@
+//! Reading a policy.
+
+mod mistakes;
+mod spellings;

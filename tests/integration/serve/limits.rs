@@ -1,0 +1,114 @@
+//! Huge reviews and stalled clients cost neither much memory nor anyone else's review.
+
+use std::io::Read;
+use std::net::TcpStream;
+use std::thread;
+
+use rustix::process::{Resource, getrlimit, setrlimit};
+use serde_json::json;
+
+use super::{ordinary_review, pool_given_by, to_pool};
+use crate::support::{Connection, Object, Webhook, pod, review};
+
+const MIB: usize = 1 << 20;
+
+/// Escaping is how a legal Pod of 3 MB makes a review this large.
+fn review_of_17_mb() -> Vec<u8> {
+    let spec = json!({"containers": [{"name": "main", "args": ["<"]}]});
+    let review = review(&pod("apps", "huge").with_pod_spec(spec)).to_string();
+    review.replace('<', &"\\u003c".repeat(17_000_000 / 6)).into_bytes()
+}
+
+/// Many systems start a process with 1,024, and the server inherits ours.
+fn allow_many_sockets() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum.map(|maximum| maximum.min(8192));
+    setrlimit(Resource::Nofile, limit).expect("a soft limit can be raised");
+}
+
+fn stalled_in_body(webhook: &Webhook, length: usize) -> Connection {
+    let mut connection = webhook.connect();
+    connection.announce("/mutate", length);
+    connection.write(b"{");
+    connection
+}
+
+#[test]
+fn a_review_over_32_mib_is_refused_before_it_is_sent() {
+    let webhook = Webhook::serving(to_pool("a"));
+    let mut connection = webhook.connect();
+    connection.announce("/mutate", 32 * MIB + 1);
+    assert_eq!(connection.answer().unwrap().status, 413);
+
+    let mut padded = ordinary_review();
+    padded.resize(32 * MIB, b' ');
+    assert_eq!(webhook.connect().post("/mutate", &padded).status, 200);
+
+    let mut chunked = webhook.connect();
+    chunked.write(b"POST /mutate HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2000001\r\n");
+    chunked.write(&[&padded[..], b" "].concat());
+    assert_eq!(chunked.answer().unwrap().status, 413);
+}
+
+#[test]
+fn a_large_review_that_gets_no_turn_is_told_to_retry_and_a_stalled_one_times_out() {
+    let webhook = Webhook::serving(to_pool("a"));
+    let mut silent = TcpStream::connect(webhook.webhook).unwrap();
+    let hogs = [(); 2].map(|()| stalled_in_body(&webhook, 32 * MIB));
+    let mut large = ordinary_review();
+    large.resize(MIB, b' ');
+
+    let mut connection = webhook.connect();
+    let busy = crate::support::eventually("the budget is used up", || {
+        Some(connection.post("/mutate", &large)).filter(|answer| answer.status != 200)
+    });
+    assert!(busy.status == 429 && busy.headers.contains("retry-after: 1"));
+    assert_eq!(pool_given_by(&webhook), "a");
+
+    for mut hog in hogs {
+        assert_eq!(hog.answer().unwrap().status, 408);
+    }
+    assert_eq!(connection.post("/mutate", &large).status, 200);
+    assert_eq!(silent.read(&mut [0]).unwrap(), 0, "a handshake that never starts is ended");
+    assert_eq!(webhook.metrics().count("requests_rejected_total", "reason=timeout"), 2);
+}
+
+#[test]
+fn twenty_huge_reviews_and_500_stalled_connections_stay_under_128_mib() {
+    allow_many_sockets();
+    let webhook = Webhook::serving(to_pool("a"));
+    let huge = review_of_17_mb();
+    let _before_tls: Vec<_> =
+        (0..250).map(|_| TcpStream::connect(webhook.webhook).unwrap()).collect();
+    let _in_body: Vec<_> = (0..250).map(|_| stalled_in_body(&webhook, 6000)).collect();
+
+    let (statuses, ordinary) = thread::scope(|scope| {
+        let send = || webhook.connect().post("/mutate", &huge).status;
+        let senders: Vec<_> = (0..20).map(|_| scope.spawn(send)).collect();
+        let mut ordinary = 0;
+        while !senders.iter().all(thread::ScopedJoinHandle::is_finished) {
+            assert_eq!(pool_given_by(&webhook), "a");
+            ordinary += 1;
+        }
+        (senders.into_iter().map(|sender| sender.join().unwrap()).collect::<Vec<_>>(), ordinary)
+    });
+    let peak = webhook.memory_kib("VmHWM") / 1024;
+    println!(
+        "huge reviews: {statuses:?}; ordinary ones answered meanwhile: {ordinary}; peak: {peak} MiB"
+    );
+    assert!(statuses.contains(&200) && statuses.iter().all(|status| [200, 429].contains(status)));
+    assert!(ordinary > 0 && peak < 128);
+}
+
+#[test]
+fn at_the_connection_cap_those_that_never_asked_give_way() {
+    allow_many_sockets();
+    let webhook = Webhook::serving(to_pool("a"));
+    let mut pooled = webhook.connect();
+    assert_eq!(pooled.post("/mutate", &ordinary_review()).status, 200);
+    let mut idle: Vec<_> = (1..1024).map(|_| webhook.connect()).collect();
+
+    assert_eq!(pool_given_by(&webhook), "a");
+    assert!(idle[0].answer().is_none());
+    assert_eq!(pooled.post("/mutate", &ordinary_review()).status, 200);
+}
