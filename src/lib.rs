@@ -13,6 +13,7 @@ mod identity;
 mod json;
 mod labels;
 mod logging;
+mod manifests;
 mod metrics;
 mod patch;
 mod placement;

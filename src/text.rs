@@ -21,6 +21,12 @@ pub fn quoted(text: &str) -> String {
     shown + "`"
 }
 
+/// Text that may hold users' own, with nothing left in it that a terminal would act on.
+pub fn printable(text: impl Display) -> String {
+    let escaped = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    text.to_string().chars().map(escaped).collect()
+}
+
 /// Suggests the candidate that `typed` most resembles, or else lists them all.
 pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let mut distinct = Vec::new();

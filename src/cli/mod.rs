@@ -3,12 +3,14 @@
 mod check;
 mod completions;
 mod drift;
+mod explain;
 mod flags;
 mod import;
 mod input;
 mod output;
 mod schema;
 mod serve;
+mod test;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,12 @@ enum Command {
     /// Reports errors and warnings in a policy
     #[command(after_help = check::EXAMPLES)]
     Check(check::Args),
+    /// Shows why a workload lands where it does
+    #[command(after_help = explain::EXAMPLES)]
+    Explain(explain::Args),
+    /// Checks your own expectations against a policy
+    #[command(after_help = test::EXAMPLES)]
+    Test(test::Args),
     /// Lists live Pods that the policy would place differently
     #[command(after_help = drift::EXAMPLES)]
     Drift(drift::Args),
@@ -68,6 +76,8 @@ fn execute(command: Command) -> anyhow::Result<Finding> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args)),
         Command::Check(args) => block_on(check::run(args)),
+        Command::Explain(args) => block_on(explain::run(&args)),
+        Command::Test(args) => test::run(&args),
         Command::Drift(args) => block_on(drift::run(args)),
         Command::Import(args) => import::run(&args),
         Command::Schema => schema::run(),

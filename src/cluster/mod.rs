@@ -7,6 +7,7 @@ mod lookups;
 mod mirror;
 mod policies;
 mod watch;
+mod workloads;
 
 use std::error::Error as _;
 use std::path::PathBuf;

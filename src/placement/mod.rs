@@ -155,6 +155,12 @@ pub fn decide<'p>(
     Ok(Decision { outcome, selection, layers, conflicts, placed, unrecorded })
 }
 
+/// What the workload asks for itself, without the values of an earlier placement.
+pub fn own_scheduling(workload: &Workload) -> Scheduling {
+    let earlier = workload.annotation(APPLIED).as_deref().and_then(Record::read);
+    earlier.unwrap_or_default().undo(&workload.scheduling)
+}
+
 /// These have their node already, and a selector could only strand them.
 fn never_placed(workload: &Workload, options: Options) -> Option<Exemption<'static>> {
     if workload.owners.iter().any(|OwnerRef { kind, .. }| kind == "DaemonSet") {
@@ -182,6 +188,11 @@ impl<'p> Decision<'p> {
     pub fn denial(&self) -> Option<String> {
         let denying = self.conflicts.iter().filter(|conflict| conflict.denies());
         matches!(self.outcome, Outcome::Denied).then(|| joined(denying, "; ").to_string())
+    }
+
+    /// Of the decision on a Job's Pod: whether the Job itself gets the same placement.
+    pub fn patches_job(&self, pod: &Workload) -> bool {
+        patches_jobs(&self.selection, &own_scheduling(pod))
     }
 
     pub fn warnings(&self) -> Vec<String> {

@@ -8,6 +8,7 @@ mod spanned;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
+use serde_saphyr::DuplicateKeyPolicy;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use source::{Source, Span};
@@ -19,11 +20,24 @@ const MAX_NODES: usize = 2_000_000;
 
 /// Every document in `source` that is not empty.
 pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
+    read_with(source, DuplicateKeyPolicy::Error)
+}
+
+/// Of a repeated key the last counts, as it does for Helm and kubectl. Charts do repeat labels.
+pub fn read_leniently<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
+    read_with(source, DuplicateKeyPolicy::LastWins)
+}
+
+fn read_with<T: DeserializeOwned>(
+    source: &Arc<Source>,
+    duplicates: DuplicateKeyPolicy,
+) -> Result<Vec<T>, Diagnostic> {
     // A big file without aliases, such as a cluster's Pods, costs no more than its size.
     let nodes = MAX_NODES.max(source.text().len() / 2);
     let options = serde_saphyr::options! {
         with_snippet: false,
         emit_comments: false,
+        duplicate_keys: duplicates,
         legacy_octal_numbers: true,
         // Or an unquoted `!canary` would be a tag on nothing, and select everything.
         reject_unsupported_tags: true,

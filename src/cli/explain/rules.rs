@@ -1,0 +1,97 @@
+//! Why each rule did or did not apply, and which of a large policy's rules are worth showing.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::placement::{Decision, Miss, Verdict};
+use crate::policy::{Condition, Match};
+use crate::text::{Text, joined};
+
+/// Up to this many rules that do not apply are all shown.
+const FEW: usize = 10;
+/// Of more than that, this many.
+const NEAREST: usize = 5;
+
+#[derive(Serialize)]
+pub struct RuleReport {
+    pub policy: Text,
+    pub name: Text,
+    pub applies: bool,
+    pub reason: String,
+    /// The fields of its `match` that fail.
+    pub failed: Vec<&'static str>,
+    /// From 0, for a rule that matches, up. Each failed condition adds 1, or 2 if it is not even close.
+    #[serde(skip)]
+    distance: f64,
+}
+
+/// `audited` is the decision in which audit rules took part.
+pub fn of(decision: &Decision, audited: &Decision) -> Vec<RuleReport> {
+    let describe = |verdict: &Verdict| {
+        let if_enforced = (verdict.miss == Some(Miss::Audit)).then(|| {
+            audited.selection.verdicts.iter().find(|it| std::ptr::eq(it.rule, verdict.rule))
+        });
+        let reason = match if_enforced.flatten() {
+            Some(Verdict { miss: None, .. }) => "would apply, but has mode audit".to_owned(),
+            enforced => reason(enforced.unwrap_or(verdict)),
+        };
+        RuleReport {
+            policy: verdict.rule.policy.clone(),
+            name: verdict.rule.name.clone(),
+            applies: verdict.miss.is_none(),
+            reason,
+            failed: verdict.failed.iter().map(|(condition, _)| condition.field()).collect(),
+            distance: verdict.failed.iter().map(|(it, seen)| 2.0 - likeness(it, seen)).sum(),
+        }
+    };
+    decision.selection.verdicts.iter().map(describe).collect()
+}
+
+fn reason(Verdict { rule, miss, failed }: &Verdict) -> String {
+    let conditions = |matcher: &Match| joined(matcher.conditions(), ", ").to_string();
+    match miss {
+        None if rule.matcher.conditions().is_empty() => "every workload".to_owned(),
+        None => conditions(&rule.matcher),
+        Some(Miss::Unmatched) => match failed.first() {
+            Some((wanted, seen)) if seen.is_empty() => format!("wants {wanted}, found none"),
+            Some((wanted, seen)) => format!("wants {wanted}, found {}", joined(seen, ", ")),
+            None => "does not match".to_owned(),
+        },
+        Some(Miss::Excepted) => {
+            format!("excepts {}", rule.except.as_ref().map(conditions).unwrap_or_default())
+        }
+        Some(Miss::OtherOs { rule, workload }) => {
+            format!("selects {rule} nodes, and this workload is for {workload}")
+        }
+        Some(Miss::Audit) => "has mode audit".to_owned(),
+    }
+}
+
+/// From 0 to 1, so that a mistyped name comes before the others.
+fn likeness(condition: &Condition, seen: &[String]) -> f64 {
+    let Condition::Fact(_, pattern) = condition else { return 0.0 };
+    let wanted = pattern.to_string();
+    seen.iter().map(|it| strsim::normalized_damerau_levenshtein(&wanted, it)).fold(0.0, f64::max)
+}
+
+/// The rules to show, in their order, and a line that sums up the rest.
+pub fn shortlist(rules: &[RuleReport]) -> (Vec<&RuleReport>, Option<String>) {
+    let mut missed: Vec<_> = rules.iter().enumerate().filter(|(_, rule)| !rule.applies).collect();
+    if missed.len() <= FEW {
+        return (rules.iter().collect(), None);
+    }
+    missed.sort_by(|(_, a), (_, b)| a.distance.total_cmp(&b.distance));
+    let (near, far) = missed.split_at(NEAREST);
+    let shown = rules
+        .iter()
+        .enumerate()
+        .filter(|(position, rule)| rule.applies || near.iter().any(|(near, _)| near == position));
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (_, rule) in far {
+        *counts.entry(rule.failed.first().unwrap_or(&"except, OS or mode")).or_default() += 1;
+    }
+    let counts = joined(counts.iter().map(|(field, count)| format!("{count} by {field}")), ", ");
+    let summary = format!("{} more do not apply: {counts}. `-o json` lists them all", far.len());
+    (shown.map(|(_, rule)| rule).collect(), Some(summary))
+}

@@ -1,0 +1,198 @@
+//! A report for people: a few aligned sections, and the result last, where the eye ends up.
+
+use std::fmt::{self, Display, Formatter};
+
+use anstyle::Style;
+
+use super::nodes::Nodes;
+use super::report::{OPT_IN_LABEL, Report};
+use super::rules;
+use super::values::Status;
+use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
+use crate::text::{Text, joined, printable};
+
+const PLAIN: Style = Style::new();
+/// One long affinity must not push every other row's reason off the screen.
+const WIDEST: usize = 56;
+const NODES_NAMED: usize = 6;
+const OBSTACLES_SHOWN: usize = 3;
+
+struct Row {
+    style: Style,
+    mark: char,
+    subject: String,
+    remark: String,
+}
+
+impl Row {
+    fn new(style: Style, mark: char, subject: impl Display, remark: impl Display) -> Self {
+        let (subject, remark) = (printable(subject), printable(remark));
+        Self { style, mark, subject, remark }
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{BOLD}{}{BOLD:#}", self.title())?;
+        if let Some(node) = &self.node {
+            write!(f, ", on node {}", printable(node))?;
+        }
+        if self.opted_in == Some(true) {
+            write!(f, " {DIM}(its namespace has opted in){DIM:#}")?;
+        }
+        writeln!(f)?;
+        section(f, "Identity", &self.identity_rows())?;
+        section(f, "Rules", &self.rule_rows())?;
+        section(f, "Placement", &self.value_rows())?;
+        if let Some(nodes) = &self.nodes {
+            let title = format!("Nodes: {} of {} fit", nodes.fit.len(), nodes.total());
+            section(f, &title, &node_rows(nodes))?;
+        }
+        writeln!(f)?;
+        let style = YELLOW.bold();
+        for warning in self.all_warnings() {
+            writeln!(f, "  {style}warning{style:#}: {}", printable(warning))?;
+        }
+        let style = if self.is_refused() { RED.bold() } else { BOLD };
+        writeln!(f, "  {style}Result:{style:#} {}", printable(self.result()))
+    }
+}
+
+/// For `-o yaml`, whose standard output has no room for these.
+pub fn diagnose(report: &Report) {
+    let title = report.title();
+    for warning in report.all_warnings() {
+        output::warn(format_args!("{title}: {}", printable(warning)));
+    }
+    if report.is_refused() {
+        output::error(format_args!("{title}: {}", printable(report.result())));
+    }
+}
+
+fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
+    if !rows.is_empty() {
+        writeln!(f, "\n  {BOLD}{title}{BOLD:#}")?;
+    }
+    let widths = rows.iter().filter(|row| !row.remark.is_empty());
+    let widths = widths.map(|row| row.subject.chars().count());
+    let width = widths.filter(|width| *width <= WIDEST).max().unwrap_or(0);
+    rows.iter().try_for_each(|Row { style, mark, subject, remark }| match remark.as_str() {
+        "" => writeln!(f, "  {style}{mark} {subject}{style:#}"),
+        _ => writeln!(f, "  {style}{mark} {subject:width$}{style:#}  {DIM}{remark}{DIM:#}"),
+    })
+}
+
+impl Report {
+    fn title(&self) -> String {
+        printable(format_args!("{} {}/{}", self.kind, self.namespace, self.name))
+    }
+
+    fn identity_rows(&self) -> Vec<Row> {
+        if self.identities.is_empty() && !self.rules.is_empty() {
+            return vec![Row::new(PLAIN, ' ', "none", "no controller definition matches")];
+        }
+        let fields = self.identities.iter().flat_map(|it| {
+            let fields = [
+                ("controller", it.controller.to_string()),
+                ("component", it.component.to_string()),
+                ("shard", it.shard.join(", ")),
+                ("build", it.build.join(", ")),
+                ("run", it.run.join(", ")),
+            ];
+            fields.into_iter().filter(|(_, value)| !value.is_empty()).map(|(field, value)| {
+                let evidence = joined(it.evidence.get(field), "");
+                Row::new(PLAIN, ' ', format_args!("{field:10}  {value}"), evidence)
+            })
+        });
+        fields.collect()
+    }
+
+    fn rule_rows(&self) -> Vec<Row> {
+        let (shown, summary) = rules::shortlist(&self.rules);
+        let several_policies = self.rules.iter().any(|rule| rule.policy != self.rules[0].policy);
+        let rows = shown.into_iter().map(|rule| {
+            let (style, mark) = if rule.applies { (GREEN, '✓') } else { (PLAIN, '✗') };
+            let policy =
+                if several_policies { format!(" ({})", rule.policy) } else { String::new() };
+            Row::new(style, mark, format_args!("{}{policy}", rule.name), &rule.reason)
+        });
+        rows.chain(summary.map(|summary| Row::new(DIM, '…', summary, ""))).collect()
+    }
+
+    fn value_rows(&self) -> Vec<Row> {
+        let rows = self.values.iter().map(|value| {
+            let (style, mark) = match value.status {
+                Status::Added => (GREEN, '+'),
+                Status::Kept => (PLAIN, ' '),
+                Status::Removed => (RED, '-'),
+                Status::Lost => (DIM, '✗'),
+            };
+            Row::new(style, mark, &value.value, &value.reason)
+        });
+        rows.collect()
+    }
+
+    fn all_warnings(&self) -> impl Iterator<Item = String> {
+        let namespace = &self.namespace;
+        let opt_in = (self.opted_in == Some(false)).then(|| {
+            if self.excluded {
+                format!("nothing in {namespace} is ever placed")
+            } else {
+                format!(
+                    "namespace {namespace} has not opted in, so nothing in it is placed until \
+                 `kubectl label namespace {namespace} {OPT_IN_LABEL}=enabled`"
+                )
+            }
+        });
+        self.warnings.iter().cloned().chain(opt_in)
+    }
+
+    fn result(&self) -> String {
+        let count = |status| self.values.iter().filter(|value| value.status == status).count();
+        let changes = match (count(Status::Added), count(Status::Removed)) {
+            (0, 0) => "only podplacer's annotations change".to_owned(),
+            (added, 0) => format!("{added} to add"),
+            (added, removed) => format!("{added} to add, {removed} to remove"),
+        };
+        let outcome = match self.opted_in {
+            Some(false) if self.outcome != "invalid" => {
+                format!(
+                    "left alone. In a namespace that has opted in, it would be {}",
+                    self.outcome
+                )
+            }
+            _ if self.exists && matches!(self.outcome, "patched" | "denied") => {
+                format!("this Pod stays as it is. A new one would be {}", self.outcome)
+            }
+            _ => self.outcome.to_owned(),
+        };
+        match (self.outcome, &self.reason) {
+            ("patched", Some(reason)) => format!("{outcome} ({changes}; {reason})"),
+            ("patched", None) => format!("{outcome} ({changes})"),
+            (_, Some(reason)) => format!("{outcome} ({reason})"),
+            _ if self.rules.iter().any(|rule| rule.applies) => outcome,
+            _ => format!("{outcome} (no rule applies)"),
+        }
+    }
+}
+
+fn node_rows(nodes: &Nodes) -> Vec<Row> {
+    if !nodes.fit.is_empty() {
+        return vec![Row::new(GREEN, '✓', some_of(&nodes.fit, NODES_NAMED), "")];
+    }
+    let closest = nodes.ruled_out.iter().take(OBSTACLES_SHOWN).map(|group| {
+        let by = format_args!("ruled out by {}", joined(&group.by, " and "));
+        Row::new(RED, '✗', some_of(&group.nodes, 2), by)
+    });
+    let further: usize =
+        nodes.ruled_out.iter().skip(OBSTACLES_SHOWN).map(|it| it.nodes.len()).sum();
+    let rest = (further > 0).then(|| Row::new(DIM, '…', format_args!("{further} more"), ""));
+    closest.chain(rest).collect()
+}
+
+fn some_of(names: &[Text], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,91 @@
+//! A test file as it is written. It is strict: a mistyped expectation would pass for ever.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::json::null_as_default;
+use crate::scheduling::{Preference, Required};
+use crate::yaml::{At, Scalar, ScalarOr};
+
+/// A reference to objects, or an object written in place.
+pub type Objects = At<ScalarOr<Value>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestFile {
+    pub version: At<Scalar>,
+    pub policy: At<ScalarOr<Vec<Scalar>>>,
+    pub manifests: Option<Vec<Objects>>,
+    pub tests: Option<Vec<Test>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    pub name: At<Scalar>,
+    pub workload: Objects,
+    pub expect: Expect,
+}
+
+/// A field that is absent is not checked.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Expect {
+    #[serde(deserialize_with = "written")]
+    pub outcome: Option<At<Scalar>>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub rules: Option<Vec<String>>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub node_selector: Option<BTreeMap<String, String>>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub tolerations: Option<Vec<Toleration>>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub affinity: Option<Affinity>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub scheduler_name: Option<String>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub runtime_class_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Toleration {
+    pub key: Option<String>,
+    pub operator: Option<String>,
+    pub value: Option<String>,
+    pub effect: Option<String>,
+    #[serde(rename = "tolerationSeconds")]
+    pub seconds: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Affinity {
+    pub node_affinity: Option<NodeAffinity>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<Required>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    pub preferred: Option<Vec<Preference>>,
+}
+
+/// A field that is written is checked: left empty, it expects nothing to be there.
+fn even_if_null<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    null_as_default(deserializer).map(Some)
+}
+
+fn written<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
+}

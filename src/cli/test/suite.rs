@@ -1,0 +1,165 @@
+//! One document of a test file, with the policy and the manifests that it names.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+use super::compare::{OUTCOMES, Placement};
+use super::file::{Test, TestFile};
+use crate::cli::input;
+use crate::manifests::{Creates, Manifest, Manifests};
+use crate::placement::Outcome;
+use crate::policy::Policy;
+use crate::text::{quoted, suggestion};
+use crate::yaml::{self, Diagnostic, Source, Span};
+
+const NAMESPACE: &str = "default";
+
+pub struct Suite {
+    source: Arc<Source>,
+    policy: Policy,
+    manifests: Manifests,
+    tests: Vec<Test>,
+}
+
+/// A test that has run. It passed if `expected` and `actual` are equal.
+#[derive(Default)]
+pub struct Trial {
+    pub name: String,
+    pub expected: Vec<String>,
+    pub actual: Vec<String>,
+    /// What may account for a failure.
+    pub notes: Vec<String>,
+    pub assumptions: Vec<String>,
+}
+
+impl Suite {
+    pub fn read(path: &Path) -> anyhow::Result<Vec<Self>> {
+        let source = input::source(path)?;
+        let files: Vec<TestFile> = yaml::read(&source)?;
+        ensure!(!files.is_empty(), "{} is empty", source.name());
+        let directory = path.parent().unwrap_or(path);
+        files.into_iter().map(|file| Self::load(&source, directory, file)).collect()
+    }
+
+    fn load(source: &Arc<Source>, directory: &Path, file: TestFile) -> anyhow::Result<Self> {
+        if **file.version != *"1" {
+            let message = format!("unknown version {}", quoted(&file.version));
+            let error = Diagnostic::error(source, file.version.span, message);
+            return Err(error.with_help("this podplacer reads `version: 1`").into());
+        }
+        let policies = match file.policy.scalar(source) {
+            Ok(path) => vec![directory.join(path)],
+            Err(paths) => paths.iter().map(|path| directory.join(&**path)).collect(),
+        };
+        let tests = file.tests.unwrap_or_default();
+        ensure!(!policies.is_empty(), "{} names no policy", source.name());
+        ensure!(!tests.is_empty(), "{} has no tests", source.name());
+
+        let mut manifests = Manifests::new(NAMESPACE);
+        for entry in file.manifests.iter().flatten() {
+            match entry.scalar(source) {
+                Ok(path) => manifests.read(&input::source(&directory.join(path))?)?,
+                Err(object) => manifests.add(source, Some(entry.span), object.clone())?,
+            }
+        }
+        Ok(Self { source: Arc::clone(source), policy: input::policy(&policies)?, manifests, tests })
+    }
+
+    pub fn name(&self) -> &str {
+        self.source.name()
+    }
+
+    pub fn run(&self) -> Result<Vec<Trial>, Diagnostic> {
+        self.tests.iter().map(|test| self.run_one(test)).collect()
+    }
+
+    fn run_one(&self, test: &Test) -> Result<Trial, Diagnostic> {
+        let Test { name, workload, expect } = test;
+        if expect.is_empty() {
+            let help = "give it a `nodeSelector`, `rules` or an `outcome` to check";
+            return Err(self.error(name.span, "this test expects nothing", help));
+        }
+        let expected = Placement::expected(expect);
+        if let Some(outcome) = &expect.outcome
+            && !OUTCOMES.contains(&expected.outcome.as_str())
+        {
+            let message = format!("unknown outcome {}", quoted(outcome));
+            return Err(self.error(outcome.span, message, suggestion(outcome, OUTCOMES)));
+        }
+
+        let mut inline = Manifests::new(NAMESPACE);
+        let manifest = match workload.scalar(&self.source) {
+            Ok(reference) => self.find(reference, workload.span)?,
+            Err(object) => {
+                inline.add(&self.source, Some(workload.span), object.clone())?;
+                let [manifest] = &inline.all[..] else {
+                    let help = "write a test for each of its items";
+                    return Err(self.error(workload.span, "this is a list, not a workload", help));
+                };
+                manifest
+            }
+        };
+        let mut trial = Trial { name: name.to_string(), ..Trial::default() };
+        let actual = self.place(manifest, workload.span, &mut trial)?;
+        Ok(Trial { expected: expected.lines(expect), actual: actual.lines(expect), ..trial })
+    }
+
+    fn place(&self, of: &Manifest, span: Span, trial: &mut Trial) -> Result<Placement, Diagnostic> {
+        let pod = match self.manifests.creates(of)? {
+            Creates::Pod(pod) => pod,
+            Creates::Invalid(reason) => {
+                trial.notes.push(reason);
+                return Ok(Placement { outcome: "invalid".into(), ..Placement::default() });
+            }
+            Creates::Nothing => {
+                let help = "name a Pod, a kind with a pod template, a Build or a BuildRun";
+                return Err(self.error(span, format!("{of} creates no Pod"), help));
+            }
+        };
+        trial.assumptions.clone_from(&pod.assumptions);
+        let (workload, mut facts) = (pod.workload()?, pod.facts());
+        let (policy, assumptions) = (&self.policy, &mut trial.assumptions);
+        let decision =
+            self.manifests.decide(policy, &workload, &mut facts, pod.options(), assumptions)?;
+        trial.notes.extend(decision.denial().into_iter().chain(decision.warnings()));
+        if let Outcome::Skipped(why) = decision.outcome {
+            trial.notes.push(format!("it is skipped: {why}"));
+        }
+        Ok(Placement {
+            outcome: decision.outcome.name().into(),
+            rules: decision.selection.rules().map(|rule| rule.name.to_string()).collect(),
+            scheduling: decision.placed.scheduling,
+        })
+    }
+
+    /// `reference` is `Kind/name` or `Kind/namespace/name`.
+    fn find(&self, reference: &str, span: Span) -> Result<&Manifest, Diagnostic> {
+        let in_full = |it: &Manifest| format!("{}/{}/{}", it.kind(), it.namespace, it.name());
+        let mut found = self.manifests.all.iter().filter(|it| {
+            [it.to_string(), in_full(it)].iter().any(|name| name.eq_ignore_ascii_case(reference))
+        });
+        let reference_is = |what| format!("{} is {what} the manifests", quoted(reference));
+        match (found.next(), found.next()) {
+            (Some(only), None) => Ok(only),
+            (Some(first), Some(_)) => {
+                let help = format!("keep one, or add the namespace: {}", quoted(&in_full(first)));
+                Err(self.error(span, reference_is("more than once among"), help))
+            }
+            (None, _) => {
+                let names: Vec<_> = self.manifests.all.iter().map(ToString::to_string).collect();
+                let help = if names.is_empty() {
+                    "list its file under `manifests`".to_owned()
+                } else {
+                    suggestion(reference, names.iter().map(String::as_str))
+                };
+                Err(self.error(span, reference_is("not among"), help))
+            }
+        }
+    }
+
+    fn error(&self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(&self.source, span, message).with_help(help)
+    }
+}
