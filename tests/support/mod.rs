@@ -19,6 +19,7 @@
 mod api;
 mod cleanup;
 mod cluster;
+mod command;
 mod manual;
 mod objects;
 mod pki;
@@ -41,7 +42,8 @@ pub use self::{
     api::{Api, Reply},
     cleanup::Scratch,
     cluster::Cluster,
-    manual::code_blocks,
+    command::Ran,
+    manual::{code_blocks, run_console_examples},
     objects::{
         Object, cron_job, deployment, example_policy, fixture, job, labels, pod, policy, yaml,
     },
