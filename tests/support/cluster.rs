@@ -90,6 +90,11 @@ impl Cluster {
         cluster
     }
 
+    /// Leaves only etcd and the API server.
+    pub fn stop_controllers(&mut self) {
+        self.controllers.clear();
+    }
+
     /// `kill -9`. What etcd holds is kept.
     pub fn stop_api_server(&self) {
         lock(&self.api_server).take();

@@ -81,13 +81,17 @@ impl Process {
 
     /// A figure from `/proc/PID/status`: `VmRSS` is resident memory, and `VmHWM` its peak.
     pub fn memory_kib(&self, field: &str) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid()));
-        (status.expect("the process is running").lines())
-            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
-            .unwrap_or_else(|| panic!("no {field} in the process's status"))
+        self.try_memory_kib(field).expect("the process is running")
     }
 
-    pub(super) fn last_lines(&self, count: usize) -> String {
+    /// `None` once it has ended.
+    pub fn try_memory_kib(&self, field: &str) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).ok()?;
+        let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+        line.split_whitespace().nth(1)?.parse().ok()
+    }
+
+    pub fn last_lines(&self, count: usize) -> String {
         let output = self.output();
         let lines: Vec<_> = output.lines().collect();
         lines[lines.len().saturating_sub(count)..].join("\n")

@@ -6,9 +6,9 @@ use super::{job_with, pod_with, under};
 use crate::support::{Object, Webhook, policy, review};
 
 /// As the decision's log line has it.
-fn identity(webhook: &Webhook, pod: Value) -> String {
+fn identity(webhook: &Webhook, pod: &Value) -> String {
     let uid = format!("uid-{}", webhook.metrics().count("decisions_total", ""));
-    webhook.ask("/mutate", &review(&pod).with(json!({"request": {"uid": uid}})));
+    webhook.ask("/mutate", &review(pod).with(json!({"request": {"uid": uid}})));
     webhook.wait_for_log(|line| line["uid"] == uid).text("/identity").to_owned()
 }
 
@@ -25,20 +25,20 @@ fn controllers_that_are_known_by_their_labels() {
         include_str!("../../fixtures/identities.txt").lines().filter(|line| !line.starts_with('#'))
     {
         let (labels, expected) = line.split_once(" => ").unwrap();
-        let found = identity(&webhook, pod_with("{}").labelled(labels));
+        let found = identity(&webhook, &pod_with("{}").labelled(labels));
         assert_eq!(found, expected.replace("nobody", ""), "{labels}");
     }
     let memcached = pod_with("{}").labelled("name=memcached").within("flux");
-    assert_eq!(identity(&webhook, memcached), "flux-v1/memcached");
+    assert_eq!(identity(&webhook, &memcached), "flux-v1/memcached");
 }
 
 #[test]
 fn a_fleet_git_job_shows_its_shard_and_repository_in_one_argument() {
     let webhook = under("[]");
     let label = "--label=team=,fleet.cattle.io/repo-name=app,fleet.cattle.io/shard-ref=east";
-    let found = identity(&webhook, running("fleet", "git-app", &["apply", label]));
+    let found = identity(&webhook, &running("fleet", "git-app", &["apply", label]));
     assert_eq!(found, "fleet/git-sync shard=east build=app");
-    assert_eq!(identity(&webhook, running("fleet", "other", &[label])), "");
+    assert_eq!(identity(&webhook, &running("fleet", "other", &[label])), "");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_flux_shard_is_what_its_selector_requires() {
         ("sharding.fluxcd.io/key notin (a)", ""),
     ] {
         let pod = running("manager", "helm-controller", &["--watch-label-selector", selector]);
-        assert_eq!(identity(&webhook, pod), format!("flux/helm-controller{shard}"));
+        assert_eq!(identity(&webhook, &pod), format!("flux/helm-controller{shard}"));
     }
     for name in [
         "source-controller",
@@ -65,8 +65,8 @@ fn a_flux_shard_is_what_its_selector_requires() {
         "source-watcher",
     ] {
         let labelled = running("manager", "other", &[]).labelled(&format!("app={name}"));
-        assert_eq!(identity(&webhook, labelled), format!("flux/{name}"));
-        assert_eq!(identity(&webhook, running("manager", name, &[])), format!("flux/{name}"));
+        assert_eq!(identity(&webhook, &labelled), format!("flux/{name}"));
+        assert_eq!(identity(&webhook, &running("manager", name, &[])), format!("flux/{name}"));
     }
 }
 
@@ -108,19 +108,19 @@ fn a_users_own_controller_reads_each_kind_of_source() {
 #[test]
 fn own_definitions_come_first_and_shadow_a_built_in_one() {
     let webhook = Webhook::serving(policy("[]") + ACME);
-    assert_eq!(identity(&webhook, running("runner", "a", &[]).labelled("app=flux")), "acme/runner");
-    assert_eq!(identity(&webhook, pod_with("{}").labelled("mine=")), "tekton/mine");
-    assert_eq!(identity(&webhook, pod_with("{}").labelled("tekton.dev/taskRun=t")), "");
+    assert_eq!(identity(&webhook, &running("runner", "a", &[]).labelled("app=flux")), "acme/runner");
+    assert_eq!(identity(&webhook, &pod_with("{}").labelled("mine=")), "tekton/mine");
+    assert_eq!(identity(&webhook, &pod_with("{}").labelled("tekton.dev/taskRun=t")), "");
 }
 
 #[test]
 fn the_log_holds_no_argument_or_variable_even_when_identity_is_read_from_one() {
     let webhook = Webhook::serving(policy("[]") + ACME);
-    let found = identity(&webhook, running("runner", "a", &["--shard=hunter2"]));
+    let found = identity(&webhook, &running("runner", "a", &["--shard=hunter2"]));
     assert_eq!(found, "acme/runner shard=<flag --shard>");
     identity(
         &webhook,
-        pod_with("containers: [{name: runner, env: [{name: SHARD, value: hunter2}]}]"),
+        &pod_with("containers: [{name: runner, env: [{name: SHARD, value: hunter2}]}]"),
     );
     assert!(!webhook.output().contains("hunter2"));
 }

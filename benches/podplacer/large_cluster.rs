@@ -1,0 +1,114 @@
+//! The server's caches, and `drift`, on a cluster of 5,000 namespaces, 20,000 Jobs and 10,000 Pods.
+
+use std::sync::Mutex;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::report::{Rounds, at_most, mib, note};
+use crate::support::{
+    Cluster, ENABLED, Object, Process, Webhook, binary, in_parallel, job, patched, policy,
+};
+use crate::work;
+
+const NAMESPACES: usize = 5000;
+const JOBS: usize = 20_000;
+const PODS: usize = 10_000;
+const PODS_PER_JOB: usize = 2;
+
+/// It needs the namespace and the owner of every Pod.
+const RULES: &str = "
+- name: nightly
+  match: {namespaceSelector: tier=batch, owner: {selector: schedule=nightly}}
+  nodeSelector: {pool: spot}";
+
+pub fn run() {
+    let mut cluster = Cluster::start_with(&["--disable-admission-plugins=ServiceAccount"]);
+    // They would only compete for the CPU, making service accounts and Pods.
+    cluster.stop_controllers();
+    let jobs = populate(&cluster);
+    let template = work::pod(1);
+    let pod_of = |job: &Value, n: usize| {
+        template.clone().named(&format!("pod-{n}")).within(job.namespace()).owned_by(job)
+    };
+
+    let webhook = Webhook::serving_with(policy(RULES), |command| {
+        command.env("KUBECONFIG", &cluster.kubeconfig);
+    });
+    in_parallel(JOBS / 100, |batch| {
+        let mut connection = webhook.connect();
+        for job in &jobs[batch * 100..][..100] {
+            let pod = pod_of(job, 0);
+            let reply = connection.post("/mutate", &work::review(&pod)).body;
+            let review: Value = serde_json::from_str(&reply).expect("it was decided");
+            assert_eq!(patched(&pod, &review["response"]).applied_rules(), "nightly");
+        }
+    });
+    note(
+        "Owners looked up",
+        webhook.metrics().count("lookups_total", "resource=owner,result=found"),
+    );
+    at_most(
+        "Peak MiB with 5,000 namespaces and 20,000 owners",
+        &mib(webhook.memory_kib("VmHWM")),
+        48.0,
+    );
+
+    in_parallel(PODS, |n| drop(cluster.api.create(&pod_of(&jobs[n / PODS_PER_JOB], n))));
+    drift(&cluster, "a selector for every Pod", "- {name: all, nodeSelector: {pool: spot}}");
+    drift(&cluster, "rules that look up every owner", RULES);
+}
+
+/// Returns the Jobs as stored.
+fn populate(cluster: &Cluster) -> Vec<Value> {
+    in_parallel(NAMESPACES, |n| {
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace"}).named(&format!("team-{n}"));
+        cluster.api.create(
+            &namespace.labelled(&format!("{ENABLED},tier=batch,team=t{n},cost-centre=c{n}")),
+        );
+    });
+    let jobs = Mutex::new(Vec::new());
+    in_parallel(JOBS, |n| {
+        let job = job(&format!("team-{}", n % NAMESPACES), &format!("job-{n}"));
+        let stored =
+            cluster.api.create(&job.labelled("schedule=nightly,app.kubernetes.io/name=report"));
+        jobs.lock().expect("no thread panicked").push(stored);
+    });
+    jobs.into_inner().expect("no thread panicked")
+}
+
+/// Every Pod has drifted, which is the most that there can be to remember.
+fn drift(cluster: &Cluster, what: &str, rules: &str) {
+    let policy = cluster.files.write("drift.yaml", policy(rules));
+    let (mut seconds, mut peak_kib) = (Vec::new(), 0);
+    for _ in 0..3 {
+        let started = Instant::now();
+        let mut command = binary();
+        let process = Process::spawn(
+            command
+                .arg("drift")
+                .arg("--policy")
+                .arg(&policy)
+                .env("KUBECONFIG", &cluster.kubeconfig),
+        );
+        while let Some(kib) = process.try_memory_kib("VmHWM") {
+            peak_kib = peak_kib.max(kib);
+            thread::sleep(Duration::from_millis(5));
+        }
+        assert_eq!(process.wait_for_exit().code(), Some(1));
+        seconds.push(started.elapsed().as_secs_f64());
+        assert!(
+            process.output().contains(&format!("{PODS} of {PODS}")),
+            "{}",
+            process.last_lines(5)
+        );
+    }
+    at_most(
+        format_args!("Seconds for drift over 10,000 Pods, with {what}"),
+        &Rounds(seconds),
+        10.0,
+    );
+    at_most("  peak MiB", &mib(peak_kib), 64.0);
+}

@@ -1,0 +1,39 @@
+//! `make bench`. `docs/performance.md` explains the figures.
+//!
+//! Each is a ratio within this one run, or a size, so a slower machine moves it little. Name parts
+//! to run only those: `cargo bench --bench podplacer -- throughput reload`.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod api_server;
+mod empty;
+mod h2load;
+mod large_cluster;
+mod loading;
+mod report;
+mod throughput;
+mod work;
+
+const PARTS: [(&str, fn()); 5] = [
+    ("throughput", throughput::run),
+    ("loading", loading::scaling),
+    ("reload", loading::under_load),
+    ("api-server", api_server::run),
+    ("large-cluster", large_cluster::run),
+];
+
+fn main() {
+    let named: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if named == [empty::ARGUMENT] {
+        return empty::serve();
+    }
+    let known = PARTS.map(|(name, _)| name);
+    assert!(named.iter().all(|name| known.contains(&name.as_str())), "the parts are {known:?}");
+    for (name, run) in PARTS {
+        if named.is_empty() || named.iter().any(|wanted| wanted == name) {
+            println!("\n{name}");
+            run();
+        }
+    }
+}

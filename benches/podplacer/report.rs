@@ -1,0 +1,75 @@
+//! Rounds, medians, and the lines that are printed.
+
+use std::fmt::Display;
+
+/// Measures each subject in turn, `count` times over, so that a slow moment hits them all alike.
+pub fn interleaved<S, const N: usize>(
+    count: usize,
+    subjects: &[S; N],
+    mut measure: impl FnMut(&S) -> f64,
+) -> [Rounds; N] {
+    let mut all = [const { Rounds(Vec::new()) }; N];
+    for round in 0..count {
+        for turn in 0..N {
+            let position = (round + turn) % N;
+            all[position].0.push(measure(&subjects[position]));
+        }
+    }
+    all
+}
+
+pub struct Rounds(pub Vec<f64>);
+
+impl Rounds {
+    pub fn median(&self) -> f64 {
+        self.percentile(50)
+    }
+
+    pub fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted[(sorted.len() - 1) * percent / 100]
+    }
+
+    /// Round by round.
+    pub fn with(&self, other: &Self, combine: fn(f64, f64) -> f64) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(a, b)| combine(*a, *b)).collect())
+    }
+
+    pub fn over(&self, other: &Self) -> Self {
+        self.with(other, |a, b| a / b)
+    }
+
+    pub fn minus(&self, other: &Self) -> Self {
+        self.with(other, |a, b| a - b)
+    }
+}
+
+pub fn note(what: impl Display, figure: impl Display) {
+    println!("  {:<66} {figure}", what.to_string());
+}
+
+pub fn at_least(what: impl Display, rounds: &Rounds, target: f64) {
+    judged(what, rounds, "at least", target, rounds.median() >= target);
+}
+
+pub fn at_most(what: impl Display, rounds: &Rounds, target: f64) {
+    judged(what, rounds, "at most", target, rounds.median() <= target);
+}
+
+fn judged(what: impl Display, rounds: &Rounds, bound: &str, target: f64, met: bool) {
+    let [least, median, most] = [0, 50, 100].map(|percent| rounds.percentile(percent));
+    let range =
+        if rounds.0.len() > 1 { format!(" ({least:.2} to {most:.2})") } else { String::new() };
+    note(
+        what,
+        format_args!(
+            "{median:.2}{range}; {bound} {target}: {}",
+            if met { "met" } else { "MISSED" }
+        ),
+    );
+}
+
+pub fn mib(kib: u64) -> Rounds {
+    Rounds(vec![f64::from(u32::try_from(kib).expect("under 4 TiB")) / 1024.0])
+}

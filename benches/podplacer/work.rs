@@ -1,0 +1,75 @@
+//! The Pod, its review and the rules.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use crate::support::{self, Object, yaml};
+
+/// The one rule that applies to the Pod, under any keying.
+pub const RULE: &str = "r42";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Keyed {
+    Build,
+    Namespace,
+    Label,
+}
+
+pub fn rules(count: usize, keyed: Keyed) -> String {
+    let mut policy = "version: 1\nrules:\n".to_owned();
+    for n in 0..count {
+        let scope = match keyed {
+            Keyed::Build => format!("controller: shipwright, build: b{n}"),
+            Keyed::Namespace => format!("namespace: n{n}"),
+            Keyed::Label => format!("podSelector: team=t{n}"),
+        };
+        let toleration = format!("{{key: dedicated, value: p{n}, effect: NoSchedule}}");
+        let placement = format!("nodeSelector: {{pool: p{n}}}, tolerations: [{toleration}]");
+        writeln!(policy, "- {{name: r{n}, match: {{{scope}}}, {placement}}}")
+            .expect("it is a String");
+    }
+    policy
+}
+
+/// A Shipwright Pod with three containers, or with everything `times` over.
+pub fn pod(times: usize) -> Value {
+    let mut pod = yaml(include_str!("pod.yaml"));
+    let original = pod.clone();
+    for copy in 1..times {
+        for list in ["containers", "volumes"] {
+            let copies = original["spec"][list].as_array().expect("a list").iter();
+            let copies = copies
+                .map(|it| it.clone().with(json!({"name": format!("{}-{copy}", it.text("/name"))})));
+            pod["spec"][list].as_array_mut().expect("a list").extend(copies);
+        }
+        for map in ["labels", "annotations"] {
+            for (key, value) in original["metadata"][map].as_object().expect("a map") {
+                pod["metadata"][map][format!("{key}-{copy}")] = value.clone();
+            }
+        }
+    }
+    pod
+}
+
+pub fn review(pod: &Value) -> Vec<u8> {
+    let kind = json!({"group": "", "version": "v1", "kind": "Pod"});
+    let resource = json!({"group": "", "version": "v1", "resource": "pods"});
+    let request = json!({
+        "resource": resource, "requestKind": kind, "requestResource": resource, "name": pod.name(),
+        "userInfo": {
+            "username": "system:serviceaccount:tekton-pipelines:tekton-pipelines-controller",
+            "groups": ["system:serviceaccounts", "system:serviceaccounts:tekton-pipelines", "system:authenticated"],
+        },
+        "dryRun": false,
+        "options": {"kind": "CreateOptions", "apiVersion": "meta.k8s.io/v1"},
+    });
+    support::review(pod).with(json!({"request": request})).to_string().into_bytes()
+}
+
+#[track_caller]
+pub fn assert_placed(pod: &Value) {
+    assert_eq!(pod.node_selector(), &json!({"pool": "p42"}));
+    assert_eq!(pod.added_tolerations(), ["dedicated=p42:NoSchedule"]);
+    assert_eq!(pod.applied_rules(), RULE);
+}
