@@ -5,6 +5,7 @@ mod facts;
 mod pod;
 mod shipwright;
 
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -20,7 +21,9 @@ use crate::yaml::{self, At, Diagnostic, Source, Span};
 pub struct Manifests {
     /// For objects that name none.
     namespace: String,
-    pub all: Vec<Manifest>,
+    all: Vec<Manifest>,
+    /// Positions in `all`. A whole cluster's Pods would be too many to search for each of them.
+    by_name: HashMap<String, Vec<usize>>,
 }
 
 pub struct Manifest {
@@ -32,7 +35,12 @@ pub struct Manifest {
 
 impl Manifests {
     pub fn new(namespace: &str) -> Self {
-        Self { namespace: namespace.to_owned(), all: vec![] }
+        Self { namespace: namespace.to_owned(), all: vec![], by_name: HashMap::new() }
+    }
+
+    /// In the order given.
+    pub fn all(&self) -> &[Manifest] {
+        &self.all
     }
 
     pub fn read(&mut self, source: &Arc<Source>) -> Result<(), Diagnostic> {
@@ -68,15 +76,18 @@ impl Manifests {
             "" => self.namespace.clone(),
             own => own.to_owned(),
         };
+        self.by_name
+            .entry(text(&object, "/metadata/name").into())
+            .or_default()
+            .push(self.all.len());
         self.all.push(Manifest { object, namespace, source: Arc::clone(source), span });
         Ok(())
     }
 
     /// Of two with one name, the later would be applied over the earlier.
     fn find(&self, kind: (&str, &str), namespace: Option<&str>, name: &str) -> Option<&Manifest> {
-        self.all.iter().rfind(|it| {
+        self.by_name.get(name)?.iter().map(|position| &self.all[*position]).rfind(|it| {
             it.group_and_kind() == kind
-                && it.text("/metadata/name") == name
                 && namespace.is_none_or(|namespace| it.namespace == namespace)
         })
     }
@@ -120,7 +131,10 @@ impl Manifest {
     /// `json` is from [`json_text`], which gives each field a line for the error to quote.
     fn parse<'a, T: Deserialize<'a>>(&self, json: &'a str) -> Result<T, Diagnostic> {
         serde_json::from_str(json).map_err(|error| {
-            let line = json.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+            let mut lines = json.lines().take(error.line()).collect::<Vec<_>>();
+            // Past an unexpected bracket, the parser stops in the next line's indentation.
+            lines.pop_if(|line| line.bytes().take(error.column()).all(|byte| byte == b' '));
+            let line = lines.pop().unwrap_or_default();
             let field = quoted(line.trim().trim_end_matches(','));
             let cause = error.to_string();
             if cause.contains("expected a string") {

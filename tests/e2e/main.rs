@@ -9,6 +9,7 @@ mod support;
 mod config_maps;
 mod demo;
 mod deploy;
+mod explain;
 mod failed_look_ups;
 mod inheritance;
 mod migration;

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod explain;
 mod placement;
 mod policy;
 mod serve;
+mod test_command;

@@ -84,7 +84,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
     };
 
     let (mut reports, mut objects) = (Vec::new(), Vec::new());
-    for manifest in &judge.manifests.all {
+    for manifest in judge.manifests.all() {
         let (report, object) = judge.explain(manifest).await?;
         reports.extend(report);
         objects.push(object);
@@ -110,7 +110,7 @@ fn from_files(args: &Args) -> anyhow::Result<Judge> {
         manifests.read(&input::source(path)?)?;
     }
     // Most likely, the command before us in a pipe failed.
-    ensure!(!manifests.all.is_empty(), "the manifests are empty");
+    ensure!(!manifests.all().is_empty(), "the manifests are empty");
     let nodes = Some(manifests.nodes()?).filter(|nodes| !nodes.is_empty());
     Ok(Judge { policy, manifests, nodes, live: None })
 }

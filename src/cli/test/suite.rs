@@ -94,7 +94,7 @@ impl Suite {
             Ok(reference) => self.find(reference, workload.span)?,
             Err(object) => {
                 inline.add(&self.source, Some(workload.span), object.clone())?;
-                let [manifest] = &inline.all[..] else {
+                let [manifest] = inline.all() else {
                     let help = "write a test for each of its items";
                     return Err(self.error(workload.span, "this is a list, not a workload", help));
                 };
@@ -137,7 +137,7 @@ impl Suite {
     /// `reference` is `Kind/name` or `Kind/namespace/name`.
     fn find(&self, reference: &str, span: Span) -> Result<&Manifest, Diagnostic> {
         let in_full = |it: &Manifest| format!("{}/{}/{}", it.kind(), it.namespace, it.name());
-        let mut found = self.manifests.all.iter().filter(|it| {
+        let mut found = self.manifests.all().iter().filter(|it| {
             [it.to_string(), in_full(it)].iter().any(|name| name.eq_ignore_ascii_case(reference))
         });
         let reference_is = |what| format!("{} is {what} the manifests", quoted(reference));
@@ -148,7 +148,7 @@ impl Suite {
                 Err(self.error(span, reference_is("more than once among"), help))
             }
             (None, _) => {
-                let names: Vec<_> = self.manifests.all.iter().map(ToString::to_string).collect();
+                let names: Vec<_> = self.manifests.all().iter().map(ToString::to_string).collect();
                 let help = if names.is_empty() {
                     "list its file under `manifests`".to_owned()
                 } else {

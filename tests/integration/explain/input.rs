@@ -1,0 +1,119 @@
+//! Manifests as people have them, and input that cannot be used.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::{explain, stream};
+use crate::support::{Object, Ran, Scratch, binary, labels, pod, read, repo, yaml};
+
+const RULES: &str = "[{name: a, match: {podSelector: app=web}, nodeSelector: {pool: a}}]";
+const POD: &str = "\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: web
+  labels:
+    app: web
+spec:
+  containers:
+    - name: main
+";
+
+#[test]
+fn every_ordinary_spelling_gives_the_same_explanation() {
+    let clean = explain(RULES, POD, &[]).succeeded();
+    assert!(clean.contains("+ nodeSelector pool=a"), "{clean}");
+    let bare = yaml(POD).with(json!({"apiVersion": null, "kind": null}));
+    let utf_16 = format!("\u{feff}{POD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = [
+        POD.replace('\n', "\r\n"),
+        format!("\u{feff}# Équipe données\n{POD}"),
+        format!("---\n# Source: chart/templates/empty.yaml\n---\n{POD}---\n"),
+        POD.replace("app: web", "'app': \"web\""),
+        POD.replace("app: web", "app: old\n    app: web\n    version:"),
+        format!("{POD}  nodeSelector:\n  tolerations:\n  affinity: {{}}\n"),
+        format!("{:#}", yaml(POD)).replace("  ", "\t"),
+        json!({"apiVersion": "v1", "kind": "List", "items": [yaml(POD)]}).to_string(),
+        json!({"apiVersion": "v1", "kind": "PodList", "items": [bare]}).to_string(),
+    ];
+    let latin_1 = [b"# caf\xe9\n", POD.as_bytes()].concat();
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf_16, latin_1]) {
+        let shown = String::from_utf8_lossy(&bytes).into_owned();
+        assert_eq!(explain(RULES, bytes, &[]).succeeded(), clean, "{shown}");
+    }
+}
+
+#[test]
+fn yaml_output_keeps_the_meaning_of_every_scalar() {
+    let output =
+        explain(RULES, read("tests/fixtures/explain/scalars.yaml"), &["-oyaml"]).succeeded();
+    for line in [r#"version: "1.10""#, r#"switch: "on""#, r#"equals: "=""#, "defaultMode: 420"] {
+        assert!(output.contains(line), "{line} in\n{output}");
+    }
+    assert_eq!(explain(RULES, &output, &["-oyaml"]).succeeded(), output);
+}
+
+#[test]
+fn a_bad_manifest_gets_one_message_that_names_the_cause() {
+    for (manifest, cause) in [
+        (POD.replace("  name: web", "\tname: web"), "indented with a tab"),
+        (POD.replace("name: web", "name: {{ .Release.Name }}"), "render it first"),
+        (format!("{{{{- if .Values.enabled }}}}\n{POD}"), "render it first"),
+        (POD.replace("app: web", "app: 1.5"), "`\"app\": 1.5` must be a string"),
+        (format!("{POD}  tolerations: {{key: a}}"), "`\"tolerations\": {` has the wrong type"),
+        (POD.replace("kind: Pod\n", ""), "it has no `kind`"),
+        (POD.replace("spec:", "spek:"), "Pod/web cannot be read: it has no `spec`"),
+        (POD.replace("v1\nkind: Pod", "batch/v1\nkind: Job"), "it has no pod template"),
+        ("Error: chart not found".to_owned(), "not a Kubernetes object"),
+        ("# nothing\n".to_owned(), "the manifests are empty"),
+    ] {
+        explain(RULES, manifest, &[]).assert_could_not_run(cause);
+    }
+}
+
+#[test]
+fn a_bad_command_line_gets_one_message_that_names_the_cause() {
+    let home = Scratch::new();
+    let policy = "--policy=deploy/policies/flux.yaml";
+    for (arguments, cause) in [
+        (&[policy, "-f", "absent.yaml"][..], "cannot read absent.yaml"),
+        (&["--policy=-", "-f", "-"], "standard input can be read once"),
+        (&["-f", "pod.yaml"], "--policy"),
+        (&[policy, "-f", "pod.yaml", "--context=prod"], "cannot be used with"),
+        (&["-f", "pod.yaml", "--policy-namespace=ops"], "cannot be used with"),
+        (&["deployment/web"], "write pod/NAME or job/NAME"),
+        (&["pod/web"], "cannot connect to a cluster"),
+    ] {
+        let mut command = binary();
+        command.current_dir(repo("")).env("KUBECONFIG", home.path().join("absent"));
+        Ran::from(command.arg("explain").args(arguments)).assert_could_not_run(cause);
+    }
+}
+
+#[test]
+fn an_invalid_policy_is_a_finding() {
+    let ran = explain("[{name: a, nodeSelectr: {a: b}}]", POD, &[]);
+    assert!(ran.status == 1 && ran.stderr.contains("did you mean `nodeSelector`?"), "{ran:?}");
+}
+
+#[test]
+fn several_policies_layer_in_the_order_given() {
+    let files = Scratch::new();
+    let later =
+        files.write("later.yaml", "{version: 1, rules: [{name: a, nodeSelector: {pool: b}}]}");
+    let ran = explain(RULES, POD, &["-oyaml", "--policy", later.to_str().unwrap()]);
+    assert_eq!(yaml(&ran.succeeded()).node_selector(), &labels("pool=b"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let files = Scratch::new();
+    let manifests = files.write("pods.yaml", stream(&[pod("apps", "web")]));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = binary();
+    command.args(["explain", "--policy"]).arg(repo("deploy/policies/flux.yaml"));
+    let output = command.arg("-f").arg(manifests).stdout(Stdio::from(writer)).output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}

@@ -1,0 +1,107 @@
+//! Builds and BuildRuns, as Shipwright would merge and validate them.
+
+use serde_json::{Value, json};
+
+use super::{explain, report, stream};
+use crate::support::{Object, yaml};
+
+fn object(kind: &str, name: &str, spec: &str) -> Value {
+    json!({"apiVersion": "shipwright.io/v1beta1", "kind": kind, "spec": yaml(spec)}).named(name)
+}
+
+fn run_of_web(fields: &str) -> Value {
+    object("BuildRun", "web-1", &format!("{{build: {{name: web}}, {fields}}}"))
+}
+
+#[test]
+fn a_run_s_fields_lie_over_its_build_s() {
+    let build = "
+nodeSelector: {pool: build, disk: ssd}
+tolerations: [{key: a, operator: Exists}, {key: b, operator: Exists}]
+schedulerName: build
+runtimeClassName: kata";
+    let run = "nodeSelector: {pool: run}, schedulerName: run, \
+               tolerations: [{key: b, operator: Equal, value: run}]";
+    let objects = [object("Build", "web", build), run_of_web(run)];
+    let all = explain("[]", stream(&objects), &["-ojson"]).json();
+    let [only] = all.items("/workloads") else { panic!("{all}") };
+    let expected = "
+nodeSelector: {pool: run, disk: ssd}
+tolerations:
+  - {key: b, operator: Equal, value: run, effect: NoSchedule}
+  - {key: a, operator: Exists, effect: NoSchedule}
+schedulerName: run
+runtimeClassName: kata";
+    assert_eq!(only["placement"], yaml(expected));
+    assert_eq!(only["identities"][0]["build"], json!(["web"]));
+    assert_eq!(only["identities"][0]["run"], json!(["web-1"]));
+}
+
+#[test]
+fn an_inline_spec_has_no_build_and_a_missing_build_is_reported() {
+    let inline = object("BuildRun", "once", "build: {spec: {nodeSelector: {pool: a}}}");
+    let inline = report("[]", &[inline]);
+    assert_eq!(inline["identities"][0]["build"], json!([]));
+    assert_eq!(inline["placement"], yaml("nodeSelector: {pool: a}"));
+
+    let alone = report("[]", &[run_of_web("")]);
+    assert!(alone.text("/warnings/0").starts_with("Build default/web is not among the manifests"));
+}
+
+#[test]
+fn rules_see_the_strategy_s_steps_and_the_run_s_service_account() {
+    let rules = "
+- name: gpu
+  match: {container: step-train, resource: nvidia.com/gpu, serviceAccount: ci}
+  nodeSelector: {pool: gpu}";
+    let steps = "steps: [{name: train, image: x, resources: {limits: {nvidia.com/gpu: 1}}}]";
+    let objects = [
+        run_of_web("serviceAccount: ci"),
+        object("Build", "web", "strategy: {kind: ClusterBuildStrategy, name: train}"),
+        object("ClusterBuildStrategy", "train", steps),
+    ];
+    assert_eq!(report(rules, &objects)["placement"], yaml("nodeSelector: {pool: gpu}"));
+}
+
+#[track_caller]
+fn assert_invalid(objects: &[Value], code: &str) {
+    let ran = explain("[]", stream(objects), &["-ojson"]);
+    let report = &ran.json()["workloads"][0];
+    assert_eq!((ran.status, report.text("/outcome")), (1, "invalid"), "{report}");
+    assert!(report.text("/reason").starts_with(&format!("{code}: ")), "{report}");
+}
+
+#[test]
+fn a_bad_field_gets_shipwright_s_reason_in_a_run_and_in_its_build() {
+    for (field, code) in [
+        ("nodeSelector: {'a b': c}", "NodeSelectorNotValid"),
+        ("nodeSelector: {a: b/c}", "NodeSelectorNotValid"),
+        ("tolerations: [{operator: Exists}]", "TolerationNotValid"),
+        ("tolerations: [{key: a, value: b}]", "TolerationNotValid"),
+        ("tolerations: [{key: a, operator: Equal, value: b c}]", "TolerationNotValid"),
+        ("tolerations: [{key: a, operator: Exists, effect: NoExecute}]", "TolerationNotValid"),
+        ("tolerations: [{key: a, operator: Exists, tolerationSeconds: 5}]", "TolerationNotValid"),
+        ("schedulerName: a b", "SchedulerNameNotValid"),
+        ("runtimeClassName: Kata", "RuntimeClassNameNotValid"),
+    ] {
+        assert_invalid(&[run_of_web(field)], code);
+        assert_invalid(&[run_of_web(""), object("Build", "web", field)], code);
+    }
+}
+
+#[test]
+fn a_run_needs_one_build_and_may_not_override_an_inline_one() {
+    let run = |spec: &str| [object("BuildRun", "once", spec)];
+    assert_invalid(&run("{}"), "BuildRunNoRefOrSpec");
+    assert_invalid(&run("build: {name: web, spec: {}}"), "BuildRunAmbiguousBuild");
+    for field in [
+        "nodeSelector: {a: b}",
+        "tolerations: [{key: a, operator: Exists}]",
+        "schedulerName: s",
+        "runtimeClassName: kata",
+    ] {
+        let spec = format!("{{build: {{spec: {{}}}}, {field}}}");
+        assert_invalid(&run(&spec), "BuildRunBuildFieldOverrideForbidden");
+    }
+    assert_eq!(report("[]", &run("{build: {spec: {}}, nodeSelector: {}}"))["outcome"], "unchanged");
+}

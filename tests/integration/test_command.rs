@@ -1,0 +1,125 @@
+//! `podplacer test`, and the tests that ship beside the example policies.
+
+use std::fs;
+
+use crate::support::{Ran, Scratch, binary, policy, repo, run_console_examples};
+
+const RULES: &str = "
+- name: all
+  nodeSelector: {version: '1.10', ssd: 'true'}
+  tolerations: [{key: a, operator: Exists}, {key: b, value: '1'}]
+  schedulerName: batch
+  runtimeClassName: kata
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]
+  onConflict: deny";
+
+/// A test file with one test, of a Pod in `pods.yaml`.
+fn expecting(expect: &str) -> String {
+    format!(
+        "version: 1\npolicy: policy.yaml\nmanifests: [pods.yaml]\ntests:\n  \
+         - name: it\n    workload: Pod/web\n    expect: {{{expect}}}\n"
+    )
+}
+
+/// From another directory than the file's, which its paths are relative to.
+fn test(file: &str) -> Ran {
+    let files = Scratch::new();
+    files.write("policy.yaml", policy(RULES));
+    files.write("later.yaml", policy("[{name: later, schedulerName: later}]"));
+    let pod = |metadata, spec| {
+        format!("---\n{{apiVersion: v1, kind: Pod, metadata: {{{metadata}}}, spec: {{{spec}}}}}\n")
+    };
+    let pods = [
+        pod("name: web", ""),
+        pod("name: twin, namespace: a", ""),
+        pod("name: twin, namespace: b", "schedulerName: own"),
+    ];
+    files.write("pods.yaml", pods.concat());
+    Ran::from(binary().arg("test").arg(files.write("policy.test.yaml", file)))
+}
+
+#[test]
+fn each_example_policy_has_tests_that_pass() {
+    let files = fs::read_dir(repo("deploy/policies")).unwrap().map(|it| it.unwrap().path());
+    let policies = files.filter(|path| !path.to_string_lossy().ends_with(".test.yaml"));
+    let ran =
+        Ran::from(binary().arg("test").args(policies.map(|it| it.with_extension("test.yaml"))));
+    assert_eq!(ran.stderr, "");
+    assert!(ran.succeeded().ends_with(" passed, 0 failed\n"));
+}
+
+#[test]
+fn the_manual_shows_real_output() {
+    run_console_examples("docs/commands/test.md");
+}
+
+#[test]
+fn each_expectation_can_pass_and_can_fail() {
+    let affinity = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
+                    {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]}}}";
+    let tolerations =
+        "tolerations: [{key: b, operator: Equal, value: 1}, {key: a, operator: Exists}]";
+    for (right, wrong, diff) in [
+        ("outcome: Patched", "outcome: skipped", "- outcome skipped\n      + outcome patched"),
+        ("rules: [all]", "rules: []", "- rules []\n      + rules [all]"),
+        (
+            "nodeSelector: {version: 1.10, ssd: true}",
+            "nodeSelector: {ssd: true}",
+            "  nodeSelector ssd=true\n      + nodeSelector version=1.10",
+        ),
+        (tolerations, "tolerations: null", "+ toleration a=*\n      + toleration b=1"),
+        (affinity, "affinity: {}", "+ required affinity zone"),
+        ("schedulerName: batch", "schedulerName: other", "- schedulerName other"),
+        ("runtimeClassName: kata", "runtimeClassName: ''", "+ runtimeClassName kata"),
+    ] {
+        assert!(test(&expecting(right)).succeeded().ends_with("1 passed, 0 failed\n"));
+        let failed = test(&expecting(wrong));
+        assert!(failed.status == 1 && failed.stdout.contains(diff), "{failed:?}");
+    }
+}
+
+#[test]
+fn a_denied_workload_fails_unless_that_is_expected() {
+    let of_twin = |expect| test(&expecting(expect).replace("Pod/web", "pod/b/twin"));
+    let failed = of_twin("schedulerName: own");
+    assert_eq!(failed.status, 1);
+    assert!(failed.stdout.contains("note: rule all insists on schedulerName batch"), "{failed:?}");
+    assert_eq!(of_twin("outcome: denied").status, 0);
+}
+
+#[test]
+fn several_policies_layer_in_order() {
+    let file = expecting("rules: [all, later], schedulerName: later");
+    assert_eq!(test(&file.replace("policy.yaml", "[policy.yaml, later.yaml]")).status, 0);
+}
+
+#[test]
+fn a_file_saved_on_windows_is_the_same_file() {
+    let file = format!("\u{feff}# Déploiement\n---\n{}", expecting("rules: [all]"));
+    assert_eq!(test(&file.replace('\n', "\r\n")).status, 0);
+}
+
+#[test]
+fn a_test_that_cannot_mean_what_it_says_is_an_error() {
+    let good = expecting("rules: [all]");
+    for (file, cause) in [
+        (expecting(""), "this test expects nothing"),
+        (expecting("nodeSelecter: {}"), "did you mean `nodeSelector`?"),
+        (expecting("tolerations: [{efect: NoSchedule}]"), "did you mean `effect`?"),
+        (expecting("outcome: patchd"), "did you mean `patched`?"),
+        (good.replace("Pod/web", "Pod/wab"), "did you mean `Pod/web`?"),
+        (good.replace("Pod/web", "Pod/twin"), "add the namespace: `Pod/a/twin`"),
+        (good.replace("Pod/web", "{apiVersion: v1, kind: Service}"), "creates no Pod"),
+        (good.replace("version: 1", "version: 2"), "unknown version `2`"),
+        (good.replace("pods.yaml", "absent.yaml"), "absent.yaml"),
+        (good.replace("policy.yaml", "[]"), "names no policy"),
+        (good.replace("    workload", "\tworkload"), "tab"),
+        ("version: 1\npolicy: policy.yaml\n".to_owned(), "has no tests"),
+        (String::new(), "is empty"),
+    ] {
+        test(&file).assert_could_not_run(cause);
+    }
+}
