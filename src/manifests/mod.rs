@@ -18,6 +18,21 @@ pub use pod::{Creates, FuturePod};
 use crate::text::quoted;
 use crate::yaml::{self, At, Diagnostic, Source, Span};
 
+/// Those that mean something here. In another letter case they would pass for kinds that do not.
+const KINDS: [&str; 11] = [
+    "Pod",
+    "Job",
+    "CronJob",
+    "Deployment",
+    "ReplicaSet",
+    "StatefulSet",
+    "DaemonSet",
+    "Namespace",
+    "Node",
+    "Build",
+    "BuildRun",
+];
+
 pub struct Manifests {
     /// For objects that name none.
     namespace: String,
@@ -60,7 +75,12 @@ impl Manifests {
             let help = "give manifests, as for `kubectl apply -f`";
             return Err(Diagnostic::error(source, span, message).with_help(help));
         }
-        let item_kind = text(&object, "/kind").strip_suffix("List").map(Value::from);
+        let kind = text(&object, "/kind");
+        if let Some(meant) = KINDS.iter().find(|it| **it != kind && it.eq_ignore_ascii_case(kind)) {
+            let error = Diagnostic::error(source, span, format!("unknown kind {}", quoted(kind)));
+            return Err(error.with_help(format!("did you mean `{meant}`?")));
+        }
+        let item_kind = kind.strip_suffix("List").map(Value::from);
         if let (Some(kind), Some(Value::Array(items))) = (item_kind, object.get_mut("items")) {
             for mut item in std::mem::take(items) {
                 // The API server leaves these out of the items of a PodList.

@@ -52,7 +52,10 @@ impl Manifests {
         if let Some(reason) = misuse(build_name, inline, &own).or_else(|| own.fault()) {
             return Ok(Creates::Invalid(reason));
         }
-        let found = build_name.and_then(|name| self.find((GROUP, "Build"), Some(namespace), name));
+        let found = match manifest.kind() {
+            "Build" => Some(manifest),
+            _ => build_name.and_then(|name| self.find((GROUP, "Build"), Some(namespace), name)),
+        };
         let build = found.map(|it| &it.object["spec"]).or(inline).unwrap_or(&Value::Null);
         let under: Fields = found.unwrap_or(manifest).read::<Option<_>>(build)?.unwrap_or_default();
         if let Some(reason) = under.fault() {

@@ -15,7 +15,12 @@ pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
     };
     let span = error.location().map(Span::from);
     let (message, help) = describe(error);
-    let habit = span.and_then(|span| habit(source.excerpt(span).line));
+    let habit = span.and_then(|span| {
+        // A key that lacks its space is noticed only on the next line.
+        let above = source.line_before(span).contains(":\u{a0}");
+        let advice = "the line above has a non-breaking space: type an ordinary one in its place";
+        habit(source.excerpt(span).line).or(above.then_some(advice))
+    });
     let diagnostic = Diagnostic::error(source, span, message);
     match habit.map(str::to_owned).or(help) {
         Some(help) => diagnostic.with_help(help),
@@ -83,6 +88,8 @@ fn habit(line: &str) -> Option<&'static str> {
     let indent = &line[..line.len() - line.trim_start().len()];
     if line.contains("{{") {
         Some("this looks like a Helm template: render it first, with `helm template`")
+    } else if line.starts_with("```") {
+        Some("this is a Markdown fence: remove it, and the one at the end")
     } else if indent.contains('\t') {
         Some("this line is indented with a tab, and YAML allows only spaces")
     } else if line.contains('\u{a0}') {

@@ -84,6 +84,10 @@ impl Source {
         self.in_outer_file(&excerpt).unwrap_or(excerpt)
     }
 
+    pub(super) fn line_before(&self, span: Span) -> &str {
+        self.line_index(span).checked_sub(1).map_or("", |index| self.line(index))
+    }
+
     /// A block scalar's lines stand in the outer file as they are, only indented.
     fn in_outer_file(&self, inner: &Excerpt) -> Option<Excerpt<'_>> {
         let (outer, span) = self.outer.as_ref()?;

@@ -91,6 +91,15 @@ fn a_denied_workload_fails_unless_that_is_expected() {
 }
 
 #[test]
+fn a_build_written_in_place_brings_its_own_fields() {
+    let build = "{apiVersion: shipwright.io/v1beta1, kind: Build, metadata: {name: web}, \
+                 spec: {nodeSelector: {own: a}}}";
+    let file = expecting("nodeSelector: {version: 1.10, ssd: true, own: a}");
+    let ran = test(&file.replace("Pod/web", build));
+    assert_eq!((ran.status, ran.stderr.as_str()), (0, ""));
+}
+
+#[test]
 fn several_policies_layer_in_order() {
     let file = expecting("rules: [all, later], schedulerName: later");
     assert_eq!(test(&file.replace("policy.yaml", "[policy.yaml, later.yaml]")).status, 0);
