@@ -8,7 +8,7 @@ mod spanned;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use source::{Source, Span};
@@ -20,17 +20,24 @@ const MAX_NODES: usize = 2_000_000;
 
 /// Every document in `source` that is not empty.
 pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
-    read_with(source, DuplicateKeyPolicy::Error)
+    read_with(source, DuplicateKeyPolicy::Error, NonFiniteFloatPolicy::Reject)
 }
 
 /// Of a repeated key the last counts, as it does for Helm and kubectl. Charts do repeat labels.
 pub fn read_leniently<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
-    read_with(source, DuplicateKeyPolicy::LastWins)
+    read_with(source, DuplicateKeyPolicy::LastWins, NonFiniteFloatPolicy::Reject)
+}
+
+/// Leniently, for a `T` that takes each number's spelling from the source. So an image tag such as
+/// `4321e987` need not fit in a float.
+pub fn read_as_typed<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
+    read_with(source, DuplicateKeyPolicy::LastWins, NonFiniteFloatPolicy::PassThrough)
 }
 
 fn read_with<T: DeserializeOwned>(
     source: &Arc<Source>,
     duplicates: DuplicateKeyPolicy,
+    overflows: NonFiniteFloatPolicy,
 ) -> Result<Vec<T>, Diagnostic> {
     // A big file without aliases, such as a cluster's Pods, costs no more than its size.
     let nodes = MAX_NODES.max(source.text().len() / 2);
@@ -38,6 +45,7 @@ fn read_with<T: DeserializeOwned>(
         with_snippet: false,
         emit_comments: false,
         duplicate_keys: duplicates,
+        non_finite_float_policy: overflows,
         legacy_octal_numbers: true,
         // Or an unquoted `!canary` would be a tag on nothing, and select everything.
         reject_unsupported_tags: true,

@@ -6,9 +6,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
 mod config_maps;
 mod demo;
 mod deploy;
+mod drift;
 mod explain;
 mod failed_look_ups;
 mod inheritance;

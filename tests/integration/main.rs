@@ -3,8 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
 mod explain;
+mod import;
 mod placement;
 mod policy;
+mod schema;
 mod serve;
 mod test_command;

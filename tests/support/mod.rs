@@ -26,6 +26,7 @@ mod pki;
 mod process;
 mod proxy;
 mod release;
+mod run;
 mod scheduling;
 mod server;
 mod tools;

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::report::{Group, Pod, Report};
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
-use crate::text::{counted, joined};
+use crate::text::{counted, joined, printable};
 
 /// One Deployment may have thousands. `-o json` lists them all.
 const PODS_SHOWN: usize = 10;
@@ -24,7 +24,7 @@ pub fn render(report: &Report, is_preview: bool) -> impl Display {
 
 fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
     let Group { namespace, owner, change, drifted, command } = group;
-    let (kind, name) = (owner.kind.escape_debug(), owner.name.escape_debug());
+    let (kind, name) = (printable(&owner.kind), printable(&owner.name));
     let rules = match &change.rules[..] {
         [] => "no rule".to_owned(),
         [rule] => format!("rule {rule}"),
@@ -33,11 +33,11 @@ fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
     writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({rules}){DIM:#}")?;
     for (sign, style, settings) in [('-', RED, &change.remove), ('+', GREEN, &change.add)] {
         for setting in settings {
-            writeln!(f, "  {style}{sign} {}{style:#}", setting.escape_debug())?;
+            writeln!(f, "  {style}{sign} {}{style:#}", printable(setting))?;
         }
     }
     if let Some(denial) = &change.denial {
-        writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", denial.escape_debug())?;
+        writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", printable(denial))?;
     } else if !drifted.any_node_fits {
         writeln!(f, "  {YELLOW}! no current node fits, so a new Pod would be Pending{YELLOW:#}")?;
     }
@@ -64,7 +64,7 @@ fn write_pod(f: &mut Formatter, Pod { name, node, misfits, .. }: &Pod) -> fmt::R
         None => writeln!(f, "  {name} has no node yet"),
         Some(node) if misfits.is_empty() => writeln!(f, "  {name} is on {node}, which still fits"),
         Some(node) => {
-            let reasons = joined(misfits.iter().map(|it| it.escape_debug()), ", ");
+            let reasons = printable(joined(misfits, ", "));
             writeln!(f, "  {name} is on {node}, which {YELLOW}does not fit{YELLOW:#}: {reasons}")
         }
     }

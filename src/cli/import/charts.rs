@@ -126,7 +126,8 @@ fn fleet(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
             for Entry { key, place, .. } in selector.0.extract_if(.., overruled) {
                 let message =
                     format!("{} of shard {} is not carried over", quoted(&key), quoted(&id));
-                let help = format!("Fleet lets the top-level {} win", quoted(&global[&key]));
+                let help =
+                    format!("Fleet lets the top-level value, {}, win", quoted(&global[&key]));
                 draft.warn(place.warning(message, help));
             }
         }

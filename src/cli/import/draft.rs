@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::values::{Entry, Place, Value, Values};
 use crate::policy::{self, lint};
+use crate::text::quoted;
 use crate::yaml::{Diagnostic, Source};
 
 /// The only fields that a policy reads as numbers. Any other number is a label's text.
@@ -41,6 +42,13 @@ impl Draft {
 
     /// Moves the placement out of `section`, into a new rule. With none, there is no rule.
     pub fn rule(&mut self, heading: &Heading, section: &mut Values) -> Result<(), Diagnostic> {
+        let selector = section.0.iter().filter(|entry| entry.key == "nodeSelector");
+        for (_, labels) in selector.flat_map(|entry| entry.value.maps()) {
+            for Entry { key, place, .. } in labels.0.iter().filter(|it| it.value.is_hollow()) {
+                let message = format!("{} has no value, and is not carried over", quoted(key));
+                self.warn(place.warning(message, "to select the empty value, write \"\""));
+            }
+        }
         let mut fields: Vec<_> =
             ["nodeSelector", "tolerations"].iter().filter_map(|key| section.take(key)).collect();
         if let Some(node) = section.section("affinity")?.and_then(|it| it.take("nodeAffinity")) {
@@ -112,7 +120,9 @@ impl Draft {
         self.word(place, &scalar(key));
         self.text.push(':');
         match value {
-            Value::Scalar { text, is_bare: true, place } if NUMBERS.contains(&key.as_str()) => {
+            Value::Scalar { text, place, .. }
+                if NUMBERS.contains(&key.as_str()) && is_number(text) =>
+            {
                 self.text.push(' ');
                 return self.word(place, text);
             }
@@ -155,6 +165,10 @@ impl Draft {
             write(self, item);
         }
     }
+}
+
+fn is_number(text: &str) -> bool {
+    text.parse().is_ok_and(|number: i64| number.to_string() == text)
 }
 
 /// `text` as every YAML reader takes it for that string: in quotes, unless it is a plain word.

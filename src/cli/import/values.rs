@@ -1,5 +1,6 @@
 //! Helm values, layered as Helm layers them. Each keeps its spelling and its place in its file.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -51,7 +52,7 @@ pub enum Value {
 impl Values {
     pub fn read(source: &Arc<Source>) -> Result<Self, Diagnostic> {
         let mut values = Self::default();
-        for document in yaml::read::<Written>(source)? {
+        for document in yaml::read_as_typed::<Written>(source)? {
             let place = Place { source: Arc::clone(source), span: document.span };
             let Value::Map(map) = Value::new(Some(document), source) else {
                 return Err(place.error("these are not Helm values", "expected `key: value` lines"));
@@ -61,26 +62,25 @@ impl Values {
         Ok(values)
     }
 
-    /// Maps are merged, and anything else, null included, takes the place of what was there.
+    /// Maps are merged, null removes what was there, and anything else takes its place.
     pub fn layer(&mut self, over: Self) {
         if self.0.is_empty() {
             return *self = over;
         }
-        for entry in over.0 {
-            match (self.0.iter_mut().find(|it| it.key == entry.key), entry) {
-                (
-                    Some(Entry { value: Value::Map(under), .. }),
-                    Entry { value: Value::Map(over), .. },
-                ) => {
-                    under.layer(over);
-                }
-                (Some(under), entry) => *under = entry,
-                (None, entry) => self.0.push(entry),
+        for Entry { key, place, value } in over.0 {
+            let Some(position) = self.0.iter().position(|under| under.key == key) else {
+                self.0.push(Entry { key, place, value });
+                continue;
+            };
+            match (&mut self.0[position].value, value) {
+                (Value::Map(under), Value::Map(over)) => under.layer(over),
+                (_, Value::Null) => drop(self.0.remove(position)),
+                (_, value) => self.0[position] = Entry { key, place, value },
             }
         }
     }
 
-    /// All but the null ones, which is how Helm removes a value.
+    /// All but the null ones.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.iter().filter(|entry| !matches!(entry.value, Value::Null))
     }
@@ -119,8 +119,12 @@ impl Value {
             ScalarOr::Nested(Nested::List(items)) => {
                 Self::List(items.into_iter().map(|item| Self::new(item, source)).collect())
             }
-            ScalarOr::Nested(Nested::Map(entries)) => {
-                let entries = entries.into_iter().map(|(key, value)| Entry {
+            ScalarOr::Nested(Nested::Map(mut entries)) => {
+                // Of a repeated key Helm takes the last.
+                let mut seen = HashSet::new();
+                entries.reverse();
+                entries.retain(|(key, _)| seen.insert(key.0.clone()));
+                let entries = entries.into_iter().rev().map(|(key, value)| Entry {
                     place: at(key.span),
                     key: key.value.0,
                     value: Self::new(value, source),

@@ -108,7 +108,10 @@ fn a_users_own_controller_reads_each_kind_of_source() {
 #[test]
 fn own_definitions_come_first_and_shadow_a_built_in_one() {
     let webhook = Webhook::serving(policy("[]") + ACME);
-    assert_eq!(identity(&webhook, &running("runner", "a", &[]).labelled("app=flux")), "acme/runner");
+    assert_eq!(
+        identity(&webhook, &running("runner", "a", &[]).labelled("app=flux")),
+        "acme/runner"
+    );
     assert_eq!(identity(&webhook, &pod_with("{}").labelled("mine=")), "tekton/mine");
     assert_eq!(identity(&webhook, &pod_with("{}").labelled("tekton.dev/taskRun=t")), "");
 }

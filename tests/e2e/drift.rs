@@ -1,0 +1,225 @@
+//! `drift`: what it finds, and that the commands that it prints do move the Pods.
+
+use std::{fs, process::Command};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Cluster, ENABLED, Object, REQUIRED, Ran, Release, code_blocks, cron_job, deployment,
+    in_parallel, job, labels, pod, policy, stdout_of, wait_until, yaml,
+};
+
+const PAGE: &str = "docs/commands/drift.md";
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn drift_is_found_and_can_be_mended() {
+    let cluster = Cluster::start();
+    cluster.add_node("general", "", &[]);
+    cluster.add_node("db-1", "pool=db", &[]);
+    cluster.add_node("builds-1", "pool=builds", &["dedicated=builds:NoSchedule"]);
+    drift(&cluster, "", "").fails_with(&["no policy found", "podplacer-system"]);
+    let nothing = drift(&cluster, "--policy new.yaml", "version: 1").exits(0);
+    assert!(nothing.warnings()[0].starts_with("no namespace has opted in"));
+
+    the_manuals_example_is_what_it_prints(&cluster);
+    only_pods_that_would_be_placed_are_checked(&cluster);
+    a_preview_warns_of_what_a_new_pod_would_meet(&cluster);
+    an_owners_name_stays_text(&cluster);
+    the_manuals_role_is_enough(&cluster);
+    the_printed_commands_move_the_pods(&cluster);
+    many_namespaces_and_pods_are_read_in_pages(&cluster);
+
+    cluster.stop_api_server();
+    drift(&cluster, "", "").fails_with(&["the API server is unreachable"]);
+}
+
+fn kubeconfig(cluster: &Cluster) -> String {
+    fs::read_to_string(&cluster.kubeconfig).expect("the cluster wrote it")
+}
+
+/// Runs it as an administrator, beside a file `new.yaml`.
+fn drift(cluster: &Cluster, flags: &str, new: &str) -> Ran {
+    let files = [("kubeconfig", &*kubeconfig(cluster)), ("new.yaml", new)];
+    Ran::with_files(&format!("drift {flags}"), &files)
+}
+
+/// The JSON report for these rules in one namespace.
+fn preview(cluster: &Cluster, namespace: &str, rules: &str) -> Value {
+    let selector = format!("--namespace-selector kubernetes.io/metadata.name={namespace}");
+    drift(cluster, &format!("--policy new.yaml -o json {selector}"), &policy(rules)).json()
+}
+
+fn on(node: &str, pod: Value) -> Value {
+    pod.with_pod_spec(json!({"nodeName": node}))
+}
+
+fn the_manuals_example_is_what_it_prints(cluster: &Cluster) {
+    cluster.add_namespace("shop", ENABLED);
+    // No StatefulSet controller runs here, so its Pods are made by hand.
+    let set = cluster.api.create(&deployment("shop", "db").with(json!({"kind": "StatefulSet"})));
+    for (name, node) in [("db-0", "db-1"), ("db-1", "general")] {
+        cluster.api.create(&on(node, pod("shop", name)).labelled("app=db").owned_by(&set));
+    }
+    cluster.api.create(&on("general", pod("shop", "web")));
+    let files = [("kubeconfig", &kubeconfig(cluster)), ("new.yaml", &code_blocks(PAGE, "yaml")[0])];
+    Ran::as_documented(PAGE, 0, &files).exits(1);
+    let report = Ran::with_files("drift --policy new.yaml -o json", &files).exits(1).json();
+    let documented: Value = serde_json::from_str(&code_blocks(PAGE, "json")[0]).expect("JSON");
+    assert_eq!(report, documented);
+}
+
+fn only_pods_that_would_be_placed_are_checked(cluster: &Cluster) {
+    for (namespace, label) in [("plain", ""), ("kube-system", ENABLED), ("own", ENABLED)] {
+        cluster.add_namespace(namespace, label);
+        cluster.api.create(&on("general", pod(namespace, "app")));
+    }
+    for phase in ["Succeeded", "Failed"] {
+        let done = cluster.api.create(&on("general", pod("shop", &phase.to_lowercase())));
+        cluster.api.patch(&format!("{}/status", done.path()), &json!({"status": {"phase": phase}}));
+    }
+    let ending = cluster.api.create(&on("general", pod("shop", "ending")));
+    cluster.api.send("DELETE", &ending.path(), "application/json", &Value::Null).accepted();
+
+    let all = policy("- {name: all, nodeSelector: {pool: db}}");
+    let report = drift(cluster, "--policy new.yaml --policy-namespace own -o json", &all).json();
+    assert_eq!((&report["namespacesChecked"], &report["podsChecked"]), (&json!(1), &json!(3)));
+    assert_eq!(report["podsDrifted"], 3);
+    for rule in ["{name: a, nodeSelector: {pool: db}, mode: audit}", "{name: a, skip: true}"] {
+        assert_eq!(preview(cluster, "shop", &format!("- {rule}"))["groups"], json!([]));
+    }
+}
+
+fn a_preview_warns_of_what_a_new_pod_would_meet(cluster: &Cluster) {
+    cluster.add_namespace("odd", "podplacer.io/placement=enabled,team=a");
+    cluster
+        .api
+        .create(&pod("odd", "waiting").with_pod_spec(json!({"nodeSelector": {"pool": "x"}})));
+    let group = |rule: &str| preview(cluster, "odd", &format!("- {rule}"))["groups"][0].clone();
+
+    let stranded =
+        group("{name: a, match: {namespaceSelector: team=a}, nodeSelector: {disk: ssd}}");
+    assert_eq!(stranded["anyNodeFits"], false);
+    let waiting = json!({"name": "waiting", "node": null, "nodeFits": null, "misfits": []});
+    assert_eq!(stranded["pods"], json!([waiting]));
+
+    assert_eq!(group("{name: a, nodeSelector: {pool: db}}"), Value::Null, "the Pod's own is kept");
+    let overridden = group("{name: a, nodeSelector: {pool: db}, onConflict: override}");
+    assert_eq!(overridden["remove"], json!(["nodeSelector pool=x"]));
+    let denied = group("{name: a, nodeSelector: {pool: db}, onConflict: deny}");
+    assert!(denied.text("/denial").contains("pool=x") && denied["command"].is_null(), "{denied}");
+
+    let orphan = policy("- {name: a, inheritFrom: {deployment: odd/absent}}");
+    let run = drift(cluster, "--policy new.yaml", &orphan).exits(0);
+    assert_eq!(
+        run.warnings(),
+        ["rule a inherits from Deployment odd/absent, which does not exist"]
+    );
+}
+
+/// Kubernetes does not check the name in an owner reference.
+fn an_owners_name_stays_text(cluster: &Cluster) {
+    let owners = json!([
+        {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "x; y\u{1b}[2J\n", "uid": "1"},
+        // The garbage collector leaves a Pod alone while it cannot resolve one of its owners.
+        {"apiVersion": "example.com/v1", "kind": "Unknown", "name": "z", "uid": "2"},
+    ]);
+    let strange = pod("odd", "strange").with(json!({"metadata": {"ownerReferences": owners}}));
+    cluster.api.create(&on("gone", strange));
+    let text = drift(cluster, "--policy new.yaml", &policy("- {name: a, schedulerName: s}")).stdout;
+    assert!(text.contains(r"StatefulSet odd/x; y\u{1b}[2J\n (rule a)"), "{text}");
+    assert!(text.contains("to move: kubectl -n odd delete pod strange\n"), "{text}");
+    assert!(text.contains("which does not fit: the node no longer exists"), "{text}");
+}
+
+fn the_manuals_role_is_enough(cluster: &Cluster) {
+    let token = cluster.token_of("plain", "default");
+    let reader = fs::read_to_string(cluster.write_kubeconfig(cluster.address, &token, "plain"));
+    let rules = policy("- {name: a, inheritFrom: {deployment: odd/absent}, schedulerName: s}");
+    let files = [("reader", reader.expect("just written")), ("new.yaml", rules)];
+    let run =
+        || Ran::with_files("drift --policy new.yaml --kubeconfig reader --context test", &files);
+    run().fails_with(&["cannot list namespaces", "forbidden"]);
+
+    let role = cluster.api.create(&yaml(&code_blocks(PAGE, "yaml")[1]));
+    let (role, account) =
+        (format!("--clusterrole={}", role.name()), "--serviceaccount=plain:default");
+    stdout_of(&mut cluster.kubectl(&["create", "clusterrolebinding", "drift", &role, account]));
+    wait_until("the role is in force", || run().status == 1);
+    assert!(run().stdout.contains("kubectl --kubeconfig=reader --context=test -n shop"));
+}
+
+fn the_printed_commands_move_the_pods(cluster: &Cluster) {
+    let podplacer = Release::running(cluster, &json!({}));
+    let rule =
+        |fields: &str| policy(&format!("- {{name: ci, match: {{namespace: ci}}, {fields}}}"));
+    podplacer.apply_policy("ci", &rule("nodeSelector: {pool: db}"));
+    cluster.add_namespace("ci", REQUIRED);
+    let nightly = cron_job("ci", "nightly").with(json!({"spec": {"concurrencyPolicy": "Forbid"}}));
+    for workload in [deployment("ci", "api"), nightly, job("ci", "once"), pod("ci", "solo")] {
+        // No kubelet is there to confirm that a Pod has stopped.
+        let workload = workload.with_pod_spec(json!({"terminationGracePeriodSeconds": 0}));
+        // Nor to report one ready, which a rolling update would wait for.
+        let recreate = json!({"spec": {"strategy": {"type": "Recreate"}}});
+        let workload =
+            if workload["kind"] == "Deployment" { workload.with(recreate) } else { workload };
+        assert_eq!(cluster.lands_on(&workload), "db-1");
+    }
+    assert!(drift(cluster, "", "").exits(0).stdout.starts_with("No drift among"));
+
+    let builds = "nodeSelector: {pool: builds}, tolerations: [{key: dedicated, value: builds}]";
+    podplacer.apply_policy("ci", &rule(builds));
+    let report = drift(cluster, "-o json", "").exits(1).json();
+    let groups = report.items("/groups");
+    let owners: Vec<_> = groups.iter().map(|group| group.text("/owner/kind")).collect();
+    assert_eq!(owners, ["CronJob", "Deployment", "Job", "Pod"]);
+    for group in groups {
+        assert_eq!(group["remove"], json!(["nodeSelector pool=db"]));
+        assert_eq!(
+            group["add"],
+            json!(["nodeSelector pool=builds", "toleration dedicated=builds"])
+        );
+        run_in_shell(cluster, group.text("/command"));
+    }
+    wait_until("every Pod has moved", || {
+        let pods = cluster.pods_in("ci");
+        pods.len() == 4 && pods.iter().all(|pod| pod.text("/spec/nodeName") == "builds-1")
+    });
+    drift(cluster, "", "").exits(0);
+
+    let other = podplacer.policy_config_map("other", "version: 2");
+    let other = other.with(json!({"metadata": {"labels": {"podplacer.io/policy": "other"}}}));
+    cluster.api.create(&other);
+    let run = drift(cluster, "--watch-label-selector podplacer.io/policy=other", "").exits(1);
+    assert!(run.warnings()[0].contains("podplacer-system/other is invalid, so it adds no rules"));
+    assert!(run.stdout.contains("Deployment ci/api (no rule)\n  - nodeSelector pool=builds\n"));
+    podplacer.uninstall();
+}
+
+fn run_in_shell(cluster: &Cluster, line: &str) {
+    let kubectl = cluster.kubectl(&[]);
+    let mut shell = Command::new("sh");
+    shell.envs(kubectl.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}; {line}");
+    stdout_of(shell.env("KUBECTL", kubectl.get_program()).args(["-c", &script]));
+}
+
+fn many_namespaces_and_pods_are_read_in_pages(cluster: &Cluster) {
+    let namespace = |number: usize| format!("many-{}", number % 40);
+    in_parallel(40, |it| drop(cluster.add_namespace(&namespace(it), &format!("{ENABLED},many="))));
+    in_parallel(300, |number| {
+        let (namespace, name) = (namespace(number), format!("p{number}"));
+        // A Job that is left to another controller makes no Pod of its own.
+        let owner = job(&namespace, &name).with(json!({
+            "metadata": {"labels": labels(&format!("tier={}", number % 3))},
+            "spec": {"managedBy": "example.com/nobody"},
+        }));
+        let owner = cluster.api.create(&owner);
+        cluster.api.create(&on("general", pod(&namespace, &name)).owned_by(&owner));
+    });
+    let rules = policy("- {name: a, match: {owner: {selector: tier=0}}, nodeSelector: {pool: db}}");
+    let report =
+        drift(cluster, "--policy new.yaml --namespace-selector many -o json", &rules).json();
+    let counts = ["namespacesChecked", "podsChecked", "podsDrifted"].map(|it| &report[it]);
+    assert_eq!(counts, [40, 300, 100]);
+}
