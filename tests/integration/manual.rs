@@ -1,0 +1,77 @@
+//! The README and the reference pages say what is so.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{
+    Object, Scratch, Webhook, binary, code_blocks, pod, read, repo, run_console_examples,
+    stdout_of, yaml,
+};
+
+#[test]
+fn the_readme_shows_what_explain_prints() {
+    run_console_examples("README.md");
+}
+
+#[test]
+fn the_policy_references_examples_pass_a_strict_check() {
+    let (files, examples) = (Scratch::new(), code_blocks("docs/policy.md", "yaml"));
+    assert!(!examples.is_empty());
+    for example in examples {
+        stdout_of(binary().args(["check", "--strict"]).arg(files.write("policy.yaml", example)));
+    }
+}
+
+#[test]
+fn the_policy_reference_shows_a_real_record() {
+    let rule = "- {name: r, onConflict: override, nodeSelector: {pool: gpu}, tolerations: [{key: dedicated}]}";
+    let pod = pod("apps", "web").with_pod_spec(yaml("nodeSelector: {pool: web}"));
+    let placed = Webhook::serving(crate::support::policy(rule)).admit(&pod);
+    let record = placed.text("/metadata/annotations/podplacer.io~1applied");
+    assert_eq!(record, code_blocks("docs/policy.md", "json")[0].trim());
+}
+
+#[test]
+fn the_policy_reference_lists_every_built_in_controller_and_component() {
+    let (page, built_in) = (read("docs/policy.md"), yaml(&read("src/policy/controllers.yaml")));
+    for controller in built_in["controllers"].as_array().unwrap() {
+        let start = format!("| `{}` ", controller.text("/name"));
+        let row = page.lines().find(|line| line.starts_with(&start)).expect(&start);
+        for component in controller.items("/components") {
+            assert!(row.contains(&format!("`{}`", component.text("/name"))), "{row}");
+        }
+    }
+}
+
+fn pages(directory: &Path) -> Vec<PathBuf> {
+    let entries =
+        fs::read_dir(directory).expect("a directory").map(|it| it.expect("an entry").path());
+    entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    for page in pages(&repo("docs")).into_iter().chain([repo("README.md")]) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, section) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_section = || {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == section)
+            };
+            assert!(
+                target.exists() && (section.is_empty() || has_section()),
+                "{}: {link}",
+                page.display()
+            );
+        }
+    }
+}
