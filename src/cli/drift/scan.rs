@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::report::{Change, Drifted, Owner, Pod};
-use super::survey::Survey;
+use super::survey::{Survey, shared};
 use crate::cli::flags;
 use crate::cluster::{Cluster, Lookups};
 use crate::facts::Facts;
@@ -76,7 +76,7 @@ impl<'a> Scan<'a> {
         let surveyed = direct.and_then(|owner| self.survey.owner(owner));
         self.facts.namespace = namespace.cloned();
         self.facts.owners.clear();
-        self.facts.owners.extend(direct.zip(surveyed).map(|(a, b)| (a.clone(), Some(b.clone()))));
+        self.facts.owners.extend(direct.cloned().zip(surveyed.clone().map(Some)));
         let options = Options { ignore_node_name: true, ..Options::default() };
         let decided =
             self.lookups.decide(self.policy, &pod, &mut self.facts, options, flags::deadline());
@@ -85,15 +85,14 @@ impl<'a> Scan<'a> {
         self.checked += 1;
         self.notes.extend(decision.selection.applying.iter().flat_map(|it| &it.notes).cloned());
         if let Some(change) = change(&pod.scheduling, &decision) {
-            let top = surveyed.and_then(|facts| facts.owner.as_ref()).or(direct);
+            let top = surveyed.as_ref().and_then(|facts| facts.owner.as_ref()).or(direct);
             self.record(&pod, Owner::of(&pod, top), change, &decision.placed.scheduling);
         }
         Ok(())
     }
 
     fn record(&mut self, pod: &Workload, owner: Owner, change: Change, wanted: &Scheduling) {
-        let change = self.changes.get(&change).cloned().unwrap_or_else(|| Arc::new(change));
-        self.changes.insert(Arc::clone(&change));
+        let change = shared(&mut self.changes, change);
         let nodes = &self.survey.nodes;
         let misfits: Vec<String> = match pod.node_name.as_ref().map(|name| nodes.get(name)) {
             Some(Some(node)) => node.misfits(wanted).map(|it| it.to_string()).collect(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster::{Cluster, Error};
 use crate::facts::{NamespaceFacts, OwnerFacts};
-use crate::labels::Selector;
+use crate::labels::{Labels, Selector};
 use crate::policy::{Condition, Policy, Rule};
 use crate::scheduling::Node;
 use crate::text::Text;
@@ -29,8 +29,15 @@ pub fn opted_in(own_namespace: &str, share: Option<&Selector>) -> String {
 pub struct Survey {
     pub namespaces: BTreeMap<Text, Arc<NamespaceFacts>>,
     pub nodes: HashMap<Text, Node>,
-    /// The Jobs and ReplicaSets of those namespaces by UID, with only the labels that rules read.
-    owners: HashMap<Text, Arc<OwnerFacts>>,
+    /// The Jobs and ReplicaSets of those namespaces, by UID.
+    owners: HashMap<Text, Listed>,
+}
+
+/// [`OwnerFacts`], made small: there may be many more owners than Pods.
+struct Listed {
+    /// Only those that rules read, so that thousands of owners share one set.
+    labels: Arc<Labels>,
+    owner: Option<Box<OwnerRef>>,
 }
 
 impl Survey {
@@ -44,16 +51,16 @@ impl Survey {
         survey.nodes = cluster.nodes().await?.into_iter().map(|it| (it.name.clone(), it)).collect();
 
         let keys = owner_label_keys(policy);
-        let mut owners = HashMap::new();
+        let (mut owners, mut label_sets) = (HashMap::new(), BTreeSet::new());
         for scope in survey.scopes() {
             let listed = cluster.each_owner(scope, |mut metadata| {
                 let namespace = metadata.namespace.as_deref().unwrap_or_default();
                 if survey.namespaces.contains_key(namespace) {
                     let uid = metadata.uid.take().unwrap_or_default();
-                    if let Some(labels) = &mut metadata.labels {
-                        labels.retain(|key, _| keys.contains(key.as_str()));
-                    }
-                    owners.insert(uid.into(), Arc::new(metadata.into()));
+                    let OwnerFacts { mut labels, owner } = metadata.into();
+                    labels.retain(|key, _| keys.contains(key.as_str()));
+                    let labels = shared(&mut label_sets, labels);
+                    owners.insert(uid.into(), Listed { labels, owner: owner.map(Box::new) });
                 }
             });
             listed.await?;
@@ -70,9 +77,20 @@ impl Survey {
     }
 
     /// `None` if it is of another kind, gone, or newer than the survey.
-    pub fn owner(&self, owner: &OwnerRef) -> Option<&Arc<OwnerFacts>> {
-        self.owners.get(&owner.uid)
+    pub fn owner(&self, owner: &OwnerRef) -> Option<Arc<OwnerFacts>> {
+        let Listed { labels, owner } = self.owners.get(&owner.uid)?;
+        Some(Arc::new(OwnerFacts {
+            labels: Labels::clone(labels),
+            owner: owner.as_deref().cloned(),
+        }))
     }
+}
+
+/// The one copy of `value` in `known`.
+pub fn shared<T: Ord>(known: &mut BTreeSet<Arc<T>>, value: T) -> Arc<T> {
+    let copy = known.get(&value).cloned().unwrap_or_else(|| Arc::new(value));
+    known.insert(Arc::clone(&copy));
+    copy
 }
 
 fn owner_label_keys(policy: &Policy) -> BTreeSet<&str> {
