@@ -48,8 +48,10 @@ impl<'p> Identity<'p> {
         fmt::from_fn(|f| {
             write!(f, "{}/{}", self.controller.name, self.component.name)?;
             self.details.iter().try_for_each(|found| match found.source {
-                // What a selector requires of a label is a label value, and those are public.
-                ValueSource::Env(_) | ValueSource::Flag { key: None, .. } => {
+                // The flags that built-in controllers read hold labels, and those are public.
+                ValueSource::Env(_) | ValueSource::Flag { .. }
+                    if !self.controller.is_built_in() =>
+                {
                     write!(f, " {}=<{}>", found.fact.field(), found.source)
                 }
                 _ => write!(f, " {}={}", found.fact.field(), joined(&found.values, ",")),

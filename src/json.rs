@@ -1,12 +1,18 @@
-//! Reading Kubernetes' JSON as Kubernetes does.
+//! Helpers for Kubernetes' JSON.
 
 use std::fmt;
 
 use serde::de::{Error, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// Far more than any real Pod has. Without a bound, 3 MB of `{}` would take over 100 MB to hold.
 const MAX_ENTRIES: usize = 10_000;
+
+const OVER_BOUND: &str = "a list that is over the limit";
+
+pub fn append(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("every key is a string, and a Vec never fails");
+}
 
 /// Go makes no difference between `null` and an empty value.
 pub fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
@@ -26,13 +32,17 @@ where
     deserializer.deserialize_any(Bounded(Vec::new()))
 }
 
+pub fn is_over_bound(error: &serde_json::Error) -> bool {
+    error.to_string().starts_with(OVER_BOUND)
+}
+
 struct Bounded<T>(Vec<T>);
 
 impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
     type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "a list of at most {MAX_ENTRIES} entries")
+        f.write_str("a list")
     }
 
     fn visit_unit<E: Error>(self) -> Result<Vec<T>, E> {
@@ -42,7 +52,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<T> {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Vec<T>, A::Error> {
         while let Some(entry) = list.next_element()? {
             if self.0.len() == MAX_ENTRIES {
-                return Err(Error::invalid_length(MAX_ENTRIES + 1, &self));
+                return Err(Error::custom(format_args!("{OVER_BOUND} of {MAX_ENTRIES} entries")));
             }
             self.0.push(entry);
         }

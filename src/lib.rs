@@ -12,6 +12,7 @@ mod files;
 mod identity;
 mod json;
 mod labels;
+mod latch;
 mod logging;
 mod manifests;
 mod metrics;

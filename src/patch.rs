@@ -1,10 +1,11 @@
 //! The JSON patch from a workload to its placement. It names only what differs, so fields that we
 //! have never heard of stay as they are.
 
+use std::collections::BTreeMap;
+
 use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::labels::Labels;
 use crate::placement::{APPLIED, Marks, Placed, RULES};
@@ -14,12 +15,28 @@ use crate::workload::{Holder, Kind, Workload};
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
+/// Held as the JSON that is sent, since the server has no other use for it.
+#[derive(Default)]
+pub struct Patch(Vec<u8>);
+
+impl Patch {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn json(&self) -> &[u8] {
+        if self.is_empty() { b"[]" } else { &self.0 }
+    }
+
+    /// Does what the API server does with it.
+    pub fn apply(&self, object: &mut Value) -> Result<(), json_patch::PatchError> {
+        let patch: json_patch::Patch = serde_json::from_slice(self.json()).expect("we wrote it");
+        json_patch::patch(object, &patch)
+    }
+}
+
 pub fn patch(workload: &Workload, placed: &Placed) -> Patch {
-    let root = match workload.kind {
-        Kind::Pod => PointerBuf::root(),
-        Kind::Job => PointerBuf::from_tokens(["spec", "template"]),
-    };
-    let mut patch = Builder { root, operations: vec![] };
+    let mut patch = Builder::new(workload.kind);
     let (from, to) = (&workload.scheduling, &placed.scheduling);
     patch.selector(&from.node_selector, &to.node_selector);
     patch.list(&["spec", "tolerations"], &from.tolerations, &to.tolerations);
@@ -29,32 +46,52 @@ pub fn patch(workload: &Workload, placed: &Placed) -> Patch {
     }
     patch.field(&["spec", "overhead"], from.overhead.as_ref(), to.overhead.as_ref());
     patch.marks(workload, &placed.marks);
-    Patch(patch.operations)
+    patch.finish()
 }
 
 struct Builder {
     /// The Pod, or the Job's pod template.
-    root: PointerBuf,
-    operations: Vec<PatchOperation>,
+    root: &'static [&'static str],
+    pointer: PointerBuf,
+    json: Vec<u8>,
 }
 
 impl Builder {
-    fn pointer(&self, path: &[&str]) -> PointerBuf {
-        let mut pointer = self.root.clone();
-        for token in path {
-            pointer.push_back(*token);
+    fn new(kind: Kind) -> Self {
+        let root: &[_] = if kind == Kind::Job { &["spec", "template"] } else { &[] };
+        Self { root, pointer: PointerBuf::new(), json: Vec::with_capacity(1000) }
+    }
+
+    fn finish(mut self) -> Patch {
+        if !self.json.is_empty() {
+            self.json.push(b']');
         }
-        pointer
+        Patch(self.json)
+    }
+
+    fn operation<T: Serialize>(&mut self, op: &str, path: &[&str], value: Option<T>) {
+        #[derive(Serialize)]
+        struct Operation<'a, T> {
+            op: &'a str,
+            path: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            value: Option<T>,
+        }
+        self.pointer.clear();
+        for token in self.root.iter().chain(path) {
+            self.pointer.push_back(*token);
+        }
+        self.json.push(if self.json.is_empty() { b'[' } else { b',' });
+        crate::json::append(&mut self.json, &Operation { op, path: self.pointer.as_str(), value });
     }
 
     /// On an object's member, `add` also replaces. Its parent must exist.
     fn add(&mut self, path: &[&str], value: impl Serialize) {
-        let operation = AddOperation { path: self.pointer(path), value: json!(value) };
-        self.operations.push(PatchOperation::Add(operation));
+        self.operation("add", path, Some(value));
     }
 
     fn remove(&mut self, path: &[&str]) {
-        self.operations.push(PatchOperation::Remove(RemoveOperation { path: self.pointer(path) }));
+        self.operation("remove", path, None::<()>);
     }
 
     fn field<T: Serialize + PartialEq>(&mut self, path: &[&str], from: Option<&T>, to: Option<&T>) {
@@ -92,9 +129,7 @@ impl Builder {
                     self.remove(&path);
                     continue;
                 };
-                let operation =
-                    ReplaceOperation { path: self.pointer(&path), value: json!(wanted) };
-                self.operations.push(PatchOperation::Replace(operation));
+                self.operation("replace", &path, Some(wanted));
             }
             position += 1;
         }
@@ -114,10 +149,10 @@ impl Builder {
             return self.remove(if shape.affinity == Holder::Shared { &path } else { &path[..2] });
         }
         if shape.affinity == Holder::Absent {
-            self.add(&path[..2], Map::new());
+            self.add(&path[..2], json!({}));
         }
         if shape.node_affinity == Holder::Absent {
-            self.add(&path, Map::new());
+            self.add(&path, json!({}));
         }
         self.field(
             &[&path[..], &[REQUIRED]].concat(),
@@ -140,8 +175,7 @@ impl Builder {
             return;
         }
         let ours = changes.iter().filter_map(|(key, _, to)| Some((*key, to.as_deref()?)));
-        let ours: Map<String, Value> =
-            ours.map(|(key, value)| (key.into(), value.into())).collect();
+        let ours: BTreeMap<_, _> = ours.collect();
         if ours.is_empty() {
             self.remove(&["metadata", "annotations"]);
         } else if workload.shape.metadata == Holder::Absent {

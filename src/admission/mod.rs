@@ -6,6 +6,3 @@ mod response;
 
 pub use request::{Change, Malformed, Operation, Request};
 pub use response::Response;
-
-const API_VERSION: &str = "admission.k8s.io/v1";
-const KIND: &str = "AdmissionReview";

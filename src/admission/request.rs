@@ -3,10 +3,12 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{API_VERSION, KIND};
-use crate::json::null_as_default;
+use crate::json::{self, null_as_default};
 use crate::text::{Text, quoted};
 use crate::workload::{Kind, Object, Workload};
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Malformed {
@@ -16,6 +18,9 @@ pub enum Malformed {
     Json(#[from] serde_json::Error),
     #[error("expected an {KIND} of {API_VERSION}, not {} of {}", quoted(.kind), quoted(.api_version))]
     Version { api_version: Text, kind: Text },
+    /// The object may be valid, so it must not slip through unplaced.
+    #[error("the workload has {0}")]
+    LongList(serde_json::Error),
 }
 
 #[derive(Deserialize)]
@@ -62,8 +67,11 @@ impl<'a, T: Deserialize<'a>> Request<T> {
     /// server's to refuse.
     pub fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
         let text = str::from_utf8(body)?;
-        let Review { api_version, kind, request } = serde_json::from_str(text)
-            .or_else(|_| serde_json::from_str(text).map(Review::without_objects))?;
+        let Review { api_version, kind, request } = match serde_json::from_str(text) {
+            Ok(review) => review,
+            Err(error) if json::is_over_bound(&error) => return Err(Malformed::LongList(error)),
+            Err(_) => serde_json::from_str(text).map(Review::without_objects)?,
+        };
         if api_version != API_VERSION || kind != KIND {
             return Err(Malformed::Version { api_version, kind });
         }

@@ -1,57 +1,36 @@
 //! What we answer.
 
 use base64::Engine;
-use json_patch::Patch;
-use serde::Serialize;
+use serde_json::json;
 
-use super::{API_VERSION, KIND};
+use crate::json::append;
+use crate::patch::Patch;
 
 /// The API server cuts longer warnings short, and drops what exceeds 4096 characters in all.
 const WARNING_CHARACTERS: usize = 256;
 const MAX_WARNINGS: usize = 16;
 
-#[derive(Serialize)]
 pub struct Response {
-    allowed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status>,
-    #[serde(flatten)]
-    patch: Option<EncodedPatch>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    verdict: Verdict,
     warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct Status {
-    code: u16,
-    reason: &'static str,
-    message: String,
-}
-
-/// One of these two without the other counts as a failed call.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct EncodedPatch {
-    patch_type: &'static str,
-    patch: String,
+enum Verdict {
+    Allow(Patch),
+    Deny(String),
 }
 
 impl Response {
     pub fn allow() -> Self {
-        Self { allowed: true, status: None, patch: None, warnings: vec![] }
+        Self::patch(Patch::default())
+    }
+
+    pub fn patch(patch: Patch) -> Self {
+        Self { verdict: Verdict::Allow(patch), warnings: vec![] }
     }
 
     pub fn deny(message: String) -> Self {
-        let status = Some(Status { code: 403, reason: "Forbidden", message });
-        Self { allowed: false, status, ..Self::allow() }
-    }
-
-    pub fn patch(patch: &Patch) -> Self {
-        let patch = (!patch.is_empty()).then(|| EncodedPatch {
-            patch_type: "JSONPatch",
-            patch: base64::prelude::BASE64_STANDARD.encode(to_json(patch)),
-        });
-        Self { patch, ..Self::allow() }
+        Self { verdict: Verdict::Deny(message), warnings: vec![] }
     }
 
     pub fn with_warnings(self, warnings: impl IntoIterator<Item = String>) -> Self {
@@ -63,28 +42,30 @@ impl Response {
         Self { warnings: warnings.into_iter().take(MAX_WARNINGS).map(one_line).collect(), ..self }
     }
 
-    /// The AdmissionReview that answers the request `uid`.
+    /// The AdmissionReview that answers the request `uid`. Most of it never varies, and base64
+    /// needs no escaping, so serde sees only the rest.
     pub fn to_review(&self, uid: &str) -> Vec<u8> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Review<'a> {
-            api_version: &'static str,
-            kind: &'static str,
-            response: Addressed<'a>,
+        let mut json = Vec::with_capacity(1000);
+        json.extend(br#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","#);
+        json.extend(br#""response":{"uid":"#);
+        append(&mut json, uid);
+        match &self.verdict {
+            Verdict::Allow(patch) if patch.is_empty() => json.extend(br#","allowed":true"#),
+            Verdict::Allow(patch) => {
+                json.extend(br#","allowed":true,"patchType":"JSONPatch","patch":""#);
+                json.extend(base64::prelude::BASE64_STANDARD.encode(patch.json()).as_bytes());
+                json.push(b'"');
+            }
+            Verdict::Deny(message) => {
+                json.extend(br#","allowed":false,"status":"#);
+                append(&mut json, &json!({"code": 403, "reason": "Forbidden", "message": message}));
+            }
         }
-        #[derive(Serialize)]
-        struct Addressed<'a> {
-            uid: &'a str,
-            #[serde(flatten)]
-            response: &'a Response,
+        if !self.warnings.is_empty() {
+            json.extend(br#","warnings":"#);
+            append(&mut json, &self.warnings);
         }
-        let response = Addressed { uid, response: self };
-        to_json(&Review { api_version: API_VERSION, kind: KIND, response })
+        json.extend(b"}}");
+        json
     }
-}
-
-fn to_json(value: &impl Serialize) -> Vec<u8> {
-    let mut json = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut json, value).expect("every key is a string, and a Vec never fails");
-    json
 }

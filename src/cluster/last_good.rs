@@ -19,7 +19,7 @@ pub fn revision(config_map: &ConfigMap) -> u64 {
 }
 
 /// The revision of the original that `copy` was made from.
-pub fn copied_revision(copy: &ConfigMap) -> u64 {
+fn copied_revision(copy: &ConfigMap) -> u64 {
     copy.annotations().get(REVISION).and_then(|it| it.parse().ok()).unwrap_or_default()
 }
 
@@ -27,14 +27,22 @@ fn copy_name(original: &ConfigMap) -> String {
     format!("podplacer-last-good-{}", original.uid().unwrap_or_default())
 }
 
+/// `original` as it was when it was last valid.
 pub async fn read(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<Option<ConfigMap>, Error> {
+    Ok(read_copy(api, original).await?.map(|copy| {
+        let resource_version = Some(copied_revision(&copy).to_string());
+        ConfigMap { metadata: ObjectMeta { resource_version, ..original.metadata.clone() }, ..copy }
+    }))
+}
+
+async fn read_copy(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<Option<ConfigMap>, Error> {
     let action = format!("read the last good version of {}", original.name_any());
     call(action, api.get_opt(&copy_name(original))).await
 }
 
 /// Stores `original`, unless another replica has stored it or a later version.
 pub async fn write(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<(), Error> {
-    let stored = read(api, original).await?;
+    let stored = read_copy(api, original).await?;
     if stored.as_ref().is_some_and(|copy| copied_revision(copy) >= revision(original)) {
         return Ok(());
     }

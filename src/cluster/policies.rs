@@ -32,10 +32,10 @@ pub struct PolicyMaps {
 struct Tracked {
     latest: ConfigMap,
     standing: Standing,
-    /// The revision that `standing.good` was read from.
-    good_revision: u64,
-    /// Its latest valid edit, until the cluster has a copy.
-    unsaved: Option<ConfigMap>,
+    /// What `standing.good` was read from.
+    good: Option<ConfigMap>,
+    /// Whether the cluster may lack a copy of that.
+    unsaved: bool,
     unreported: bool,
 }
 
@@ -102,17 +102,18 @@ impl PolicyMaps {
         }
     }
 
-    /// For each invalid ConfigMap, takes up the stored version if that is later than ours.
+    /// For each invalid ConfigMap, takes up the stored version if that is later than ours, and
+    /// has ours stored again if that one is earlier or gone.
     async fn recover(&self, all: &mut BTreeMap<Text, Tracked>) -> Result<(), Error> {
         for tracked in all.values_mut().filter(|tracked| tracked.standing.fault.is_some()) {
-            let Some(copy) = last_good::read(&self.api, &tracked.latest).await? else {
-                continue;
-            };
-            let revision = last_good::copied_revision(&copy);
-            if revision > tracked.good_revision
-                && let Ok(version) = load(&tracked.standing, &copy).await
+            let stored = last_good::read(&self.api, &tracked.latest).await?;
+            let [theirs, ours] =
+                [&stored, &tracked.good].map(|it| it.as_ref().map(last_good::revision));
+            tracked.unsaved = theirs < ours;
+            if let Some(stored) = stored.filter(|_| theirs > ours)
+                && let Ok(version) = load(&tracked.standing, &stored).await
             {
-                (tracked.standing.good, tracked.good_revision) = (Some(version), revision);
+                (tracked.standing.good, tracked.good) = (Some(version), Some(stored));
             }
         }
         Ok(())
@@ -120,9 +121,9 @@ impl PolicyMaps {
 
     /// Tells the cluster what it does not know yet: a valid version, or that one is invalid.
     async fn record(&self, tracked: &mut Tracked) -> Result<(), Error> {
-        if let Some(valid) = &tracked.unsaved {
+        if let Some(valid) = tracked.good.as_ref().filter(|_| tracked.unsaved) {
             match last_good::write(&self.api, valid).await {
-                Ok(()) => tracked.unsaved = None,
+                Ok(()) => tracked.unsaved = false,
                 // Another replica wrote just then. The next round sees which version.
                 Err(error) if error.is_conflict() => {}
                 Err(error) => return Err(error),
@@ -161,8 +162,8 @@ async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
         None => Tracked {
             standing: Standing { name: latest.name_any().into(), good: None, fault: None },
             latest,
-            good_revision: 0,
-            unsaved: None,
+            good: None,
+            unsaved: false,
             unreported: false,
         },
     };
@@ -171,8 +172,7 @@ async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
     tracked.unreported = loaded.is_err();
     if let Ok(version) = loaded {
         tracked.standing.good = Some(version);
-        tracked.good_revision = last_good::revision(&tracked.latest);
-        tracked.unsaved = Some(tracked.latest.clone());
+        (tracked.good, tracked.unsaved) = (Some(tracked.latest.clone()), true);
     }
     tracked
 }

@@ -152,6 +152,6 @@ impl<'m> FuturePod<'m> {
             // The Pod that was judged has metadata, which a template may lack.
             json_patch::merge(pod, &json!({"metadata": {}}));
         }
-        json_patch::patch(pod, &patch).map_err(|error| self.manifest.error(error))
+        patch.apply(pod).map_err(|error| self.manifest.error(error))
     }
 }

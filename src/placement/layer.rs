@@ -49,28 +49,27 @@ impl<'p> Layers<'p> {
             return;
         }
         let (mut selector, mut required) = (Labels::new(), None::<Required>);
+        // The nearest later rule with an affinity, or else the last with a selector.
         let mut winner = None::<&Rule>;
         for position in (0..self.won.len()).rev() {
             let Supplied { rule, setting, .. } = &self.won[position];
-            let contradicts = match setting {
-                Setting::Selector(key, value) => {
-                    required.as_ref().is_some_and(|later| later.rules_out(key, value))
-                }
-                Setting::Required(ours) => ours.contradicts(required.as_ref(), &selector),
-                _ => continue,
-            };
-            if let Some(winner) = winner.filter(|it| contradicts && !std::ptr::eq(*it, *rule)) {
-                self.lost.push((self.won.remove(position), winner));
-                continue;
-            }
-            winner = Some(rule);
+            let (mut with_selector, mut with_required) = (selector.clone(), required.clone());
             match (setting, &required) {
                 (Setting::Selector(key, value), _) => {
-                    selector.insert(key.clone(), value.clone());
+                    drop(with_selector.insert(key.clone(), value.clone()))
                 }
-                (Setting::Required(ours), None) => required = Some(ours.clone()),
-                (Setting::Required(ours), Some(later)) => required = later.and(ours).or(required),
-                _ => {}
+                (Setting::Required(ours), None) => with_required = Some(ours.clone()),
+                // Too many terms is a conflict with the workload, and not ours to settle.
+                (Setting::Required(ours), Some(later)) => {
+                    with_required = later.and(ours).or(with_required)
+                }
+                _ => continue,
+            }
+            if with_required.as_ref().is_none_or(|all| !all.contradicts(None, &with_selector)) {
+                (selector, required) = (with_selector, with_required);
+                winner = winner.filter(|_| matches!(setting, Setting::Selector(..))).or(Some(rule));
+            } else if let Some(winner) = winner {
+                self.lost.push((self.won.remove(position), winner));
             }
         }
     }

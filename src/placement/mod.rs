@@ -17,7 +17,7 @@ pub use select::{Miss, Selection, Verdict};
 
 use crate::facts::{Facts, Need};
 use crate::policy::{Policy, Rule};
-use crate::scheduling::Scheduling;
+use crate::scheduling::{Field, Scalar, Scheduling};
 use crate::text::joined;
 use crate::workload::{Kind, OwnerRef, Workload};
 use merge::Merge;
@@ -174,12 +174,15 @@ fn never_placed(workload: &Workload, options: Options) -> Option<Exemption<'stat
     }
 }
 
-/// A runtime class brings a selector of its own, which Kubernetes adds to Pods but not to Jobs. One
-/// of ours in the template that contradicts it would get each Pod refused before we see it.
+/// Kubernetes adds a runtime class's selector to each Pod before we see it. Were ours in the Job's
+/// template, one that contradicts it would get every Pod refused. Were our class in the template,
+/// its selector would pass for the Pod's own, and outlive the rule.
 fn patches_jobs(selection: &Selection, own: &Scheduling) -> bool {
     selection.rules().rev().find_map(|rule| rule.patch_jobs).unwrap_or_else(|| {
+        let mut settings = selection.rules().flat_map(|rule| &rule.settings);
         selection.identities.iter().flatten().all(|identity| identity.controller.patch_jobs)
             && own.runtime_class_name.as_deref().is_none_or(str::is_empty)
+            && settings.all(|it| it.field() != Field::Scalar(Scalar::RuntimeClassName))
     })
 }
 

@@ -4,7 +4,7 @@
 
 use super::record::{Change, Record};
 use super::{Marks, Placed};
-use crate::scheduling::{Scalar, Scheduling};
+use crate::scheduling::{Scalar, Scheduling, Toleration};
 use crate::workload::{Kind, Workload};
 
 /// What `new` must become. `None` if this update is not ours to touch.
@@ -39,12 +39,14 @@ pub fn restore(old: &Workload, new: &Workload) -> Option<Placed> {
         &placed.tolerations,
         &original.tolerations,
         &mut scheduling.tolerations,
+        Toleration::is_for_same_taints,
     );
     restore_list(
         &record.preferred,
         &placed.preferred,
         &original.preferred,
         &mut scheduling.preferred,
+        PartialEq::eq,
     );
     if scheduling.required == original.required {
         scheduling.required.clone_from(&placed.required);
@@ -65,21 +67,21 @@ fn restore_list<T: Clone + PartialEq>(
     placed: &[T],
     original: &[T],
     updated: &mut Vec<T>,
+    stands_for: fn(&T, &T) -> bool,
 ) {
     if updated == original {
         *updated = placed.to_vec();
         return;
     }
-    // A Pod may gain tolerations, as long as it loses none.
-    for Change { set, was } in changes {
-        if !placed.contains(set) || updated.contains(set) {
+    // A Pod may gain tolerations and change their seconds, as long as it loses none.
+    for Change { set, was } in changes.iter().filter(|change| placed.contains(&change.set)) {
+        if updated.contains(set) {
             continue;
         }
-        match was {
-            None => updated.push(set.clone()),
-            Some(was) => {
-                updated.iter_mut().filter(|it| *it == was).take(1).for_each(|it| it.clone_from(set))
-            }
+        if let Some(entry) = updated.iter_mut().find(|entry| Some(&**entry) == was.as_ref()) {
+            entry.clone_from(set);
+        } else if was.is_none() && !updated.iter().any(|entry| stands_for(entry, set)) {
+            updated.push(set.clone());
         }
     }
 }

@@ -19,6 +19,10 @@ pub struct Controller {
 }
 
 impl Controller {
+    pub fn is_built_in(&self) -> bool {
+        built_in().iter().any(|controller| std::ptr::eq(controller, self))
+    }
+
     /// Where the shard, the build or the run is read.
     pub fn sources(&self, fact: Fact) -> &[ValueSource] {
         match fact {

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use crate::scheduling::{EFFECTS, OPERATORS};
-use crate::yaml::{At, Entries, Scalar, ScalarOr};
+use crate::yaml::{At, Entries, Scalar, ScalarOr, list_or_empty, map_or_empty};
 
 pub type Word = At<Scalar>;
 pub type Globs = At<ScalarOr<Vec<Word>>>;
@@ -42,19 +42,24 @@ pub struct Rule {
     /// The rule does not apply when all of these hold.
     pub except: Option<At<Box<Match>>>,
     /// As in a Pod.
+    #[serde(default, deserialize_with = "map_or_empty")]
     pub node_selector: Option<Entries>,
     /// As in a Pod.
+    #[serde(default, deserialize_with = "list_or_empty")]
     pub tolerations: Option<Vec<At<Toleration>>>,
     /// As in a Pod, but node affinity only.
+    #[serde(default, deserialize_with = "map_or_empty")]
     pub affinity: Option<Box<Affinity>>,
     /// As in a Pod.
     pub scheduler_name: Option<Word>,
     /// As in a Pod.
     pub runtime_class_name: Option<Word>,
     /// A selector and tolerations from the cluster, which lie under the rule's own.
+    #[serde(default, deserialize_with = "map_or_empty")]
     pub inherit_from: Option<InheritFrom>,
     /// Discards what earlier rules supplied for these fields.
     #[schemars(extend("items" = one_of(&REPLACEABLE)))]
+    #[serde(default, deserialize_with = "list_or_empty")]
     pub replace: Option<Vec<Word>>,
     /// What happens when the workload says otherwise. Default: keep.
     #[schemars(default, schema_with = "on_conflict")]

@@ -12,6 +12,8 @@ use crate::yaml::{self, At, Diagnostic, Diagnostics, Source};
 /// The key of a ConfigMap that holds its policy.
 pub const KEY: &str = "policy.yaml";
 
+const NO_KEY: &str = "this ConfigMap has no `policy.yaml` key";
+
 const MAX_BYTES: usize = 4 << 20;
 
 pub struct Loaded {
@@ -60,12 +62,11 @@ pub fn config_map_source(config_map: &ConfigMap) -> Result<Arc<Source>, Diagnost
         Some((key, _)) => format!("rename {} to `{KEY}`", quoted(key)),
         None => "add it, or remove the label that makes this a policy".to_owned(),
     };
-    let message = format!("this ConfigMap has no `{KEY}` key");
-    Err(Diagnostic::error(&Source::new(name, &[]), None, message).with_help(help).into())
+    Err(Diagnostic::error(&Source::new(name, &[]), None, NO_KEY).with_help(help).into())
 }
 
 fn read_bare(source: &Arc<Source>) -> Result<Vec<file::Policy>, Diagnostic> {
-    let policies = yaml::read(source)?;
+    let policies = yaml::read_policy(source)?;
     if policies.is_empty() {
         // More likely a file cut short than a wish to remove every rule.
         let error = Diagnostic::error(source, None, "the policy is empty");
@@ -93,6 +94,13 @@ struct Manifest {
 #[derive(Deserialize)]
 struct Named {
     name: Option<String>,
+    labels: Option<PolicyLabel>,
+}
+
+#[derive(Deserialize)]
+struct PolicyLabel {
+    #[serde(rename = "podplacer.io/policy")]
+    value: Option<At<String>>,
 }
 
 #[derive(Deserialize)]
@@ -104,12 +112,18 @@ struct Data {
 /// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
 fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<At<String>>>, Diagnostic> {
     let mut manifests: Vec<Manifest> = yaml::read(source)?;
-    if manifests.iter().all(|manifest| manifest.kind.is_none()) {
+    if manifests.is_empty() || manifests.iter().any(|manifest| manifest.kind.is_none()) {
         return Ok(None);
     }
     let listed: Vec<_> = manifests.iter_mut().filter_map(|it| it.items.take()).flatten().collect();
     manifests.extend(listed);
     manifests.retain(|manifest| manifest.kind.as_deref() == Some("ConfigMap"));
     manifests.sort_by_cached_key(|manifest| manifest.metadata.as_ref()?.name.clone());
-    Ok(Some(manifests.into_iter().filter_map(|manifest| manifest.data?.policy).collect()))
+    let policies = manifests.into_iter().filter_map(|manifest| {
+        let label =
+            manifest.metadata.and_then(|it| it.labels?.value).filter(|it| it.value == "true");
+        let lacking = label.map(|label| Err(Diagnostic::error(source, label.span, NO_KEY)));
+        manifest.data.and_then(|data| data.policy).map(Ok).or(lacking)
+    });
+    policies.collect::<Result<_, _>>().map(Some)
 }

@@ -72,7 +72,7 @@ proptest! {
                 let policy = Policy::default();
                 let placed = decide(&policy, &workload, &Facts::default(), Options::default()).unwrap().placed;
                 let mut review: serde_json::Value = serde_json::from_slice(&body).unwrap();
-                prop_assert!(json_patch::patch(&mut review["request"]["object"], &patch(&workload, &placed)).is_ok());
+                prop_assert!(patch(&workload, &placed).apply(&mut review["request"]["object"]).is_ok());
             }
             Ok(_) => {}
             Err(cause) => prop_assert!(!cause.to_string().is_empty()),

@@ -36,8 +36,7 @@ fn decided<'p>(policy: &'p Policy, object: &Value, options: Options) -> Decision
 fn admit(policy: &Policy, object: &Value) -> Value {
     let placed = decided(policy, object, Options::default()).placed;
     let mut after = object.clone();
-    json_patch::patch(&mut after, &as_workload(object, |it| patch(it, &placed)))
-        .expect("the patch applies");
+    as_workload(object, |it| patch(it, &placed)).apply(&mut after).expect("the patch applies");
     assert_eq!(scheduling(&after), placed.scheduling, "the patch gives what was decided");
     after
 }
@@ -146,7 +145,7 @@ proptest! {
         for update in [&manifest, &stored] {
             let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &restore(old, new)?))));
             let mut updated = update.clone();
-            json_patch::patch(&mut updated, &restored.unwrap_or_default()).unwrap();
+            restored.unwrap_or_default().apply(&mut updated).unwrap();
             prop_assert_eq!(&updated, &stored);
         }
     }

@@ -51,9 +51,21 @@ impl Scheduling {
 
     /// The values that it has and `other` lacks.
     pub fn settings_not_in(&self, other: &Self) -> Vec<Setting> {
-        let (mut ours, theirs) = (self.settings(), other.settings());
-        ours.retain(|setting| !theirs.contains(setting));
-        ours
+        // A workload can have thousands of values, nearly all of them in the same place in both.
+        fn lacking<T: Clone + PartialEq>(ours: &[T], theirs: &[T]) -> Vec<T> {
+            let moved =
+                ours.iter().enumerate().filter(|(place, it)| theirs.get(*place) != Some(it));
+            moved.map(|(_, it)| it).filter(|it| !theirs.contains(it)).cloned().collect()
+        }
+        let mut rest = self.clone();
+        rest.node_selector.retain(|key, value| other.node_selector.get(key) != Some(value));
+        rest.tolerations = lacking(&self.tolerations, &other.tolerations);
+        rest.preferred = lacking(&self.preferred, &other.preferred);
+        rest.required.take_if(|_| self.required == other.required);
+        for field in Scalar::ALL.into_iter().filter(|field| field.of(self) == field.of(other)) {
+            field.set(&mut rest, None);
+        }
+        rest.settings()
     }
 
     /// How it would become `other`, in words. `None` if the two have the same values.

@@ -75,6 +75,12 @@ impl Toleration {
             || (as_wide && as_long && self.tolerates(&other.key, &other.value, &other.effect))
     }
 
+    /// Whether the two are equal but for their seconds.
+    pub fn is_for_same_taints(&self, other: &Self) -> bool {
+        (&self.key, self.operator(), &self.value, &self.effect)
+            == (&other.key, other.operator(), &other.value, &other.effect)
+    }
+
     /// Whether it is one of the two that the API server gives every Pod.
     pub fn is_kubernetes_default(&self) -> bool {
         matches!(&*self.key, "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
@@ -119,8 +125,7 @@ impl Toleration {
 
 impl PartialEq for Toleration {
     fn eq(&self, other: &Self) -> bool {
-        (&self.key, self.operator(), &self.value, &self.effect, self.seconds)
-            == (&other.key, other.operator(), &other.value, &other.effect, other.seconds)
+        self.is_for_same_taints(other) && self.seconds == other.seconds
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::Rejection;
 
 /// The API server takes 3 MB. Escaping and the second copy in an UPDATE make that up to 26 MB.
-pub const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 /// Nearly every review is smaller, and those never wait.
 const LARGE: usize = 256 << 10;
 const LARGE_IN_FLIGHT: usize = 64 << 20;
@@ -40,7 +40,7 @@ impl Budget {
     async fn read_frames(&self, mut body: Body) -> Result<Received<'_>, Rejection> {
         let declared = body.size_hint().exact().map(|size| size.try_into().unwrap_or(usize::MAX));
         if declared > Some(MAX_BYTES) {
-            return Err(Rejection::TooLarge);
+            return Err(too_large());
         }
         let bytes = Vec::with_capacity(declared.filter(|size| *size <= LARGE).unwrap_or(0));
         let mut received = Received { bytes, share: None };
@@ -52,7 +52,7 @@ impl Budget {
             };
             let length = received.bytes.len() + data.len();
             if length > MAX_BYTES {
-                return Err(Rejection::TooLarge);
+                return Err(too_large());
             }
             if received.share.is_none() && declared.unwrap_or(length) > LARGE {
                 received.share = self.turn(declared.unwrap_or(MAX_BYTES)).await;
@@ -73,4 +73,8 @@ impl Budget {
     async fn turn(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
         timeout(TURN_TIMEOUT, self.0.acquire_many(bytes.try_into().ok()?)).await.ok()?.ok()
     }
+}
+
+fn too_large() -> Rejection {
+    Rejection::TooLarge(format!("the review is over the limit of {} MiB", MAX_BYTES >> 20))
 }

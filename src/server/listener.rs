@@ -14,7 +14,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -26,6 +26,8 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// This closes idle connections too. It outlasts the API server's 90 s, so that we never close one
 /// just as a review is sent on it.
 const HEADER_TIMEOUT: Duration = Duration::from_mins(2);
+/// A connection this young is likely to be a real client's, still in its handshake.
+const GRACE: Duration = Duration::from_secs(1);
 /// Per connection. hyper's default is 400 KiB.
 const READ_BUFFER_BYTES: usize = 32 << 10;
 
@@ -34,8 +36,11 @@ pub struct Listener(TcpListener);
 struct Port {
     router: TowerToHyperService<Router>,
     tls: Option<TlsAcceptor>,
-    /// Rings when a client is waiting for a free connection.
+    slots: Arc<Semaphore>,
+    /// Has the connections that never sent a request close.
     crowded: Notify,
+    /// Has every connection close, once its request is answered.
+    overrun: Notify,
 }
 
 impl Listener {
@@ -50,9 +55,11 @@ impl Listener {
         let port = Arc::new(Port {
             router: TowerToHyperService::new(router),
             tls,
+            slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             crowded: Notify::new(),
+            overrun: Notify::new(),
         });
-        let (slots, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), TaskTracker::new());
+        let connections = TaskTracker::new();
         let accept = async {
             loop {
                 let stream = match self.0.accept().await {
@@ -65,10 +72,7 @@ impl Listener {
                         continue;
                     }
                 };
-                if slots.available_permits() == 0 {
-                    port.crowded.notify_waiters();
-                }
-                let slot = Arc::clone(&slots).acquire_owned().await;
+                let slot = port.slot().await;
                 // A token of its own, so that connections do not contend for one lock.
                 let (port, stop) = (Arc::clone(&port), stop.child_token());
                 connections.spawn(async move {
@@ -85,6 +89,22 @@ impl Listener {
 }
 
 impl Port {
+    /// When none is free, makes room. Closing a pooled connection can fail a review that is just
+    /// being sent on it, so that is the last resort.
+    async fn slot(&self) -> OwnedSemaphorePermit {
+        loop {
+            for bell in [&self.crowded, &self.crowded, &self.overrun] {
+                if self.slots.available_permits() == 0 {
+                    bell.notify_waiters();
+                }
+                if let Ok(Ok(slot)) = timeout(GRACE, Arc::clone(&self.slots).acquire_owned()).await
+                {
+                    return slot;
+                }
+            }
+        }
+    }
+
     async fn connection(&self, stream: TcpStream, stop: CancellationToken) {
         let has_asked = AtomicBool::new(false);
         let converse = async {
@@ -97,12 +117,9 @@ impl Port {
                 None => self.http(stream, &has_asked, &stop).await,
             }
         };
-        // One that has never sent a request gives way when we are full, or stopping.
         let give_way = async {
-            tokio::select! {
-                () = self.crowded.notified() => {}
-                () = stop.cancelled() => {}
-            }
+            tokio::time::sleep(GRACE).await;
+            stop.run_until_cancelled(self.crowded.notified()).await;
             if has_asked.load(Ordering::Relaxed) {
                 std::future::pending::<()>().await;
             }
@@ -131,8 +148,10 @@ impl Port {
             .header_read_timeout(HEADER_TIMEOUT)
             .max_buf_size(READ_BUFFER_BYTES);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        if let Some(result) = stop.run_until_cancelled(connection.as_mut()).await {
-            return result.map_err(io::Error::other);
+        tokio::select! {
+            biased;
+            result = connection.as_mut() => return result.map_err(io::Error::other),
+            _ = stop.run_until_cancelled(self.overrun.notified()) => {}
         }
         connection.as_mut().graceful_shutdown();
         connection.await.map_err(io::Error::other)

@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{self, CertificateStore, Cluster, PolicyMaps, Target};
 use crate::labels::Selector;
+use crate::latch::Latch;
 use crate::metrics::Metrics;
 use crate::text::Text;
 use crate::tls::rotation::Rotation;
@@ -78,9 +79,8 @@ struct State {
     validation: Arc<tokio::sync::Mutex<()>>,
     bodies: body::Budget,
     metrics: Arc<Metrics>,
-    /// Each of these two fires once, and stays so.
-    ready: CancellationToken,
-    draining: CancellationToken,
+    ready: Latch,
+    draining: Latch,
 }
 
 /// Serves until SIGTERM or SIGINT.
@@ -107,8 +107,8 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
         validation: Arc::default(),
         bodies: body::Budget::default(),
         metrics,
-        ready: CancellationToken::new(),
-        draining: CancellationToken::new(),
+        ready: Latch::default(),
+        draining: Latch::default(),
     });
 
     let (listener, webhook) = bind("--listen", config.listen).await?;
@@ -130,7 +130,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
         _ = interrupt.recv() => Duration::ZERO,
         _ = tasks.join_next() => return Err(Error::TaskStopped),
     };
-    state.draining.cancel();
+    state.draining.set();
     tracing::info!("shutting down");
     let _ = tokio::time::timeout(delay, interrupt.recv()).await;
     stop.cancel();
@@ -185,19 +185,19 @@ async fn start_policy(
     }
 }
 
-/// Returns a token that fires once the API server can be expected to accept the certificate.
+/// Returns a latch that is set once the API server can be expected to accept the certificate.
 fn start_certificate(
     source: CertificateSource,
     home: Home<'_>,
     serving: &Arc<Serving>,
     metrics: &Arc<Metrics>,
     tasks: &mut JoinSet<()>,
-) -> Result<CancellationToken, Error> {
-    let (serving, trusted) = (Arc::clone(serving), CancellationToken::new());
+) -> Result<Latch, Error> {
+    let (serving, trusted) = (Arc::clone(serving), Latch::default());
     match source {
         CertificateSource::Files { certificate, key } => {
             tls::files::follow(serving, certificate, key).map_err(Error::Certificate)?;
-            trusted.cancel();
+            trusted.set();
         }
         CertificateSource::Issued { secret, service, registration, lifetimes } => {
             let (cluster, namespace) = home.expect("a Secret needs a cluster");
@@ -216,9 +216,9 @@ async fn bind(flag: &'static str, address: SocketAddr) -> Result<(Listener, Sock
 
 /// A replica stays ready from then on. A broken watch is a reason to alert, but were it to take
 /// every replica out at once, `required` namespaces could start no Pod.
-async fn turn_ready(state: Arc<State>, trusted: CancellationToken) {
-    trusted.cancelled().await;
+async fn turn_ready(state: Arc<State>, trusted: Latch) {
+    trusted.wait().await;
     state.policy.synced().await;
-    state.ready.cancel();
+    state.ready.set();
     tracing::info!("ready");
 }

@@ -73,11 +73,10 @@ impl Review<'_> {
         decision.conflicts.iter().for_each(|conflict| metrics.rule_conflicts.count(conflict.rule));
 
         let denial = decision.denial();
-        let detail = joined(denial.iter().chain(&warnings), "; ").to_string();
-        let detail = Some(detail.as_str()).filter(|detail| !detail.is_empty());
-        self.conclude(decision.outcome.name(), workload, Some(&decision), detail);
+        let detail = denial.clone().or_else(|| (!warnings.is_empty()).then(|| warnings.join("; ")));
+        self.conclude(decision.outcome.name(), workload, Some(&decision), detail.as_deref());
         let response = denial
-            .map_or_else(|| Response::patch(&patch(workload, &decision.placed)), Response::deny);
+            .map_or_else(|| Response::patch(patch(workload, &decision.placed)), Response::deny);
         Ok(response.with_warnings(warnings))
     }
 
@@ -103,7 +102,7 @@ impl Review<'_> {
         let restored = placement::restore(old, new).map(|placed| patch(new, &placed));
         let restored = restored.unwrap_or_default();
         self.conclude(if restored.is_empty() { "unchanged" } else { "restored" }, new, None, None);
-        Response::patch(&restored)
+        Response::patch(restored)
     }
 
     /// Counts the decision, and writes its one log line.

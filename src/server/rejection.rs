@@ -6,15 +6,14 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 
-use super::body::MAX_BYTES;
 use crate::admission::Malformed;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {
     #[error("{0}")]
     Malformed(String),
-    #[error("the review is over the limit of {} MiB", MAX_BYTES >> 20)]
-    TooLarge,
+    #[error("{0}")]
+    TooLarge(String),
     #[error("too many large reviews are in flight")]
     Busy,
     #[error("the body did not arrive in time")]
@@ -31,7 +30,7 @@ impl Rejection {
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
             Self::Malformed(_) => "malformed",
-            Self::TooLarge => "too_large",
+            Self::TooLarge(_) => "too_large",
             Self::Busy => "busy",
             Self::Timeout => "timeout",
             Self::Panic => "panic",
@@ -42,7 +41,10 @@ impl Rejection {
 
 impl From<Malformed> for Rejection {
     fn from(error: Malformed) -> Self {
-        Self::Malformed(error.to_string())
+        match error {
+            Malformed::LongList(_) => Self::TooLarge(error.to_string()),
+            _ => Self::Malformed(error.to_string()),
+        }
     }
 }
 
@@ -51,7 +53,7 @@ impl IntoResponse for Rejection {
         let message = format!("{self}\n");
         let status = match self {
             Self::Malformed(_) => StatusCode::BAD_REQUEST,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Timeout => StatusCode::REQUEST_TIMEOUT,
             Self::Panic | Self::Undecided(_) => StatusCode::INTERNAL_SERVER_ERROR,
             // Only with this header does the API server try again.

@@ -61,14 +61,14 @@ fn respond(state: &State, review: Result<Vec<u8>, Rejection>) -> Response {
     };
     // The API server's pooled connections outlive our endpoint, and it never retries on a broken
     // one. This has it let go of each, in good order, before we stop.
-    if state.draining.is_cancelled() {
+    if state.draining.is_set() {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
 
 async fn readyz(state: Shared) -> (StatusCode, &'static str) {
-    match (state.ready.is_cancelled(), state.draining.is_cancelled()) {
+    match (state.ready.is_set(), state.draining.is_set()) {
         (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
         (false, _) => (
             StatusCode::SERVICE_UNAVAILABLE,

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use time::OffsetDateTime;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
 use super::issue::{Issued, Pair};
 use super::{Error, Lifetimes, Serving};
 use crate::cluster::{CertificateStore, StoredSecret};
+use crate::latch::Latch;
 
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -42,8 +42,8 @@ impl Rotation {
         Self { store, serving, names: names.into(), lifetimes, known: None, trusted_since: None }
     }
 
-    /// Fires `trusted` once the registration trusts the certificate that is presented.
-    pub async fn run(mut self, trusted: CancellationToken) {
+    /// Sets `trusted` once the registration trusts the certificate that is presented.
+    pub async fn run(mut self, trusted: Latch) {
         loop {
             let pause = match self.reconcile(&trusted).await {
                 Ok(pause) => pause,
@@ -59,22 +59,29 @@ impl Rotation {
     }
 
     /// Returns how long to wait, if nothing changes, before doing it again.
-    async fn reconcile(&mut self, trusted: &CancellationToken) -> Result<Duration, Error> {
+    async fn reconcile(&mut self, trusted: &Latch) -> Result<Duration, Error> {
         // Long enough for every API server to notice the bundle, and then for every replica to.
         let settle = Duration::from_secs(2).min(self.lifetimes.leaf / 8);
         let overlap = Duration::from_mins(10).min(self.lifetimes.leaf);
 
+        let started = Instant::now();
         let issued = self.reconcile_secret().await?;
+        let trusted_for = self.trusted_since.map_or(Duration::ZERO, |since| since.elapsed());
+        // Before it is ready, a replica has no better certificate to present.
+        if trusted_for >= settle || !trusted.is_set() {
+            self.serving.present(issued.leaf.certificate.as_bytes(), issued.leaf.key.as_bytes())?;
+        }
+
         let ca = &issued.ca.certificate;
-        let retire_others = self.trusted_since.is_some_and(|since| since.elapsed() >= overlap);
         let mut was_missing = false;
-        let revised = self.store.revise_bundles(|bundle| match bundle.contains(ca) {
-            true if retire_others => ca.clone(),
-            true => bundle.to_owned(),
-            false => {
+        let revised = self.store.revise_bundles(|bundle| {
+            if !bundle.contains(ca) {
                 was_missing = true;
-                format!("{ca}{bundle}")
+                return format!("{ca}{bundle}");
             }
+            // Had we read the Secret any longer ago, another CA here could be newer, and in use.
+            let retire_others = trusted_for >= overlap && started.elapsed() < settle / 2;
+            if retire_others { ca.clone() } else { bundle.to_owned() }
         });
         let revised = revised.await;
         if was_missing {
@@ -82,15 +89,11 @@ impl Rotation {
         }
         revised?;
 
-        let unsettled =
-            settle.saturating_sub(self.trusted_since.get_or_insert_with(Instant::now).elapsed());
-        if unsettled.is_zero() || !trusted.is_cancelled() {
-            self.serving.present(issued.leaf.certificate.as_bytes(), issued.leaf.key.as_bytes())?;
+        if was_missing || trusted_for < settle {
+            return Ok(settle
+                .saturating_sub(self.trusted_since.get_or_insert_with(Instant::now).elapsed()));
         }
-        if !unsettled.is_zero() {
-            return Ok(unsettled);
-        }
-        trusted.cancel();
+        trusted.set();
         Ok(Duration::from_mins(1).min(self.lifetimes.leaf / 20))
     }
 

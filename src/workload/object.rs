@@ -1,6 +1,8 @@
 //! A narrow view of a Pod or Job, read in one pass over the request. It has not been validated
 //! yet, so anything may be missing or null. What few policies read stays raw until one does.
 
+#![expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not a map")]
+
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
@@ -15,7 +17,6 @@ use crate::text::Text;
 pub type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
 
 /// A map of which only the keys matter.
-#[expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not from a map")]
 type Keys = BTreeMap<Text, IgnoredAny>;
 
 /// A Pod, a Job or a pod template. One type serves them all, so the kind need not be known first.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
-use super::{Diagnostic, MAX_DEPTH, MAX_NODES, Source, Span};
+use super::{Diagnostic, MAX_ALIASED_NODES, MAX_DEPTH, Source, Span};
 use crate::text::{quoted, suggestion};
 
 pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
@@ -45,10 +45,10 @@ fn describe(error: &Error) -> (String, Option<String>) {
         Error::NullIntoString { .. } => {
             advised("a value is missing", "write one, or \"\" for the empty string")
         }
-        Error::Unexpected { expected, .. } if expected.contains("sequence") => {
+        _ if expects(error, ["sequence", "a list"]) => {
             advised("expected a list", "start each entry with `- `, or write `[a, b]`")
         }
-        Error::Unexpected { expected, .. } if expected.contains("mapping") => {
+        _ if expects(error, ["mapping", "a map"]) => {
             advised("expected a map", "write `key: value`, with a space after the colon")
         }
         Error::Unexpected { expected, .. } if expected.contains("scalar") => {
@@ -78,8 +78,17 @@ fn describe(error: &Error) -> (String, Option<String>) {
                 | BudgetBreach::Events { .. }
                 | BudgetBreach::RecordedAnchorEvents { .. },
             ..
-        } => (format!("aliases expand past the limit of {MAX_NODES} nodes"), None),
+        } => (format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes"), None),
         other => (UserMessageFormatter.format_message(other).into_owned(), None),
+    }
+}
+
+/// The parser and our own visitors have their own words for the same thing.
+fn expects(error: &Error, [parsers, ours]: [&str; 2]) -> bool {
+    match error {
+        Error::Unexpected { expected, .. } => expected.contains(parsers),
+        Error::SerdeInvalidType { expected, .. } => expected == ours,
+        _ => false,
     }
 }
 

@@ -4,6 +4,7 @@ mod diagnostic;
 mod errors;
 mod source;
 mod spanned;
+mod unused;
 
 use std::sync::Arc;
 
@@ -13,10 +14,14 @@ use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use source::{Source, Span};
 pub use spanned::{At, Entries, Scalar, ScalarOr};
+pub use unused::{list_or_empty, map_or_empty};
 
 const MAX_DEPTH: usize = 64;
-/// Counted after aliases are expanded. Written out in full, 4 MiB of policy holds fewer.
+/// Written out in full, 4 MiB of policy holds fewer.
 const MAX_NODES: usize = 2_000_000;
+/// Enough for 20,000 rules to share a placement. Many more, and a small ConfigMap could run every
+/// replica out of memory.
+const MAX_ALIASED_NODES: usize = 500_000;
 
 /// Every document in `source` that is not empty.
 pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
@@ -26,6 +31,11 @@ pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnos
 /// Of a repeated key the last counts, as it does for Helm and kubectl. Charts do repeat labels.
 pub fn read_leniently<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
     read_with(source, DuplicateKeyPolicy::LastWins, NonFiniteFloatPolicy::Reject)
+}
+
+/// Strictly, for a `T` that takes each number's spelling from the source.
+pub fn read_policy<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
+    read_with(source, DuplicateKeyPolicy::Error, NonFiniteFloatPolicy::PassThrough)
 }
 
 /// Leniently, for a `T` that takes each number's spelling from the source. So an image tag such as
@@ -49,7 +59,7 @@ fn read_with<T: DeserializeOwned>(
         legacy_octal_numbers: true,
         // Or an unquoted `!canary` would be a tag on nothing, and select everything.
         reject_unsupported_tags: true,
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             max_nodes: nodes,

@@ -177,10 +177,13 @@ fn a_runtime_class_brings_its_nodes_and_overhead(podplacer: &Release) {
     podplacer.apply_policy("policy", &policy(rules));
 
     let plain = cluster.add_workload(&job("apps", "sandboxed"));
-    assert_eq!(plain.template()["spec"]["runtimeClassName"], "sandbox");
     let light = json!({"runtimeClassName": "light"});
     let with_its_own = cluster.add_workload(&job("apps", "overridden").with_pod_spec(light));
-    assert_eq!(with_its_own.applied_rules(), "", "only its Pods are placed");
+    assert_eq!(
+        [&plain, &with_its_own].map(Object::applied_rules),
+        ["", ""],
+        "only Pods are placed"
+    );
 
     for workload in [plain, with_its_own, cluster.add_workload(&pod("apps", "sandboxed"))] {
         let pod = cluster.scheduled_pod_of(&workload);

@@ -30,7 +30,10 @@ impl Compiler<'_> {
                 let help = "give it a condition, or remove it";
                 self.error(written.span, "an empty `except` excludes every workload", help);
             }
-            self.check_identity(written, &mut known.to_vec());
+            if written.controller.is_some() {
+                reachable = known.to_vec();
+            }
+            self.check_identity(written, &mut reachable);
             except
         });
         (matcher, except)
@@ -42,6 +45,10 @@ impl Compiler<'_> {
             // Kubernetes spells operating systems in lower case, and people do not.
             conditions.push(Condition::Fact(fact, self.pattern(globs, fact == Fact::Os)));
         }
+        for (os, span) in written.os.iter().flat_map(|globs| self.words(globs)).collect::<Vec<_>>()
+        {
+            self.check_os(&Glob::new(&os.to_lowercase()), span);
+        }
         conditions.extend(self.selector(written.pod_selector.as_ref()).map(Condition::PodLabels));
         let namespace = self.selector(written.namespace_selector.as_ref());
         conditions.extend(namespace.map(Condition::NamespaceLabels));
@@ -49,6 +56,14 @@ impl Compiler<'_> {
             conditions.push(Condition::Owner(Box::new(self.owner(owner))));
         }
         Match(conditions.into())
+    }
+
+    pub(super) fn check_os(&mut self, os: &Glob, span: Span) {
+        const KNOWN: [&str; 2] = ["linux", "windows"];
+        if !KNOWN.iter().any(|known| os.matches(known)) {
+            let os = os.to_string();
+            self.warn(span, format!("no node has the OS {}", quoted(&os)), suggestion(&os, KNOWN));
+        }
     }
 
     fn owner(&mut self, written: &file::Owner) -> OwnerMatch {
@@ -100,6 +115,10 @@ impl Compiler<'_> {
                 self.error(span, "an empty pattern matches nothing", help);
             } else if text.contains([',', ' ', '“', '”', '‘', '’']) {
                 let help = "write a list as `[a, b]`, and use straight quotes";
+                self.error(span, format!("{} can match no name", quoted(&text)), help);
+            }
+            if text.contains(['[', '{', '|', '^']) {
+                let help = "a glob knows only `*` and `?`; list the names instead";
                 self.error(span, format!("{} can match no name", quoted(&text)), help);
             }
             if lower_case {

@@ -17,6 +17,8 @@ use crate::text::{Text, quoted, suggestion};
 use crate::yaml::{Diagnostic, Diagnostics, Entries, Source, Span};
 
 const MAX_RULES: usize = 20_000;
+/// Each takes memory, and an alias can repeat one mistake a hundred thousand times.
+const MAX_ERRORS: usize = 1000;
 
 /// Shipwright's reason codes, which its users already know.
 const NODE_SELECTOR_NOT_VALID: &str = "NodeSelectorNotValid";
@@ -84,8 +86,10 @@ impl<'a> Compiler<'a> {
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
-        let error = Diagnostic::error(self.source, span, message);
-        self.errors.push(error.with_help(help).with_code(self.code));
+        if self.errors.len() < MAX_ERRORS {
+            let error = Diagnostic::error(self.source, span, message);
+            self.errors.push(error.with_help(help).with_code(self.code));
+        }
     }
 
     fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {

@@ -4,6 +4,7 @@ use super::{Compiler, NODE_SELECTOR_NOT_VALID, TOLERATION_NOT_VALID, given, list
 use crate::facts::DeploymentRef;
 use crate::labels::syntax::Syntax;
 use crate::policy::file::{self, MODES, ON_CONFLICT, REPLACEABLE, Word};
+use crate::policy::pattern::Glob;
 use crate::policy::{Controller, Fact, Match, OnConflict, Rule};
 use crate::scheduling::{Field, Scalar, Setting};
 use crate::text::{Text, quoted};
@@ -104,6 +105,9 @@ impl Compiler<'_> {
         } else if !rule.skip && !places {
             let help = "give it a `nodeSelector`, `tolerations` or another placement, or remove it";
             self.error(rule.span, format!("rule {name} does nothing"), help);
+        }
+        for os in rule.settings.iter().filter_map(Setting::os) {
+            self.check_os(&Glob::new(os), rule.span);
         }
         if !supplies && rule.on_conflict != OnConflict::Keep {
             let message = format!("`onConflict` has no effect: rule {name} supplies no value");

@@ -72,6 +72,12 @@ fn of_rules_that_contradict_each_other_the_earlier_gives_way() {
         &format!("{{nodeSelector: {{disk: ssd}}, {in_a}}}"),
     );
 
+    let either = requiring("[[zone In b], [disk In nvme]]");
+    ends_as(
+        &["nodeSelector: {zone: a, disk: ssd}", &either],
+        &format!("{{nodeSelector: {{zone: a}}, {either}}}"),
+    );
+
     let pairs = ["a b", "b c", "a c"].map(|zones| requiring(&format!("[[zone In {zones}]]")));
     ends_as(&[&pairs[0], &pairs[1], &pairs[2]], &requiring("[[zone In b c, zone In a c]]"));
 }

@@ -76,7 +76,7 @@ controllers:
     components: [{name: runner, match: {container: runner}}]
     shard: [{flag: --shard}, {env: SHARD}]
     build: [{label: pipeline}]
-    run: [{annotation: run}]
+    run: [{annotation: run}, {flag: --set, key: '*'}]
     patchJobs: false
     strictTolerations: true
   - name: tekton
@@ -119,8 +119,9 @@ fn own_definitions_come_first_and_shadow_a_built_in_one() {
 #[test]
 fn the_log_holds_no_argument_or_variable_even_when_identity_is_read_from_one() {
     let webhook = Webhook::serving(policy("[]") + ACME);
-    let found = identity(&webhook, &running("runner", "a", &["--shard=hunter2"]));
-    assert_eq!(found, "acme/runner shard=<flag --shard>");
+    let found =
+        identity(&webhook, &running("runner", "a", &["--shard=hunter2", "--set=password=hunter2"]));
+    assert_eq!(found, "acme/runner shard=<flag --shard> run=<flag --set, key *>");
     identity(
         &webhook,
         &pod_with("containers: [{name: runner, env: [{name: SHARD, value: hunter2}]}]"),

@@ -58,7 +58,9 @@ fn a_fact_that_the_workload_lacks_matches_no_pattern() {
     tells_apart("match: {shard: '*'}", &gitjob("a"), &gitjob(""));
     tells_apart("except: {shard: '*'}", &gitjob(""), &gitjob("a"));
     tells_apart("match: {controller: '*'}", &gitjob(""), &pod_with("{}"));
-    for (typed, other) in [("010", "8"), ("1.10", "1.1"), ("yes", "true"), ("[0x1F]", "31")] {
+    for (typed, other) in
+        [("010", "8"), ("1.10", "1.1"), ("yes", "true"), ("4321e987", "inf"), ("[0x1F]", "31")]
+    {
         let shard = typed.trim_matches(['[', ']']);
         tells_apart(&format!("match: {{shard: {typed}}}"), &gitjob(shard), &gitjob(other));
     }

@@ -188,6 +188,7 @@ fn patch_jobs_comes_from_the_last_rule_then_the_controller_then_the_runtime_clas
         on.given(job).gets(placed);
     }
     default.given(job_with("{}")).gets(placed);
+    under("- {name: r, runtimeClassName: kata}").given(job_with("{}")).is_left_alone();
     off.given(job_with("{}")).is_left_alone();
     off.given(pod_of(&job_with("{}"))).gets(placed);
 }

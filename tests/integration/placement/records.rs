@@ -96,3 +96,14 @@ fn an_update_of_an_owned_pod_or_a_mutable_template_is_left_alone() {
     let paused = suspended.with(json!({"status": {"startTime": "2026-01-01T00:00:00Z"}}));
     assert_eq!(updated(&webhook, &webhook.admit(&paused), &paused), webhook.admit(&paused));
 }
+
+#[test]
+fn a_bare_pod_may_gain_a_toleration_or_change_the_seconds_of_ours() {
+    let evict = |seconds| format!("{{key: k, effect: NoExecute, tolerationSeconds: {seconds}}}");
+    let tolerating = |list: String| yaml(&format!("tolerations: [{list}]"));
+    let webhook = under(&format!("- {{name: r, tolerations: [{}]}}", evict(60)));
+    let stored = webhook.admit(&pod_with("{}"));
+    let after = |list| updated(&webhook, &stored, &stored.clone().with_pod_spec(tolerating(list)));
+    assert_eq!(after(evict(600)).added_tolerations(), ["k:NoExecute for 600s"]);
+    assert_eq!(after("{key: new}".into()).added_tolerations(), ["new", "k:NoExecute for 60s"]);
+}

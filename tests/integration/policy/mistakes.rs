@@ -78,6 +78,15 @@ fn a_mistake_inside_a_config_map_has_the_line_of_the_file() {
 }
 
 #[test]
+fn a_valid_config_map_does_not_hide_a_mistake_beside_it() {
+    let valid = "---\nkind: ConfigMap\ndata: {policy.yaml: 'version: 1'}";
+    refuses(&format!("version: 1\nrulez: []\n{valid}"), &["unknown field `rulez`"]);
+    let misnamed =
+        "kind: ConfigMap\nmetadata: {labels: {podplacer.io/policy: 'true'}}\ndata: {policy.yml: x}";
+    refuses(&format!("{misnamed}\n{valid}"), &["policy.yaml:2", "has no `policy.yaml` key"]);
+}
+
+#[test]
 fn a_file_that_is_no_policy_says_why() {
     refuses("", &["the policy is empty", "`version: 1`"]);
     refuses("rules: []", &["`version` is missing"]);
@@ -121,6 +130,8 @@ fn limits_are_named() {
 #[test]
 fn a_field_that_cannot_take_effect_is_warned_of() {
     for (rule, warning) in [
+        ("{name: a, skip: true, match: {os: windwos}}", "did you mean `windows`"),
+        ("{name: a, nodeSelector: {kubernetes.io/os: Linux}}", "no node has the OS `Linux`"),
         ("{name: a, patchJobs: false, onConflict: deny}", "`onConflict` has no effect"),
         (
             "{name: a, patchJobs: false, strictTolerations: true}",

@@ -42,6 +42,9 @@ fn every_spelling_places_alike() {
             .replace("override", "Override"),
         format!("{CLEAN}{unused}"),
         merged,
+        format!(
+            "{CLEAN}  - {{name: none, skip: true, match: {{namespace: other}}, nodeSelector: [], tolerations: {{}}, affinity: []}}"
+        ),
         in_config_map("p", CLEAN).replace('\n', "\r\n"),
         format!("kind: Namespace\n---\n{}", in_config_map("p", CLEAN)),
         listed.to_string(),

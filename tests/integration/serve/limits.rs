@@ -112,3 +112,26 @@ fn at_the_connection_cap_those_that_never_asked_give_way() {
     assert!(idle[0].answer().is_none());
     assert_eq!(pooled.post("/mutate", &ordinary_review()).status, 200);
 }
+
+#[test]
+fn a_workload_with_too_long_a_list_is_not_let_through_unplaced() {
+    let webhook = Webhook::serving(to_pool("a"));
+    for (length, status) in [(10_000, 200), (10_001, 413)] {
+        let pod = pod("apps", "web").with_pod_spec(json!({"tolerations": vec![json!({}); length]}));
+        let answer = webhook.connect().post("/mutate", review(&pod).to_string().as_bytes());
+        assert_eq!(answer.status, status, "{}", answer.body);
+    }
+}
+
+#[test]
+fn connections_that_asked_once_and_then_idle_cannot_lock_the_port() {
+    allow_many_sockets();
+    let webhook = Webhook::serving(to_pool("a"));
+    let ask_once = |_| {
+        let mut connection = webhook.connect();
+        assert_eq!(connection.post("/other", b"").status, 404);
+        connection
+    };
+    let _idle: Vec<_> = (0..1024).map(ask_once).collect();
+    assert_eq!(pool_given_by(&webhook), "a");
+}

@@ -42,9 +42,7 @@ fn a_malformed_request_gets_a_400_with_the_cause_and_the_connection_goes_on() {
 #[test]
 fn an_object_that_is_merely_invalid_is_left_for_the_api_server_to_refuse() {
     let webhook = Webhook::serving(to_pool("a"));
-    for spec in
-        [Value::Null, json!({"nodeSelector": 5}), json!({"tolerations": vec![json!({}); 10_001]})]
-    {
+    for spec in [Value::Null, json!({"nodeSelector": 5})] {
         let object = json!({"apiVersion": "v1", "kind": "Pod", "spec": spec});
         let response = webhook.ask("/mutate", &review(&object));
         assert_eq!((&response["allowed"], &response["patch"]), (&json!(true), &Value::Null));
