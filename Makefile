@@ -24,6 +24,8 @@ demo: ## Show where workloads land without and with podplacer, on a real control
 	cargo build --locked --bin podplacer --example demo
 	@cargo run --locked --quiet --example demo
 
+# Each control plane takes 450 MB.
+test: export RUST_TEST_THREADS ?= 2
 test: ## Run every test, the end-to-end ones too
 	@tests/tools.sh >/dev/null
 	cargo test --locked --no-fail-fast -- --include-ignored
@@ -61,5 +63,6 @@ image: ## Build the image (IMAGE=name:tag, ENGINE=podman|buildah|docker)
 	$(ENGINE) build --file deploy/Dockerfile --tag $(IMAGE) "$(CARGO_TARGET_DIR)/image"
 
 bench: ## Measure throughput, latency and memory
+	@command -v h2load >/dev/null || { echo "make bench needs h2load (Debian: nghttp2-client)" >&2; exit 1; }
 	@tests/tools.sh >/dev/null
 	cargo bench --locked --bench podplacer

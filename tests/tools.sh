@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints one directory that holds the pinned programs which the tests, the demo and the lints run.
 #
-#   tests/tools.sh              all of them
+#   tests/tools.sh              all but shellcheck, which only `make lint` runs
 #   tests/tools.sh helm etcd    at least these
 #
 # Each comes from the first of:
@@ -15,7 +15,8 @@
 set -euo pipefail
 
 readonly KUBERNETES=1.34.3 ETCD=3.4.16 HELM=4.2.0 PROMETHEUS=2.34.0 SHELLCHECK=0.11.0
-readonly ALL=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm promtool shellcheck)
+readonly FOR_TESTS=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm promtool)
+readonly ALL=("${FOR_TESTS[@]}" shellcheck)
 readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/podplacer/tools
 
 fail() {
@@ -54,12 +55,14 @@ apt_package_of_promtool() {
   apt-cache search --names-only '^(promtool|prometheus)$' | cut -d' ' -f1 | sort -r | grep -m1 .
 }
 
-# Unpacking, unlike installing, needs no root and starts no service.
+# Unpacking, unlike installing, needs no root and starts no service. It fails if apt's lists are stale.
 promtool_from_apt() {
-  echo "Unpacking promtool from the apt package $1" >&2
-  (cd "$scratch" && apt-get download -qq "$1" >&2) || fail "apt could not download $1: run apt-get update"
-  dpkg-deb --extract "$scratch/$1"_*.deb "$scratch/deb"
-  mv "$scratch/deb/usr/bin/promtool" "$bin/promtool"
+  local package
+  package=$(apt_package_of_promtool) || return
+  echo "Unpacking promtool from the apt package $package" >&2
+  (cd "$scratch" && apt-get download -qq "$package" >&2) &&
+    dpkg-deb --extract "$scratch/$package"_*.deb "$scratch/deb" &&
+    mv "$scratch/deb/usr/bin/promtool" "$bin/promtool"
 }
 
 download() {
@@ -126,13 +129,13 @@ from_release() {
 }
 
 provide() {
-  local tool=$1 installer package
+  local tool=$1 installer
   if [[ -n $assets && -x $assets/$tool ]]; then
     [[ $bin/$tool -ef $assets/$tool ]] || ln -sf "$assets/$tool" "$bin/$tool"
   elif [[ -x $bin/$tool ]]; then
     return
-  elif [[ $tool == promtool ]] && package=$(apt_package_of_promtool); then
-    promtool_from_apt "$package"
+  elif [[ $tool == promtool ]] && promtool_from_apt; then
+    return 0
   elif [[ $tool != promtool ]] && installer=$(command -v micromamba || command -v mamba || command -v conda); then
     from_conda "$tool" "$installer"
   else
@@ -141,7 +144,7 @@ provide() {
 }
 
 [[ $(uname -s) == Linux ]] || fail "the control plane runs on Linux only"
-(($#)) || set -- "${ALL[@]}"
+(($#)) || set -- "${FOR_TESTS[@]}"
 for tool; do
   [[ " ${ALL[*]} " == *" $tool "* ]] || fail "unknown tool '$tool'; choose from: ${ALL[*]}"
 done

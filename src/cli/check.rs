@@ -40,19 +40,20 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let mut files = Vec::new();
-    for path in &args.files {
-        let source = input::source(path)?;
+    for source in input::sources(&args.files)? {
         files.push((policy::load(source.name(), &source), source));
     }
     let valid = files.iter().flat_map(|(loaded, _)| loaded).flatten();
     let inventory = if args.cluster { Some(inventory(&args.target, valid).await?) } else { None };
 
     let mut finding = Finding::None;
-    for (loaded, source) in files {
+    let mut files = files.into_iter().peekable();
+    while let Some((loaded, source)) = files.next() {
         let documents = match loaded {
             Ok(documents) => documents,
             Err(errors) => {
-                output::diagnose(errors.render(&RENDERER) + "\n");
+                let gap = if files.peek().is_some() { "\n" } else { "" };
+                output::diagnose(errors.render(&RENDERER) + gap);
                 finding = Finding::Some;
                 continue;
             }

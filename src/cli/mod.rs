@@ -7,6 +7,7 @@ mod explain;
 mod flags;
 mod import;
 mod input;
+mod opt_in;
 mod output;
 mod schema;
 mod serve;

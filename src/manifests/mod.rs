@@ -19,8 +19,9 @@ use crate::text::quoted;
 use crate::yaml::{self, At, Diagnostic, Source, Span};
 
 /// Those that mean something here. In another letter case they would pass for kinds that do not.
-const KINDS: [&str; 11] = [
+const KINDS: [&str; 12] = [
     "Pod",
+    "PodTemplate",
     "Job",
     "CronJob",
     "Deployment",
@@ -59,8 +60,16 @@ impl Manifests {
     }
 
     pub fn read(&mut self, source: &Arc<Source>) -> Result<(), Diagnostic> {
-        let documents: Vec<At<Value>> = yaml::read_leniently(source)?;
-        documents.into_iter().try_for_each(|it| self.add(source, Some(it.span), it.value))
+        let objects: Vec<_> = match yaml::read_leniently::<At<Value>>(source) {
+            Ok(documents) => documents.into_iter().map(|it| (Some(it.span), it.value)).collect(),
+            // JSON objects in a row, as jq prints them, are not YAML, but kubectl takes them.
+            Err(error) => {
+                let stream = serde_json::Deserializer::from_str(source.text()).into_iter();
+                let objects = stream.map(|object| object.map(|object| (None, object)));
+                objects.collect::<Result<_, _>>().map_err(|_| error)?
+            }
+        };
+        objects.into_iter().try_for_each(|(span, object)| self.add(source, span, object))
     }
 
     /// Adds one object, or the items of a list.

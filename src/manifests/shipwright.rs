@@ -70,11 +70,15 @@ impl Manifests {
             labels["build.shipwright.io/name"] = name.into();
         }
         let mut spec = own.over(under);
-        spec["containers"] = self.steps(namespace, build).into();
-        spec["serviceAccountName"] = match text(&run, "/serviceAccount") {
-            ".generate" => run_name.into(),
-            account => account.into(),
-        };
+        let steps = self.steps(namespace, build);
+        spec["containers"] = steps.clone().unwrap_or_default().into();
+        // v1alpha1 has a map where v1beta1 has a name.
+        let account =
+            given(&run, ["/serviceAccount/name", "/serviceAccount"]).and_then(Value::as_str);
+        let is_generated =
+            account == Some(".generate") || run["serviceAccount"]["generate"] == true;
+        spec["serviceAccountName"] =
+            if is_generated { &run_name } else { account.unwrap_or_default() }.into();
         let owner = reference("tekton.dev/v1", "TaskRun", &task_run);
         let metadata = json!({"labels": labels, "ownerReferences": [owner]});
         let mut pod = FuturePod::new(manifest, &json!({"metadata": metadata, "spec": spec}));
@@ -83,32 +87,39 @@ impl Manifests {
                 "Build {namespace}/{name} is not among the manifests, so it is taken to set nothing"
             )
         }));
+        pod.containers_in = steps.err();
         Ok(Creates::Pod(pod))
     }
 
-    /// The containers that the build's strategy asks for, if it is among the manifests.
-    fn steps(&self, namespace: &str, build: &Value) -> Vec<Value> {
+    /// The containers that the build's strategy asks for, or else the strategy that is missing.
+    fn steps(&self, namespace: &str, build: &Value) -> Result<Vec<Value>, String> {
         let name = text(build, "/strategy/name");
-        let strategy = match text(build, "/strategy/kind") {
-            kind @ "ClusterBuildStrategy" => self.find((GROUP, kind), None, name),
-            _ => self.find((GROUP, "BuildStrategy"), Some(namespace), name),
+        let (kind, namespace) = match text(build, "/strategy/kind") {
+            kind @ "ClusterBuildStrategy" => (kind, None),
+            _ => ("BuildStrategy", Some(namespace)),
         };
-        let steps = strategy.and_then(|it| it.object.pointer("/spec/steps")?.as_array());
+        let strategy = self.find((GROUP, kind), namespace, name).ok_or_else(|| match name {
+            "" => "the build's strategy".to_owned(),
+            name => format!("{kind} {name}"),
+        })?;
+        let steps = given(&strategy.object, ["/spec/steps", "/spec/buildSteps"]);
         let container = |step: &Value| {
             let name = format!("step-{}", text(step, "/name"));
             json!({"name": name, "image": step["image"], "resources": step["resources"]})
         };
-        steps.into_iter().flatten().map(container).collect()
+        Ok(steps.and_then(Value::as_array).into_iter().flatten().map(container).collect())
     }
 }
 
-/// The name of a BuildRun's Build, and its inline spec, in v1beta1 or else in v1alpha1.
+/// A field by its place in v1beta1 and in v1alpha1: the first that is set.
+fn given<'a>(object: &'a Value, pointers: [&str; 2]) -> Option<&'a Value> {
+    pointers.iter().find_map(|pointer| object.pointer(pointer).filter(|it| !it.is_null()))
+}
+
+/// The name of a BuildRun's Build, and its inline spec.
 fn build_of(run: &Value) -> (Option<&str>, Option<&Value>) {
-    let given = |pointers: [&str; 2]| {
-        pointers.iter().find_map(|pointer| run.pointer(pointer).filter(|it| !it.is_null()))
-    };
-    let name = given(["/build/name", "/buildRef/name"]).and_then(Value::as_str);
-    (name, given(["/build/spec", "/buildSpec"]))
+    let name = given(run, ["/build/name", "/buildRef/name"]).and_then(Value::as_str);
+    (name, given(run, ["/build/spec", "/buildSpec"]))
 }
 
 fn misuse(name: Option<&str>, inline: Option<&Value>, own: &Fields) -> Option<String> {

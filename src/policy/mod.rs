@@ -3,7 +3,7 @@
 
 mod compile;
 mod controller;
-mod file;
+pub mod file;
 mod index;
 pub mod lint;
 mod load;
@@ -14,6 +14,7 @@ mod version;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use compile::settings;
 pub use controller::{Component, Controller, ValueSource};
 pub use load::{Loaded, config_map_source, load};
 pub use matcher::{Condition, Fact, Match, Subject};

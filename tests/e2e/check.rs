@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     Cluster, Object, Ran, code_blocks, deployment, example_policy, in_parallel, labels, policy,
+    run_console_example,
 };
 
 #[test]
@@ -28,7 +29,7 @@ fn rules_are_checked_against_the_cluster() {
     }
     let page = "docs/commands/check.md";
     let files = [("kubeconfig", &kubeconfig), ("gpu.yaml", &code_blocks(page, "yaml")[1])];
-    Ran::as_documented(page, 1, &files).exits(0);
+    run_console_example(page, 1, &files).exits(0);
 
     a_rule_is_judged_with_those_that_come_with_it(&check);
     a_rule_is_judged_with_what_it_inherits(&cluster, &check);

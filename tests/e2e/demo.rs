@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use crate::support::{Process, Scratch, Signal, binary, wait_until};
+use crate::support::{Process, Scratch, Signal, binary, code_blocks, wait_until};
 
 /// Runs the demo with a temporary directory of its own.
 fn start_demo(temporary: &Scratch) -> Process {
@@ -42,6 +42,9 @@ fn the_demo_moves_every_workload() {
         ("windows", "webhooks"),
     ];
     assert_eq!(moves, expected, "{output}");
+    for shown in code_blocks("README.md", "text")[0].lines() {
+        assert!(table.lines().any(|row| row == shown), "the README shows {shown:?}:\n{table}");
+    }
     assert!(is_empty(&temporary));
 }
 

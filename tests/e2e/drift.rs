@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Cluster, ENABLED, Object, REQUIRED, Ran, Release, code_blocks, cron_job, deployment,
-    in_parallel, job, labels, pod, policy, stdout_of, wait_until, yaml,
+    in_parallel, job, labels, pod, policy, run_console_example, stdout_of, wait_until, yaml,
 };
 
 const PAGE: &str = "docs/commands/drift.md";
@@ -63,7 +63,7 @@ fn the_manuals_example_is_what_it_prints(cluster: &Cluster) {
     }
     cluster.api.create(&on("general", pod("shop", "web")));
     let files = [("kubeconfig", &kubeconfig(cluster)), ("new.yaml", &code_blocks(PAGE, "yaml")[0])];
-    Ran::as_documented(PAGE, 0, &files).exits(1);
+    run_console_example(PAGE, 0, &files).exits(1);
     let report = Ran::with_files("drift --policy new.yaml -o json", &files).exits(1).json();
     let documented: Value = serde_json::from_str(&code_blocks(PAGE, "json")[0]).expect("JSON");
     assert_eq!(report, documented);

@@ -46,7 +46,7 @@ fn explain_agrees_with_the_cluster() {
     a_namespace_that_is_not_placed_is_pointed_out(&podplacer);
     missing_rights_are_named(&cluster);
     cluster.stop_api_server();
-    live(&cluster.kubeconfig, "pod/web").assert_could_not_run("the API server is unreachable");
+    live(&cluster.kubeconfig, "pod/web").fails_with(&["the API server is unreachable"]);
 }
 
 /// `explain -o yaml` on one file, under the same policy as the cluster's.
@@ -149,7 +149,7 @@ fn a_live_pod_and_job_are_explained(cluster: &Cluster) {
 
 fn a_pending_pod_is_told_what_is_in_the_way(cluster: &Cluster) {
     cluster.add_workload(&pod("apps", "stranded").labelled("stranded=yes"));
-    let page = live(&cluster.kubeconfig, "pod/stranded -n apps").succeeded();
+    let page = live(&cluster.kubeconfig, "pod/stranded -n apps").exits(0).stdout;
     let closest = page.lines().skip_while(|line| !line.contains("Nodes: 0 of 11 fit")).nth(1);
     let words: Vec<_> = closest.expect("a list of nodes").split_whitespace().collect();
     assert_eq!(words.join(" "), "✗ gpu ruled out by taint dedicated=gpu:NoSchedule");
@@ -159,25 +159,25 @@ fn a_pending_pod_is_told_what_is_in_the_way(cluster: &Cluster) {
 fn a_namespace_that_is_not_placed_is_pointed_out(podplacer: &Release) {
     let cluster = podplacer.cluster;
     cluster.add_workload(&pod("default", "web"));
-    let page = live(&cluster.kubeconfig, "pod/web").succeeded();
+    let page = live(&cluster.kubeconfig, "pod/web").exits(0).stdout;
     assert!(page.contains("namespace default has not opted in"), "{page}");
 
     cluster.add_namespace("podplacer-system", REQUIRED);
     cluster.add_workload(&job("podplacer-system", "own"));
-    let page = live(&cluster.kubeconfig, "job/own -n podplacer-system").succeeded();
+    let page = live(&cluster.kubeconfig, "job/own -n podplacer-system").exits(0).stdout;
     assert!(page.contains("nothing in podplacer-system is ever placed"), "{page}");
 
-    live(&cluster.kubeconfig, "pod/absent").assert_could_not_run("\"absent\" not found");
+    live(&cluster.kubeconfig, "pod/absent").fails_with(&["\"absent\" not found"]);
     for elsewhere in ["--policy-namespace=default", "--watch-label-selector=a=b"] {
         let ran = live(&cluster.kubeconfig, &format!("pod/web {elsewhere}"));
-        ran.assert_could_not_run("no policy found");
+        ran.fails_with(&["no policy found"]);
     }
 }
 
 fn missing_rights_are_named(cluster: &Cluster) {
     let token = cluster.token_of("builds", "default");
     let tenant = cluster.write_kubeconfig(cluster.address, &token, "builds");
-    live(&tenant, "pod/web-run1-pod").assert_could_not_run("is forbidden");
+    live(&tenant, "pod/web-run1-pod").fails_with(&["is forbidden"]);
 
     for words in [
         "-n builds create role reader --verb=get --resource=pods",
@@ -191,5 +191,5 @@ fn missing_rights_are_named(cluster: &Cluster) {
     });
     assert!(ran.stderr.contains("warning: cannot list nodes"), "{ran:?}");
     assert!(ran.stdout.contains("✓ builds") && !ran.stdout.contains("Nodes"), "{ran:?}");
-    live(&tenant, "pod/web-run1-pod").assert_could_not_run("cannot list the policy ConfigMaps");
+    live(&tenant, "pod/web-run1-pod").fails_with(&["cannot list the policy ConfigMaps"]);
 }

@@ -10,11 +10,10 @@ use std::{
     thread,
 };
 
-use crate::support::{Scratch, read, repo, stdout_of};
+use crate::support::{Ran, Scratch, read, repo, stdout_of};
 
 /// All that the script may use. Leaving out conda and apt forces it to download.
-const UTILITIES: &str =
-    "bash awk chmod cksum curl flock gzip ln mkdir mktemp mv realpath rm sha256sum tar uname";
+const UTILITIES: &str = "bash awk chmod cksum curl cut flock grep gzip ln mkdir mktemp mv realpath rm sha256sum sort tar uname";
 
 struct Machine {
     files: Scratch,
@@ -48,9 +47,9 @@ impl Machine {
     }
 
     fn refuses(&self, tool: &str) -> String {
-        let output = self.script(&[tool]).output().expect("the script runs");
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0));
-        String::from_utf8_lossy(&output.stderr).into()
+        let ran = Ran::from(&mut self.script(&[tool])).exits(1);
+        assert_eq!(ran.stdout, "");
+        ran.stderr
     }
 
     /// A program that prints `says`.
@@ -161,7 +160,7 @@ fn releases_are_downloaded_once() {
     for tool in tools {
         machine.publish(tool);
     }
-    let directory = stdout_of(&mut machine.script(&tools));
+    let directory = stdout_of(&mut machine.script(&[]));
     for tool in tools {
         assert_eq!(says(&directory, tool), tool);
     }
@@ -201,4 +200,16 @@ fn kubebuilder_assets_come_first_while_they_are_set() {
     assert_eq!(says(&directory, "helm"), "helm");
 
     assert_eq!(says(&stdout_of(&mut machine.script(&["etcd"])), "etcd"), "etcd");
+}
+
+#[test]
+#[ignore = "needs curl and tar: make test"]
+fn promtool_is_downloaded_if_apt_lists_it_but_cannot_get_it() {
+    let machine = Machine::new();
+    machine.publish("promtool");
+    machine.program("bin/apt-cache", "prometheus - monitoring system");
+    machine.program("bin/apt-get", "404 Not Found; exit 100");
+    let ran = Ran::from(&mut machine.script(&["promtool"])).exits(0);
+    assert!(ran.stderr.contains("404 Not Found"), "{ran:?}");
+    assert_eq!(says(&ran.stdout, "promtool"), "promtool");
 }

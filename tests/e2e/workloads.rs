@@ -4,7 +4,8 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, Object, REQUIRED, Release, eventually, fixture, job, labels, pod, policy, yaml,
+    Cluster, Object, REQUIRED, Release, eventually, fixture, job, labels, pod, policy,
+    required_affinity, yaml,
 };
 
 #[test]
@@ -86,18 +87,13 @@ fn an_invalid_pod_is_for_the_api_server_to_refuse(cluster: &Cluster) {
     }
 }
 
-fn requiring(expression: &str) -> Value {
-    let terms = json!({"nodeSelectorTerms": [{"matchExpressions": [yaml(expression)]}]});
-    json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}})
-}
-
 fn a_queued_job_follows_the_policy_of_the_day(podplacer: &Release) {
     let cluster = podplacer.cluster;
     let before = json!([{
         "name": "before",
         "nodeSelector": {"pool": "builds"},
         "tolerations": [{"key": "dedicated", "value": "builds", "effect": "NoSchedule"}],
-        "affinity": requiring("{key: disk, operator: DoesNotExist}"),
+        "affinity": required_affinity(&["{key: disk, operator: DoesNotExist}"]),
         "schedulerName": "batch",
     }]);
     podplacer.apply_policy("policy", &policy(&before.to_string()));
@@ -117,13 +113,14 @@ fn a_queued_job_follows_the_policy_of_the_day(podplacer: &Release) {
 }
 
 fn affinity_narrows_the_workload_s_own(podplacer: &Release) {
-    let affinity =
-        requiring("{key: kubernetes.io/hostname, operator: In, values: [general, cache]}");
+    let affinity = required_affinity(&[
+        "{key: kubernetes.io/hostname, operator: In, values: [general, cache]}",
+    ]);
     let rules = json!([{"name": "narrow", "affinity": affinity}]);
     podplacer.apply_policy("policy", &policy(&rules.to_string()));
 
     // Alone, the rule would lead to `general`, and the workload's own terms to `windows`.
-    let own = json!({"affinity": requiring("{key: pool, operator: Exists}")});
+    let own = json!({"affinity": required_affinity(&["{key: pool, operator: Exists}"])});
     for workload in [pod("apps", "narrowed"), job("apps", "narrowed")] {
         let pod = podplacer.cluster.schedule(&workload.with_pod_spec(own.clone()));
         assert_eq!(pod["spec"]["nodeName"], "cache");

@@ -2,7 +2,9 @@
 
 use std::{fmt::Write, fs};
 
-use crate::support::{Ran, binary, code_blocks, policy, repo};
+use crate::support::{
+    Ran, binary, code_blocks, policy, repo, required_affinity, run_console_example,
+};
 
 fn check(rules: &str) -> Ran {
     Ran::with_files("check -", &[("-", policy(rules))]).exits(0)
@@ -23,14 +25,8 @@ fn pair(a: &str, b: &str) -> String {
     format!("- {{name: a, {a}}}\n- {{name: b, {b}}}")
 }
 
-/// A required affinity with one term for each list of requirements.
 fn required(terms: &[&str]) -> String {
-    let terms: Vec<_> = terms.iter().map(|it| format!("{{matchExpressions: [{it}]}}")).collect();
-    format!(
-        "affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: \
-         {{nodeSelectorTerms: [{}]}} }} }}",
-        terms.join(", ")
-    )
+    format!("affinity: {} ", required_affinity(terms))
 }
 
 const ZONE_A: &str = "{key: zone, operator: In, values: [a]}";
@@ -164,6 +160,23 @@ fn a_windows_rule_needs_a_match() {
 }
 
 #[test]
+fn a_windows_rule_may_be_narrowed_by_other_rules() {
+    let windows = "nodeSelector: {kubernetes.io/os: windows}";
+    let linux = "nodeSelector: {kubernetes.io/os: linux}";
+    let elsewhere = format!("except: {{namespace: win}}, {linux}");
+    let skip = "except: {namespace: win}, skip: true";
+    is_quiet(&pair(windows, &elsewhere));
+    is_quiet(&pair(windows, &format!("match: {{namespace: web}}, {linux}")));
+    is_quiet(&pair(windows, skip));
+    is_quiet(&pair(skip, windows));
+
+    let for_all = |name| format!("rule `{name}` sends every Pod that declares no OS to Windows");
+    warns(&pair(&elsewhere, windows), &for_all("b"));
+    warns(&pair(windows, &format!("{elsewhere}, mode: audit")), &for_all("a"));
+    warns(&pair(windows, &format!("match: {{os: linux}}, {linux}")), &for_all("a"));
+}
+
+#[test]
 fn an_override_is_found_among_thousands_of_rules() {
     let mut rules = String::new();
     for (number, build) in (0..2000).chain([7]).enumerate() {
@@ -177,7 +190,7 @@ fn an_override_is_found_among_thousands_of_rules() {
 fn the_manuals_example_fails_only_under_strict() {
     let page = "docs/commands/check.md";
     let files = [("policy.yaml", &code_blocks(page, "yaml")[0])];
-    Ran::as_documented(page, 0, &files).exits(0);
+    run_console_example(page, 0, &files).exits(0);
     Ran::with_files("check --strict policy.yaml", &files).exits(1);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Object, Ran, code_blocks, yaml};
+use crate::support::{Object, Ran, code_blocks, run_console_example, yaml};
 
 fn run(chart: &str, values: impl AsRef<[u8]>) -> Ran {
     Ran::with_files(&format!("import {chart} values.yaml"), &[("values.yaml", values)])
@@ -24,7 +24,7 @@ fn each(rules: &Value, pointer: &str) -> Value {
 #[test]
 fn the_manuals_example_is_what_it_prints() {
     let page = "docs/commands/import.md";
-    let run = Ran::as_documented(page, 0, &[("values.yaml", &code_blocks(page, "yaml")[0])]);
+    let run = run_console_example(page, 0, &[("values.yaml", &code_blocks(page, "yaml")[0])]);
     assert_eq!(each(&rules_of(&run), "/name"), json!(["fleet", "fleet-shard-1"]));
 }
 
@@ -198,4 +198,13 @@ fn bad_values_get_one_message_on_their_own_line() {
     }
     run("fleet", "- a list").fails_with(&["not Helm values"]);
     Ran::with_files("import fleet absent", &[("-", "")]).fails_with(&["cannot read absent"]);
+}
+
+#[test]
+fn a_release_without_values_gives_a_policy_without_rules() {
+    for printed in ["USER-SUPPLIED VALUES:\nnull\n", "USER-SUPPLIED VALUES:\r\nnull\r\n", "null\n"]
+    {
+        let expected = "these values have nothing to carry over, so the policy has no rules";
+        assert_eq!(run("flux", printed).exits(0).warnings(), [expected]);
+    }
 }

@@ -11,4 +11,5 @@ mod placement;
 mod policy;
 mod schema;
 mod serve;
+mod streams;
 mod test_command;

@@ -1,8 +1,8 @@
 //! What podplacer says of itself: the schema, completions, help, and the manual's list of flags.
 
-use std::{collections::BTreeSet, io, process::Command};
+use std::{collections::BTreeSet, process::Command};
 
-use crate::support::{Ran, binary, read, repo, stdout_of};
+use crate::support::{binary, read, stdout_of};
 
 fn podplacer(arguments: &[&str]) -> String {
     stdout_of(binary().args(arguments))
@@ -55,15 +55,4 @@ fn the_manual_lists_exactly_the_variables_that_serve_reads() {
     let read_by_serve = variables(&podplacer(&["serve", "--help"]));
     assert!(read_by_serve.contains("PODPLACER_LISTEN"));
     assert_eq!(variables(&read("docs/commands/README.md")), read_by_serve);
-}
-
-#[test]
-fn a_closed_pipe_is_no_error() {
-    for line in ["schema", "completions bash", "check fleet.yaml", "import flux /dev/null"] {
-        let (reader, writer) = io::pipe().unwrap();
-        drop(reader);
-        let mut command = binary();
-        command.args(line.split(' ')).current_dir(repo("deploy/policies")).stdout(writer);
-        assert!(!Ran::from(&mut command).exits(0).stderr.contains("error"), "{line}");
-    }
 }

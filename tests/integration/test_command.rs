@@ -2,12 +2,14 @@
 
 use std::fs;
 
-use crate::support::{Ran, Scratch, binary, policy, repo, run_console_examples};
+use crate::support::{
+    Ran, Scratch, binary, pod, policy, repo, required_affinity, run_console_examples,
+};
 
 const RULES: &str = "
 - name: all
   nodeSelector: {version: '1.10', ssd: 'true'}
-  tolerations: [{key: a, operator: Exists}, {key: b, value: '1'}]
+  tolerations: [{key: a, operator: Exists}, {key: b, value: '1', effect: NoSchedule}]
   schedulerName: batch
   runtimeClassName: kata
   affinity:
@@ -48,7 +50,7 @@ fn each_example_policy_has_tests_that_pass() {
     let ran =
         Ran::from(binary().arg("test").args(policies.map(|it| it.with_extension("test.yaml"))));
     assert_eq!(ran.stderr, "");
-    assert!(ran.succeeded().ends_with(" passed, 0 failed\n"));
+    assert!(ran.exits(0).stdout.ends_with(" passed, 0 failed\n"));
 }
 
 #[test]
@@ -58,10 +60,8 @@ fn the_manual_shows_real_output() {
 
 #[test]
 fn each_expectation_can_pass_and_can_fail() {
-    let affinity = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: \
-                    {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]}}}";
-    let tolerations =
-        "tolerations: [{key: b, operator: Equal, value: 1}, {key: a, operator: Exists}]";
+    let affinity = format!("affinity: {}", required_affinity(&["{key: zone, operator: exists}"]));
+    let tolerations = "tolerations: [{key: b, operator: Equal, value: 1, effect: noschedule}, {key: a, operator: exists}]";
     for (right, wrong, diff) in [
         ("outcome: Patched", "outcome: skipped", "- outcome skipped\n      + outcome patched"),
         ("rules: [all]", "rules: []", "- rules []\n      + rules [all]"),
@@ -71,11 +71,11 @@ fn each_expectation_can_pass_and_can_fail() {
             "  nodeSelector ssd=true\n      + nodeSelector version=1.10",
         ),
         (tolerations, "tolerations: null", "+ toleration a=*\n      + toleration b=1"),
-        (affinity, "affinity: {}", "+ required affinity zone"),
+        (&affinity, "affinity: {}", "+ required affinity zone"),
         ("schedulerName: batch", "schedulerName: other", "- schedulerName other"),
         ("runtimeClassName: kata", "runtimeClassName: ''", "+ runtimeClassName kata"),
     ] {
-        assert!(test(&expecting(right)).succeeded().ends_with("1 passed, 0 failed\n"));
+        assert!(test(&expecting(right)).exits(0).stdout.ends_with("1 passed, 0 failed\n"));
         let failed = test(&expecting(wrong));
         assert!(failed.status == 1 && failed.stdout.contains(diff), "{failed:?}");
     }
@@ -100,6 +100,13 @@ fn a_build_written_in_place_brings_its_own_fields() {
 }
 
 #[test]
+fn a_workload_in_kube_system_gets_a_warning() {
+    let pod = pod("kube-system", "dns").to_string();
+    let ran = test(&expecting("rules: [all]").replace("Pod/web", &pod));
+    assert_eq!(ran.warnings(), ["it: nothing in kube-system is ever placed"]);
+}
+
+#[test]
 fn several_policies_layer_in_order() {
     let file = expecting("rules: [all, later], schedulerName: later");
     assert_eq!(test(&file.replace("policy.yaml", "[policy.yaml, later.yaml]")).status, 0);
@@ -114,7 +121,13 @@ fn a_file_saved_on_windows_is_the_same_file() {
 #[test]
 fn a_test_that_cannot_mean_what_it_says_is_an_error() {
     let good = expecting("rules: [all]");
+    let affinity = format!("affinity: {}", required_affinity(&["{key: zone, operator: Exists}"]));
+    let mistyped = |right, wrong| expecting(&affinity.replace(right, wrong));
     for (file, cause) in [
+        (mistyped("matchExpressions", "matchField"), "did you mean `matchFields`?"),
+        (mistyped("nodeSelectorTerms", "nodeSelectorTerm"), "did you mean `nodeSelectorTerms`?"),
+        (mistyped("Exists", "Exist"), "did you mean `Exists`?"),
+        (expecting("tolerations: [{key: a, effect: NoSchedul}]"), "did you mean `NoSchedule`?"),
         (expecting(""), "this test expects nothing"),
         (expecting("nodeSelecter: {}"), "did you mean `nodeSelector`?"),
         (expecting("tolerations: [{efect: NoSchedule}]"), "did you mean `effect`?"),
@@ -129,6 +142,6 @@ fn a_test_that_cannot_mean_what_it_says_is_an_error() {
         ("version: 1\npolicy: policy.yaml\n".to_owned(), "has no tests"),
         (String::new(), "is empty"),
     ] {
-        test(&file).assert_could_not_run(cause);
+        test(&file).fails_with(&[cause]);
     }
 }

@@ -133,11 +133,6 @@ impl Cluster {
         *lock(&self.api_server) = Some(process);
     }
 
-    pub fn restart_api_server(&self) {
-        self.stop_api_server();
-        self.start_api_server();
-    }
-
     fn start_controller(&self, program: &str, arguments: &[&str]) -> Process {
         Process::spawn(
             tool(program)

@@ -5,6 +5,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
+use super::{Scratch, binary};
+
 #[derive(Debug)]
 pub struct Ran {
     pub status: i32,
@@ -30,11 +32,24 @@ impl Ran {
         Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
-    /// Its standard output.
+    /// Runs `podplacer LINE`, split at spaces, in a directory that holds `files`. A file named `-`
+    /// is its standard input, and one named `kubeconfig` is what `KUBECONFIG` points at.
+    pub fn with_files(line: &str, files: &[(&str, impl AsRef<[u8]>)]) -> Self {
+        let directory = Scratch::new();
+        for (name, contents) in files {
+            directory.write(name, contents);
+        }
+        let input = files.iter().find(|(name, _)| *name == "-");
+        let mut command = binary();
+        command.args(line.split_whitespace()).env("KUBECONFIG", "kubeconfig");
+        command.current_dir(directory.path());
+        Self::with_input(&mut command, input.map_or(&[][..], |(_, it)| it.as_ref()))
+    }
+
     #[track_caller]
-    pub fn succeeded(self) -> String {
-        assert_eq!(self.status, 0, "{}{}", self.stdout, self.stderr);
-        self.stdout
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "{}{}", self.stderr, self.stdout);
+        self
     }
 
     #[track_caller]
@@ -42,11 +57,20 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
     }
 
-    /// Exit status 2, no results, and one error that names `cause`.
+    /// Exit status 2, no results, and one error that has each of `words`.
     #[track_caller]
-    pub fn assert_could_not_run(&self, cause: &str) {
+    pub fn fails_with(&self, words: &[&str]) {
         let errors = self.stderr.lines().filter(|line| line.starts_with("error")).count();
-        assert_eq!((self.status, errors, self.stdout.as_str()), (2, 1, ""), "{cause}: {self:?}");
-        assert!(self.stderr.contains(cause), "no {cause:?} in\n{}", self.stderr);
+        assert_eq!((self.status, errors, self.stdout.as_str()), (2, 1, ""), "{words:?}: {self:?}");
+        assert!(
+            words.iter().all(|it| self.stderr.contains(it)),
+            "no {words:?} in\n{}",
+            self.stderr
+        );
+    }
+
+    /// The first line of each warning.
+    pub fn warnings(&self) -> Vec<&str> {
+        self.stderr.lines().filter_map(|line| line.strip_prefix("warning: ")).collect()
     }
 }

@@ -26,7 +26,6 @@ mod pki;
 mod process;
 mod proxy;
 mod release;
-mod run;
 mod scheduling;
 mod server;
 mod tools;
@@ -44,9 +43,10 @@ pub use self::{
     cleanup::Scratch,
     cluster::Cluster,
     command::Ran,
-    manual::{code_blocks, run_console_examples},
+    manual::{code_block_under, code_blocks, run_console_example, run_console_examples},
     objects::{
-        Object, cron_job, deployment, example_policy, fixture, job, labels, pod, policy, yaml,
+        Object, cron_job, deployment, example_policy, fixture, job, labels, pod, policy,
+        required_affinity, yaml,
     },
     pki::Certificate,
     process::{Process, Signal, stdout_of},

@@ -24,6 +24,13 @@ pub fn policy(rules: &str) -> String {
     format!("version: 1\nrules:\n  {}\n", rules.trim().replace('\n', "\n  "))
 }
 
+/// An `affinity` that requires any of `terms`. Each is YAML requirements with commas between them.
+pub fn required_affinity(terms: &[&str]) -> Value {
+    let term = |requirements| json!({"matchExpressions": yaml(&format!("[{requirements}]"))});
+    let required = json!({"nodeSelectorTerms": terms.iter().map(term).collect::<Value>()});
+    json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}})
+}
+
 /// A label map or node selector from `a=b,c=d`.
 pub fn labels(pairs: &str) -> Value {
     let pairs = pairs.split_terminator(',').map(|pair| {

@@ -12,7 +12,7 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::flags::ClusterFlags;
-use super::{Finding, input, output};
+use super::{Finding, input, opt_in, output};
 use crate::labels::Selector;
 use report::Report;
 use scan::Scan;
@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
     progress.enable_steady_tick(Duration::from_millis(100));
     let selector =
-        survey::opted_in(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
+        opt_in::selector(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
     let survey = Survey::take(&cluster, &policy, &selector).await?;
     let mut scan = Scan::new(&cluster, &policy, &survey);
     for namespace in survey.scopes() {

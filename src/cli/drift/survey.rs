@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster::{Cluster, Error};
 use crate::facts::{NamespaceFacts, OwnerFacts};
-use crate::labels::{Labels, Selector};
+use crate::labels::Labels;
 use crate::policy::{Condition, Policy, Rule};
 use crate::scheduling::Node;
 use crate::text::Text;
@@ -14,16 +14,6 @@ use crate::workload::OwnerRef;
 /// Up to this many are listed one by one, which spares the rest of the cluster. For more, the
 /// requests would cost more than the Pods that they leave out.
 const FEW_NAMESPACES: usize = 32;
-
-/// Selects the namespaces that the registration sends to podplacer.
-pub fn opted_in(own_namespace: &str, share: Option<&Selector>) -> String {
-    let mut parts = vec![
-        "podplacer.io/placement in (enabled,required)".to_owned(),
-        format!("kubernetes.io/metadata.name notin (kube-system,{own_namespace})"),
-    ];
-    parts.extend(share.iter().flat_map(|share| &share.0).map(ToString::to_string));
-    parts.join(",")
-}
 
 #[derive(Default)]
 pub struct Survey {

@@ -1,14 +1,14 @@
 //! Has the server's own code decide on each manifest, with facts from the cluster or the files.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::nodes::Nodes;
 use super::report::{self, Report};
 use super::{rules, values};
+use crate::cli::flags;
+use crate::cli::opt_in::OptIn;
 use crate::cluster::Lookups;
 use crate::facts::{Facts, NamespaceFacts};
 use crate::manifests::{Creates, FuturePod, Manifest, Manifests};
@@ -16,8 +16,6 @@ use crate::placement::{Decision, Exemption, Options, Outcome};
 use crate::policy::Policy;
 use crate::scheduling::Node;
 use crate::workload::Workload;
-
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Judge {
     pub policy: Policy,
@@ -65,7 +63,7 @@ impl Judge {
             None => self.manifests.namespace(&manifest.namespace)?.map(Arc::new),
         };
         let mut facts = Facts { namespace: namespace.clone(), ..pod.facts() };
-        let mut warnings = pod.assumptions.clone();
+        let mut warnings = pod.assumptions(&self.policy);
         let options = Options { trace: true, ..pod.options() };
         let decision = self.decide(&workload, &mut facts, options, &mut warnings).await?;
         let options = Options { audit: true, ..options };
@@ -86,16 +84,12 @@ impl Judge {
             Outcome::Patched | Outcome::Unchanged => (None, true),
         };
         let nodes = self.nodes.as_deref().filter(|_| goes_to_scheduler);
-        let excluded = manifest.namespace == "kube-system"
-            || self.live.as_ref().is_some_and(|live| live.home == manifest.namespace);
+        let home = self.live.as_ref().map(|live| live.home.as_str());
+        let opt_in = OptIn::of(&manifest.namespace, namespace.as_deref(), home);
+        warnings.extend(opt_in.warning(&manifest.namespace));
         let report = Report {
             exists: pod.is_stored(),
-            excluded,
-            opted_in: if excluded {
-                Some(false)
-            } else {
-                namespace.as_deref().map(report::has_opted_in)
-            },
+            opted_in: opt_in.known(),
             node: workload.node_name.clone(),
             identities: report::identities(&decision),
             rules: rules::of(&decision, &audited),
@@ -118,7 +112,6 @@ impl Judge {
         let Some(Live { lookups, .. }) = &self.live else {
             return Ok(self.manifests.decide(&self.policy, workload, facts, options, warnings)?);
         };
-        let deadline = Instant::now() + LOOKUP_TIMEOUT;
-        Ok(lookups.decide(&self.policy, workload, facts, options, deadline).await?)
+        Ok(lookups.decide(&self.policy, workload, facts, options, flags::deadline()).await?)
     }
 }

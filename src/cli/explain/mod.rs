@@ -8,7 +8,7 @@ mod rules;
 mod text;
 mod values;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
@@ -52,7 +52,7 @@ pub struct Args {
     #[arg(short, long, value_name = "NAME", value_parser = flags::name)]
     namespace: Option<String>,
     /// The explanation as text or JSON, or the placed objects as YAML
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     output: Format,
     #[command(flatten)]
     cluster: ClusterFlags,
@@ -76,8 +76,6 @@ fn object(text: &str) -> Result<(Kind, String), &'static str> {
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Finding> {
-    let from_stdin = args.policy.iter().chain(&args.files).filter(|it| *it == Path::new("-"));
-    ensure!(from_stdin.count() <= 1, "`-` is given twice, but standard input can be read once");
     let judge = match &args.object {
         Some((kind, name)) => from_cluster(args, *kind, name).await?,
         None => from_files(args)?,
@@ -104,10 +102,11 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
 }
 
 fn from_files(args: &Args) -> anyhow::Result<Judge> {
+    let sources = input::sources(&args.files)?;
     let policy = input::policy(&args.policy)?;
     let mut manifests = Manifests::new(args.namespace.as_deref().unwrap_or("default"));
-    for path in &args.files {
-        manifests.read(&input::source(path)?)?;
+    for source in &sources {
+        manifests.read(source)?;
     }
     // Most likely, the command before us in a pipe failed.
     ensure!(!manifests.all().is_empty(), "the manifests are empty");

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::scheduling::{Misfit, Node, Scheduling};
+use crate::policy::lint::distance;
+use crate::scheduling::{Node, Scheduling};
 use crate::text::Text;
 
 #[derive(Serialize)]
@@ -25,13 +26,11 @@ impl Nodes {
     pub fn sift(nodes: &[Node], pod: &Scheduling) -> Self {
         let mut groups = BTreeMap::<_, Vec<Text>>::new();
         for node in nodes {
-            // A node that is selected but tainted is most likely the one that was meant.
-            let unselected = node.misfits(pod).filter(|it| !matches!(it, Misfit::Taint(_))).count();
             let by: Vec<_> = node.misfits(pod).map(|misfit| misfit.to_string()).collect();
-            groups.entry((unselected, by.len(), by)).or_default().push(node.name.clone());
+            groups.entry((distance(node, pod), by)).or_default().push(node.name.clone());
         }
-        let fit = groups.remove(&(0, 0, vec![])).unwrap_or_default();
-        let ruled_out = groups.into_iter().map(|((.., by), nodes)| RuledOut { nodes, by });
+        let fit = groups.remove(&((0, 0), vec![])).unwrap_or_default();
+        let ruled_out = groups.into_iter().map(|((_, by), nodes)| RuledOut { nodes, by });
         Self { fit, ruled_out: ruled_out.collect() }
     }
 

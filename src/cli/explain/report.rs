@@ -8,14 +8,11 @@ use serde_json::{Map, Value};
 use super::nodes::Nodes;
 use super::rules::RuleReport;
 use super::values::ValueReport;
-use crate::facts::NamespaceFacts;
 use crate::identity::Identity;
 use crate::manifests::Manifest;
 use crate::placement::Decision;
 use crate::policy::Fact;
 use crate::text::{Text, joined};
-
-pub const OPT_IN_LABEL: &str = "podplacer.io/placement";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,9 +24,6 @@ pub struct Report {
     pub reason: Option<String>,
     /// `None` if the namespace is not known.
     pub opted_in: Option<bool>,
-    /// The registration leaves its namespace out, whatever the labels.
-    #[serde(skip)]
-    pub excluded: bool,
     /// It is a Pod that has been admitted already.
     #[serde(skip)]
     pub exists: bool,
@@ -101,8 +95,4 @@ pub fn placement(mut spec: Value) -> Map<String, Value> {
     let fields = ["nodeSelector", "tolerations", "affinity", "schedulerName", "runtimeClassName"];
     let values = fields.iter().filter_map(|it| Some((it.to_string(), spec.get_mut(it)?.take())));
     values.filter(|(_, value)| !is_empty(value)).collect()
-}
-
-pub fn has_opted_in(namespace: &NamespaceFacts) -> bool {
-    matches!(namespace.labels.get(OPT_IN_LABEL).map(Text::as_str), Some("enabled" | "required"))
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use anstyle::Style;
 
 use super::nodes::Nodes;
-use super::report::{OPT_IN_LABEL, Report};
+use super::report::Report;
 use super::rules;
 use super::values::Status;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
@@ -50,7 +50,7 @@ impl Display for Report {
         }
         writeln!(f)?;
         let style = YELLOW.bold();
-        for warning in self.all_warnings() {
+        for warning in &self.warnings {
             writeln!(f, "  {style}warning{style:#}: {}", printable(warning))?;
         }
         let style = if self.is_refused() { RED.bold() } else { BOLD };
@@ -61,7 +61,7 @@ impl Display for Report {
 /// For `-o yaml`, whose standard output has no room for these.
 pub fn diagnose(report: &Report) {
     let title = report.title();
-    for warning in report.all_warnings() {
+    for warning in &report.warnings {
         output::warn(format_args!("{title}: {}", printable(warning)));
     }
     if report.is_refused() {
@@ -130,21 +130,6 @@ impl Report {
             Row::new(style, mark, &value.value, &value.reason)
         });
         rows.collect()
-    }
-
-    fn all_warnings(&self) -> impl Iterator<Item = String> {
-        let namespace = &self.namespace;
-        let opt_in = (self.opted_in == Some(false)).then(|| {
-            if self.excluded {
-                format!("nothing in {namespace} is ever placed")
-            } else {
-                format!(
-                    "namespace {namespace} has not opted in, so nothing in it is placed until \
-                 `kubectl label namespace {namespace} {OPT_IN_LABEL}=enabled`"
-                )
-            }
-        });
-        self.warnings.iter().cloned().chain(opt_in)
     }
 
     fn result(&self) -> String {

@@ -48,8 +48,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
     let mut values = Values::default();
-    for path in &args.files {
-        values.layer(Values::read(&input::source(path)?)?);
+    for source in input::sources(&args.files)? {
+        values.layer(Values::read(&source)?);
     }
     let mut draft = Draft::new(args.chart.header());
     args.chart.translate(&mut values, &mut draft)?;

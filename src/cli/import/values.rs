@@ -52,6 +52,10 @@ pub enum Value {
 impl Values {
     pub fn read(source: &Arc<Source>) -> Result<Self, Diagnostic> {
         let mut values = Self::default();
+        // What `helm get values` prints for a release that has none. It is not YAML.
+        if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
+            return Ok(values);
+        }
         for document in yaml::read_as_typed::<Written>(source)? {
             let place = Place { source: Arc::clone(source), span: document.span };
             let Value::Map(map) = Value::new(Some(document), source) else {

@@ -1,8 +1,12 @@
 //! An expectation and a decision as lines of text, which are equal if the test passes.
 
-use super::file::{self, Expect};
-use crate::scheduling::{Field, Scalar, Scheduling, Setting, Toleration};
+use std::sync::Arc;
+
+use super::file::Expect;
+use crate::policy;
+use crate::scheduling::{Field, Scalar, Scheduling, Setting};
 use crate::text::Text;
+use crate::yaml::{Diagnostic, Source};
 
 pub const OUTCOMES: [&str; 5] = ["patched", "unchanged", "skipped", "denied", "invalid"];
 
@@ -11,24 +15,25 @@ pub const OUTCOMES: [&str; 5] = ["patched", "unchanged", "skipped", "denied", "i
 pub struct Placement {
     pub outcome: String,
     pub rules: Vec<String>,
-    pub scheduling: Scheduling,
+    pub settings: Vec<Setting>,
 }
 
 impl Placement {
-    pub fn expected(expect: &Expect) -> Self {
+    pub fn expected(source: &Arc<Source>, expect: &Expect) -> Result<Self, Diagnostic> {
         let affinity = expect.affinity.as_ref().and_then(|it| it.node_affinity.as_ref());
+        let tolerations = expect.tolerations.as_deref().unwrap_or_default();
+        let mut settings =
+            policy::settings(source, tolerations, affinity).map_err(|mut all| all.0.remove(0))?;
         let selector = expect.node_selector.iter().flatten();
-        let scheduling = Scheduling {
+        let others = Scheduling {
             node_selector: selector.map(|(key, value)| (key.into(), value.into())).collect(),
-            tolerations: expect.tolerations.iter().flatten().map(toleration).collect(),
-            required: affinity.and_then(|it| it.required.clone()),
-            preferred: affinity.and_then(|it| it.preferred.clone()).unwrap_or_default(),
             scheduler_name: expect.scheduler_name.as_ref().map(Text::from),
             runtime_class_name: expect.runtime_class_name.as_ref().map(Text::from),
-            overhead: None,
+            ..Scheduling::default()
         };
+        settings.extend(others.settings());
         let outcome = expect.outcome.as_ref().map(|it| it.to_lowercase()).unwrap_or_default();
-        Self { outcome, rules: expect.rules.clone().unwrap_or_default(), scheduling }
+        Ok(Self { outcome, rules: expect.rules.clone().unwrap_or_default(), settings })
     }
 
     /// The parts that `expect` speaks of. The order of tolerations does not count.
@@ -41,9 +46,8 @@ impl Placement {
         if expect.rules.is_some() {
             lines.push(format!("rules [{}]", self.rules.join(", ")));
         }
-        let mut settings = self.scheduling.settings();
-        settings.retain(|setting| expect.checks(setting.field()));
-        let mut settings: Vec<_> = settings.iter().map(Setting::to_string).collect();
+        let checked = self.settings.iter().filter(|setting| expect.checks(setting.field()));
+        let mut settings: Vec<_> = checked.map(Setting::to_string).collect();
         settings.sort();
         [lines, settings].concat()
     }
@@ -65,11 +69,4 @@ impl Expect {
         let mut fields = maps.into_iter().chain(Scalar::ALL.map(Field::Scalar));
         self.outcome.is_none() && self.rules.is_none() && !fields.any(|field| self.checks(field))
     }
-}
-
-fn toleration(written: &file::Toleration) -> Toleration {
-    let file::Toleration { key, operator, value, effect, seconds } = written;
-    let [key, operator, value, effect] =
-        [key, operator, value, effect].map(|it| it.as_deref().unwrap_or_default().into());
-    Toleration { key, operator, value, effect, seconds: *seconds }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::json::null_as_default;
-use crate::scheduling::{Preference, Required};
+use crate::policy::file::{Affinity, Toleration};
 use crate::yaml::{At, Scalar, ScalarOr};
 
 /// A reference to objects, or an object written in place.
@@ -40,39 +40,13 @@ pub struct Expect {
     #[serde(deserialize_with = "even_if_null")]
     pub node_selector: Option<BTreeMap<String, String>>,
     #[serde(deserialize_with = "even_if_null")]
-    pub tolerations: Option<Vec<Toleration>>,
+    pub tolerations: Option<Vec<At<Toleration>>>,
     #[serde(deserialize_with = "even_if_null")]
     pub affinity: Option<Affinity>,
     #[serde(deserialize_with = "even_if_null")]
     pub scheduler_name: Option<String>,
     #[serde(deserialize_with = "even_if_null")]
     pub runtime_class_name: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Toleration {
-    pub key: Option<String>,
-    pub operator: Option<String>,
-    pub value: Option<String>,
-    pub effect: Option<String>,
-    #[serde(rename = "tolerationSeconds")]
-    pub seconds: Option<i64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Affinity {
-    pub node_affinity: Option<NodeAffinity>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NodeAffinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    pub required: Option<Required>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    pub preferred: Option<Vec<Preference>>,
 }
 
 /// A field that is written is checked: left empty, it expects nothing to be there.

@@ -42,8 +42,8 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
             writeln!(page, "{BOLD}{}{BOLD:#}", suite.name())?;
             for trial in suite.run()? {
                 let name = printable(&trial.name);
-                for assumption in &trial.assumptions {
-                    output::warn(format_args!("{name}: {}", printable(assumption)));
+                for warning in &trial.warnings {
+                    output::warn(format_args!("{name}: {}", printable(warning)));
                 }
                 if trial.expected == trial.actual {
                     writeln!(page, "  {GREEN}✓{GREEN:#} {name}")?;

@@ -8,6 +8,7 @@ use anyhow::ensure;
 use super::compare::{OUTCOMES, Placement};
 use super::file::{Test, TestFile};
 use crate::cli::input;
+use crate::cli::opt_in::OptIn;
 use crate::manifests::{Creates, Manifest, Manifests};
 use crate::placement::Outcome;
 use crate::policy::Policy;
@@ -31,7 +32,7 @@ pub struct Trial {
     pub actual: Vec<String>,
     /// What may account for a failure.
     pub notes: Vec<String>,
-    pub assumptions: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Suite {
@@ -81,7 +82,7 @@ impl Suite {
             let help = "give it a `nodeSelector`, `rules` or an `outcome` to check";
             return Err(self.error(name.span, "this test expects nothing", help));
         }
-        let expected = Placement::expected(expect);
+        let expected = Placement::expected(&self.source, expect)?;
         if let Some(outcome) = &expect.outcome
             && !OUTCOMES.contains(&expected.outcome.as_str())
         {
@@ -118,11 +119,12 @@ impl Suite {
                 return Err(self.error(span, format!("{of} creates no Pod"), help));
             }
         };
-        trial.assumptions.clone_from(&pod.assumptions);
+        trial.warnings = pod.assumptions(&self.policy);
+        trial.warnings.extend(OptIn::of(&of.namespace, None, None).warning(&of.namespace));
         let (workload, mut facts) = (pod.workload()?, pod.facts());
-        let (policy, assumptions) = (&self.policy, &mut trial.assumptions);
+        let (policy, warnings) = (&self.policy, &mut trial.warnings);
         let decision =
-            self.manifests.decide(policy, &workload, &mut facts, pod.options(), assumptions)?;
+            self.manifests.decide(policy, &workload, &mut facts, pod.options(), warnings)?;
         trial.notes.extend(decision.denial().into_iter().chain(decision.warnings()));
         if let Outcome::Skipped(why) = decision.outcome {
             trial.notes.push(format!("it is skipped: {why}"));
@@ -130,7 +132,7 @@ impl Suite {
         Ok(Placement {
             outcome: decision.outcome.name().into(),
             rules: decision.selection.rules().map(|rule| rule.name.to_string()).collect(),
-            scheduling: decision.placed.scheduling,
+            settings: decision.placed.scheduling.settings(),
         })
     }
 

@@ -13,8 +13,9 @@ use std::sync::Arc;
 use super::file::{self, Word};
 use super::{Controller, Document, Loaded};
 use crate::labels::syntax::Syntax;
+use crate::scheduling::Setting;
 use crate::text::{Text, quoted, suggestion};
-use crate::yaml::{Diagnostic, Diagnostics, Entries, Source, Span};
+use crate::yaml::{At, Diagnostic, Diagnostics, Entries, Source, Span};
 
 const MAX_RULES: usize = 20_000;
 /// Each takes memory, and an alias can repeat one mistake a hundred thousand times.
@@ -60,6 +61,19 @@ pub fn controllers(
     let mut compiler = Compiler::new(source);
     let controllers = compiler.controllers(list(&policy.controllers));
     compiler.finish().map(|_| controllers)
+}
+
+/// Tolerations and an affinity that are written as in a rule, but outside a policy.
+pub fn settings(
+    source: &Arc<Source>,
+    tolerations: &[At<file::Toleration>],
+    affinity: Option<&file::NodeAffinity>,
+) -> Result<Vec<Setting>, Diagnostics> {
+    let mut compiler = Compiler::new(source);
+    let mut settings = affinity.map(|it| compiler.affinity(it)).unwrap_or_default();
+    settings
+        .extend(tolerations.iter().map(|it| Setting::Toleration(compiler.toleration(it, false))));
+    compiler.finish().map(|_| settings)
 }
 
 struct Compiler<'a> {

@@ -24,6 +24,13 @@ impl Inventory {
     }
 }
 
+/// Orders nodes by how far they are from admitting `pod`. One that is selected but tainted is most
+/// likely the one that was meant.
+pub fn distance(node: &Node, pod: &Scheduling) -> (usize, usize) {
+    let by_label = node.misfits(pod).filter(|it| !matches!(it, Misfit::Taint(_))).count();
+    (by_label, node.misfits(pod).count())
+}
+
 impl Linter<'_> {
     pub(super) fn missing_deployment(&self, rule: &Rule) -> Option<Diagnostic> {
         let (cluster, deployment) = self.cluster.zip(rule.inherit_deployment.as_deref())?;
@@ -44,11 +51,7 @@ impl Linter<'_> {
         if nodes.iter().any(|node| node.fits(&pod)) {
             return None;
         }
-        let distance = |node: &&Node| {
-            let by_label = node.misfits(&pod).filter(|it| !matches!(it, Misfit::Taint(_))).count();
-            (by_label, node.misfits(&pod).count())
-        };
-        let help = match nodes.iter().min_by_key(distance) {
+        let help = match nodes.iter().min_by_key(|node| distance(node, &pod)) {
             Some(node) => {
                 let misfits: Vec<_> = node.misfits(&pod).collect();
                 let misfits = joined(&misfits, " and ");

@@ -7,7 +7,7 @@ mod pairs;
 
 use std::borrow::Cow;
 
-pub use cluster::Inventory;
+pub use cluster::{Inventory, distance};
 
 use super::{Condition, Fact, Loaded, Rule};
 use crate::labels::Labels;
@@ -124,11 +124,23 @@ impl Linter<'_> {
         let catches_all = os_of(&rule.settings).is_some_and(|os| os == "windows")
             && rule.matcher.conditions().iter().all(always_holds)
             && rule.except.as_ref().is_none_or(|except| except.pattern(Fact::Os).is_some())
-            && scope.later_companions().all(|later| os_of(&later.settings).is_none());
+            && scope.later_companions().all(|later| os_of(&later.settings).is_none())
+            && !self.spares_some(scope);
         catches_all.then(|| {
             let name = quoted(&rule.name);
             let message = format!("rule {name} sends every Pod that declares no OS to Windows");
             self.warning(rule, message, "add `match: {os: windows}`, or another `match`")
+        })
+    }
+
+    /// Whether some Pods that declare no OS are skipped, or get another OS from a later rule.
+    fn spares_some(&self, scope: &Scope) -> bool {
+        self.loaded.document.rules.iter().enumerate().any(|(position, other)| {
+            let redirects = position > scope.position
+                && differ_in_os(&scope.rule.settings, &self.supplies(other));
+            (other.skip || redirects)
+                && (!other.audit || scope.rule.audit)
+                && other.matcher.pattern(Fact::Os).is_none()
         })
     }
 }

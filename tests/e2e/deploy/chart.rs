@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{CHART, objects_from, of_kind, render, stderr_of_failing, template};
-use crate::support::{Object, Scratch, read, stdout_of, yaml};
+use super::{CHART, objects_from, of_kind, render, template};
+use crate::support::{Object, Ran, Scratch, read, stdout_of, yaml};
 
 const MUTATING: &str = "MutatingWebhookConfiguration";
 const VALIDATING: &str = "ValidatingWebhookConfiguration";
@@ -131,6 +131,33 @@ fn the_defaults_are_self_contained_and_repeatable() {
 
 #[test]
 #[ignore = "needs Helm: make test"]
+fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
+    let objects = render(&json!({}));
+    let container = &of_kind(&objects, "Deployment").template()["spec"]["containers"][0];
+    assert_eq!(container["readinessProbe"]["httpGet"], yaml("{path: /readyz, port: admin}"));
+    assert_eq!(container["livenessProbe"]["httpGet"], yaml("{path: /livez, port: admin}"));
+    assert_eq!(container["ports"][1], yaml("{name: admin, containerPort: 8080}"));
+    assert!(container.items("/args").contains(&json!("--admin-listen=[$(POD_IP)]:8080")));
+
+    let budget = &of_kind(&objects, "PodDisruptionBudget")["spec"];
+    assert_eq!(budget["maxUnavailable"], 1);
+    assert_eq!(budget["selector"], of_kind(&objects, "Deployment")["spec"]["selector"]);
+
+    let webhooks = [MUTATING, VALIDATING].map(|kind| of_kind(&objects, kind).items("/webhooks"));
+    let fields = ["name", "reinvocationPolicy", "sideEffects", "timeoutSeconds"];
+    let calls: Value =
+        webhooks.concat().iter().map(|it| json!(fields.map(|field| &it[field]))).collect();
+    let expected = json!([
+        ["enabled.podplacer.io", "IfNeeded", "None", 5],
+        ["required.podplacer.io", "IfNeeded", "None", 5],
+        ["reapply.podplacer.io", null, "None", 5],
+        ["policy.podplacer.io", null, "None", 5],
+    ]);
+    assert_eq!(calls, expected);
+}
+
+#[test]
+#[ignore = "needs Helm: make test"]
 fn an_empty_value_renders_nothing() {
     let empty =
         ["nodeSelector", "tolerations", "affinity", "imagePullSecrets", "priorityClassName"];
@@ -197,7 +224,7 @@ fn a_value_that_would_be_ignored_or_misread_is_refused() {
         (&format!("tls: {{{mounted}, certLifetime: 1d}}"), "no effect"),
         ("monitoring: {labels: {a: b}}", "monitoring.labels needs"),
     ] {
-        let error = stderr_of_failing(&mut template(&Scratch::new(), "podplacer", values));
+        let error = Ran::from(&mut template(&Scratch::new(), "podplacer", values)).exits(1).stderr;
         assert!(error.contains(cause), "{values}: {error}");
     }
 }

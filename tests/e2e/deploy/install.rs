@@ -4,13 +4,10 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{
-    MUTATING, documented, follow_the_docs, pool_in, pool_policy, privileges, stderr_of_failing,
-    wait_for_pool,
-};
+use super::{MUTATING, follow_the_docs, pool_in, pool_policy, privileges, wait_for_pool};
 use crate::support::{
-    Certificate, Cluster, Object, REQUIRED, Release, Scratch, binary, example_policy, read, repo,
-    stdout_of, wait_until,
+    Certificate, Cluster, Object, REQUIRED, Ran, Release, Scratch, code_block_under,
+    example_policy, read, repo, required_affinity, stdout_of, wait_until,
 };
 
 const INVALID: &str = "version: 1\nrules:\n  - name: builds\n    nodeSelecter: {pool: builds}\n";
@@ -27,15 +24,12 @@ fn the_chart_installs_with_least_privilege() {
     cluster.add_node("general", "", &[]);
     cluster.add_namespace("podplacer-system", "pod-security.kubernetes.io/enforce=restricted");
 
-    let not_arm = json!([{"matchExpressions": [{"key": "arch", "operator": "DoesNotExist"}]}]);
     let values = json!({
         "policy": pool_policy("first"),
         "namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "DoesNotExist"}]},
         "nodeSelector": {"pool": "infra"},
         "tolerations": [{"key": "dedicated", "value": "infra"}],
-        "affinity": {"nodeAffinity": {
-            "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": not_arm},
-        }},
+        "affinity": required_affinity(&["{key: arch, operator: DoesNotExist}"]),
     });
     let release = Release::running(&cluster, &values);
 
@@ -52,9 +46,8 @@ fn an_invalid_policy_is_refused_when_applied(release: &Release) {
     wait_until("the API server asks for validation", || !api.dry_run(&invalid).is_success());
 
     let file = cluster.files.write("typo.json", invalid.to_string());
-    let refusal = stderr_of_failing(cluster.kubectl(&["apply", "-f"]).arg(file));
-    let checked =
-        stderr_of_failing(binary().arg("check").arg(cluster.files.write("typo.yaml", INVALID)));
+    let refusal = Ran::from(cluster.kubectl(&["apply", "-f"]).arg(file)).exits(1).stderr;
+    let checked = Ran::with_files("check typo.yaml", &[("typo.yaml", INVALID)]).exits(1).stderr;
     let headline = checked.lines().next().expect("check names the fault");
     assert!(headline.contains("nodeSelecter"), "{checked}");
     assert!(refusal.contains(headline) && refusal.contains("nodeSelector"), "{refusal}");
@@ -94,8 +87,9 @@ fn a_second_installation_takes_its_share_with_a_mounted_pair(cluster: &Cluster) 
     assert_eq!(pool_in(cluster, "probe").as_deref(), Some("first"));
 
     let not_its_label = blue.policy_config_map("typo", INVALID);
+    let its_label = not_its_label.clone().labelled("team=blue,kind=policy");
+    wait_until("the API server asks it too", || !cluster.api.dry_run(&its_label).is_success());
     cluster.api.dry_run(&not_its_label).accepted();
-    let its_label = not_its_label.labelled("team=blue,kind=policy");
     assert!(cluster.api.dry_run(&its_label).refused().contains("nodeSelecter"));
 
     let rights = privileges::rights_in(&blue, "blue");
@@ -139,7 +133,8 @@ fn the_installation_guide_works() {
         let path = format!("deploy/manifests/{}", file.unwrap().file_name().display());
         checkout.write(&path, read(&path));
     }
-    checkout.write("my-cluster/kustomization.yaml", documented("install", "With kubectl", "yaml"));
+    let kustomization = code_block_under("docs/install.md", "With kubectl", "yaml");
+    checkout.write("my-cluster/kustomization.yaml", kustomization);
     let apply =
         || stdout_of(cluster.kubectl(&["apply", "-k", "my-cluster"]).current_dir(checkout.path()));
     apply();

@@ -15,7 +15,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Object, Scratch, pod, read, repo, stdout_of, tool, wait_until};
+use crate::support::{
+    Cluster, Object, Scratch, code_block_under, pod, repo, stdout_of, tool, wait_until,
+};
 
 const CHART: &str = "deploy/helm/podplacer";
 const MUTATING: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
@@ -66,30 +68,11 @@ fn list_of(objects: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }
 
-/// The stderr of a command that must fail.
-#[track_caller]
-fn stderr_of_failing(command: &mut Command) -> String {
-    let output = command.output().expect("the program starts");
-    assert!(!output.status.success(), "{command:?} succeeded");
-    String::from_utf8_lossy(&output.stderr).into_owned()
-}
-
-/// The first code block in `language` under a heading of `docs/PAGE.md`.
-#[track_caller]
-fn documented(page: &str, heading: &str, language: &str) -> String {
-    let text = read(&format!("docs/{page}.md"));
-    let block = || {
-        let (_, section) = text.split_once(&format!("# {heading}\n"))?;
-        let (_, block) = section.split_once(&format!("```{language}\n"))?;
-        Some(block.split_once("```")?.0.to_owned())
-    };
-    block().unwrap_or_else(|| panic!("docs/{page}.md has no {language} under {heading:?}"))
-}
-
 /// Runs the commands that the docs give under a heading.
 #[track_caller]
 fn follow_the_docs(cluster: &Cluster, page: &str, heading: &str) {
-    for line in documented(page, heading, "sh").replace("\\\n", "").lines() {
+    let commands = code_block_under(&format!("docs/{page}.md"), heading, "sh");
+    for line in commands.replace("\\\n", "").lines() {
         let words: Vec<_> = line.split_whitespace().map(|word| word.trim_matches('\'')).collect();
         stdout_of(&mut match words.as_slice() {
             ["kubectl", arguments @ ..] => cluster.kubectl(arguments),

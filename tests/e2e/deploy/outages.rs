@@ -67,9 +67,14 @@ fn the_label_decides(cluster: &Cluster) {
 }
 
 fn what_is_never_placed_is_never_blocked(cluster: &Cluster) {
-    for namespace in ["kube-system", "podplacer-system"] {
+    for namespace in ["kube-system", "podplacer-system", "kube-public"] {
         cluster.add_namespace(namespace, REQUIRED);
     }
+    // The API server's cache of namespaces learns of changes in order, so the last vouches for all.
+    wait_until("the API server has seen the labels", || {
+        let reply = cluster.api.dry_run(&pod("kube-public", "witness"));
+        !reply.is_success() && reply.refused().contains("failed calling webhook")
+    });
     let on_a_node = json!({"nodeName": "node"});
     let mirror = json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "hash"}}});
     let daemon_set = json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "cni", "uid": "1"}});

@@ -4,9 +4,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{list_of, stderr_of_failing, wait_for_pool};
+use super::{list_of, wait_for_pool};
 use crate::support::{
-    Cluster, Object, REQUIRED, Release, eventually, job, pod, stdout_of, wait_until,
+    Cluster, Object, REQUIRED, Ran, Release, eventually, job, pod, required_affinity, stdout_of,
+    wait_until,
 };
 
 #[derive(Clone, Copy)]
@@ -55,7 +56,7 @@ impl Applier {
             "own-tolerations": {"tolerations": [{"key": "own", "operator": "Exists"}]},
             "empty-tolerations": {"tolerations": []},
             "null-tolerations": {"tolerations": null},
-            "own-affinity": {"affinity": required_affinity("rack")},
+            "own-affinity": {"affinity": required_affinity(&["{key: rack, operator: Exists}"])},
         });
         let mut manifests = Vec::new();
         for (name, fields) in cells.as_object().expect("a map") {
@@ -106,7 +107,7 @@ impl Applier {
             "overridden-selector": {"nodeSelector": {"pool": "edited"}},
             "empty-selector": {"nodeSelector": {"new": "edited"}},
             "own-tolerations": {"tolerations": [{"key": "edited", "operator": "Exists"}]},
-            "own-affinity": {"affinity": required_affinity("edited")},
+            "own-affinity": {"affinity": required_affinity(&["{key: edited, operator: Exists}"])},
         });
         for kind in ["Job", "Pod"] {
             let mut manifests = self.manifests();
@@ -115,7 +116,8 @@ impl Applier {
                     *manifest = manifest.clone().with_pod_spec(edit.clone());
                 }
             }
-            let error = stderr_of_failing(&mut self.command(cluster, &manifests)).replace('\\', "");
+            let error =
+                Ran::from(&mut self.command(cluster, &manifests)).exits(1).stderr.replace('\\', "");
             for name in edits.as_object().expect("a map").keys() {
                 let kind = if kind == "Job" { "Job.batch" } else { kind };
                 assert!(
@@ -129,17 +131,12 @@ impl Applier {
     }
 }
 
-fn required_affinity(key: &str) -> Value {
-    let terms = json!([{"matchExpressions": [{"key": key, "operator": "Exists"}]}]);
-    json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
-}
-
 fn policy(pool: &str) -> String {
     let rule = json!({
         "name": pool,
         "onConflict": "override",
         "nodeSelector": {"pool": pool},
-        "affinity": required_affinity(pool),
+        "affinity": required_affinity(&[&format!("{{key: {pool}, operator: Exists}}")]),
         "tolerations": [
             {"key": "dedicated", "value": pool, "effect": "NoSchedule"},
             // On a Pod this replaces the toleration that Kubernetes gives it.

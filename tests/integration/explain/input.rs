@@ -1,7 +1,5 @@
 //! Manifests as people have them, and input that cannot be used.
 
-use std::process::Stdio;
-
 use serde_json::json;
 
 use super::{explain, stream};
@@ -22,7 +20,7 @@ spec:
 
 #[test]
 fn every_ordinary_spelling_gives_the_same_explanation() {
-    let clean = explain(RULES, POD, &[]).succeeded();
+    let clean = explain(RULES, POD, &[]).exits(0).stdout;
     assert!(clean.contains("+ nodeSelector pool=a"), "{clean}");
     let bare = yaml(POD).with(json!({"apiVersion": null, "kind": null}));
     let utf_16 = format!("\u{feff}{POD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -40,18 +38,28 @@ fn every_ordinary_spelling_gives_the_same_explanation() {
     let latin_1 = [b"# caf\xe9\n", POD.as_bytes()].concat();
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf_16, latin_1]) {
         let shown = String::from_utf8_lossy(&bytes).into_owned();
-        assert_eq!(explain(RULES, bytes, &[]).succeeded(), clean, "{shown}");
+        assert_eq!(explain(RULES, bytes, &[]).exits(0).stdout, clean, "{shown}");
+    }
+}
+
+#[test]
+fn json_objects_in_a_row_are_so_many_documents() {
+    let pods = [pod("apps", "a"), pod("apps", "b")];
+    let clean = explain(RULES, stream(&pods), &[]).exits(0).stdout;
+    let [a, b] = &pods;
+    for text in [format!("{a}\n{b}\n"), format!("{a:#}\n{b:#}\n"), format!("{a}{b}")] {
+        assert_eq!(explain(RULES, &text, &[]).exits(0).stdout, clean, "{text}");
     }
 }
 
 #[test]
 fn yaml_output_keeps_the_meaning_of_every_scalar() {
     let output =
-        explain(RULES, read("tests/fixtures/explain/scalars.yaml"), &["-oyaml"]).succeeded();
+        explain(RULES, read("tests/fixtures/explain/scalars.yaml"), &["-oyaml"]).exits(0).stdout;
     for line in [r#"version: "1.10""#, r#"switch: "on""#, r#"equals: "=""#, "defaultMode: 420"] {
         assert!(output.contains(line), "{line} in\n{output}");
     }
-    assert_eq!(explain(RULES, &output, &["-oyaml"]).succeeded(), output);
+    assert_eq!(explain(RULES, &output, &["-oyaml"]).exits(0).stdout, output);
 }
 
 #[test]
@@ -71,7 +79,7 @@ fn a_bad_manifest_gets_one_message_that_names_the_cause() {
         ("Error: chart not found".to_owned(), "not a Kubernetes object"),
         ("# nothing\n".to_owned(), "the manifests are empty"),
     ] {
-        explain(RULES, manifest, &[]).assert_could_not_run(cause);
+        explain(RULES, manifest, &[]).fails_with(&[cause]);
     }
 }
 
@@ -81,7 +89,6 @@ fn a_bad_command_line_gets_one_message_that_names_the_cause() {
     let policy = "--policy=deploy/policies/flux.yaml";
     for (arguments, cause) in [
         (&[policy, "-f", "absent.yaml"][..], "cannot read absent.yaml"),
-        (&["--policy=-", "-f", "-"], "standard input can be read once"),
         (&["-f", "pod.yaml"], "--policy"),
         (&[policy, "-f", "pod.yaml", "--context=prod"], "cannot be used with"),
         (&["-f", "pod.yaml", "--policy-namespace=ops"], "cannot be used with"),
@@ -90,7 +97,7 @@ fn a_bad_command_line_gets_one_message_that_names_the_cause() {
     ] {
         let mut command = binary();
         command.current_dir(repo("")).env("KUBECONFIG", home.path().join("absent"));
-        Ran::from(command.arg("explain").args(arguments)).assert_could_not_run(cause);
+        Ran::from(command.arg("explain").args(arguments)).fails_with(&[cause]);
     }
 }
 
@@ -106,17 +113,5 @@ fn several_policies_layer_in_the_order_given() {
     let later =
         files.write("later.yaml", "{version: 1, rules: [{name: a, nodeSelector: {pool: b}}]}");
     let ran = explain(RULES, POD, &["-oyaml", "--policy", later.to_str().unwrap()]);
-    assert_eq!(yaml(&ran.succeeded()).node_selector(), &labels("pool=b"));
-}
-
-#[test]
-fn a_closed_pipe_is_no_error() {
-    let files = Scratch::new();
-    let manifests = files.write("pods.yaml", stream(&[pod("apps", "web")]));
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = binary();
-    command.args(["explain", "--policy"]).arg(repo("deploy/policies/flux.yaml"));
-    let output = command.arg("-f").arg(manifests).stdout(Stdio::from(writer)).output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    assert_eq!(yaml(&ran.exits(0).stdout).node_selector(), &labels("pool=b"));
 }

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{explain, report, stream};
-use crate::support::{Object, cron_job, deployment, job, labels, pod, yaml};
+use crate::support::{ENABLED, Object, cron_job, deployment, job, labels, pod, yaml};
 
 fn placed(rules: &str, objects: &[Value]) -> Vec<Value> {
     let ran = explain(rules, stream(objects), &["-o", "yaml"]);
-    serde_saphyr::from_multiple(&ran.succeeded()).expect("YAML documents")
+    serde_saphyr::from_multiple(&ran.exits(0).stdout).expect("YAML documents")
 }
 
 fn of_kind(api_version: &str, kind: &str) -> Value {
@@ -38,6 +38,39 @@ fn a_template_is_judged_with_the_owners_and_labels_that_its_pod_will_have() {
 }
 
 #[test]
+fn a_template_is_found_wherever_its_kind_keeps_it() {
+    let template = json!({"spec": {"containers": [{"name": "main"}]}});
+    for (api_version, kind, pointer, matcher) in [
+        ("v1", "PodTemplate", "/template", "except: {owner: {kind: '*'}}"),
+        (
+            "keda.sh/v1alpha1",
+            "ScaledJob",
+            "/spec/jobTargetRef/template",
+            "match: {owner: {kind: Job}}",
+        ),
+        (
+            "keda.sh/v1alpha1",
+            "ScaledJob",
+            "/spec/jobTargetRef/template",
+            "match: {owner: {name: web}}",
+        ),
+        ("acme.example/v1", "Farm", "/spec/workers/podTemplate", "match: {owner: {kind: Farm}}"),
+    ] {
+        let body = pointer.rsplit('/').filter(|key| !key.is_empty());
+        let body = body.fold(template.clone(), |inner, key| json!({key: inner}));
+        let object = body.with(json!({"apiVersion": api_version, "kind": kind})).named("web");
+        let rules = format!("[{{name: a, {matcher}, nodeSelector: {{pool: a}}}}]");
+        let after = &placed(&rules, &[object])[0];
+        assert_eq!(after.text(&format!("{pointer}/spec/nodeSelector/pool")), "a", "{after}");
+    }
+
+    let two = json!({"spec": {"workerTemplate": template}});
+    let report = report("[]", &[of_kind("acme.example/v1", "Farm").with(two)]);
+    let warning = "the pod template at /spec/workerTemplate is not judged, only /spec/template";
+    assert_eq!(report["warnings"], json!([warning]));
+}
+
+#[test]
 fn a_job_that_is_not_patched_still_shows_where_its_pods_go() {
     let rules = "[{name: a, nodeSelector: {pool: a}, patchJobs: false}]";
     let job = [job("apps", "once")];
@@ -53,6 +86,7 @@ fn other_kinds_and_daemon_sets_pass_through() {
         json!({"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}),
         json!({"apiVersion": "build.openshift.io/v1", "kind": "Build", "spec": {}}),
         json!({"apiVersion": "acme.example/v1", "kind": "Mail", "spec": {"template": "Hello"}}),
+        json!({"apiVersion": "acme.example/v1", "kind": "Policy", "rules": [job("", "pattern")]}),
         json!({"apiVersion": "acme.example/v1", "kind": "AllowList", "spec": {}}),
         of_kind("apps/v1", "DaemonSet"),
     ];
@@ -63,7 +97,7 @@ fn other_kinds_and_daemon_sets_pass_through() {
 fn the_namespace_flag_is_for_objects_that_name_none() {
     let nowhere = pod("", "a").with(json!({"metadata": {"namespace": null}}));
     let input = stream(&[nowhere, pod("apps", "b")]);
-    for (flags, expected) in [(&["-ojson"][..], "default"), (&["-ojson", "-n", "ci"], "ci")] {
+    for (flags, expected) in [(&["-ojson"][..], "default"), (&["-oJSON", "-n", "ci"], "ci")] {
         let all = explain("[]", &input, flags).json();
         assert_eq!(all["workloads"][0]["namespace"], expected);
         assert_eq!(all["workloads"][1]["namespace"], "apps");
@@ -78,8 +112,9 @@ fn look_ups_are_answered_from_the_manifests_or_reported_missing() {
 - {name: named, match: {namespaceSelector: kubernetes.io/metadata.name=apps}, schedulerName: s}";
     let annotation = json!({"scheduler.alpha.kubernetes.io/node-selector": "zone=b"});
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace"}).named("apps");
-    let namespace =
-        namespace.labelled("team=a").with(json!({"metadata": {"annotations": annotation}}));
+    let namespace = namespace
+        .labelled(&format!("team=a,{ENABLED}"))
+        .with(json!({"metadata": {"annotations": annotation}}));
     let uid = json!({"metadata": {"uid": "1"}});
     let owner =
         job("apps", "often-1").owned_by(&cron_job("apps", "often").with(uid.clone())).with(uid);

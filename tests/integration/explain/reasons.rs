@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{assert_shows, explain, report, stream, text};
-use crate::support::{Object, fixture, pod, read, yaml};
+use crate::support::{Object, fixture, pod, read, required_affinity, yaml};
 
 const TO_POOL_A: &str = "[{name: a, nodeSelector: {pool: a}}]";
 
@@ -81,11 +81,7 @@ fn a_conflict_shows_both_values() {
 
 #[test]
 fn a_combined_affinity_names_all_its_sources() {
-    let requiring = |key| {
-        let term = json!({"matchExpressions": [{"key": key, "operator": "Exists"}]});
-        let required = json!({"nodeSelectorTerms": [term]});
-        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}})
-    };
+    let requiring = |key| required_affinity(&[&format!("{{key: {key}, operator: Exists}}")]);
     let rules = json!([
         {"name": "a", "affinity": requiring("a")},
         {"name": "b", "affinity": requiring("b"), "tolerations": [{"key": "k"}]},
@@ -168,7 +164,9 @@ values:
   - {field: nodeSelector, value: nodeSelector pool=a, status: added, rules: [a], reason: rule a}
 placement: {nodeSelector: {kubernetes.io/os: linux, pool: a}}
 nodes: {fit: [], ruledOut: [{nodes: ['n'], by: [nodeSelector kubernetes.io/os=linux]}]}
-warnings: []",
+warnings:
+  - namespace flux-system has not opted in, so nothing in it is placed until
+    `kubectl label namespace flux-system podplacer.io/placement=enabled`",
     );
     assert_eq!(report, expected);
     let manual = read("docs/commands/explain.md");
@@ -181,6 +179,8 @@ warnings: []",
 fn kube_system_is_never_placed() {
     let text = text(TO_POOL_A, &[web().within("kube-system")]);
     assert_shows(&text, &["warning: nothing in kube-system is ever placed"]);
+    let report = report(TO_POOL_A, &[web().within("kube-system")]);
+    assert_eq!(report["warnings"], json!(["nothing in kube-system is ever placed"]));
 }
 
 #[test]

@@ -60,7 +60,22 @@ fn rules_see_the_strategy_s_steps_and_the_run_s_service_account() {
         object("Build", "web", "strategy: {kind: ClusterBuildStrategy, name: train}"),
         object("ClusterBuildStrategy", "train", steps),
     ];
-    assert_eq!(report(rules, &objects)["placement"], yaml("nodeSelector: {pool: gpu}"));
+    let alpha = |it: Value| it.with(json!({"apiVersion": "shipwright.io/v1alpha1"}));
+    let older = [
+        object("BuildRun", "web-1", "{buildRef: {name: web}, serviceAccount: {name: ci}}"),
+        objects[1].clone(),
+        object("ClusterBuildStrategy", "train", &steps.replace("steps", "buildSteps")),
+    ];
+    for objects in [&objects, &older.map(alpha)] {
+        let report = report(rules, objects);
+        assert_eq!(report["placement"], yaml("nodeSelector: {pool: gpu}"));
+        assert_eq!(report["warnings"], json!([]));
+    }
+
+    let missing = "ClusterBuildStrategy train is not among the manifests, \
+                   so `container`, `image` and `resource` match nothing";
+    assert_eq!(report(rules, &objects[..2])["warnings"], json!([missing]));
+    assert_eq!(report("[]", &objects[..2])["warnings"], json!([]), "no rule looks at the steps");
 }
 
 #[track_caller]
