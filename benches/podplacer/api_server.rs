@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::{Map, Value, json};
 
 use crate::report::{Rounds, at_most, interleaved, note};
-use crate::support::{Cluster, Object, REQUIRED, Release, wait_until};
+use crate::support::{Cluster, Object, REQUIRED, Release, deployment, pod, policy, wait_until};
 use crate::work::{self, Keyed};
 
 pub fn run() {
@@ -18,7 +18,7 @@ pub fn run() {
             cluster.add_namespace(name, labels);
             work::pod(1).within(name)
         });
-    let _podplacer = install_podplacer(&cluster);
+    let podplacer = install_podplacer(&cluster);
     install_cel_policy(&cluster);
 
     let admitted = |pod| cluster.api.dry_run(pod).body;
@@ -46,6 +46,36 @@ pub fn run() {
         format_args!("{:.2}, {:.2}", cel.median(), webhook.median()),
     );
     at_most("Latency that podplacer adds, against the CEL policy's", &webhook.over(&cel), 1.0);
+    time_edits(&podplacer);
+}
+
+/// From the start of an edit until a Pod is created that follows it.
+fn time_edits(podplacer: &Release) {
+    let api = &podplacer.cluster.api;
+    let follows = |what: &str, edit: &dyn Fn(&str)| {
+        let millis = (0..21).map(|round| {
+            let (started, value) = (Instant::now(), format!("{what}-{round}"));
+            edit(&value);
+            wait_until("Pods follow", || {
+                api.dry_run(&pod("webhook", "probe")).body.node_selector()["edit"] == value
+            });
+            started.elapsed().as_secs_f64() * 1000.0
+        });
+        at_most(
+            format_args!("Milliseconds until Pods follow an edited {what}"),
+            &Rounds(millis.collect()),
+            1000.0,
+        );
+    };
+    let store = |rule: &str| drop(api.apply(&podplacer.policy_config_map("edits", &policy(rule))));
+    follows("ConfigMap", &|value| {
+        store(&format!("- {{name: r, nodeSelector: {{edit: {value}}}}}"))
+    });
+    store("- {name: r, inheritFrom: {deployment: default/leader}}");
+    follows("Deployment", &|value| {
+        let leader = deployment("default", "leader").with(json!({"spec": {"replicas": 0}}));
+        api.apply(&leader.with_pod_spec(json!({"nodeSelector": {"edit": value}})));
+    });
 }
 
 /// The replica listens on the Service's address itself. The tests' proxy would add a hop that

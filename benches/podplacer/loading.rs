@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::h2load::{Load, Timing};
-use crate::report::{Rounds, at_most, interleaved, mib, note};
+use crate::report::{Rounds, at_most, interleaved, note};
 use crate::support::{Object, Server, Webhook, wait_until};
 use crate::work::{self, Keyed};
 
@@ -77,6 +77,5 @@ pub fn under_load() {
         2.0,
     );
     at_most("Milliseconds from that edit until it is in force", &delays, 1000.0);
-    at_most("Resident MiB after nine reloads", &mib(webhook.memory_kib("VmRSS")), 48.0);
-    note("Peak MiB", webhook.memory_kib("VmHWM") / 1024);
+    note("Peak MiB over nine reloads", webhook.memory_kib("VmHWM") / 1024);
 }

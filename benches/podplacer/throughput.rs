@@ -6,9 +6,9 @@ use crate::report::{at_least, at_most, interleaved, mib, note};
 use crate::support::Webhook;
 use crate::work::{self, Keyed};
 
-const ROUNDS: usize = 15;
-/// About a second's worth.
-const REVIEWS: u32 = 20_000;
+const ROUNDS: usize = 21;
+/// Under a second's worth, so that both sides of a ratio meet the same machine.
+const REVIEWS: u32 = 10_000;
 
 pub fn run() {
     let (pod, large_pod) = (work::pod(1), work::pod(10));

@@ -52,6 +52,13 @@ impl Node {
             .chain(untolerated.map(Misfit::Taint))
     }
 
+    /// Orders nodes by how far they are from admitting `pod`. One that is selected but tainted is
+    /// most likely the one that was meant.
+    pub fn distance(&self, pod: &Scheduling) -> (usize, usize) {
+        let by_label = self.misfits(pod).filter(|it| !matches!(it, Misfit::Taint(_))).count();
+        (by_label, self.misfits(pod).count())
+    }
+
     pub fn fits(&self, pod: &Scheduling) -> bool {
         self.misfits(pod).next().is_none()
     }

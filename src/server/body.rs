@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
@@ -22,8 +22,8 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Budget(Semaphore);
 
 pub struct Received<'a> {
-    pub bytes: Vec<u8>,
-    share: Option<SemaphorePermit<'a>>,
+    pub bytes: Bytes,
+    _share: Option<SemaphorePermit<'a>>,
 }
 
 impl Default for Budget {
@@ -42,32 +42,31 @@ impl Budget {
         if declared > Some(MAX_BYTES) {
             return Err(too_large());
         }
-        let bytes = Vec::with_capacity(declared.filter(|size| *size <= LARGE).unwrap_or(0));
-        let mut received = Received { bytes, share: None };
+        let (mut bytes, mut share) = (Vec::new(), None);
         while let Some(frame) = body.frame().await {
-            let frame = frame
-                .map_err(|error| Rejection::Malformed(format!("the body broke off: {error}")))?;
-            let Some(data) = frame.data_ref() else {
-                continue;
-            };
-            let length = received.bytes.len() + data.len();
+            let broke_off = |error| Rejection::Malformed(format!("the body broke off: {error}"));
+            let Ok(data) = frame.map_err(broke_off)?.into_data() else { continue };
+            if declared == Some(data.len()) {
+                return Ok(Received { bytes: data, _share: None });
+            }
+            let length = bytes.len() + data.len();
             if length > MAX_BYTES {
                 return Err(too_large());
             }
-            if received.share.is_none() && declared.unwrap_or(length) > LARGE {
-                received.share = self.turn(declared.unwrap_or(MAX_BYTES)).await;
-                if received.share.is_none() {
+            if share.is_none() && declared.unwrap_or(length) > LARGE {
+                share = self.turn(declared.unwrap_or(MAX_BYTES)).await;
+                if share.is_none() {
                     // A client that is still writing would see a broken connection, not our answer.
                     while let Some(Ok(_)) = body.frame().await {}
                     return Err(Rejection::Busy);
                 }
                 // glibc maps a block this large by itself. So only the pages that are written
                 // count, and all go back to the system afterwards, which smaller blocks need not.
-                received.bytes.reserve_exact(MAX_BYTES);
+                bytes.reserve_exact(MAX_BYTES);
             }
-            received.bytes.extend_from_slice(data);
+            bytes.extend_from_slice(&data);
         }
-        Ok(received)
+        Ok(Received { bytes: bytes.into(), _share: share })
     }
 
     async fn turn(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {

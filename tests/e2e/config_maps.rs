@@ -79,6 +79,19 @@ fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
     assert_eq!(event["involvedObject"]["name"], "10-base");
     assert!(event.text("/message").contains("nodeSelectr"), "{event}");
 
+    let copies =
+        "/api/v1/namespaces/podplacer-system/configmaps?labelSelector=podplacer.io/last-good";
+    let its_copy = || {
+        cluster
+            .api
+            .list(copies)
+            .into_iter()
+            .find(|it| it["metadata"]["ownerReferences"][0]["name"] == "10-base")
+    };
+    let copy = eventually("the last good version is stored", its_copy);
+    cluster.api.delete(&copy.path());
+    assert_eq!(eventually("it is stored again", its_copy)["data"], copy["data"]);
+
     // The other ConfigMaps are not held up by it.
     podplacer.apply_policy("20-team", &selecting("disk=ssd"));
     assert_pods_get(cluster, "apps", "pool=base,zone=a,disk=ssd");

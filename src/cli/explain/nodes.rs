@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::policy::lint::distance;
 use crate::scheduling::{Node, Scheduling};
 use crate::text::Text;
 
@@ -27,7 +26,7 @@ impl Nodes {
         let mut groups = BTreeMap::<_, Vec<Text>>::new();
         for node in nodes {
             let by: Vec<_> = node.misfits(pod).map(|misfit| misfit.to_string()).collect();
-            groups.entry((distance(node, pod), by)).or_default().push(node.name.clone());
+            groups.entry((node.distance(pod), by)).or_default().push(node.name.clone());
         }
         let fit = groups.remove(&((0, 0), vec![])).unwrap_or_default();
         let ruled_out = groups.into_iter().map(|((_, by), nodes)| RuledOut { nodes, by });

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Linter, Scope, constrains, differ_in_os, lay};
 use crate::facts::{DeploymentFacts, DeploymentRef};
 use crate::policy::Rule;
-use crate::scheduling::{Misfit, Node, Scheduling, Setting};
+use crate::scheduling::{Node, Scheduling, Setting};
 use crate::text::{joined, quoted};
 use crate::yaml::Diagnostic;
 
@@ -22,13 +22,6 @@ impl Inventory {
     pub(super) fn inherited_by(&self, rule: &Rule) -> Option<&[Setting]> {
         Some(&self.deployments.get(rule.inherit_deployment.as_deref()?)?.0)
     }
-}
-
-/// Orders nodes by how far they are from admitting `pod`. One that is selected but tainted is most
-/// likely the one that was meant.
-pub fn distance(node: &Node, pod: &Scheduling) -> (usize, usize) {
-    let by_label = node.misfits(pod).filter(|it| !matches!(it, Misfit::Taint(_))).count();
-    (by_label, node.misfits(pod).count())
 }
 
 impl Linter<'_> {
@@ -51,7 +44,7 @@ impl Linter<'_> {
         if nodes.iter().any(|node| node.fits(&pod)) {
             return None;
         }
-        let help = match nodes.iter().min_by_key(|node| distance(node, &pod)) {
+        let help = match nodes.iter().min_by_key(|node| node.distance(&pod)) {
             Some(node) => {
                 let misfits: Vec<_> = node.misfits(&pod).collect();
                 let misfits = joined(&misfits, " and ");

@@ -7,7 +7,7 @@ mod pairs;
 
 use std::borrow::Cow;
 
-pub use cluster::{Inventory, distance};
+pub use cluster::Inventory;
 
 use super::{Condition, Fact, Loaded, Rule};
 use crate::labels::Labels;
