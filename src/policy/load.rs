@@ -37,8 +37,12 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
         return Err(not_bare.into());
     };
     if config_maps.is_empty() {
-        let error = Diagnostic::error(source, None, format!("no ConfigMap here has a `{KEY}` key"));
-        return Err(error.with_help(format!("put the policy under `data: {{{KEY}: …}}`")).into());
+        let error = Diagnostic::error(
+            source,
+            None,
+            format!("this holds manifests, and no ConfigMap here has a `{KEY}` key"),
+        );
+        return Err(error.with_help("a policy starts with `version: 1`").into());
     }
     let mut documents = Vec::new();
     for text in config_maps {

@@ -8,7 +8,7 @@ mod toleration;
 use serde::{Deserialize, Serialize};
 
 pub use affinity::{Preference, Required, Term};
-pub use node::{Misfit, Node};
+pub use node::Node;
 pub use setting::{Field, Setting};
 pub use toleration::{EFFECTS, OPERATORS, Toleration, TolerationPart};
 

@@ -35,6 +35,9 @@ fn describe(error: &Error) -> (String, Option<String>) {
             format!("unknown field {}", quoted(field)),
             Some(suggestion(field, expected.iter().copied())),
         ),
+        Error::SerdeMissingField { field: "version", .. } => {
+            advised("`version` is missing", "add `version: 1`")
+        }
         Error::SerdeMissingField { field, .. } => {
             (format!("`{field}` is missing"), Some(format!("add `{field}:` here")))
         }

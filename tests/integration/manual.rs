@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::{
-    Object, Scratch, Webhook, binary, code_blocks, pod, read, repo, run_console_examples,
-    stdout_of, yaml,
+    Object, Scratch, Webhook, binary, code_blocks, example_policy, patched, pod, read, repo,
+    run_console_examples, stdout_of, yaml,
 };
 
 #[test]
@@ -74,4 +74,11 @@ fn every_link_leads_somewhere() {
             );
         }
     }
+}
+
+#[test]
+fn the_sample_review_gets_a_patch() {
+    let review = yaml(&code_blocks("docs/commands/README.md", "json")[0]);
+    let response = Webhook::serving(example_policy("shipwright")).ask("/mutate", &review);
+    assert_eq!(patched(&review["request"]["object"], &response).applied_rules(), "builds");
 }

@@ -88,7 +88,9 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
         objects.push(object);
     }
     if reports.is_empty() {
-        output::warn("none of these objects is a Pod, or creates one");
+        output::warn(
+            "none of these objects is a Pod or has a pod template; explain a Pod that they create",
+        );
     }
     match args.output {
         Format::Text => output::print(joined(&reports, "\n"))?,

@@ -89,7 +89,8 @@ fn report_leftovers(values: &Values, prefix: &str, draft: &mut Draft) {
                 continue;
             }
             Some(_) => {
-                "podplacer knows of no such value in this chart; write a rule by hand".into()
+                "this chart has no such value: check the chart's name, or write a rule by hand"
+                    .into()
             }
         };
         draft.warn(entry.place.warning(format!("{} is not carried over", quoted(&path)), help));

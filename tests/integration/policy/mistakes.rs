@@ -89,7 +89,7 @@ fn a_valid_config_map_does_not_hide_a_mistake_beside_it() {
 #[test]
 fn a_file_that_is_no_policy_says_why() {
     refuses("", &["the policy is empty", "`version: 1`"]);
-    refuses("rules: []", &["`version` is missing"]);
+    refuses("rules: []", &["`version` is missing", "add `version: 1`"]);
     refuses("version: 2", &["unknown version `2`"]);
     refuses("version: 1\nrules:\n\t- name: a\n", &["policy.yaml:3", "tab"]);
     refuses(
