@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-const INTERVAL: Duration = Duration::from_millis(200);
+const INTERVAL: Duration = Duration::from_millis(100);
 
 /// What each file holds, or why it cannot be read.
 pub type Contents = Vec<Result<Vec<u8>, String>>;
