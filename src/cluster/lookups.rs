@@ -50,7 +50,9 @@ impl Lookups {
             .time_to_live(OWNER_LIFETIME)
             .max_capacity(OWNER_CACHE_BYTES)
             .eviction_policy(moka::policy::EvictionPolicy::lru())
-            .weigher(|_, owner: &Option<Arc<OwnerFacts>>| estimated_bytes(owner.as_deref()))
+            .weigher(|(_, reference), owner: &Option<Arc<_>>| {
+                estimated_bytes(reference, owner.as_deref())
+            })
             .build();
         let (client, metrics) = (cluster.client.clone(), Arc::clone(metrics));
         Self { client, metrics, owners, mirrors: ArcSwap::default() }
@@ -216,10 +218,27 @@ impl Lookups {
     }
 }
 
-fn estimated_bytes(owner: Option<&OwnerFacts>) -> u32 {
+/// Nothing limits the length of a reference's fields, so they are weighed too.
+fn estimated_bytes(reference: &OwnerRef, owner: Option<&OwnerFacts>) -> u32 {
     const PER_OWNER: usize = 1536;
     const PER_LABEL: usize = 96;
+    let references = owner.iter().flat_map(|owner| &owner.owner).chain([reference]);
+    let texts = references.flat_map(|it| [&it.api_version, &it.kind, &it.name, &it.uid]);
     let labels = owner.iter().flat_map(|owner| &owner.labels);
-    let bytes: usize = labels.map(|(key, value)| PER_LABEL + key.len() + value.len()).sum();
+    let labels = labels.map(|(key, value)| PER_LABEL + key.len() + value.len());
+    let bytes: usize = texts.map(Text::len).chain(labels).sum();
     u32::try_from(PER_OWNER + bytes).unwrap_or(u32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_reference_weighs_its_size_as_a_key_and_as_an_owners_owner() {
+        let huge = OwnerRef { uid: "u".repeat(1 << 20).into(), ..OwnerRef::default() };
+        assert!(estimated_bytes(&huge, None) > 1 << 20);
+        let owner = OwnerFacts { labels: BTreeMap::new(), owner: Some(huge) };
+        assert!(estimated_bytes(&OwnerRef::default(), Some(&owner)) > 1 << 20);
+    }
 }
