@@ -38,6 +38,10 @@ impl Error {
         Self { action: action.into(), cause: cause.into(), code: None }
     }
 
+    fn unanswered(action: impl Into<String>) -> Self {
+        Self::new(action, format!("no answer within {CALL_TIMEOUT:?}"))
+    }
+
     fn from_kube(action: impl Into<String>, error: &kube::Error) -> Self {
         if let kube::Error::Api(status) = error {
             return Self { code: Some(status.code), ..Self::new(action, &status.message) };
@@ -65,7 +69,7 @@ async fn call<T>(
 ) -> Result<T, Error> {
     match tokio::time::timeout(CALL_TIMEOUT, Box::pin(request)).await {
         Ok(result) => result.map_err(|error| Error::from_kube(action, &error)),
-        Err(_) => Err(Error::new(action, format!("no answer within {CALL_TIMEOUT:?}"))),
+        Err(_) => Err(Error::unanswered(action)),
     }
 }
 

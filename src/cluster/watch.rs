@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use kube::runtime::watcher::{self, Config, Event};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Error;
+use super::{CALL_TIMEOUT, Error};
 use crate::metrics::Metrics;
 use crate::text::Text;
 
@@ -68,37 +70,23 @@ impl Watch {
         let task = tokio::spawn(async move {
             let mut retry = FIRST_RETRY;
             loop {
+                let started = Instant::now();
                 // After an error kube would resume in silence. Listing afresh shows when it is over.
-                let mut events =
-                    watcher::watcher(api.clone(), config.clone().timeout(TIMEOUT_SECONDS)).boxed();
-                let mut listed = Vec::new();
-                let started = tokio::time::Instant::now();
-                let error = loop {
-                    match events.next().await {
-                        Some(Ok(Event::Init)) => listed.clear(),
-                        Some(Ok(Event::InitApply(it))) => {
-                            listed.push((it.name_any().into(), keep(it)))
-                        }
-                        Some(Ok(Event::InitDone)) => {
-                            report(Change::Listed(std::mem::take(&mut listed)));
-                            healthy.set(1);
-                            tracing::debug!(watch, "watch synced");
-                        }
-                        Some(Ok(Event::Apply(it))) => {
-                            report(Change::Applied(it.name_any().into(), keep(it)))
-                        }
-                        Some(Ok(Event::Delete(it))) => {
-                            report(Change::Deleted(it.name_any().into()))
-                        }
-                        Some(Err(error)) => break describe(&error),
-                        None => break "it ended".to_owned(),
+                let events = watcher::watcher(api.clone(), config.clone().timeout(TIMEOUT_SECONDS));
+                let error = follow(events.boxed(), keep, |change| {
+                    let synced = matches!(change, Change::Listed(_));
+                    report(change);
+                    if synced {
+                        healthy.set(1);
+                        tracing::debug!(watch, "watch synced");
                     }
-                };
+                });
+                let error = error.await;
                 healthy.set(0);
                 report(Change::Lost);
                 tracing::warn!(watch, error, "watch failed");
-                retry = if started.elapsed() > LONGEST_RETRY { FIRST_RETRY } else { retry * 2 }
-                    .min(LONGEST_RETRY);
+                let ran_well = started.elapsed() > LONGEST_RETRY;
+                retry = if ran_well { FIRST_RETRY } else { LONGEST_RETRY.min(retry * 2) };
                 tokio::time::sleep(retry).await;
             }
         });
@@ -109,6 +97,34 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.metrics.watch_healthy.remove([&self.name]);
+    }
+}
+
+/// Reports changes until the watch fails, and then says why.
+async fn follow<K: Watchable, V>(
+    mut events: BoxStream<'_, watcher::Result<Event<K>>>,
+    keep: fn(K) -> V,
+    mut report: impl FnMut(Change<V>),
+) -> String {
+    let mut listed = Some(Vec::new());
+    loop {
+        // kube has a deadline for the watch, but none for the list before it.
+        let event = match timeout(CALL_TIMEOUT, events.next()).await {
+            Ok(Some(Ok(event))) => event,
+            Ok(Some(Err(error))) => return describe(&error),
+            Ok(None) => return "it ended".into(),
+            Err(_) if listed.is_some() => return Error::unanswered("list").to_string(),
+            Err(_) => continue,
+        };
+        match event {
+            Event::Init => listed = Some(Vec::new()),
+            Event::InitApply(it) => {
+                listed.get_or_insert_default().push((it.name_any().into(), keep(it)))
+            }
+            Event::InitDone => report(Change::Listed(listed.take().unwrap_or_default())),
+            Event::Apply(it) => report(Change::Applied(it.name_any().into(), keep(it))),
+            Event::Delete(it) => report(Change::Deleted(it.name_any().into())),
+        }
     }
 }
 

@@ -111,6 +111,9 @@ fn while_the_api_server_hangs_new_caches_stay_empty(rig: &Rig) {
         rig.assert_fails_without_guessing(FACTS[index], "stalled");
     });
 
+    let gave_up = |line: &Value| line.text("/error").starts_with("cannot list: no answer");
+    rig.podplacer.replica().wait_for_log(gave_up);
+
     rig.network.resume();
     for fact in FACTS {
         rig.assert_recovers(fact, "resumed");
