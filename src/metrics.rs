@@ -63,6 +63,7 @@ pub struct Metrics {
     pub policy_valid: Series<Gauge, 1>,
     pub policy_info: Series<Gauge, 1>,
     pub policy_rules: Gauge,
+    pub policy_store_errors: Counter,
     pub certificate_expiry: Gauge,
     pub certificate_errors: Counter,
     pub watch_healthy: Series<Gauge, 1>,
@@ -120,6 +121,11 @@ impl Default for Metrics {
             policy_valid: new.series("policy_valid", ["policy"], "0 if its latest edit is invalid"),
             policy_info: new.series("policy_info", ["hash"], "The hash of the policy in force"),
             policy_rules: new.one("policy_rules", "Rules in force", Gauge::default()),
+            policy_store_errors: new.one(
+                "policy_store_errors",
+                "Failures to read or keep a last good version, or to create an Event",
+                Counter::default(),
+            ),
             certificate_expiry: new.one(
                 "certificate_expiry_timestamp_seconds",
                 "When the certificate in use expires",

@@ -19,7 +19,7 @@ pub fn revision(config_map: &ConfigMap) -> u64 {
 }
 
 /// The revision of the original that `copy` was made from.
-fn copied_revision(copy: &ConfigMap) -> u64 {
+fn copied_revision(copy: &impl Resource) -> u64 {
     copy.annotations().get(REVISION).and_then(|it| it.parse().ok()).unwrap_or_default()
 }
 
@@ -29,24 +29,21 @@ fn copy_name(original: &ConfigMap) -> String {
 
 /// `original` as it was when it was last valid.
 pub async fn read(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<Option<ConfigMap>, Error> {
-    Ok(read_copy(api, original).await?.map(|copy| {
+    let action = format!("read the last good version of {}", original.name_any());
+    Ok(call(action, api.get_opt(&copy_name(original))).await?.map(|copy| {
         let resource_version = Some(copied_revision(&copy).to_string());
         ConfigMap { metadata: ObjectMeta { resource_version, ..original.metadata.clone() }, ..copy }
     }))
 }
 
-async fn read_copy(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<Option<ConfigMap>, Error> {
-    let action = format!("read the last good version of {}", original.name_any());
-    call(action, api.get_opt(&copy_name(original))).await
-}
-
 /// Stores `original`, unless another replica has stored it or a later version.
 pub async fn write(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<(), Error> {
-    let stored = read_copy(api, original).await?;
+    let name = copy_name(original);
+    let action = format!("keep the last good version of {}", original.name_any());
+    let stored = call(&action, api.get_metadata_opt(&name)).await?;
     if stored.as_ref().is_some_and(|copy| copied_revision(copy) >= revision(original)) {
         return Ok(());
     }
-    let name = copy_name(original);
     let metadata = ObjectMeta {
         name: Some(name.clone()),
         resource_version: stored.as_ref().and_then(ResourceExt::resource_version),
@@ -56,7 +53,6 @@ pub async fn write(api: &Api<ConfigMap>, original: &ConfigMap) -> Result<(), Err
         ..ObjectMeta::default()
     };
     let copy = ConfigMap { metadata, immutable: None, ..original.clone() };
-    let action = format!("keep the last good version of {}", original.name_any());
     let params = PostParams::default();
     match stored {
         Some(_) => call(action, api.replace(&name, &params, &copy)).await.map(drop),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Event, EventSource};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -21,6 +21,8 @@ use crate::yaml::Diagnostics;
 
 /// How soon unfinished work is taken up again.
 const RETRY: Duration = Duration::from_secs(2);
+/// Copies are not watched, so one that is deleted is missing for this long.
+const RECHECK: Duration = Duration::from_secs(30);
 
 pub struct PolicyMaps {
     api: Api<ConfigMap>,
@@ -33,9 +35,11 @@ struct Tracked {
     latest: ConfigMap,
     standing: Standing,
     /// What `standing.good` was read from.
-    good: Option<ConfigMap>,
-    /// Whether the cluster may lack a copy of that.
-    unsaved: bool,
+    last_valid: Option<ConfigMap>,
+    /// When the cluster was last seen to hold a copy of that.
+    saved: Option<Instant>,
+    /// The revision of a stored copy that did not load.
+    passed_over: u64,
     unreported: bool,
 }
 
@@ -65,70 +69,80 @@ impl PolicyMaps {
         let spec = Spec { name: "configmaps".into(), api: self.api.clone(), config };
         // Every edit is looked at, in order: one that was skipped might have been the last good one.
         let (sender, mut changes) = mpsc::unbounded_channel();
-        let _watch = Watch::start(spec, &metrics, |it| it, move |change| drop(sender.send(change)));
+        let send = move |change| match change {
+            Change::Lost => {}
+            change => drop(sender.send(change)),
+        };
+        let _watch = Watch::start(spec, &metrics, |it| it, send);
 
-        let mut all = BTreeMap::new();
-        let (mut listed, mut published) = (false, false);
-        loop {
-            match tokio::time::timeout(RETRY, changes.recv()).await {
-                Ok(Some(Change::Lost)) => continue,
-                Ok(Some(change)) => {
-                    apply(&mut all, change).await;
-                    listed = true;
-                }
-                Ok(None) => return,
-                Err(_) if listed => {}
-                Err(_) => continue,
-            }
+        let (mut all, mut published) = (BTreeMap::new(), false);
+        let mut next = changes.recv().await;
+        while let Some(change) = next {
+            apply(&mut all, change).await;
+            // A first policy that lacked a last good version would disagree with other replicas.
             if published {
                 publish(standings(&all));
             }
-            if !changes.is_empty() {
-                continue;
-            }
-            // A first policy that lacked a last good version would disagree with other replicas.
-            match self.recover(&mut all).await {
-                Ok(()) => {
-                    publish(standings(&all));
-                    published = true;
+            let keep_books = async {
+                loop {
+                    let recovered = self.recover(&mut all).await;
+                    if recovered.is_ok() {
+                        publish(standings(&all));
+                        published = true;
+                    }
+                    note_failure(&metrics, recovered);
+                    for tracked in all.values_mut() {
+                        note_failure(&metrics, self.save(tracked).await);
+                        note_failure(&metrics, self.report(tracked).await);
+                    }
+                    tokio::time::sleep(RETRY).await;
                 }
-                Err(error) => tracing::warn!(%error, "retrying"),
-            }
-            for tracked in all.values_mut() {
-                if let Err(error) = self.record(tracked).await {
-                    tracing::warn!(%error, "retrying");
-                }
-            }
+            };
+            // An edit never waits for those calls, which start again after it.
+            next = tokio::select! {
+                biased;
+                next = changes.recv() => next,
+                never = keep_books => never,
+            };
         }
     }
 
-    /// For each invalid ConfigMap, takes up the stored version if that is later than ours, and
-    /// has ours stored again if that one is earlier or gone.
+    /// For each invalid ConfigMap, takes up the stored version if that is later than any we know.
     async fn recover(&self, all: &mut BTreeMap<Text, Tracked>) -> Result<(), Error> {
         for tracked in all.values_mut().filter(|tracked| tracked.standing.fault.is_some()) {
             let stored = last_good::read(&self.api, &tracked.latest).await?;
-            let [theirs, ours] =
-                [&stored, &tracked.good].map(|it| it.as_ref().map(last_good::revision));
-            tracked.unsaved = theirs < ours;
-            if let Some(stored) = stored.filter(|_| theirs > ours)
-                && let Ok(version) = load(&tracked.standing, &stored).await
-            {
-                (tracked.standing.good, tracked.good) = (Some(version), Some(stored));
+            let known = tracked.last_valid.as_ref().map_or(0, last_good::revision);
+            let is_news = |it: &ConfigMap| last_good::revision(it) > known.max(tracked.passed_over);
+            let Some(stored) = stored.filter(is_news) else { continue };
+            match load(&tracked.standing, &stored).await {
+                Ok(version) => {
+                    (tracked.standing.good, tracked.last_valid) = (Some(version), Some(stored))
+                }
+                // As after a rollback to a release that lacks one of its fields.
+                Err(error) => {
+                    let policy = &tracked.standing.name;
+                    tracing::error!(%policy, %error, "the last good version is invalid too");
+                    tracked.passed_over = last_good::revision(&stored);
+                }
             }
         }
         Ok(())
     }
 
-    /// Tells the cluster what it does not know yet: a valid version, or that one is invalid.
-    async fn record(&self, tracked: &mut Tracked) -> Result<(), Error> {
-        if let Some(valid) = tracked.good.as_ref().filter(|_| tracked.unsaved) {
+    async fn save(&self, tracked: &mut Tracked) -> Result<(), Error> {
+        let is_due = tracked.saved.is_none_or(|saved| saved.elapsed() > RECHECK);
+        if let Some(valid) = tracked.last_valid.as_ref().filter(|_| is_due) {
             match last_good::write(&self.api, valid).await {
-                Ok(()) => tracked.unsaved = false,
+                Ok(()) => tracked.saved = Some(Instant::now()),
                 // Another replica wrote just then. The next round sees which version.
                 Err(error) if error.is_conflict() => {}
                 Err(error) => return Err(error),
             }
         }
+        Ok(())
+    }
+
+    async fn report(&self, tracked: &mut Tracked) -> Result<(), Error> {
         if tracked.unreported {
             let (params, event) = (PostParams::default(), invalid_policy_event(tracked));
             match call("create an Event", self.events.create(&params, &event)).await {
@@ -137,6 +151,13 @@ impl PolicyMaps {
             }
         }
         Ok(())
+    }
+}
+
+fn note_failure(metrics: &Metrics, result: Result<(), Error>) {
+    if let Err(error) = result {
+        metrics.policy_store_errors.inc();
+        tracing::warn!(%error, "retrying");
     }
 }
 
@@ -162,8 +183,9 @@ async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
         None => Tracked {
             standing: Standing { name: latest.name_any().into(), good: None, fault: None },
             latest,
-            good: None,
-            unsaved: false,
+            last_valid: None,
+            saved: None,
+            passed_over: 0,
             unreported: false,
         },
     };
@@ -172,7 +194,7 @@ async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
     tracked.unreported = loaded.is_err();
     if let Ok(version) = loaded {
         tracked.standing.good = Some(version);
-        (tracked.good, tracked.unsaved) = (Some(tracked.latest.clone()), true);
+        (tracked.last_valid, tracked.saved) = (Some(tracked.latest.clone()), None);
     }
     tracked
 }

@@ -17,6 +17,8 @@ fn the_policy_follows_its_config_maps() {
     an_edit_a_deletion_and_a_lost_label_take_effect(&podplacer);
     an_invalid_edit_leaves_the_last_good_policy(&podplacer);
     one_that_was_never_valid_adds_no_rules(&podplacer);
+    a_deleted_copy_comes_back_and_a_broken_one_is_reported(&podplacer);
+    a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(&podplacer);
 }
 
 fn selecting(pairs: &str) -> String {
@@ -65,6 +67,22 @@ fn wait_until_validity_is(podplacer: &Release, name: &str, valid: i64) {
     });
 }
 
+fn event_about(cluster: &Cluster, name: &str) -> Value {
+    eventually("an Event tells of it", || {
+        let events = cluster.api.list("/api/v1/namespaces/podplacer-system/events");
+        events.into_iter().find(|event| event["involvedObject"]["name"] == name)
+    })
+}
+
+fn last_good_copy(cluster: &Cluster, name: &str) -> Value {
+    eventually("the last good version is stored", || {
+        let all = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
+        let copy =
+            all.into_iter().find(|it| it.text("/metadata/ownerReferences/0/name") == name)?;
+        Some(copy.with(json!({"apiVersion": "v1", "kind": "ConfigMap"})))
+    })
+}
+
 fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
     let cluster = podplacer.cluster;
     cluster.api.delete(&podplacer.object("ValidatingWebhookConfiguration").path());
@@ -72,25 +90,9 @@ fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
 
     assert_pods_get(cluster, "apps", "pool=base,zone=a");
     podplacer.replica().wait_for_log(|line| line.to_string().contains("nodeSelectr"));
-    let event = eventually("an Event tells of it", || {
-        let events = cluster.api.list("/api/v1/namespaces/podplacer-system/events");
-        events.into_iter().find(|event| event["reason"] == "InvalidPolicy")
-    });
-    assert_eq!(event["involvedObject"]["name"], "10-base");
+    let event = event_about(cluster, "10-base");
+    assert_eq!(event["reason"], "InvalidPolicy");
     assert!(event.text("/message").contains("nodeSelectr"), "{event}");
-
-    let copies =
-        "/api/v1/namespaces/podplacer-system/configmaps?labelSelector=podplacer.io/last-good";
-    let its_copy = || {
-        cluster
-            .api
-            .list(copies)
-            .into_iter()
-            .find(|it| it["metadata"]["ownerReferences"][0]["name"] == "10-base")
-    };
-    let copy = eventually("the last good version is stored", its_copy);
-    cluster.api.delete(&copy.path());
-    assert_eq!(eventually("it is stored again", its_copy)["data"], copy["data"]);
 
     // The other ConfigMaps are not held up by it.
     podplacer.apply_policy("20-team", &selecting("disk=ssd"));
@@ -106,6 +108,43 @@ fn one_that_was_never_valid_adds_no_rules(podplacer: &Release) {
     podplacer.delete_policy("20-team");
     store_invalid(podplacer, "20-team");
     assert_pods_get(podplacer.cluster, "apps", "pool=mended");
+}
+
+fn a_deleted_copy_comes_back_and_a_broken_one_is_reported(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    podplacer.apply_policy("30-copied", &selecting("zone=c"));
+    let copy = last_good_copy(cluster, "30-copied");
+    cluster.api.delete(&copy.path());
+    assert_eq!(last_good_copy(cluster, "30-copied")["data"], copy["data"]);
+
+    let from_a_later_release = json!({
+        "metadata": {"annotations": {"podplacer.io/resource-version": "99999999"}},
+        "data": {"policy.yaml": "version: 2"},
+    });
+    cluster.api.patch(&copy.path(), &from_a_later_release);
+    store_invalid(podplacer, "30-copied");
+    let message = "the last good version is invalid too";
+    podplacer.replica().wait_for_log(|line| line["message"] == message);
+    assert_pods_get(cluster, "apps", "pool=mended,zone=c");
+}
+
+fn a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    assert_eq!(podplacer.count("policy_store_errors_total", ""), 0);
+    let role = podplacer.object("Role");
+    let mut rules = role["rules"].clone();
+    rules[0]["verbs"] = json!(["get", "list", "watch"]);
+    cluster.api.patch(&role.path(), &json!({"rules": rules}));
+
+    // The API server takes a moment to notice the Role, so the first copies may still be stored.
+    let mut edits = 0;
+    wait_until("the failure is counted", || {
+        edits += 1;
+        podplacer.apply_policy("40-unsaved", &selecting(&format!("zone=d{edits}")));
+        podplacer.count("policy_store_errors_total", "") > 0
+    });
+    store_invalid(podplacer, "40-unsaved");
+    assert!(event_about(cluster, "40-unsaved").text("/message").contains("stays in force"));
 }
 
 #[test]

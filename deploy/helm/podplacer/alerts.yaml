@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: The policy {{ $labels.policy }} is invalid. Its last good version, if any, is in force.
 
+      - alert: PodplacerPolicyStoreErrors
+        expr: sum by (namespace, job) (rate(podplacer_policy_store_errors_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: podplacer keeps failing to store a policy's last good version, or an Event.
+
       - alert: PodplacerReplicasDisagree
         expr: count by (namespace, job) (count by (namespace, job, hash) (podplacer_policy_info)) > 1
         for: 10m

@@ -16,6 +16,7 @@ PodplacerRefusingPods:
   ['apiserver_admission_webhook_rejection_count{name="required.podplacer.io",error_type="calling_webhook_error"}', 0+1x30, 4x30]
 PodplacerBypassed: ['apiserver_admission_webhook_fail_open_count{name="enabled.podplacer.io"}', 0+1x30, 4x30]
 PodplacerPolicyInvalid: ['podplacer_policy_valid{policy="builds"}', '0x30', 0x20 1x10]
+PodplacerPolicyStoreErrors: [podplacer_policy_store_errors_total, 0+1x30, 0x18 1x12]
 PodplacerReplicasDisagree: ['podplacer_policy_info{hash="other"}', 1x30, 1x5 stale]
 PodplacerCertificateExpiring: [podplacer_certificate_expiry_timestamp_seconds, 500000x30, 700000x30]
 PodplacerCertificateErrors: [podplacer_certificate_errors_total, 0+1x30, 0x18 1x12]
