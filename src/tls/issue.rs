@@ -7,6 +7,7 @@ use rcgen::{
     Issuer, KeyPair, KeyUsagePurpose,
 };
 use time::OffsetDateTime;
+use x509_parser::error::X509Error;
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
@@ -46,7 +47,7 @@ impl Issued {
             let ca = issue_ca(now, lifetimes.ca)?;
             return Ok(Self { leaf: issue_leaf(&ca, names, now, lifetimes.leaf)?, ca });
         };
-        if before.leaf.is_fresh(names, now) {
+        if before.leaf.is_fresh(names, now) && !before.leaf.is_foreign_to(&before.ca) {
             return Ok(before.clone());
         }
         Ok(Self {
@@ -74,6 +75,16 @@ impl Pair {
             Some(covers && now < expires - (expires - issued) / 3)
         };
         judge().unwrap_or(false)
+    }
+
+    /// A signature that we cannot check passes, or we would issue new leaves without end.
+    fn is_foreign_to(&self, ca: &Self) -> bool {
+        let verify = || {
+            let (_, leaf) = parse_x509_pem(self.certificate.as_bytes()).ok()?;
+            let (_, ca) = parse_x509_pem(ca.certificate.as_bytes()).ok()?;
+            leaf.parse_x509().ok()?.verify_signature(Some(ca.parse_x509().ok()?.public_key())).err()
+        };
+        verify() == Some(X509Error::SignatureVerificationError)
     }
 }
 
@@ -148,5 +159,12 @@ mod tests {
         assert_eq!(kept(&first, "b.svc", 0), (true, false));
         first.leaf.key.clone_from(&first.ca.key);
         assert_eq!(kept(&first, "a.svc", 0), (true, false));
+    }
+
+    #[test]
+    fn a_leaf_is_replaced_when_someone_swaps_its_ca() {
+        let swapped = Issued { ca: renewed(None, "a.svc", 0).ca, ..renewed(None, "a.svc", 0) };
+        assert_eq!(kept(&swapped, "a.svc", 0), (true, false));
+        assert_eq!(kept(&renewed(Some(&swapped), "a.svc", 0), "a.svc", 0), (true, true));
     }
 }

@@ -90,8 +90,8 @@ impl Rotation {
         revised?;
 
         if was_missing || trusted_for < settle {
-            return Ok(settle
-                .saturating_sub(self.trusted_since.get_or_insert_with(Instant::now).elapsed()));
+            let since = *self.trusted_since.get_or_insert_with(Instant::now);
+            return Ok(settle.saturating_sub(since.elapsed()));
         }
         trusted.set();
         Ok(Duration::from_mins(1).min(self.lifetimes.leaf / 20))
