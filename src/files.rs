@@ -1,6 +1,7 @@
 //! Follows files by polling them. inotify misses the symlink swap by which kubelet updates a mount.
 
-use std::path::PathBuf;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -9,10 +10,18 @@ const INTERVAL: Duration = Duration::from_millis(100);
 pub type Contents = Vec<Result<Vec<u8>, String>>;
 
 pub fn read(paths: &[PathBuf]) -> Contents {
-    let read = |path: &PathBuf| {
-        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
-    };
-    paths.iter().map(read).collect()
+    paths.iter().map(|path| read_one(path)).collect()
+}
+
+fn read_one(path: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+/// A pipe, such as `<(…)`, can be read only once.
+fn read_again(paths: &[PathBuf], seen: &Contents) -> Contents {
+    let is_pipe = |path: &Path| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+    let files = paths.iter().zip(seen);
+    files.map(|(path, seen)| if is_pipe(path) { seen.clone() } else { read_one(path) }).collect()
 }
 
 /// Calls `changed`, on a thread of its own, whenever the files hold something other than `seen`.
@@ -26,7 +35,7 @@ pub fn follow(
         let mut settled = true;
         loop {
             std::thread::sleep(INTERVAL);
-            let now = read(&paths);
+            let now = read_again(&paths, &seen);
             if now != seen {
                 (seen, settled) = (now, false);
             } else if !settled {

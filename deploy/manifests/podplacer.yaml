@@ -199,7 +199,7 @@ spec:
               drop: [ALL]
           resources:
             limits:
-              memory: 192Mi
+              memory: 512Mi
             requests:
               cpu: 50m
               memory: 32Mi

@@ -12,6 +12,7 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -28,6 +29,8 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const HEADER_TIMEOUT: Duration = Duration::from_mins(2);
 /// A connection this young is likely to be a real client's, still in its handshake.
 const GRACE: Duration = Duration::from_secs(1);
+/// For the request in flight on a connection that must close. Its client may never read the answer.
+const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 /// Per connection. hyper's default is 400 KiB.
 const READ_BUFFER_BYTES: usize = 32 << 10;
 
@@ -41,6 +44,16 @@ struct Port {
     crowded: Notify,
     /// Has every connection close, once its request is answered.
     overrun: Notify,
+}
+
+/// Container runtimes may start us with 1,024, which would run out before [`MAX_CONNECTIONS`] did.
+pub fn allow_enough_sockets() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(4 * MAX_CONNECTIONS as u64);
+    let current = limit.current.map(|current| current.max(wanted));
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current, ..limit }) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
 }
 
 impl Listener {
@@ -93,6 +106,7 @@ impl Port {
     /// being sent on it, so that is the last resort.
     async fn slot(&self) -> OwnedSemaphorePermit {
         loop {
+            // The second ring reaches those that were within their grace at the first.
             for bell in [&self.crowded, &self.crowded, &self.overrun] {
                 if self.slots.available_permits() == 0 {
                     bell.notify_waiters();
@@ -154,6 +168,6 @@ impl Port {
             _ = stop.run_until_cancelled(self.overrun.notified()) => {}
         }
         connection.as_mut().graceful_shutdown();
-        connection.await.map_err(io::Error::other)
+        timeout(LAST_ANSWER_TIMEOUT, connection).await?.map_err(io::Error::other)
     }
 }

@@ -85,8 +85,7 @@ struct State {
 
 /// Serves until SIGTERM or SIGINT.
 pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    listener::allow_enough_sockets();
     let cluster = connect(&config).await?;
     let policy = ActivePolicy::new(&metrics);
     if let Some(cluster) = &cluster {
@@ -111,6 +110,9 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
         draining: Latch::default(),
     });
 
+    // Not before now, so that a signal can end a start that waits for its input.
+    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
     let (listener, webhook) = bind("--listen", config.listen).await?;
     let (admin_listener, admin) = bind("--admin-listen", config.admin_listen).await?;
     tracing::info!(%webhook, %admin, version = env!("CARGO_PKG_VERSION"), "listening");

@@ -47,7 +47,7 @@ resources:
     cpu: 50m
     memory: 32Mi
   limits:
-    memory: 192Mi
+    memory: 512Mi
 
 # Where podplacer itself runs. Your selectors are added to this one.
 nodeSelector:

@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Stdio;
 
+use rustix::process::{Pid, kill_process};
+
 use super::{ordinary_review, pool_given_by, to_pool};
 use crate::support::{
     Connection, Object, Process, Signal, Webhook, http_get, policy, wait_until, yaml,
@@ -142,6 +144,18 @@ fn a_log_that_nobody_reads_holds_up_no_review() {
     }
     let metrics = crate::support::Metrics(http_get(address("/admin"), "/metrics").unwrap().1);
     assert!(metrics.count("log_lines_dropped_total", "") > 0);
+}
+
+#[test]
+fn a_signal_ends_a_start_that_waits_for_its_policy() {
+    let (files, _) = Webhook::files("");
+    let mut command = Webhook::command(&files);
+    let mut child =
+        KillOnDrop(command.args(["--policy", "-"]).stdin(Stdio::piped()).spawn().unwrap());
+    // More than a pipe holds, so it is reading by the time this returns.
+    child.0.stdin.as_ref().unwrap().write_all(&vec![b'#'; 2 << 20]).unwrap();
+    kill_process(Pid::from_child(&child.0), Signal::TERM).unwrap();
+    wait_until("it ends", || child.0.try_wait().unwrap().is_some());
 }
 
 struct KillOnDrop(std::process::Child);

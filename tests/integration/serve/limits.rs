@@ -1,14 +1,15 @@
 //! Huge reviews and stalled clients cost neither much memory nor anyone else's review.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 
-use super::{ordinary_review, pool_given_by, to_pool};
-use crate::support::{Connection, Object, Webhook, pod, review};
+use super::{in_shell, ordinary_review, pool_given_by, to_pool};
+use crate::support::{Connection, Object, Webhook, eventually, pod, review, wait_until};
 
 const MIB: usize = 1 << 20;
 
@@ -19,7 +20,7 @@ fn review_of_17_mb() -> Vec<u8> {
     review.replace('<', &"\\u003c".repeat(17_000_000 / 6)).into_bytes()
 }
 
-/// Many systems start a process with 1,024, and the server inherits ours.
+/// Many systems start a process with 1,024.
 fn allow_many_sockets() {
     let mut limit = getrlimit(Resource::Nofile);
     limit.current = limit.maximum.map(|maximum| maximum.min(8192));
@@ -59,7 +60,7 @@ fn a_large_review_that_gets_no_turn_is_told_to_retry_and_a_stalled_one_times_out
     large.resize(MIB, b' ');
 
     let mut connection = webhook.connect();
-    let busy = crate::support::eventually("the budget is used up", || {
+    let busy = eventually("the budget is used up", || {
         Some(connection.post("/mutate", &large)).filter(|answer| answer.status != 200)
     });
     assert!(busy.status == 429 && busy.headers.contains("retry-after: 1"));
@@ -126,7 +127,7 @@ fn a_workload_with_too_long_a_list_is_not_let_through_unplaced() {
 #[test]
 fn connections_that_asked_once_and_then_idle_cannot_lock_the_port() {
     allow_many_sockets();
-    let webhook = Webhook::serving(to_pool("a"));
+    let webhook = Webhook::serving_with(to_pool("a"), |it| in_shell(it, "ulimit -Sn 1024", ""));
     let ask_once = |_| {
         let mut connection = webhook.connect();
         assert_eq!(connection.post("/other", b"").status, 404);
@@ -134,4 +135,24 @@ fn connections_that_asked_once_and_then_idle_cannot_lock_the_port() {
     };
     let _idle: Vec<_> = (0..1024).map(ask_once).collect();
     assert_eq!(pool_given_by(&webhook), "a");
+}
+
+#[test]
+fn a_client_that_never_reads_its_answers_gives_way() {
+    const ASK: &[u8] = b"GET /metrics HTTP/1.1\r\n\r\n";
+    allow_many_sockets();
+    let webhook = Webhook::serving(to_pool("a"));
+    let mut deaf = TcpStream::connect(webhook.admin).unwrap();
+    deaf.set_write_timeout(Some(Duration::from_secs(1))).unwrap();
+    let mut ask = || deaf.write_all(&ASK.repeat(1000)).map_err(|error| error.kind());
+    while ask().is_ok() {}
+
+    let ask_once = |_| {
+        let mut connection = TcpStream::connect(webhook.admin).unwrap();
+        connection.write_all(ASK).unwrap();
+        connection.read_exact(&mut [0]).unwrap();
+        connection
+    };
+    let _crowd: Vec<_> = (0..1024).map(ask_once).collect();
+    wait_until("it is hung up on", || ask().is_err_and(|kind| kind != ErrorKind::WouldBlock));
 }

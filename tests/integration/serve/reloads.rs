@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use super::{ordinary_review, pool_given_by, to_pool};
+use super::{in_shell, ordinary_review, pool_given_by, to_pool};
 use crate::support::{Certificate, Connection, Object, Scratch, Webhook, policy, wait_until};
 
 #[test]
@@ -40,6 +40,15 @@ fn an_edit_takes_effect_and_a_bad_one_leaves_the_last_good_policy() {
         1,
         "only the rule in force has one"
     );
+}
+
+#[test]
+fn a_policy_from_a_pipe_stays_valid_while_a_file_beside_it_is_edited() {
+    let piped = format!("--policy <(echo '{}') --policy policy.yaml", to_pool("piped"));
+    let webhook = Webhook::serving_with(to_pool("a"), |command| in_shell(command, "", &piped));
+    webhook.files.write("policy.yaml", to_pool("b"));
+    wait_until("the edit is in force", || pool_given_by(&webhook) == "b");
+    assert_eq!(webhook.metrics().count("policy_valid", ""), 2);
 }
 
 /// As kubelet does it: a new directory, and then a swap of the link that the files go through.
