@@ -18,7 +18,7 @@ use crate::yaml::Diagnostics;
 pub const EXAMPLES: &str = "\
 Examples:
   podplacer check policy.yaml
-  podplacer check --strict policies/*.yaml
+  podplacer check --strict base.yaml builds.yaml
   podplacer check --cluster --context staging policy.yaml
   kubectl -n podplacer-system get configmap -l podplacer.io/policy=true -o yaml | podplacer check -";
 

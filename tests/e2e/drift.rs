@@ -16,7 +16,7 @@ const PAGE: &str = "docs/commands/drift.md";
 fn drift_is_found_and_can_be_mended() {
     let cluster = Cluster::start();
     cluster.add_node("general", "", &[]);
-    cluster.add_node("db-1", "pool=db", &[]);
+    cluster.add_node("storage", "pool=db", &[]);
     cluster.add_node("builds-1", "pool=builds", &["dedicated=builds:NoSchedule"]);
     drift(&cluster, "", "").fails_with(&["no policy found", "podplacer-system"]);
     let nothing = drift(&cluster, "--policy new.yaml", "version: 1").exits(0);
@@ -58,7 +58,7 @@ fn the_manuals_example_is_what_it_prints(cluster: &Cluster) {
     cluster.add_namespace("shop", ENABLED);
     // No StatefulSet controller runs here, so its Pods are made by hand.
     let set = cluster.api.create(&deployment("shop", "db").with(json!({"kind": "StatefulSet"})));
-    for (name, node) in [("db-0", "db-1"), ("db-1", "general")] {
+    for (name, node) in [("db-0", "storage"), ("db-1", "general")] {
         cluster.api.create(&on(node, pod("shop", name)).labelled("app=db").owned_by(&set));
     }
     cluster.api.create(&on("general", pod("shop", "web")));
@@ -163,7 +163,7 @@ fn the_printed_commands_move_the_pods(cluster: &Cluster) {
         let recreate = json!({"spec": {"strategy": {"type": "Recreate"}}});
         let workload =
             if workload["kind"] == "Deployment" { workload.with(recreate) } else { workload };
-        assert_eq!(cluster.lands_on(&workload), "db-1");
+        assert_eq!(cluster.lands_on(&workload), "storage");
     }
     assert!(drift(cluster, "", "").exits(0).stdout.starts_with("No drift among"));
 

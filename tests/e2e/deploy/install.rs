@@ -124,6 +124,14 @@ fn the_installation_guide_works() {
     follow_the_docs(&cluster, "install", "With Helm");
     assert_eq!(stored_policy("podplacer-policy"), example_policy("shipwright"));
     wait_for_pods(2);
+    follow_the_docs(&cluster, "operations", "Upgrades");
+    assert_eq!(stored_policy("podplacer-policy"), example_policy("shipwright"));
+    let upgraded =
+        cluster.api.get("/apis/apps/v1/namespaces/podplacer-system/deployments/podplacer");
+    assert_eq!(
+        upgraded.template().text("/spec/containers/0/image"),
+        "registry.example/podplacer:NEW"
+    );
     follow_the_docs(&cluster, "install", "Uninstall");
     assert_eq!(cluster.api.list(MUTATING), [] as [Value; 0]);
     wait_for_pods(0);
