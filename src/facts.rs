@@ -4,7 +4,6 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value};
 
@@ -65,20 +64,6 @@ impl Display for DeploymentRef {
 
 /// The selector and tolerations of a Deployment's pod template.
 pub struct DeploymentFacts(pub Vec<Setting>);
-
-impl From<Deployment> for DeploymentFacts {
-    fn from(deployment: Deployment) -> Self {
-        let pod = deployment.spec.and_then(|spec| spec.template.spec).unwrap_or_default();
-        let tolerations = pod.tolerations.into_iter().flatten().map(|it| Toleration {
-            key: it.key.unwrap_or_default().into(),
-            operator: it.operator.unwrap_or_default().into(),
-            value: it.value.unwrap_or_default().into(),
-            effect: it.effect.unwrap_or_default().into(),
-            seconds: it.toleration_seconds,
-        });
-        Self(Setting::all_of(labels::from_api(pod.node_selector), tolerations.collect()))
-    }
-}
 
 pub struct OwnerFacts {
     pub labels: Labels,

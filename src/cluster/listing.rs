@@ -85,8 +85,8 @@ impl Cluster {
     pub async fn nodes(&self) -> Result<Vec<Node>, Error> {
         let mut pages = self.list::<api::Node>(None, ListParams::default());
         let mut nodes = Vec::new();
-        while let Some(page) = pages.next::<api::Node>().await? {
-            nodes.extend(page.into_iter().map(Node::from));
+        while let Some(page) = pages.next::<Node>().await? {
+            nodes.extend(page);
         }
         Ok(nodes)
     }

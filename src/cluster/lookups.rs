@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
+use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::PartialObjectMeta;
@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::mirror::{Cached, Mirror};
 use super::watch::Spec;
-use super::{Cluster, Error};
+use super::{Cluster, Error, deployment};
 use crate::facts::{DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts};
 use crate::labels::syntax::Syntax;
 use crate::metrics::Metrics;
@@ -172,7 +172,7 @@ impl Lookups {
             Some(Cached::Absent) => return Ok(None),
             Some(Cached::Unknown) | None => {}
         }
-        let api = Api::<Deployment>::namespaced(self.client.clone(), &name.namespace);
+        let api = deployment::api(&self.client, &name.namespace);
         let found =
             self.get("deployment", &name.to_string(), deadline, api.get_opt(&name.name)).await?;
         Ok(found.map(|deployment| Arc::new(deployment.into())))
@@ -211,7 +211,7 @@ impl Lookups {
     }
 
     fn watch_deployment(&self, name: &DeploymentRef) -> Arc<Mirror<DeploymentFacts>> {
-        let api = Api::<Deployment>::namespaced(self.client.clone(), &name.namespace);
+        let api = deployment::api(&self.client, &name.namespace);
         let spec = Spec::one(format!("deployment/{name}"), api, &name.name);
         let missing = self.metrics.inherited_deployment_missing.with([&name.to_string()]);
         Arc::new(Mirror::start(spec, &self.metrics, |it| Arc::new(it.into()), missing))

@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 mod certificates;
+mod deployment;
 mod last_good;
 mod listing;
 mod lookups;

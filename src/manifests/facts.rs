@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::json;
 
 use super::{Creates, Manifest, Manifests};
 use crate::facts::{DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts};
@@ -66,8 +64,7 @@ impl Manifests {
     pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
         let mut nodes = Vec::new();
         for node in self.all.iter().filter(|it| it.group_and_kind() == ("", "Node")) {
-            let parts = json!({"metadata": node.object["metadata"], "spec": node.object["spec"]});
-            nodes.push(Node::from(node.read::<api::Node>(&parts)?));
+            nodes.push(node.read::<Node>(&node.object)?);
         }
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(nodes)

@@ -1,6 +1,5 @@
 //! What holds for every policy and every workload.
 
-use k8s_openapi::api::core::v1 as api;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -181,8 +180,8 @@ proptest! {
             // A clash is only ever reported where no node could have suited everyone.
             prop_assert!(if clash { !fits_all } else { fits_all == fits_result }, "{name} {labels}");
 
-            let node: api::Node = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}})).unwrap();
-            prop_assert_eq!(Node::from(node).fits(&decision.placed.scheduling), fits_result);
+            let node: Node = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}})).unwrap();
+            prop_assert_eq!(node.fits(&decision.placed.scheduling), fits_result);
         }
     }
 }

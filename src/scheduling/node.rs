@@ -3,19 +3,30 @@
 use std::fmt::{self, Display};
 
 use k8s_openapi::api::core::v1 as api;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
 
 use super::{Required, Scheduling};
 use crate::labels::{self, Labels};
 use crate::text::Text;
 
+#[derive(Deserialize)]
+#[serde(from = "Stored")]
 pub struct Node {
     pub name: Text,
     pub labels: Labels,
     taints: Vec<api::Taint>,
 }
 
-impl From<api::Node> for Node {
-    fn from(node: api::Node) -> Self {
+/// A Node object without its status, which is most of it.
+#[derive(Deserialize)]
+struct Stored {
+    metadata: ObjectMeta,
+    spec: Option<api::NodeSpec>,
+}
+
+impl From<Stored> for Node {
+    fn from(node: Stored) -> Self {
         const CORDONED: &str = "node.kubernetes.io/unschedulable";
         let spec = node.spec.unwrap_or_default();
         let mut taints = spec.taints.unwrap_or_default();

@@ -1,0 +1,41 @@
+//! As much of a Deployment as a rule inherits. k8s-openapi's type would also read its containers'
+//! variables, with a megabyte of code.
+
+use k8s_openapi::api::apps::v1 as apps;
+use kube::api::{ApiResource, NotUsed, Object};
+use kube::{Api, Client};
+use serde::Deserialize;
+
+use crate::facts::DeploymentFacts;
+use crate::labels::Labels;
+use crate::scheduling::{Setting, Toleration};
+
+pub type Deployment = Object<Spec, NotUsed>;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Spec {
+    template: Template,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Template {
+    spec: PodSpec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    node_selector: Labels,
+    tolerations: Vec<Toleration>,
+}
+
+pub fn api(client: &Client, namespace: &str) -> Api<Deployment> {
+    Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<apps::Deployment>(&()))
+}
+
+impl From<Deployment> for DeploymentFacts {
+    fn from(deployment: Deployment) -> Self {
+        let PodSpec { node_selector, tolerations } = deployment.spec.template.spec;
+        Self(Setting::all_of(node_selector, tolerations))
+    }
+}
