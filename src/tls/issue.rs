@@ -7,7 +7,6 @@ use rcgen::{
     Issuer, KeyPair, KeyUsagePurpose,
 };
 use time::OffsetDateTime;
-use x509_parser::error::X509Error;
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
@@ -47,13 +46,16 @@ impl Issued {
             let ca = issue_ca(now, lifetimes.ca)?;
             return Ok(Self { leaf: issue_leaf(&ca, names, now, lifetimes.leaf)?, ca });
         };
-        if before.leaf.is_fresh(names, now) && !before.leaf.is_foreign_to(&before.ca) {
+        let is_fresh = before.leaf.is_fresh(names, now);
+        if is_fresh && before.leaf.is_signed_by(&before.ca) {
             return Ok(before.clone());
         }
-        Ok(Self {
-            leaf: issue_leaf(&before.ca, names, now, lifetimes.leaf)?,
-            ca: before.ca.clone(),
-        })
+        let leaf = issue_leaf(&before.ca, names, now, lifetimes.leaf)?;
+        // Under a kind of CA whose signatures we cannot check, we would renew without end.
+        if is_fresh && !leaf.is_signed_by(&before.ca) {
+            return Ok(before.clone());
+        }
+        Ok(Self { leaf, ca: before.ca.clone() })
     }
 }
 
@@ -77,14 +79,13 @@ impl Pair {
         judge().unwrap_or(false)
     }
 
-    /// A signature that we cannot check passes, or we would issue new leaves without end.
-    fn is_foreign_to(&self, ca: &Self) -> bool {
+    fn is_signed_by(&self, ca: &Self) -> bool {
         let verify = || {
             let (_, leaf) = parse_x509_pem(self.certificate.as_bytes()).ok()?;
             let (_, ca) = parse_x509_pem(ca.certificate.as_bytes()).ok()?;
-            leaf.parse_x509().ok()?.verify_signature(Some(ca.parse_x509().ok()?.public_key())).err()
+            leaf.parse_x509().ok()?.verify_signature(Some(ca.parse_x509().ok()?.public_key())).ok()
         };
-        verify() == Some(X509Error::SignatureVerificationError)
+        verify().is_some()
     }
 }
 
@@ -128,6 +129,8 @@ fn issue_leaf(
 
 #[cfg(test)]
 mod tests {
+    use rcgen::{PKCS_ECDSA_P256_SHA256, PKCS_ECDSA_P384_SHA384, PKCS_ED25519, PKCS_RSA_SHA256};
+
     use super::*;
 
     const DAY: Duration = Duration::from_hours(24);
@@ -162,9 +165,16 @@ mod tests {
     }
 
     #[test]
-    fn a_leaf_is_replaced_when_someone_swaps_its_ca() {
-        let swapped = Issued { ca: renewed(None, "a.svc", 0).ca, ..renewed(None, "a.svc", 0) };
-        assert_eq!(kept(&swapped, "a.svc", 0), (true, false));
-        assert_eq!(kept(&renewed(Some(&swapped), "a.svc", 0), "a.svc", 0), (true, true));
+    fn a_leaf_is_replaced_once_when_someone_swaps_its_ca() {
+        for kind in
+            [&PKCS_ECDSA_P256_SHA256, &PKCS_ECDSA_P384_SHA384, &PKCS_ED25519, &PKCS_RSA_SHA256]
+        {
+            let key = KeyPair::generate_for(kind).unwrap();
+            let certificate = CertificateParams::default().self_signed(&key).unwrap().pem();
+            let ca = Pair { certificate, key: key.serialize_pem() };
+            let swapped = Issued { ca, ..renewed(None, "a.svc", 0) };
+            assert_eq!(kept(&swapped, "a.svc", 0), (true, false), "{kind:?}");
+            assert_eq!(kept(&renewed(Some(&swapped), "a.svc", 0), "a.svc", 0), (true, true));
+        }
     }
 }
