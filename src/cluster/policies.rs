@@ -10,6 +10,7 @@ use kube::api::{ListParams, ObjectMeta, PostParams};
 use kube::runtime::watcher::Config;
 use kube::{Api, Resource, ResourceExt};
 use tokio::sync::mpsc;
+use tokio::time::{sleep, timeout};
 
 use super::watch::{Change, Spec, Watch};
 use super::{Cluster, Error, call, last_good};
@@ -21,7 +22,9 @@ use crate::yaml::Diagnostics;
 
 /// How soon unfinished work is taken up again.
 const RETRY: Duration = Duration::from_secs(2);
-/// Copies are not watched, so one that is deleted is missing for this long.
+/// How long an edit waits for calls that store copies and Events. They start again after it.
+const EDIT_PATIENCE: Duration = Duration::from_millis(250);
+/// Copies are not watched, so a valid ConfigMap's is missing for this long if it is deleted.
 const RECHECK: Duration = Duration::from_secs(30);
 
 pub struct PolicyMaps {
@@ -75,43 +78,55 @@ impl PolicyMaps {
         };
         let _watch = Watch::start(spec, &metrics, |it| it, send);
 
-        let (mut all, mut published) = (BTreeMap::new(), false);
-        let mut next = changes.recv().await;
-        while let Some(change) = next {
-            apply(&mut all, change).await;
-            // A first policy that lacked a last good version would disagree with other replicas.
-            if published {
-                publish(standings(&all));
+        // A first policy that lacked a last good version would disagree with other replicas.
+        let mut all = BTreeMap::new();
+        let Some(listed) = changes.recv().await else { return };
+        apply(&mut all, listed).await;
+        while !succeeded(&metrics, self.recover(&mut all).await) {
+            sleep(RETRY).await;
+            while let Ok(change) = changes.try_recv() {
+                apply(&mut all, change).await;
             }
+        }
+
+        loop {
+            publish(standings(&all));
             let keep_books = async {
-                loop {
-                    let recovered = self.recover(&mut all).await;
-                    if recovered.is_ok() {
-                        publish(standings(&all));
-                        published = true;
-                    }
-                    note_failure(&metrics, recovered);
-                    for tracked in all.values_mut() {
-                        note_failure(&metrics, self.save(tracked).await);
-                        note_failure(&metrics, self.report(tracked).await);
-                    }
-                    tokio::time::sleep(RETRY).await;
+                if succeeded(&metrics, self.recover(&mut all).await) {
+                    publish(standings(&all));
+                }
+                for tracked in all.values_mut() {
+                    succeeded(&metrics, self.save(tracked).await);
+                    succeeded(&metrics, self.report(tracked).await);
                 }
             };
-            // An edit never waits for those calls, which start again after it.
-            next = tokio::select! {
-                biased;
-                next = changes.recv() => next,
-                never = keep_books => never,
+            let edit_waits = async {
+                while changes.is_empty() {
+                    sleep(EDIT_PATIENCE).await;
+                }
             };
+            tokio::select! {
+                biased;
+                () = edit_waits => {}
+                () = keep_books => {}
+            }
+            match timeout(RETRY, changes.recv()).await {
+                Ok(Some(change)) => apply(&mut all, change).await,
+                Ok(None) => return,
+                Err(_) => {}
+            }
         }
     }
 
-    /// For each invalid ConfigMap, takes up the stored version if that is later than any we know.
+    /// For each invalid ConfigMap, takes up the stored version if that is later than any we know,
+    /// and has ours stored again if that one is earlier or gone.
     async fn recover(&self, all: &mut BTreeMap<Text, Tracked>) -> Result<(), Error> {
         for tracked in all.values_mut().filter(|tracked| tracked.standing.fault.is_some()) {
             let stored = last_good::read(&self.api, &tracked.latest).await?;
             let known = tracked.last_valid.as_ref().map_or(0, last_good::revision);
+            if stored.as_ref().map_or(0, last_good::revision) < known {
+                tracked.saved = None;
+            }
             let is_news = |it: &ConfigMap| last_good::revision(it) > known.max(tracked.passed_over);
             let Some(stored) = stored.filter(is_news) else { continue };
             match load(&tracked.standing, &stored).await {
@@ -154,11 +169,11 @@ impl PolicyMaps {
     }
 }
 
-fn note_failure(metrics: &Metrics, result: Result<(), Error>) {
-    if let Err(error) = result {
-        metrics.policy_store_errors.inc();
-        tracing::warn!(%error, "retrying");
-    }
+fn succeeded(metrics: &Metrics, result: Result<(), Error>) -> bool {
+    let Err(error) = result else { return true };
+    metrics.policy_store_errors.inc();
+    tracing::warn!(%error, "retrying");
+    false
 }
 
 async fn apply(all: &mut BTreeMap<Text, Tracked>, change: Change<ConfigMap>) {

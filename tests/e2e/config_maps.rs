@@ -1,9 +1,11 @@
 //! Which ConfigMaps make up the policy, and what happens as they change.
 
+use std::net::TcpListener;
+
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, wait_until,
+    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, wait_until, yaml,
 };
 
 #[test]
@@ -94,6 +96,10 @@ fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
     assert_eq!(event["reason"], "InvalidPolicy");
     assert!(event.text("/message").contains("nodeSelectr"), "{event}");
 
+    let copy = last_good_copy(cluster, "10-base");
+    cluster.api.delete(&copy.path());
+    assert_eq!(last_good_copy(cluster, "10-base")["data"], copy["data"]);
+
     // The other ConfigMaps are not held up by it.
     podplacer.apply_policy("20-team", &selecting("disk=ssd"));
     assert_pods_get(cluster, "apps", "pool=base,zone=a,disk=ssd");
@@ -128,21 +134,38 @@ fn a_deleted_copy_comes_back_and_a_broken_one_is_reported(podplacer: &Release) {
     assert_pods_get(cluster, "apps", "pool=mended,zone=c");
 }
 
+/// Someone else's webhook first hangs on every copy, and then refuses them.
 fn a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(podplacer: &Release) {
     let cluster = podplacer.cluster;
-    assert_eq!(podplacer.count("policy_store_errors_total", ""), 0);
-    let role = podplacer.object("Role");
-    let mut rules = role["rules"].clone();
-    rules[0]["verbs"] = json!(["get", "list", "watch"]);
-    cluster.api.patch(&role.path(), &json!({"rules": rules}));
+    let silent = TcpListener::bind("127.0.0.1:0").expect("a free port");
+    silent.set_nonblocking(true).expect("it is a socket");
+    let address = silent.local_addr().expect("it is bound");
+    cluster.api.create(&yaml(&format!(
+        "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{name: silent}}
+webhooks:
+  - name: silent.test.example
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {{url: 'https://{address}'}}
+    objectSelector: {{matchLabels: {{podplacer.io/last-good: 'true'}}}}
+    rules: [{{operations: ['*'], apiGroups: [''], apiVersions: [v1], resources: [configmaps]}}]"
+    )));
 
-    // The API server takes a moment to notice the Role, so the first copies may still be stored.
     let mut edits = 0;
-    wait_until("the failure is counted", || {
+    let hanging = eventually("a copy hangs", || {
         edits += 1;
         podplacer.apply_policy("40-unsaved", &selecting(&format!("zone=d{edits}")));
-        podplacer.count("policy_store_errors_total", "") > 0
+        silent.accept().ok()
     });
+    podplacer.apply_policy("40-unsaved", &selecting("zone=e"));
+    let errors = || podplacer.count("policy_store_errors_total", "");
+    assert_eq!(errors(), 0, "the edit waited until the call had failed");
+
+    drop((hanging, silent));
+    wait_until("the failure is counted", || errors() > 0);
     store_invalid(podplacer, "40-unsaved");
     assert!(event_about(cluster, "40-unsaved").text("/message").contains("stays in force"));
 }
