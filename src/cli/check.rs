@@ -10,10 +10,10 @@ use super::flags::{self, TargetFlags};
 use super::output::{self, RENDERER};
 use super::{Finding, input};
 use crate::cluster::Lookups;
-use crate::policy::lint::{self, Inventory};
-use crate::policy::{self, Loaded};
-use crate::text::counted;
-use crate::yaml::Diagnostics;
+use crate::engine::analysis::lint::{self, Inventory};
+use crate::engine::policy::{self, Loaded};
+use crate::engine::text::counted;
+use crate::engine::yaml::Diagnostics;
 
 pub const EXAMPLES: &str = "\
 Examples:

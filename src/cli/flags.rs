@@ -8,9 +8,8 @@ use tokio::time::Instant;
 
 use super::output;
 use crate::cluster::{Cluster, PolicyMaps, Target};
-use crate::labels::Selector;
-use crate::labels::syntax::Syntax;
-use crate::policy::{Policy, Standing};
+use crate::engine::kubernetes::{Selector, Syntax};
+use crate::engine::policy::{Policy, Standing};
 
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
 

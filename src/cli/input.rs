@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, ensure};
 
 use super::InvalidPolicy;
-use crate::policy::{self, Policy};
-use crate::yaml::Source;
+use crate::engine::policy::{self, Policy};
+use crate::engine::yaml::Source;
 
 pub fn source(path: &Path) -> anyhow::Result<Arc<Source>> {
     if path == Path::new("-") {

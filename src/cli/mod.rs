@@ -7,7 +7,6 @@ mod explain;
 mod flags;
 mod import;
 mod input;
-mod opt_in;
 mod output;
 mod schema;
 mod serve;
@@ -17,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::yaml::{Diagnostic, Diagnostics};
+use crate::engine::yaml::{Diagnostic, Diagnostics};
 use output::RENDERER;
 
 /// Puts each controller, shard and build on the nodes meant for it.

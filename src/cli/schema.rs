@@ -1,7 +1,7 @@
 //! `podplacer schema`.
 
 use super::{Finding, output};
-use crate::policy;
+use crate::engine::policy;
 
 pub const EXAMPLES: &str = "\
 Examples:

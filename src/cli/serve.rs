@@ -11,10 +11,10 @@ use clap::ArgGroup;
 use super::Finding;
 use super::flags::{self, DEFAULT_POLICY_SELECTOR};
 use crate::cluster::Target;
-use crate::labels::Selector;
-use crate::metrics::Metrics;
+use crate::engine::kubernetes::Selector;
+use crate::runtime::metrics::Metrics;
+use crate::server::tls::Lifetimes;
 use crate::server::{self, CertificateSource, Config, PolicySource};
-use crate::tls::Lifetimes;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -140,7 +140,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         LogLevel::Debug => tracing::Level::DEBUG,
     };
     let metrics = Arc::new(Metrics::default());
-    let _log = crate::logging::start(level, metrics.log_lines_dropped.clone());
+    let _log = crate::runtime::logging::start(level, metrics.log_lines_dropped.clone());
     match Box::pin(server::run(args.into(), metrics)).await {
         Ok(()) => Ok(Finding::None),
         Err(server::Error::InvalidPolicy(errors)) => Err(super::InvalidPolicy(errors).into()),

@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 
 use super::watch::{Spec, Watch, Watchable};
 use super::{Cluster, Error, call};
-use crate::metrics::Metrics;
+use crate::runtime::metrics::Metrics;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 

@@ -6,9 +6,7 @@ use kube::api::{ApiResource, NotUsed, Object};
 use kube::{Api, Client};
 use serde::Deserialize;
 
-use crate::facts::DeploymentFacts;
-use crate::labels::Labels;
-use crate::scheduling::{Setting, Toleration};
+use crate::engine::kubernetes::{DeploymentFacts, Labels, Setting, Toleration};
 
 pub type Deployment = Object<Spec, NotUsed>;
 

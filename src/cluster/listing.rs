@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Cluster, Error, call};
-use crate::json::null_as_default;
-use crate::scheduling::Node;
+use crate::engine::json::null_as_default;
+use crate::engine::kubernetes::Node;
 
 /// Half of what kubectl asks for: a page of large Pods is most of a command's memory.
 const PAGE_SIZE: u32 = 250;

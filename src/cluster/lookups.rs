@@ -17,13 +17,14 @@ use tokio::time::{Instant, timeout_at};
 use super::mirror::{Cached, Mirror};
 use super::watch::Spec;
 use super::{Cluster, Error, deployment};
-use crate::facts::{DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts};
-use crate::labels::syntax::Syntax;
-use crate::metrics::Metrics;
-use crate::placement::{self, Decision, Options};
-use crate::policy::Policy;
-use crate::text::Text;
-use crate::workload::{OwnerRef, Workload};
+use crate::engine::kubernetes::{
+    DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef, Syntax,
+    Workload,
+};
+use crate::engine::placement::{self, Decision, Options};
+use crate::engine::policy::Policy;
+use crate::engine::text::Text;
+use crate::runtime::metrics::Metrics;
 
 /// Long enough for a burst of Pods. Owners are not watched, so a change of labels takes this long.
 const OWNER_LIFETIME: Duration = Duration::from_secs(10);

@@ -8,8 +8,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
 
 use super::watch::{Change, Spec, Watch, Watchable};
-use crate::metrics::Metrics;
-use crate::text::Text;
+use crate::engine::text::Text;
+use crate::runtime::metrics::Metrics;
 
 pub struct Mirror<V> {
     objects: watch::Receiver<Option<HashMap<Text, Arc<V>>>>,

@@ -14,11 +14,11 @@ use tokio::time::{sleep, timeout};
 
 use super::watch::{Change, Spec, Watch};
 use super::{Cluster, Error, call, last_good};
-use crate::labels::Selector;
-use crate::metrics::Metrics;
-use crate::policy::{Standing, Version, config_map_source};
-use crate::text::Text;
-use crate::yaml::Diagnostics;
+use crate::engine::kubernetes::Selector;
+use crate::engine::policy::{Standing, Version, config_map_source};
+use crate::engine::text::Text;
+use crate::engine::yaml::Diagnostics;
+use crate::runtime::metrics::Metrics;
 
 /// How soon unfinished work is taken up again.
 const RETRY: Duration = Duration::from_secs(2);
@@ -220,7 +220,7 @@ async fn load(standing: &Standing, config_map: &ConfigMap) -> Result<Version, Di
         return Ok(unchanged.clone());
     }
     let name = standing.name.clone();
-    crate::background::run(move || Version::load(&name, &source)).await
+    crate::runtime::background::run(move || Version::load(&name, &source)).await
 }
 
 fn standings(all: &BTreeMap<Text, Tracked>) -> Vec<Standing> {

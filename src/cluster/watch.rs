@@ -13,8 +13,8 @@ use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{CALL_TIMEOUT, Error};
-use crate::metrics::Metrics;
-use crate::text::Text;
+use crate::engine::text::Text;
+use crate::runtime::metrics::Metrics;
 
 /// kube notices a dead connection only when this runs out. Its default is 290.
 const TIMEOUT_SECONDS: u32 = 60;

@@ -7,8 +7,7 @@ use kube::api::{ApiResource, DynamicObject};
 use serde_json::{Value, json};
 
 use super::{Cluster, Error, call};
-use crate::facts::NamespaceFacts;
-use crate::workload::Kind;
+use crate::engine::kubernetes::{Kind, NamespaceFacts};
 
 impl Cluster {
     /// As `kubectl get -o json` shows it, with the fields that are newer than we are.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 
 use crate::cluster::{Cluster, Lookups};
-use crate::metrics::Metrics;
-use crate::policy::{Policy, Standing};
+use crate::engine::policy::{Policy, Standing};
+use crate::runtime::metrics::Metrics;
 
 pub struct ActivePolicy {
     policy: ArcSwapOption<Policy>,

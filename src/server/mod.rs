@@ -1,12 +1,16 @@
 //! `podplacer serve`: start-up, readiness and shutdown.
 
 mod active;
+pub mod admission;
 mod body;
+mod files;
+mod latch;
 mod listener;
 mod mutate;
 mod policy_files;
 mod rejection;
 mod routes;
+pub mod tls;
 mod validate;
 
 use std::net::SocketAddr;
@@ -19,13 +23,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{self, CertificateStore, Cluster, PolicyMaps, Target};
-use crate::labels::Selector;
-use crate::latch::Latch;
-use crate::metrics::Metrics;
-use crate::text::Text;
-use crate::tls::rotation::Rotation;
-use crate::tls::{self, Lifetimes, Serving};
-use crate::yaml::Diagnostics;
+use crate::engine::kubernetes::Selector;
+use crate::engine::text::Text;
+use crate::engine::yaml::Diagnostics;
+use crate::runtime::metrics::Metrics;
+use crate::server::latch::Latch;
+use crate::server::tls::rotation::Rotation;
+use crate::server::tls::{Lifetimes, Serving};
 use active::ActivePolicy;
 use listener::Listener;
 use rejection::Rejection;

@@ -6,13 +6,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Rejection, State};
-use crate::admission::{Change, Request, Response};
-use crate::facts::Facts;
-use crate::patch::patch;
-use crate::placement::{self, Decision, Options};
-use crate::policy::Policy;
-use crate::text::joined;
-use crate::workload::{Object, Workload};
+use crate::engine::kubernetes::{Facts, Object, Workload};
+use crate::engine::placement::{self, Decision, Options, patch};
+use crate::engine::policy::Policy;
+use crate::engine::text::joined;
+use crate::server::admission::{Change, Request, Response};
 
 /// For all of one review's look-ups. Well inside the registration's 5 s, so that we get to say why.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::{ActivePolicy, Error};
 use crate::cluster::{Cluster, Target};
-use crate::files;
-use crate::policy::{Standing, Version};
-use crate::yaml::Source;
+use crate::engine::policy::{Standing, Version};
+use crate::engine::yaml::Source;
+use crate::server::files;
 
 /// Publishes the files now, and again after each edit. Only now does an invalid one stop us.
 pub async fn follow(
@@ -65,7 +65,7 @@ async fn load(
     if let Some(unchanged) = standing.good.as_ref().filter(|good| good.is_of(&source)) {
         return Ok(unchanged.clone());
     }
-    let version = crate::background::run(move || Version::load(&name, &source)).await?;
+    let version = crate::runtime::background::run(move || Version::load(&name, &source)).await?;
     let mut rules = version.documents.iter().flat_map(|document| &document.rules);
     if active.lookups().is_none()
         && let Some((rule, field)) =

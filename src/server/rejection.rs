@@ -6,7 +6,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 
-use crate::admission::Malformed;
+use crate::server::admission::Malformed;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Router;
 use axum::body::Body;
-use axum::extract;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Router, extract};
 
 use super::rejection::catch_panic;
 use super::{Rejection, State, mutate, validate};

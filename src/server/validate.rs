@@ -5,9 +5,9 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 
 use super::{Rejection, State};
-use crate::admission::{Operation, Request, Response};
-use crate::labels::{self, Selector};
-use crate::policy::{self, config_map_source};
+use crate::engine::kubernetes::{Selector, labels_from_api};
+use crate::engine::policy::{self, config_map_source};
+use crate::server::admission::{Operation, Request, Response};
 
 /// Which ConfigMaps are our policies. With neither part, any that we are asked about.
 pub struct Scope {
@@ -23,7 +23,7 @@ pub async fn review(state: &State, body: &[u8]) -> Result<Vec<u8>, Rejection> {
     };
     // Loading takes many times a policy's size in memory, so they go one at a time.
     let turn = std::sync::Arc::clone(&state.validation).lock_owned().await;
-    let response = crate::background::run(move || {
+    let response = crate::runtime::background::run(move || {
         let response = judge(&edited);
         drop(turn);
         response
@@ -37,7 +37,7 @@ fn edited_policy(scope: &Scope, request: Request<ConfigMap>) -> Option<ConfigMap
         && request.operation != Operation::Other
         && scope.namespace.as_ref().is_none_or(|namespace| *namespace == request.namespace);
     let selected =
-        |it: &ConfigMap| scope.selector.matches(&labels::from_api(it.metadata.labels.clone()));
+        |it: &ConfigMap| scope.selector.matches(&labels_from_api(it.metadata.labels.clone()));
     let new = request.object.filter(|new| ours && selected(new))?;
     let as_it_was = |old: ConfigMap| {
         selected(&old) && old.data == new.data && old.binary_data == new.binary_data

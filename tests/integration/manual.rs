@@ -33,7 +33,8 @@ fn the_policy_reference_shows_a_real_record() {
 
 #[test]
 fn the_policy_reference_lists_every_built_in_controller_and_component() {
-    let (page, built_in) = (read("docs/policy.md"), yaml(&read("src/policy/controllers.yaml")));
+    let (page, built_in) =
+        (read("docs/policy.md"), yaml(&read("src/engine/policy/controllers.yaml")));
     for controller in built_in["controllers"].as_array().unwrap() {
         let start = format!("| `{}` ", controller.text("/name"));
         let row = page.lines().find(|line| line.starts_with(&start)).expect(&start);

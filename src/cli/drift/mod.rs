@@ -12,8 +12,9 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::flags::ClusterFlags;
-use super::{Finding, input, opt_in, output};
-use crate::labels::Selector;
+use super::{Finding, input, output};
+use crate::engine::analysis::opt_in;
+use crate::engine::kubernetes::Selector;
 use report::Report;
 use scan::Scan;
 use survey::Survey;

@@ -1,9 +1,8 @@
 //! How to get a new Pod in place of an old one. A Pod's own placement cannot be edited.
 
 use super::report::{Owner, Pod};
-use crate::labels::syntax::Syntax;
-use crate::text::joined;
-use crate::workload::OwnerRef;
+use crate::engine::kubernetes::{OwnerRef, Syntax};
+use crate::engine::text::joined;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remedy {

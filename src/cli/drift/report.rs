@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::remedy::Remedy;
 use super::scan::Scan;
-use crate::text::Text;
-use crate::workload::{OwnerRef, Workload};
+use crate::engine::kubernetes::{OwnerRef, Workload};
+use crate::engine::text::Text;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

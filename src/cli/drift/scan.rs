@@ -12,12 +12,10 @@ use super::report::{Change, Drifted, Owner, Pod};
 use super::survey::{Survey, shared};
 use crate::cli::flags;
 use crate::cluster::{Cluster, Lookups};
-use crate::facts::Facts;
-use crate::placement::{Decision, Options};
-use crate::policy::Policy;
-use crate::scheduling::{Scheduling, Setting};
-use crate::text::Text;
-use crate::workload::{Kind, OwnerRef, Workload};
+use crate::engine::kubernetes::{Facts, Kind, OwnerRef, Scheduling, Setting, Workload};
+use crate::engine::placement::{Decision, Options};
+use crate::engine::policy::Policy;
+use crate::engine::text::Text;
 
 pub struct Scan<'a> {
     policy: &'a Policy,

@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use crate::cluster::{Cluster, Error};
-use crate::facts::{NamespaceFacts, OwnerFacts};
-use crate::labels::Labels;
-use crate::policy::{Condition, Policy, Rule};
-use crate::scheduling::Node;
-use crate::text::Text;
-use crate::workload::OwnerRef;
+use crate::engine::kubernetes::{Labels, NamespaceFacts, Node, OwnerFacts, OwnerRef};
+use crate::engine::policy::{Condition, Policy, Rule};
+use crate::engine::text::Text;
 
 /// Up to this many are listed one by one, which spares the rest of the cluster. For more, the
 /// requests would cost more than the Pods that they leave out.

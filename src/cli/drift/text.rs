@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::report::{Group, Pod, Report};
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
-use crate::text::{counted, joined, printable};
+use crate::engine::text::{counted, joined, printable};
 
 /// One Deployment may have thousands. `-o json` lists them all.
 const PODS_SHOWN: usize = 10;

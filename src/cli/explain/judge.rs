@@ -8,14 +8,12 @@ use super::nodes::Nodes;
 use super::report::{self, Report};
 use super::{rules, values};
 use crate::cli::flags;
-use crate::cli::opt_in::OptIn;
 use crate::cluster::Lookups;
-use crate::facts::{Facts, NamespaceFacts};
-use crate::manifests::{Creates, FuturePod, Manifest, Manifests};
-use crate::placement::{Decision, Exemption, Options, Outcome};
-use crate::policy::Policy;
-use crate::scheduling::Node;
-use crate::workload::Workload;
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::kubernetes::{Facts, NamespaceFacts, Node, Workload};
+use crate::engine::placement::{Decision, Exemption, Options, Outcome};
+use crate::engine::policy::Policy;
+use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests};
 
 pub struct Judge {
     pub policy: Policy,

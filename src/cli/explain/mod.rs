@@ -17,10 +17,10 @@ use serde_json::json;
 use super::flags::{self, ClusterFlags, TargetFlags};
 use super::{Finding, input, output};
 use crate::cluster::Lookups;
-use crate::manifests::Manifests;
-use crate::text::joined;
-use crate::workload::Kind;
-use crate::yaml::Source;
+use crate::engine::kubernetes::Kind;
+use crate::engine::text::joined;
+use crate::engine::yaml::Source;
+use crate::offline::manifests::Manifests;
 use judge::{Judge, Live};
 use report::Report;
 

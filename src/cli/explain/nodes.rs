@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::scheduling::{Node, Scheduling};
-use crate::text::Text;
+use crate::engine::kubernetes::{Node, Scheduling};
+use crate::engine::text::Text;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

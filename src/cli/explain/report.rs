@@ -8,11 +8,10 @@ use serde_json::{Map, Value};
 use super::nodes::Nodes;
 use super::rules::RuleReport;
 use super::values::ValueReport;
-use crate::identity::Identity;
-use crate::manifests::Manifest;
-use crate::placement::Decision;
-use crate::policy::Fact;
-use crate::text::{Text, joined};
+use crate::engine::placement::Decision;
+use crate::engine::policy::{Fact, Identity};
+use crate::engine::text::{Text, joined};
+use crate::offline::manifests::Manifest;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

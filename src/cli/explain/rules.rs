@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::placement::{Decision, Miss, Verdict};
-use crate::policy::{Condition, Match};
-use crate::text::{Text, joined};
+use crate::engine::placement::{Decision, Miss, Verdict};
+use crate::engine::policy::{Condition, Match};
+use crate::engine::text::{Text, joined};
 
 /// Up to this many rules that do not apply are all shown.
 const FEW: usize = 10;

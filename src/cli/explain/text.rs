@@ -9,7 +9,7 @@ use super::report::Report;
 use super::rules;
 use super::values::Status;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
-use crate::text::{Text, joined, printable};
+use crate::engine::text::{Text, joined, printable};
 
 const PLAIN: Style = Style::new();
 /// One long affinity must not push every other row's reason off the screen.

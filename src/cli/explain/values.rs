@@ -2,10 +2,9 @@
 
 use serde::Serialize;
 
-use crate::placement::{self, Decision, Origin, Outcome, Supplied};
-use crate::scheduling::Setting;
-use crate::text::{Text, joined};
-use crate::workload::Workload;
+use crate::engine::kubernetes::{Setting, Workload};
+use crate::engine::placement::{self, Decision, Origin, Outcome, Supplied};
+use crate::engine::text::{Text, joined};
 
 const THE_WORKLOAD: &str = "the workload";
 

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::draft::{Draft, Heading, scalar};
 use super::values::{Entry, Place, Value, Values};
-use crate::labels::syntax::Syntax;
-use crate::text::{Text, quoted};
-use crate::yaml::Diagnostic;
+use crate::engine::kubernetes::Syntax;
+use crate::engine::text::{Text, quoted};
+use crate::engine::yaml::Diagnostic;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Chart {

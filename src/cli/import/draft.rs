@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::values::{Entry, Place, Value, Values};
-use crate::policy::{self, lint};
-use crate::text::quoted;
-use crate::yaml::{Diagnostic, Source};
+use crate::engine::analysis::lint;
+use crate::engine::policy;
+use crate::engine::text::quoted;
+use crate::engine::yaml::{Diagnostic, Source};
 
 /// The only fields that a policy reads as numbers. Any other number is a label's text.
 const NUMBERS: [&str; 2] = ["weight", "tolerationSeconds"];

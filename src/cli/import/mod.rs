@@ -9,8 +9,8 @@ use std::path::PathBuf;
 
 use super::output::{self, RENDERER};
 use super::{Finding, input};
-use crate::text::quoted;
-use crate::yaml::Diagnostics;
+use crate::engine::text::quoted;
+use crate::engine::yaml::Diagnostics;
 use charts::Chart;
 use draft::Draft;
 use values::Values;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::text::Text;
-use crate::yaml::{self, At, Diagnostic, Scalar, ScalarOr, Source, Span};
+use crate::engine::text::Text;
+use crate::engine::yaml::{self, At, Diagnostic, Scalar, ScalarOr, Source, Span};
 
 #[derive(Clone)]
 pub struct Place {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::file::Expect;
-use crate::policy;
-use crate::scheduling::{Field, Scalar, Scheduling, Setting};
-use crate::text::Text;
-use crate::yaml::{Diagnostic, Source};
+use crate::engine::kubernetes::{Field, Scalar, Scheduling, Setting};
+use crate::engine::policy;
+use crate::engine::text::Text;
+use crate::engine::yaml::{Diagnostic, Source};
 
 pub const OUTCOMES: [&str; 5] = ["patched", "unchanged", "skipped", "denied", "invalid"];
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::json::null_as_default;
-use crate::policy::file::{Affinity, Toleration};
-use crate::yaml::{At, Scalar, ScalarOr};
+use crate::engine::json::null_as_default;
+use crate::engine::policy::file::{Affinity, Toleration};
+use crate::engine::yaml::{At, Scalar, ScalarOr};
 
 /// A reference to objects, or an object written in place.
 pub type Objects = At<ScalarOr<Value>>;

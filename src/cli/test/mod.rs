@@ -11,7 +11,7 @@ use similar::{Algorithm, ChangeTag};
 
 use super::Finding;
 use super::output::{self, BOLD, DIM, GREEN, RED};
-use crate::text::printable;
+use crate::engine::text::printable;
 use suite::{Suite, Trial};
 
 pub const EXAMPLES: &str = "\

@@ -8,12 +8,12 @@ use anyhow::ensure;
 use super::compare::{OUTCOMES, Placement};
 use super::file::{Test, TestFile};
 use crate::cli::input;
-use crate::cli::opt_in::OptIn;
-use crate::manifests::{Creates, Manifest, Manifests};
-use crate::placement::Outcome;
-use crate::policy::Policy;
-use crate::text::{quoted, suggestion};
-use crate::yaml::{self, Diagnostic, Source, Span};
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::placement::Outcome;
+use crate::engine::policy::Policy;
+use crate::engine::text::{quoted, suggestion};
+use crate::engine::yaml::{self, Diagnostic, Source, Span};
+use crate::offline::manifests::{Creates, Manifest, Manifests};
 
 const NAMESPACE: &str = "default";
 

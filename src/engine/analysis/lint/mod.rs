@@ -1,0 +1,174 @@
+//! Warnings about a valid policy that is unlikely to do what its author meant. Each is given only
+//! where it is certain, so that `check --strict` can guard a repository.
+
+mod cluster;
+mod coverage;
+mod pairs;
+
+use std::borrow::Cow;
+
+pub use cluster::Inventory;
+
+use crate::engine::kubernetes::{Labels, Setting, Term};
+use crate::engine::policy::{Condition, Fact, Loaded, Rule};
+use crate::engine::text::{Text, quoted};
+use crate::engine::yaml::Diagnostic;
+use coverage::Coverage;
+
+/// The document's warnings, those from loading it included, in the order of its lines.
+pub fn warnings(loaded: &Loaded, cluster: Option<&Inventory>) -> Vec<Diagnostic> {
+    let rules = &loaded.document.rules[..];
+    let coverage = Coverage::new(rules);
+    let mut linter = Linter { loaded, cluster, overridden: vec![false; rules.len()] };
+    let mut warnings = loaded.warnings.clone();
+    for (position, rule) in rules.iter().enumerate() {
+        let scope = Scope { position, rule, wider: coverage.wider_than(position) };
+        let overridden = linter.always_overridden(&scope);
+        linter.overridden[position] = overridden.is_some();
+        let impossible = linter.impossible_affinity(rule);
+        let unfit = impossible.is_none().then(|| linter.no_node(&scope)).flatten();
+        let found = [
+            overridden.or_else(|| linter.contradiction(&scope)),
+            impossible,
+            linter.windows_for_all(&scope),
+            linter.missing_deployment(rule),
+            unfit,
+        ];
+        warnings.extend(found.into_iter().flatten());
+    }
+    warnings.sort_by_key(Diagnostic::span);
+    warnings
+}
+
+struct Linter<'a> {
+    loaded: &'a Loaded,
+    cluster: Option<&'a Inventory>,
+    /// By position, as far as rules have been looked at. Nothing more need be said of those.
+    overridden: Vec<bool>,
+}
+
+/// A rule, and the others whose `match` holds wherever its own does.
+struct Scope<'a> {
+    position: usize,
+    rule: &'a Rule,
+    /// With their positions, ascending.
+    wider: Vec<(usize, &'a Rule)>,
+}
+
+impl<'a> Scope<'a> {
+    /// The wider rules that neither an `except` nor audit mode takes out again.
+    fn companions(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
+        self.wider.iter().copied().filter(|(_, wider)| {
+            (wider.except.is_none() || wider.except == self.rule.except)
+                && (!wider.audit || self.rule.audit)
+        })
+    }
+
+    fn later_companions(&self) -> impl Iterator<Item = &'a Rule> + Clone {
+        self.companions().filter(|(position, _)| *position > self.position).map(|(_, rule)| rule)
+    }
+}
+
+impl Linter<'_> {
+    fn warning(&self, rule: &Rule, message: String, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(&self.loaded.source, rule.span, message).with_help(help)
+    }
+
+    /// How a message about one rule names another.
+    fn mention(&self, rule: &Rule) -> String {
+        let line = self.loaded.source.excerpt(rule.span).line_number;
+        format!("rule {} (line {line})", quoted(&rule.name))
+    }
+
+    /// The rule's own values, over those of its Deployment if that is known.
+    fn supplies<'r>(&self, rule: &'r Rule) -> Cow<'r, [Setting]> {
+        let Some(inherited) = self.cluster.and_then(|cluster| cluster.inherited_by(rule)) else {
+            return Cow::Borrowed(&rule.settings);
+        };
+        let mut settings = inherited.to_vec();
+        lay(&mut settings, &rule.settings);
+        Cow::Owned(settings)
+    }
+
+    fn impossible_affinity(&self, rule: &Rule) -> Option<Diagnostic> {
+        let selector: Labels = (rule.settings.iter())
+            .filter_map(|setting| match setting {
+                Setting::Selector(key, value) => Some((key.clone(), value.clone())),
+                _ => None,
+            })
+            .collect();
+        let possible = |term: &Term, selector| term.agrees_with(&Term::default(), selector);
+        let no_selector = Labels::new();
+        let help = rule.settings.iter().find_map(|setting| {
+            let terms = match setting {
+                Setting::Required(required) => &required.terms[..],
+                Setting::Preferred(preferred) => std::slice::from_ref(&preferred.preference),
+                _ => return None,
+            };
+            if let Some(term) = terms.iter().find(|term| !possible(term, &no_selector)) {
+                return Some(format!(
+                    "no node has {term}; to allow either, list both in one `In`, or use two terms"
+                ));
+            }
+            let ruled_out = terms.iter().all(|term| !possible(term, &selector));
+            ruled_out.then(|| format!("its own `nodeSelector` rules out its {setting}"))
+        })?;
+        let message = format!("rule {} has an affinity that cannot hold", quoted(&rule.name));
+        Some(self.warning(rule, message, help))
+    }
+
+    /// Most Pods declare no OS, and take that of the last rule to select one.
+    fn windows_for_all(&self, scope: &Scope) -> Option<Diagnostic> {
+        let rule = scope.rule;
+        let catches_all = os_of(&rule.settings).is_some_and(|os| os == "windows")
+            && rule.matcher.conditions().iter().all(always_holds)
+            && rule.except.as_ref().is_none_or(|except| except.pattern(Fact::Os).is_some())
+            && scope.later_companions().all(|later| os_of(&later.settings).is_none())
+            && !self.spares_some(scope);
+        catches_all.then(|| {
+            let name = quoted(&rule.name);
+            let message = format!("rule {name} sends every Pod that declares no OS to Windows");
+            self.warning(rule, message, "add `match: {os: windows}`, or another `match`")
+        })
+    }
+
+    /// Whether some Pods that declare no OS are skipped, or get another OS from a later rule.
+    fn spares_some(&self, scope: &Scope) -> bool {
+        self.loaded.document.rules.iter().enumerate().any(|(position, other)| {
+            let redirects = position > scope.position
+                && differ_in_os(&scope.rule.settings, &self.supplies(other));
+            (other.skip || redirects)
+                && (!other.audit || scope.rule.audit)
+                && other.matcher.pattern(Fact::Os).is_none()
+        })
+    }
+}
+
+/// Puts `over` on top of `settings`.
+fn lay(settings: &mut Vec<Setting>, over: &[Setting]) {
+    settings.retain(|under| !over.iter().any(|it| it.displaces(under)));
+    settings.extend_from_slice(over);
+}
+
+fn os_of(settings: &[Setting]) -> Option<&Text> {
+    settings.iter().rev().find_map(Setting::os)
+}
+
+/// Whether the two select different systems, so that they never apply together.
+fn differ_in_os(ours: &[Setting], theirs: &[Setting]) -> bool {
+    os_of(ours).zip(os_of(theirs)).is_some_and(|(ours, theirs)| ours != theirs)
+}
+
+/// Whether it narrows down the nodes.
+fn constrains(setting: &Setting) -> bool {
+    matches!(setting, Setting::Selector(..) | Setting::Required(_))
+}
+
+/// `*`, on a fact that every Pod has. No other glob matches the empty string.
+fn always_holds(condition: &Condition) -> bool {
+    use Fact::{Container, Image, Namespace, ServiceAccount};
+    matches!(
+        condition,
+        Condition::Fact(Namespace | ServiceAccount | Container | Image, it) if it.matches("")
+    )
+}

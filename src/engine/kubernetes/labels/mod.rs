@@ -1,0 +1,18 @@
+//! Labels: their syntax, and the selectors that read them.
+
+mod parse;
+mod selector;
+pub mod syntax;
+
+use std::collections::BTreeMap;
+
+pub use selector::{Operator, Requirement, Selector};
+
+use crate::engine::text::Text;
+
+pub type Labels = BTreeMap<Text, Text>;
+
+/// From the form that k8s-openapi's types have.
+pub fn labels_from_api(map: Option<BTreeMap<String, String>>) -> Labels {
+    map.into_iter().flatten().map(|(key, value)| (key.into(), value.into())).collect()
+}

@@ -1,0 +1,86 @@
+//! Requirements on labels, as label selectors and node affinity both use them.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::Labels;
+use crate::engine::text::{Text, joined};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Lt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Requirement {
+    pub key: Text,
+    pub operator: Operator,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "crate::engine::json::null_as_default")]
+    pub values: Vec<Text>,
+}
+
+impl Requirement {
+    pub fn equals(key: Text, value: Text) -> Self {
+        Self { key, operator: Operator::In, values: vec![value] }
+    }
+
+    /// Whether it holds when the label has this value, or is absent.
+    pub fn admits(&self, value: Option<&str>) -> bool {
+        let listed = || self.values.iter().any(|listed| Some(listed.as_str()) == value);
+        let ordering = || {
+            let bound: i64 = self.values.first()?.parse().ok()?;
+            Some(value?.parse::<i64>().ok()?.cmp(&bound))
+        };
+        match self.operator {
+            Operator::In => listed(),
+            Operator::NotIn => !listed(),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::Gt => ordering().is_some_and(std::cmp::Ordering::is_gt),
+            Operator::Lt => ordering().is_some_and(std::cmp::Ordering::is_lt),
+        }
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.admits(labels.get(&self.key).map(Text::as_str))
+    }
+}
+
+impl Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (key, values) = (&self.key, joined(&self.values, ","));
+        match (self.operator, self.values.len()) {
+            (Operator::In, 1) => write!(f, "{key}={values}"),
+            (Operator::NotIn, 1) => write!(f, "{key}!={values}"),
+            (Operator::In, _) => write!(f, "{key} in ({values})"),
+            (Operator::NotIn, _) => write!(f, "{key} notin ({values})"),
+            (Operator::Exists, _) => write!(f, "{key}"),
+            (Operator::DoesNotExist, _) => write!(f, "!{key}"),
+            (Operator::Gt, _) => write!(f, "{key}>{values}"),
+            (Operator::Lt, _) => write!(f, "{key}<{values}"),
+        }
+    }
+}
+
+/// Requirements that must all hold. It parses and displays in the syntax of `kubectl -l`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selector(pub Vec<Requirement>);
+
+impl Selector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|requirement| requirement.matches(labels))
+    }
+}
+
+impl Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        joined(&self.0, ",").fmt(f)
+    }
+}

@@ -1,0 +1,176 @@
+//! A narrow view of a Pod or Job, read in one pass over the request. It has not been validated
+//! yet, so anything may be missing or null. What few policies read stays raw until one does.
+
+#![expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not a map")]
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use crate::engine::json::{bounded, null_as_default};
+use crate::engine::kubernetes::{Labels, Preference, Required, Toleration};
+use crate::engine::text::Text;
+
+pub type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
+
+/// A map of which only the keys matter.
+type Keys = BTreeMap<Text, IgnoredAny>;
+
+/// A Pod, a Job or a pod template. One type serves them all, so the kind need not be known first.
+#[derive(Deserialize)]
+pub struct Object<'a> {
+    #[serde(borrow)]
+    pub(super) metadata: Option<Metadata<'a>>,
+    #[serde(borrow)]
+    pub(super) spec: Option<Spec<'a>>,
+    pub(super) status: Option<Status>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Metadata<'a> {
+    pub name: Option<Text>,
+    pub generate_name: Option<Text>,
+    pub labels: Option<Labels>,
+    #[serde(borrow)]
+    pub annotations: Option<Annotations<'a>>,
+    pub owner_references: Option<Vec<OwnerRef>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Spec<'a> {
+    #[serde(borrow)]
+    pub template: Option<Box<Object<'a>>>,
+    pub suspend: Option<bool>,
+    pub manual_selector: Option<bool>,
+
+    #[serde(borrow, default, deserialize_with = "bounded")]
+    pub containers: Vec<Container<'a>>,
+    #[serde(borrow, default, deserialize_with = "bounded")]
+    pub init_containers: Vec<Container<'a>>,
+    pub service_account_name: Option<Text>,
+    /// The deprecated spelling, which manifests still use.
+    pub service_account: Option<Text>,
+    pub node_name: Option<Text>,
+    pub os: Option<Os>,
+    pub node_selector: Option<Labels>,
+    #[serde(default, deserialize_with = "bounded")]
+    pub tolerations: Vec<Toleration>,
+    pub affinity: Option<Affinity>,
+    pub scheduler_name: Option<Text>,
+    pub runtime_class_name: Option<Text>,
+    pub overhead: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Status {
+    pub start_time: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Os {
+    pub name: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Affinity {
+    #[serde(rename = "nodeAffinity")]
+    pub node: Option<NodeAffinity>,
+    #[serde(flatten)]
+    pub others: Keys,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<Required>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(default, deserialize_with = "bounded")]
+    pub preferred: Vec<Preference>,
+    #[serde(flatten)]
+    pub others: Keys,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerRef {
+    pub api_version: Text,
+    pub kind: Text,
+    pub name: Text,
+    pub uid: Text,
+    #[serde(deserialize_with = "null_as_default")]
+    pub controller: bool,
+}
+
+impl OwnerRef {
+    /// The one that an owner chain follows: the controller, or else the first.
+    pub fn principal(owners: &[Self]) -> Option<&Self> {
+        owners.iter().find(|owner| owner.controller).or(owners.first())
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.kind == "Job" && self.api_version == "batch/v1"
+    }
+
+    /// Only Jobs and ReplicaSets are, which keeps podplacer's access to the cluster small.
+    pub fn is_looked_up(&self) -> bool {
+        self.is_job() || (self.kind == "ReplicaSet" && self.api_version == "apps/v1")
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Container<'a> {
+    #[serde(deserialize_with = "null_as_default")]
+    pub name: Text,
+    #[serde(deserialize_with = "null_as_default")]
+    pub image: Text,
+    #[serde(borrow)]
+    command: Option<&'a RawValue>,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+    #[serde(borrow)]
+    env: Option<&'a RawValue>,
+    #[serde(borrow)]
+    resources: Option<&'a RawValue>,
+}
+
+impl Container<'_> {
+    /// The command, then the arguments.
+    pub fn command_line(&self) -> Vec<String> {
+        let mut words: Vec<String> = read(self.command);
+        words.append(&mut read(self.args));
+        words
+    }
+
+    /// A variable's literal value. The last definition wins, as it does in the container.
+    pub fn env(&self, name: &str) -> Option<Text> {
+        #[derive(Deserialize)]
+        struct Variable {
+            name: Text,
+            value: Option<Text>,
+        }
+        let variables: Vec<Variable> = read(self.env);
+        variables.into_iter().rfind(|variable| variable.name == name)?.value
+    }
+
+    /// The names of the resources that it requests or limits.
+    pub fn resource_names(&self) -> impl Iterator<Item = Text> {
+        #[derive(Default, Deserialize)]
+        struct Resources {
+            requests: Option<Keys>,
+            limits: Option<Keys>,
+        }
+        let Resources { requests, limits } = read(self.resources);
+        requests.into_iter().chain(limits).flatten().map(|(name, _)| name)
+    }
+}
+
+/// A value of the wrong type counts as absent: the API server will refuse it anyway.
+pub(super) fn read<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}

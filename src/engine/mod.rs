@@ -1,0 +1,12 @@
+//! All that podplacer knows about placement, as pure code: no async, no I/O and no cluster client.
+//! It asks for the facts that it lacks, and answers with data.
+
+pub mod analysis;
+pub mod json;
+pub mod kubernetes;
+pub mod placement;
+pub mod policy;
+#[cfg(test)]
+pub mod properties;
+pub mod text;
+pub mod yaml;

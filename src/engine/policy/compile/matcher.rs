@@ -1,0 +1,208 @@
+//! `match` and `except`.
+
+use super::affinity::About;
+use super::{Compiler, list};
+use crate::engine::kubernetes::{Requirement, Selector};
+use crate::engine::policy::file::{self, Globs};
+use crate::engine::policy::matcher::OwnerMatch;
+use crate::engine::policy::pattern::{Glob, Pattern};
+use crate::engine::policy::{Condition, Controller, Fact, Match};
+use crate::engine::text::{quoted, suggestion};
+use crate::engine::yaml::Span;
+
+impl Compiler<'_> {
+    /// A rule's `match` and `except`.
+    pub(super) fn scope(
+        &mut self,
+        rule: &file::Rule,
+        known: &[&Controller],
+    ) -> (Match, Option<Match>) {
+        let mut reachable = known.to_vec();
+        let mut matcher = Match::default();
+        if let Some(written) = &rule.r#match {
+            matcher = self.matcher(written);
+            self.check_identity(written, &mut reachable);
+        }
+        let except = rule.except.as_ref().map(|written| {
+            let errors_before = self.errors.len();
+            let except = self.matcher(written);
+            if except.0.is_empty() && self.errors.len() == errors_before {
+                let help = "give it a condition, or remove it";
+                self.error(written.span, "an empty `except` excludes every workload", help);
+            }
+            if written.controller.is_some() {
+                reachable = known.to_vec();
+            }
+            self.check_identity(written, &mut reachable);
+            except
+        });
+        (matcher, except)
+    }
+
+    pub(super) fn matcher(&mut self, written: &file::Match) -> Match {
+        let mut conditions = Vec::new();
+        for (fact, globs) in patterns(written) {
+            // Kubernetes spells operating systems in lower case, and people do not.
+            conditions.push(Condition::Fact(fact, self.pattern(globs, fact == Fact::Os)));
+        }
+        for (os, span) in written.os.iter().flat_map(|globs| self.words(globs)).collect::<Vec<_>>()
+        {
+            self.check_os(&Glob::new(&os.to_lowercase()), span);
+        }
+        conditions.extend(self.selector(written.pod_selector.as_ref()).map(Condition::PodLabels));
+        let namespace = self.selector(written.namespace_selector.as_ref());
+        conditions.extend(namespace.map(Condition::NamespaceLabels));
+        if let Some(owner) = &written.owner {
+            conditions.push(Condition::Owner(Box::new(self.owner(owner))));
+        }
+        Match(conditions.into())
+    }
+
+    pub(super) fn check_os(&mut self, os: &Glob, span: Span) {
+        const KNOWN: [&str; 2] = ["linux", "windows"];
+        if !KNOWN.iter().any(|known| os.matches(known)) {
+            let os = os.to_string();
+            self.warn(span, format!("no node has the OS {}", quoted(&os)), suggestion(&os, KNOWN));
+        }
+    }
+
+    fn owner(&mut self, written: &file::Owner) -> OwnerMatch {
+        let owner = OwnerMatch {
+            kind: written.kind.as_ref().map(|globs| self.pattern(globs, false)),
+            name: written.name.as_ref().map(|globs| self.pattern(globs, false)),
+            selector: self.selector(written.selector.as_ref()),
+        };
+        for (kind, span) in
+            written.kind.iter().flat_map(|globs| self.words(globs)).collect::<Vec<_>>()
+        {
+            if kind.starts_with(|first: char| first.is_ascii_lowercase()) {
+                let help = "write it as in a manifest, as in `CronJob`";
+                self.error(span, format!("no owner has the kind {}", quoted(&kind)), help);
+            }
+        }
+        if let (Some(kind), Some(_), Some(at)) = (&owner.kind, &owner.selector, &written.selector)
+            && !["Job", "ReplicaSet"].iter().any(|looked_up| kind.matches(looked_up))
+        {
+            let message = "`owner.selector` sees only the labels of Jobs and ReplicaSets";
+            self.error(
+                at.span,
+                message,
+                "match this owner by `name`, or select its Job or ReplicaSet",
+            );
+        }
+        owner
+    }
+
+    fn words(&self, globs: &Globs) -> Vec<(String, Span)> {
+        match globs.scalar(self.source) {
+            Ok(text) => vec![(text.to_owned(), globs.span)],
+            Err(words) => words.iter().map(|word| (word.to_string(), word.span)).collect(),
+        }
+    }
+
+    fn pattern(&mut self, written: &Globs, lower_case: bool) -> Pattern {
+        let words = self.words(written);
+        if words.is_empty() {
+            self.error(
+                written.span,
+                "an empty list matches nothing",
+                "add a name, or remove the field",
+            );
+        }
+        let globs = words.into_iter().map(|(mut text, span)| {
+            if text.is_empty() {
+                let help = "for workloads that lack this fact, use `except` with \"*\"";
+                self.error(span, "an empty pattern matches nothing", help);
+            } else if text.contains([',', ' ', '“', '”', '‘', '’']) {
+                let help = "write a list as `[a, b]`, and use straight quotes";
+                self.error(span, format!("{} can match no name", quoted(&text)), help);
+            }
+            if text.contains(['[', '{', '|', '^']) {
+                let help = "a glob knows only `*` and `?`; list the names instead";
+                self.error(span, format!("{} can match no name", quoted(&text)), help);
+            }
+            if lower_case {
+                text.make_ascii_lowercase();
+            }
+            Glob::new(&text)
+        });
+        Pattern(globs.collect())
+    }
+
+    /// `None` for one that selects everything.
+    fn selector(&mut self, written: Option<&file::Selector>) -> Option<Selector> {
+        let written = written?;
+        let selector = match written.scalar(self.source) {
+            Ok(text) => self.selector_string(text, written.span)?,
+            Err(fields) => {
+                let labels = self.labels(fields.match_labels.as_ref()).into_iter();
+                let mut all: Vec<_> = labels.map(|(k, v)| Requirement::equals(k, v)).collect();
+                all.extend(self.requirements(list(&fields.match_expressions), About::ObjectLabel));
+                Selector(all)
+            }
+        };
+        (!selector.0.is_empty()).then_some(selector)
+    }
+
+    fn selector_string(&mut self, text: &str, span: Span) -> Option<Selector> {
+        let help = "write it as for `kubectl -l`, as in `app=web,tier in (a,b),!canary`";
+        text.parse().map_err(|error| self.error(span, format!("{error}"), help)).ok()
+    }
+
+    /// Refuses names that no controller has. Narrows `reachable` to the controllers that are named.
+    fn check_identity(&mut self, written: &file::Match, reachable: &mut Vec<&Controller>) {
+        if let Some(globs) = &written.controller {
+            let names: Vec<&str> = reachable.iter().map(|it| it.name.as_str()).collect();
+            let Some(pattern) = self.known("controller", globs, &names) else {
+                return;
+            };
+            reachable.retain(|controller| pattern.matches(&controller.name));
+        }
+        if let Some(globs) = &written.component {
+            let components = reachable.iter().flat_map(|controller| &controller.components);
+            let names: Vec<&str> = components.map(|it| it.name.as_str()).collect();
+            self.known("component", globs, &names);
+        }
+        for (fact, globs) in patterns(written) {
+            if matches!(fact, Fact::Shard | Fact::Build | Fact::Run)
+                && reachable.iter().all(|controller| controller.sources(fact).is_empty())
+            {
+                let message = format!("this never holds: the controller has no {}", fact.field());
+                self.warn(globs.span, message, "remove it, or define the controller with a source");
+            }
+        }
+    }
+
+    /// The pattern, if each of its globs matches one of `names`.
+    fn known(&mut self, noun: &str, globs: &Globs, names: &[&str]) -> Option<Pattern> {
+        let errors_before = self.errors.len();
+        let mut pattern = Vec::new();
+        for (text, span) in self.words(globs) {
+            let glob = Glob::new(&text);
+            if !names.iter().any(|name| glob.matches(name)) {
+                let help = suggestion(&text, names.iter().copied());
+                self.error(span, format!("unknown {noun} {}", quoted(&text)), help);
+            }
+            pattern.push(glob);
+        }
+        (self.errors.len() == errors_before && !pattern.is_empty()).then(|| Pattern(pattern.into()))
+    }
+}
+
+/// The pattern fields that are given, the cheapest to judge first.
+fn patterns(written: &file::Match) -> impl Iterator<Item = (Fact, &Globs)> {
+    let fields = [
+        (Fact::Controller, &written.controller),
+        (Fact::Component, &written.component),
+        (Fact::Shard, &written.shard),
+        (Fact::Build, &written.build),
+        (Fact::Run, &written.run),
+        (Fact::Namespace, &written.namespace),
+        (Fact::ServiceAccount, &written.service_account),
+        (Fact::Os, &written.os),
+        (Fact::Container, &written.container),
+        (Fact::Image, &written.image),
+        (Fact::Resource, &written.resource),
+    ];
+    fields.into_iter().filter_map(|(fact, globs)| Some((fact, globs.as_ref()?)))
+}

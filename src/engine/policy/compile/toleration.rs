@@ -1,0 +1,67 @@
+//! A rule's tolerations.
+
+use super::Compiler;
+use crate::engine::kubernetes::{EFFECTS, OPERATORS, Toleration, TolerationPart};
+use crate::engine::policy::file::{self, Word};
+use crate::engine::text::{Text, quoted};
+use crate::engine::yaml::At;
+
+impl Compiler<'_> {
+    pub(super) fn toleration(
+        &mut self,
+        written: &At<file::Toleration>,
+        strict: bool,
+    ) -> Toleration {
+        let mut toleration = Toleration {
+            key: spelt(written.key.as_ref(), &[]),
+            operator: spelt(written.operator.as_ref(), &OPERATORS),
+            value: spelt(written.value.value.as_ref(), &[]),
+            effect: spelt(written.effect.as_ref(), &EFFECTS),
+            seconds: written.seconds.as_ref().map(|seconds| seconds.value),
+        };
+        let span_of = |part| {
+            let span = match part {
+                TolerationPart::Key => written.key.as_ref().map(|it| it.span),
+                TolerationPart::Operator => written.operator.as_ref().map(|it| it.span),
+                TolerationPart::Value => written.value.value.as_ref().map(|it| it.span),
+                TolerationPart::Effect => written.effect.as_ref().map(|it| it.span),
+                TolerationPart::Seconds => written.seconds.as_ref().map(|it| it.span),
+            };
+            span.unwrap_or(written.span)
+        };
+        if let Some(fault) = toleration.fault() {
+            self.error(span_of(fault.part), fault.message, fault.help);
+        } else if strict {
+            if toleration.effect.is_empty() {
+                toleration.effect = Text::new_static("NoSchedule");
+            }
+            if let Some((part, message)) = too_loose(&toleration) {
+                let help = "Shipwright's rules hold here; `strictTolerations: false` lifts them";
+                self.error(span_of(part), message, help);
+            }
+        }
+        toleration
+    }
+}
+
+/// The usual spelling if `word` is one of `known`, else as typed.
+fn spelt(word: Option<&Word>, known: &[&'static str]) -> Text {
+    let Some(word) = word else {
+        return Text::default();
+    };
+    let usual = known.iter().find(|usual| usual.eq_ignore_ascii_case(word));
+    usual.map_or_else(|| word.0.clone(), |usual| Text::new_static(usual))
+}
+
+/// `tolerationSeconds` needs `NoExecute`, so the check of the effect refuses it too.
+fn too_loose(toleration: &Toleration) -> Option<(TolerationPart, String)> {
+    if toleration.key.is_empty() {
+        Some((TolerationPart::Key, "this toleration needs a key".into()))
+    } else if toleration.effect != "NoSchedule" {
+        let message =
+            format!("the effect must be `NoSchedule`, not {}", quoted(&toleration.effect));
+        Some((TolerationPart::Effect, message))
+    } else {
+        None
+    }
+}

@@ -1,0 +1,74 @@
+//! Controller definitions: how to recognise a controller's workloads.
+
+use std::fmt::{self, Display};
+use std::sync::LazyLock;
+
+use super::pattern::Glob;
+use super::{Fact, Match, compile};
+use crate::engine::text::Text;
+use crate::engine::yaml::{self, Source};
+
+pub struct Controller {
+    pub name: Text,
+    pub components: Vec<Component>,
+    pub shard: Vec<ValueSource>,
+    pub build: Vec<ValueSource>,
+    pub run: Vec<ValueSource>,
+    pub patch_jobs: bool,
+    pub strict_tolerations: bool,
+}
+
+impl Controller {
+    pub fn is_built_in(&self) -> bool {
+        built_in().iter().any(|controller| std::ptr::eq(controller, self))
+    }
+
+    /// Where the shard, the build or the run is read.
+    pub fn sources(&self, fact: Fact) -> &[ValueSource] {
+        match fact {
+            Fact::Shard => &self.shard,
+            Fact::Build => &self.build,
+            Fact::Run => &self.run,
+            _ => &[],
+        }
+    }
+}
+
+pub struct Component {
+    pub name: Text,
+    pub matcher: Match,
+}
+
+pub enum ValueSource {
+    Label(Text),
+    Annotation(Text),
+    Env(Text),
+    Flag { flag: Text, key: Option<Glob> },
+}
+
+impl Display for ValueSource {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Label(key) => write!(f, "label {key}"),
+            Self::Annotation(key) => write!(f, "annotation {key}"),
+            Self::Env(name) => write!(f, "variable {name}"),
+            Self::Flag { flag, key: None } => write!(f, "flag {flag}"),
+            Self::Flag { flag, key: Some(key) } => write!(f, "flag {flag}, key {key}"),
+        }
+    }
+}
+
+pub fn built_in() -> &'static [Controller] {
+    static BUILT_IN: LazyLock<Vec<Controller>> = LazyLock::new(|| {
+        let source = Source::new("built-in controllers", include_bytes!("controllers.yaml"));
+        let mut documents = yaml::read(&source).expect("every test loads these definitions");
+        compile::controllers(&source, &documents.remove(0)).expect("and compiles them")
+    });
+    &BUILT_IN
+}
+
+/// A document's own definitions, then the built-in ones that they do not shadow.
+pub(super) fn visible(own: &[Controller]) -> impl Iterator<Item = &Controller> + Clone {
+    let unshadowed = |built_in: &&Controller| own.iter().all(|own| own.name != built_in.name);
+    own.iter().chain(built_in().iter().filter(unshadowed))
+}

@@ -1,0 +1,262 @@
+//! A policy as it is written. The doc comments here become the JSON Schema's descriptions.
+//!
+//! These types are our own because k8s-openapi's ignore unknown fields, so that `efect:` would
+//! silently widen a toleration.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+
+use crate::engine::kubernetes::{EFFECTS, OPERATORS};
+use crate::engine::yaml::{At, Entries, Scalar, ScalarOr, list_or_empty, map_or_empty};
+
+pub type Word = At<Scalar>;
+pub type Globs = At<ScalarOr<Vec<Word>>>;
+pub type Selector = At<ScalarOr<Box<LabelSelector>>>;
+
+pub const ON_CONFLICT: [&str; 3] = ["keep", "override", "deny"];
+pub const MODES: [&str; 2] = ["enforce", "audit"];
+pub const REPLACEABLE: [&str; 3] = ["nodeSelector", "tolerations", "affinity"];
+pub const REQUIREMENT_OPERATORS: [&str; 6] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"];
+
+/// Says where each controller, shard and build runs.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "podplacer policy")]
+pub struct Policy {
+    /// The format's version.
+    #[schemars(extend("enum" = [1, "1"]))]
+    pub version: Word,
+    /// Your own controllers. They are tried before the built-in ones.
+    pub controllers: Option<Vec<Controller>>,
+    /// Layered top to bottom: the later rule wins.
+    pub rules: Option<Vec<Rule>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Rule {
+    /// A DNS label, unique in this document.
+    pub name: Word,
+    /// The rule applies when all of these hold. Absent: always.
+    pub r#match: Option<At<Box<Match>>>,
+    /// The rule does not apply when all of these hold.
+    pub except: Option<At<Box<Match>>>,
+    /// As in a Pod.
+    #[serde(default, deserialize_with = "map_or_empty")]
+    pub node_selector: Option<Entries>,
+    /// As in a Pod.
+    #[serde(default, deserialize_with = "list_or_empty")]
+    pub tolerations: Option<Vec<At<Toleration>>>,
+    /// As in a Pod, but node affinity only.
+    #[serde(default, deserialize_with = "map_or_empty")]
+    pub affinity: Option<Box<Affinity>>,
+    /// As in a Pod.
+    pub scheduler_name: Option<Word>,
+    /// As in a Pod.
+    pub runtime_class_name: Option<Word>,
+    /// A selector and tolerations from the cluster, which lie under the rule's own.
+    #[serde(default, deserialize_with = "map_or_empty")]
+    pub inherit_from: Option<InheritFrom>,
+    /// Discards what earlier rules supplied for these fields.
+    #[schemars(extend("items" = one_of(&REPLACEABLE)))]
+    #[serde(default, deserialize_with = "list_or_empty")]
+    pub replace: Option<Vec<Word>>,
+    /// What happens when the workload says otherwise. Default: keep.
+    #[schemars(default, schema_with = "on_conflict")]
+    pub on_conflict: Option<Word>,
+    /// An audit rule changes nothing, and warns of what it would change. Default: enforce.
+    #[schemars(default, schema_with = "mode")]
+    pub mode: Option<Word>,
+    /// Leaves the workload alone, wherever this rule stands.
+    pub skip: Option<bool>,
+    /// False leaves a Job as it is, and places only its Pods.
+    pub patch_jobs: Option<bool>,
+    /// Holds this rule's tolerations to Shipwright's restrictions.
+    pub strict_tolerations: Option<bool>,
+}
+
+/// Each field but the selectors and the owner takes a glob, or a list of which any may hold.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Match {
+    /// The controller that the workload belongs to.
+    pub controller: Option<Globs>,
+    /// The part of that controller.
+    pub component: Option<Globs>,
+    /// The controller's shard.
+    pub shard: Option<Globs>,
+    /// The build, pipeline or repository.
+    pub build: Option<Globs>,
+    /// The single run of a build.
+    pub run: Option<Globs>,
+    /// The namespace's name.
+    pub namespace: Option<Globs>,
+    /// The Pod's service account.
+    pub service_account: Option<Globs>,
+    /// The name of any container or init container.
+    pub container: Option<Globs>,
+    /// The image of any container or init container.
+    pub image: Option<Globs>,
+    /// A resource that any container requests or limits.
+    pub resource: Option<Globs>,
+    /// The OS that the workload declares.
+    pub os: Option<Globs>,
+    /// The Pod's labels: a LabelSelector, or a string as for `kubectl -l`.
+    pub pod_selector: Option<Selector>,
+    /// The namespace's labels: a LabelSelector, or a string as for `kubectl -l`.
+    pub namespace_selector: Option<Selector>,
+    /// Any one link of the owner chain.
+    pub owner: Option<At<Box<Owner>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Owner {
+    pub kind: Option<Globs>,
+    pub name: Option<Globs>,
+    /// Sees the labels of Jobs and ReplicaSets only.
+    pub selector: Option<Selector>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct LabelSelector {
+    pub match_labels: Option<Entries>,
+    pub match_expressions: Option<Vec<Requirement>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    pub key: Word,
+    #[schemars(schema_with = "requirement_operator")]
+    pub operator: Word,
+    pub values: Option<Vec<Word>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Toleration {
+    pub key: Option<Word>,
+    #[schemars(default, schema_with = "toleration_operator")]
+    pub operator: Option<Word>,
+    pub value: Option<Word>,
+    #[schemars(default, schema_with = "effect")]
+    pub effect: Option<Word>,
+    #[serde(rename = "tolerationSeconds")]
+    pub seconds: Option<At<i64>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Affinity {
+    pub node_affinity: Option<NodeAffinity>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<At<NodeSelector>>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    pub preferred: Option<Vec<Preference>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct NodeSelector {
+    pub node_selector_terms: Option<Vec<At<Term>>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Preference {
+    /// From 1 to 100.
+    pub weight: At<i64>,
+    pub preference: At<Term>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Term {
+    pub match_expressions: Option<Vec<Requirement>>,
+    pub match_fields: Option<Vec<Requirement>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct InheritFrom {
+    /// The `namespace/name` of a Deployment, whose pod template is followed as it changes.
+    pub deployment: Option<Word>,
+    /// Reads the namespace's annotations for PodNodeSelector and PodTolerationRestriction.
+    pub namespace_annotations: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Controller {
+    /// Shadows a built-in controller of the same name.
+    pub name: Word,
+    /// The first that matches wins. A name may repeat.
+    pub components: Vec<Component>,
+    /// Where the shard is read: the first source that is not empty wins.
+    pub shard: Option<Vec<At<Source>>>,
+    /// Where the build is read.
+    pub build: Option<Vec<At<Source>>>,
+    /// Where the run is read.
+    pub run: Option<Vec<At<Source>>>,
+    /// False for a controller that replaces a Job which differs from the one it made.
+    pub patch_jobs: Option<bool>,
+    /// The default for rules that name this controller.
+    pub strict_tolerations: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Component {
+    pub name: Word,
+    /// May use neither identity nor fields that need a cluster.
+    pub r#match: At<Box<Match>>,
+}
+
+/// One of `label`, `annotation`, `env` and `flag`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub label: Option<Word>,
+    pub annotation: Option<Word>,
+    pub env: Option<Word>,
+    /// Reads `--x=v` and `--x v` in a container's command or arguments.
+    pub flag: Option<Word>,
+    /// Reads the flag's value as a label selector, and takes what it requires of this key (a glob).
+    pub key: Option<Word>,
+}
+
+/// Editors offer the usual spellings, and accept any letter case as podplacer does.
+fn one_of(words: &[&str]) -> Schema {
+    let either_case = |c: char| format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase());
+    let spellings: Vec<String> =
+        words.iter().map(|word| word.chars().map(either_case).collect()).collect();
+    let pattern = format!("^({})?$", spellings.join("|"));
+    json_schema!({"anyOf": [{"enum": words}, {"type": ["string", "null"], "pattern": pattern}]})
+}
+
+fn on_conflict(_: &mut SchemaGenerator) -> Schema {
+    one_of(&ON_CONFLICT)
+}
+
+fn mode(_: &mut SchemaGenerator) -> Schema {
+    one_of(&MODES)
+}
+
+fn requirement_operator(_: &mut SchemaGenerator) -> Schema {
+    one_of(&REQUIREMENT_OPERATORS)
+}
+
+fn toleration_operator(_: &mut SchemaGenerator) -> Schema {
+    one_of(&OPERATORS)
+}
+
+fn effect(_: &mut SchemaGenerator) -> Schema {
+    one_of(&EFFECTS)
+}

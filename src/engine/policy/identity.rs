@@ -1,0 +1,95 @@
+//! Which controller a workload belongs to, and to which shard, build and run. It is read from the
+//! Pod alone, so it costs no look-up.
+
+use std::fmt::{self, Display};
+
+use crate::engine::kubernetes::{Operator, Selector, Workload};
+use crate::engine::policy::{Component, Controller, Document, Fact, Subject, ValueSource};
+use crate::engine::text::{Text, joined};
+
+pub struct Identity<'p> {
+    pub controller: &'p Controller,
+    /// Its `matcher` is the evidence.
+    pub component: &'p Component,
+    /// The shard, build and run, as far as the workload has them.
+    pub details: Vec<Found<'p>>,
+}
+
+pub struct Found<'p> {
+    pub fact: Fact,
+    /// More than one for a controller that serves `key in (a,b)`.
+    pub values: Vec<Text>,
+    pub source: &'p ValueSource,
+}
+
+impl<'p> Identity<'p> {
+    /// By the first of the document's definitions that has a matching component.
+    pub fn of(document: &'p Document, subject: &Subject) -> Option<Self> {
+        let (controller, component) = document.controllers().find_map(|controller| {
+            let mut components = controller.components.iter();
+            Some((controller, components.find(|it| it.matcher.holds(subject) == Ok(true))?))
+        })?;
+        let details = [Fact::Shard, Fact::Build, Fact::Run].into_iter().filter_map(|fact| {
+            controller.sources(fact).iter().find_map(|source| {
+                let values = read(source, subject.workload);
+                (!values.is_empty()).then_some(Found { fact, values, source })
+            })
+        });
+        Some(Self { controller, component, details: details.collect() })
+    }
+
+    pub fn found(&self, fact: Fact) -> Option<&Found<'p>> {
+        self.details.iter().find(|found| found.fact == fact)
+    }
+
+    /// The identity for a log, which may hold nothing from a Pod's environment or arguments.
+    pub fn redacted(&self) -> impl Display {
+        fmt::from_fn(|f| {
+            write!(f, "{}/{}", self.controller.name, self.component.name)?;
+            self.details.iter().try_for_each(|found| match found.source {
+                // The flags that built-in controllers read hold labels, and those are public.
+                ValueSource::Env(_) | ValueSource::Flag { .. }
+                    if !self.controller.is_built_in() =>
+                {
+                    write!(f, " {}=<{}>", found.fact.field(), found.source)
+                }
+                _ => write!(f, " {}={}", found.fact.field(), joined(&found.values, ",")),
+            })
+        })
+    }
+}
+
+fn read(source: &ValueSource, workload: &Workload) -> Vec<Text> {
+    let non_empty = |value: &Text| !value.is_empty();
+    let one = |value: Option<Text>| value.filter(non_empty).into_iter().collect::<Vec<_>>();
+    let mut containers = workload.containers.iter();
+    match source {
+        ValueSource::Label(key) => one(workload.labels.get(key).cloned()),
+        ValueSource::Annotation(key) => one(workload.annotation(key).map(Text::from)),
+        ValueSource::Env(name) => one(containers.find_map(|it| it.env(name).filter(non_empty))),
+        ValueSource::Flag { flag, key } => {
+            let values_in = |text: &str| match key {
+                None => one(Some(text.into())),
+                Some(key) => Selector::readable_parts(text)
+                    .filter(|it| it.operator == Operator::In && key.matches(&it.key))
+                    .flat_map(|it| it.values)
+                    .filter(non_empty)
+                    .collect(),
+            };
+            // Of a repeated flag, the last counts, as it does for most programs.
+            let found = containers.find_map(|container| {
+                let words = container.command_line();
+                flag_values(&words, flag).rev().map(values_in).find(|values| !values.is_empty())
+            });
+            found.unwrap_or_default()
+        }
+    }
+}
+
+/// The `v` of each `--flag=v` and `--flag v`.
+fn flag_values<'a>(words: &'a [String], flag: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
+    words.iter().enumerate().filter_map(move |(position, word)| match word.strip_prefix(flag)? {
+        "" => words.get(position + 1).map(String::as_str).filter(|next| !next.starts_with("--")),
+        rest => rest.strip_prefix('='),
+    })
+}

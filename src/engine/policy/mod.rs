@@ -1,0 +1,133 @@
+//! The policy. A loaded one holds no invalid value: `file` is what users write, `compile` checks
+//! it, and the types here are what is left.
+
+mod compile;
+mod controller;
+pub mod file;
+mod identity;
+mod index;
+
+mod load;
+mod matcher;
+pub mod pattern;
+mod version;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use compile::settings;
+pub use controller::{Component, Controller, ValueSource};
+pub use identity::Identity;
+pub use load::{Loaded, config_map_source, load};
+pub use matcher::{Condition, Fact, Match, Subject};
+pub use version::{Standing, Version};
+
+use crate::engine::kubernetes::{DeploymentRef, Field, Setting};
+use crate::engine::text::Text;
+use crate::engine::yaml::Span;
+use index::Index;
+
+/// The JSON Schema of a policy file.
+pub fn schema() -> schemars::Schema {
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<file::Policy>()
+}
+
+/// Every document in force, in order.
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub documents: Vec<Arc<Document>>,
+}
+
+impl Policy {
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.documents.iter().flat_map(|document| &document.rules)
+    }
+
+    pub fn has_audit_rules(&self) -> bool {
+        self.documents.iter().any(|document| document.has_audit_rules)
+    }
+
+    pub fn needs_namespaces(&self) -> bool {
+        self.rules().any(Rule::needs_namespace)
+    }
+
+    pub fn inherited_deployments(&self) -> BTreeSet<&DeploymentRef> {
+        self.rules().filter_map(|rule| rule.inherit_deployment.as_deref()).collect()
+    }
+}
+
+impl FromIterator<Arc<Document>> for Policy {
+    fn from_iter<I: IntoIterator<Item = Arc<Document>>>(documents: I) -> Self {
+        Self { documents: documents.into_iter().collect() }
+    }
+}
+
+/// One ConfigMap's or one file's rules and controllers.
+pub struct Document {
+    pub rules: Vec<Rule>,
+    own_controllers: Vec<Controller>,
+    has_audit_rules: bool,
+    index: Index,
+}
+
+impl Document {
+    fn new(own_controllers: Vec<Controller>, rules: Vec<Rule>) -> Self {
+        let has_audit_rules = rules.iter().any(|rule| rule.audit);
+        Self { index: Index::new(&rules), rules, own_controllers, has_audit_rules }
+    }
+
+    /// The definitions that its rules see, in the order that they are tried.
+    pub fn controllers(&self) -> impl Iterator<Item = &Controller> + Clone {
+        controller::visible(&self.own_controllers)
+    }
+
+    /// The rules that may apply to `subject`, in order. No other rule does.
+    pub fn candidates(&self, subject: &Subject) -> impl Iterator<Item = &Rule> + use<'_> {
+        self.index.candidates(subject).into_iter().map(|position| &self.rules[position])
+    }
+}
+
+pub struct Rule {
+    /// The ConfigMap or file that it is in.
+    pub policy: Text,
+    pub name: Text,
+    /// Where its name is written.
+    pub span: Span,
+    pub matcher: Match,
+    pub except: Option<Match>,
+    pub settings: Vec<Setting>,
+    pub inherit_deployment: Option<Box<DeploymentRef>>,
+    pub inherit_namespace: bool,
+    pub replace: Vec<Field>,
+    pub on_conflict: OnConflict,
+    pub audit: bool,
+    pub skip: bool,
+    pub patch_jobs: Option<bool>,
+}
+
+impl Rule {
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.matcher.conditions().iter().chain(self.except.iter().flat_map(Match::conditions))
+    }
+
+    fn needs_namespace(&self) -> bool {
+        self.inherit_namespace
+            || self.conditions().any(|it| matches!(it, Condition::NamespaceLabels(_)))
+    }
+
+    /// A field of this rule that cannot be judged without a cluster.
+    pub fn cluster_field(&self) -> Option<&'static str> {
+        let inherits = self.inherit_namespace || self.inherit_deployment.is_some();
+        let looks_up = self.conditions().find(|condition| condition.needs_cluster());
+        looks_up.map(Condition::field).or(inherits.then_some("inheritFrom"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnConflict {
+    Keep,
+    Override,
+    Deny,
+}

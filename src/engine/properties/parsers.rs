@@ -1,0 +1,85 @@
+//! No input panics a parser. Damaged valid input gets much further in than noise does.
+
+use annotate_snippets::Renderer;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::json;
+
+use super::generate;
+use crate::engine::kubernetes::{Facts, Object, Selector};
+use crate::engine::placement::{APPLIED, Options, decide, patch};
+use crate::engine::policy::{self, Policy};
+use crate::engine::yaml::Source;
+use crate::server::admission::{Change, Request};
+
+const SPLINTERS: [&str; 22] = [
+    "", "\n", "\r", "\t", "\0", " ", "é", "\u{feff}", "\u{2028}", "\"", "'", "{", "}", "[", "]",
+    ":", "- ", "&a ", "*a", "!", "null", "<<: ",
+];
+
+fn damaged(text: impl Strategy<Value = String>) -> impl Strategy<Value = Vec<u8>> {
+    (text, vec((any::<Index>(), 0..4_usize, select(&SPLINTERS[..])), 0..4)).prop_map(
+        |(text, edits)| {
+            let mut bytes = text.into_bytes();
+            for (position, length, splinter) in edits {
+                let start = position.index(bytes.len() + 1);
+                bytes.splice(start..bytes.len().min(start + length), splinter.bytes());
+            }
+            bytes
+        },
+    )
+}
+
+fn policy_file() -> impl Strategy<Value = String> {
+    (generate::policy(), 0..3).prop_map(|(policy, form)| {
+        let yaml = serde_saphyr::to_string(&policy).expect("JSON is YAML");
+        match form {
+            0 => policy.to_string(),
+            1 => yaml,
+            _ => format!(
+                "kind: ConfigMap\ndata:\n  policy.yaml: |\n    {}",
+                yaml.replace('\n', "\n    ")
+            ),
+        }
+    })
+}
+
+proptest! {
+    #![proptest_config(super::seeded())]
+
+    #[test]
+    fn a_policy_loads_or_has_an_error_that_can_be_shown(bytes in prop_oneof![9 => damaged(policy_file()), 1 => any::<Vec<u8>>()]) {
+        if let Err(errors) = policy::load("test", &Source::new("test", &bytes)) {
+            prop_assert!(errors.render(&Renderer::plain()).starts_with("error"));
+            prop_assert_eq!(errors.to_string().lines().count(), 1);
+        }
+    }
+
+    #[test]
+    fn a_review_is_refused_with_a_cause_or_gets_a_patch_that_applies(
+        body in damaged((generate::workload(), damaged(Just(r#"{"version":1,"tolerations":[{"set":{"key":"b"}}],"nodeSelector":{"zone":{"set":"1"}}}"#.to_owned()))).prop_map(|(object, record)| {
+            let record = json!({"metadata": {"annotations": {APPLIED: String::from_utf8_lossy(&record)}}});
+            let request = json!({"uid": "u", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": generate::merged(object, &record)});
+            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
+        })),
+    ) {
+        match Request::<Object>::parse(&body).map(|mut request| request.take_change()) {
+            Ok(Change::Create(workload)) => {
+                let policy = Policy::default();
+                let placed = decide(&policy, &workload, &Facts::default(), Options::default()).unwrap().placed;
+                let mut review: serde_json::Value = serde_json::from_slice(&body).unwrap();
+                prop_assert!(patch(&workload, &placed).apply(&mut review["request"]["object"]).is_ok());
+            }
+            Ok(_) => {}
+            Err(cause) => prop_assert!(!cause.to_string().is_empty()),
+        }
+    }
+
+    #[test]
+    fn a_selector_that_parses_is_shown_as_one_that_means_the_same(text in "[ab1é/ ,()!=<>]{0,12}|a (not)?in ?\\([ab, ]{0,4}\\)") {
+        if let Ok(selector) = text.parse::<Selector>() {
+            prop_assert_eq!(selector.to_string().parse::<Selector>().ok(), Some(selector));
+        }
+    }
+}

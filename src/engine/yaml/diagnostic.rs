@@ -1,0 +1,126 @@
+//! Errors and warnings about a file, shown as rustc shows them.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::{Source, Span};
+use crate::engine::text::joined;
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    is_error: bool,
+    source: Arc<Source>,
+    span: Option<Span>,
+    code: Option<&'static str>,
+    message: String,
+    help: Option<String>,
+}
+
+impl Diagnostic {
+    /// Without a span, it is about the whole file.
+    pub fn error(
+        source: &Arc<Source>,
+        span: impl Into<Option<Span>>,
+        message: impl Into<String>,
+    ) -> Self {
+        let (source, span, message) = (Arc::clone(source), span.into(), message.into());
+        Self { is_error: true, source, span, code: None, message, help: None }
+    }
+
+    pub fn warning(source: &Arc<Source>, span: Span, message: impl Into<String>) -> Self {
+        Self { is_error: false, ..Self::error(source, span, message) }
+    }
+
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    pub fn with_code(self, code: Option<&'static str>) -> Self {
+        Self { code, ..self }
+    }
+
+    /// For one about generated text: the same, at the place that the text was made from.
+    pub fn moved_to(self, source: &Arc<Source>, span: Span) -> Self {
+        Self { source: Arc::clone(source), span: Some(span), ..self }
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        self.span
+    }
+
+    /// The message with the line that it is about.
+    pub fn render(&self, renderer: &Renderer) -> String {
+        let level = if self.is_error { Level::ERROR } else { Level::WARNING };
+        let mut title = level.primary_title(&self.message);
+        if let Some(code) = self.code {
+            title = title.id(code);
+        }
+        let group = Group::with_title(title);
+        let group = match self.span.map(|span| self.source.excerpt(span)) {
+            Some(excerpt) => group.element(
+                Snippet::source(excerpt.line)
+                    .path(excerpt.file)
+                    .line_start(excerpt.line_number)
+                    .annotation(AnnotationKind::Primary.span(excerpt.part)),
+            ),
+            None => group.element(Origin::path(self.source.name())),
+        };
+        renderer.render(&[group.elements(self.help.iter().map(|help| Level::HELP.message(help)))])
+    }
+}
+
+/// One line, for a log or an Event.
+impl Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.span.map(|span| self.source.excerpt(span)) {
+            Some(excerpt) => write!(f, "{}:{}: ", excerpt.file, excerpt.line_number)?,
+            None => write!(f, "{}: ", self.source.name())?,
+        }
+        if let Some(code) = self.code {
+            write!(f, "{code}: ")?;
+        }
+        f.write_str(&self.message)?;
+        self.help.as_ref().map_or(Ok(()), |help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// Why a file cannot be used: one error or more.
+#[derive(Clone, Debug)]
+pub struct Diagnostics(pub Vec<Diagnostic>);
+
+impl Diagnostics {
+    /// One mistake in a generated file can repeat thousands of times.
+    const SHOWN: usize = 20;
+
+    pub fn render(&self, renderer: &Renderer) -> String {
+        let mut shown: Vec<_> =
+            self.0.iter().take(Self::SHOWN).map(|it| it.render(renderer)).collect();
+        if self.0.len() > Self::SHOWN {
+            shown.push(format!("and {} more", self.0.len() - Self::SHOWN));
+        }
+        shown.join("\n\n")
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+/// The first error, on one line.
+impl Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        joined(self.0.first(), "").fmt(f)?;
+        match self.0.len() {
+            0 | 1 => Ok(()),
+            count => write!(f, " (and {} more)", count - 1),
+        }
+    }
+}
+
+impl std::error::Error for Diagnostics {}

@@ -1,0 +1,103 @@
+//! The manifests as a stand-in for the cluster.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use super::{Creates, Manifest, Manifests};
+use crate::engine::kubernetes::{
+    DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts, OwnerRef,
+    Scheduling, Setting, Workload,
+};
+use crate::engine::placement::{self, Decision, Options};
+use crate::engine::policy::Policy;
+use crate::engine::yaml::Diagnostic;
+
+impl Manifests {
+    /// Decides, adding to `facts` each one that is needed, and to `assumptions` each that is missing.
+    pub fn decide<'p>(
+        &self,
+        policy: &'p Policy,
+        workload: &Workload,
+        facts: &mut Facts,
+        options: Options,
+        assumptions: &mut Vec<String>,
+    ) -> Result<Decision<'p>, Diagnostic> {
+        let namespace = &*workload.namespace;
+        let mut assume = |missing: bool, object: String, instead: &str| {
+            if missing {
+                assumptions.push(format!("{object} is not among the manifests, so {instead}"));
+            }
+        };
+        loop {
+            match placement::decide(policy, workload, facts, options) {
+                Ok(decision) => return Ok(decision),
+                Err(Need::Namespace) => {
+                    let found = self.namespace(namespace)?;
+                    let instead = "it is taken to have no labels or annotations";
+                    assume(found.is_none(), format!("Namespace {namespace}"), instead);
+                    let found = found.unwrap_or_else(|| named(ObjectMeta::default(), namespace));
+                    facts.namespace = Some(Arc::new(found));
+                }
+                Err(Need::Owner(owner)) => {
+                    let found = self.owner(namespace, &owner)?;
+                    let object = format!("{} {namespace}/{}", owner.kind, owner.name);
+                    assume(found.is_none(), object, "the owner chain ends there");
+                    facts.owners.push((owner, found.map(Arc::new)));
+                }
+                Err(Need::Deployment(name)) => {
+                    let found = self.deployment(&name)?;
+                    assume(found.is_none(), format!("Deployment {name}"), "nothing is inherited");
+                    // Not `None`, which would warn that it does not exist: it well may.
+                    let found = found.unwrap_or(DeploymentFacts(vec![]));
+                    facts.deployments.push((name, Some(Arc::new(found))));
+                }
+            }
+        }
+    }
+
+    pub fn namespace(&self, name: &str) -> Result<Option<NamespaceFacts>, Diagnostic> {
+        let found = self.find(("", "Namespace"), None, name);
+        found.map(|it| Ok(named(it.metadata()?, name))).transpose()
+    }
+
+    /// In name order.
+    pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
+        let mut nodes = Vec::new();
+        for node in self.all.iter().filter(|it| it.group_and_kind() == ("", "Node")) {
+            nodes.push(node.read::<Node>(&node.object)?);
+        }
+        nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(nodes)
+    }
+
+    fn owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<OwnerFacts>, Diagnostic> {
+        let group = if owner.is_job() { "batch" } else { "apps" };
+        let found = self.find((group, &owner.kind), Some(namespace), &owner.name);
+        // A manifest that was written by hand has no UID to tell it from a namesake.
+        let found = found.filter(|it| ["", &owner.uid].contains(&it.text("/metadata/uid")));
+        found.map(|it| Ok(it.metadata()?.into())).transpose()
+    }
+
+    fn deployment(&self, name: &DeploymentRef) -> Result<Option<DeploymentFacts>, Diagnostic> {
+        let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
+        let Some(Creates::Pod(pod)) = found.map(|it| self.creates(it)).transpose()? else {
+            return Ok(None);
+        };
+        let Scheduling { node_selector, tolerations, .. } = pod.workload()?.scheduling;
+        Ok(Some(DeploymentFacts(Setting::all_of(node_selector, tolerations))))
+    }
+}
+
+impl Manifest {
+    fn metadata(&self) -> Result<ObjectMeta, Diagnostic> {
+        self.read(&self.object["metadata"])
+    }
+}
+
+/// The API server labels every namespace with its name.
+fn named(mut metadata: ObjectMeta, name: &str) -> NamespaceFacts {
+    let labels = metadata.labels.get_or_insert_default();
+    labels.insert("kubernetes.io/metadata.name".into(), name.into());
+    metadata.into()
+}

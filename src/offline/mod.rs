@@ -1,0 +1,3 @@
+//! Users' files as a stand-in for a cluster: manifests, Helm values and test files.
+
+pub mod manifests;

@@ -1,0 +1,5 @@
+//! What the server and the cluster client both need from the process that they run in.
+
+pub mod background;
+pub mod logging;
+pub mod metrics;

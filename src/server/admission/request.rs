@@ -1,0 +1,124 @@
+//! What the API server asks.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::engine::json::{self, null_as_default};
+use crate::engine::kubernetes::{Kind, Object, Workload};
+use crate::engine::text::{Text, quoted};
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Malformed {
+    #[error("the body is not UTF-8: {0}")]
+    Encoding(#[from] std::str::Utf8Error),
+    #[error("the body is not an AdmissionReview: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("expected an {KIND} of {API_VERSION}, not {} of {}", quoted(.kind), quoted(.api_version))]
+    Version { api_version: Text, kind: Text },
+    /// The object may be valid, so it must not slip through unplaced.
+    #[error("the workload has {0}")]
+    LongList(serde_json::Error),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<T> {
+    api_version: Text,
+    kind: Text,
+    request: Request<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<T> {
+    pub uid: Text,
+    kind: GroupKind,
+    #[serde(default, deserialize_with = "null_as_default")]
+    sub_resource: Text,
+    /// Old API servers leave the object's own empty.
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub namespace: Text,
+    pub operation: Operation,
+    pub object: Option<T>,
+    pub old_object: Option<T>,
+}
+
+#[derive(Deserialize)]
+struct GroupKind {
+    #[serde(default, deserialize_with = "null_as_default")]
+    group: Text,
+    kind: Text,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    #[serde(other)]
+    Other,
+}
+
+impl<'a, T: Deserialize<'a>> Request<T> {
+    /// Objects that cannot be read are left out. The request is sound, and they are the API
+    /// server's to refuse.
+    pub fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
+        let text = str::from_utf8(body)?;
+        let Review { api_version, kind, request } = match serde_json::from_str(text) {
+            Ok(review) => review,
+            Err(error) if json::is_over_bound(&error) => return Err(Malformed::LongList(error)),
+            Err(_) => serde_json::from_str(text).map(Review::without_objects)?,
+        };
+        if api_version != API_VERSION || kind != KIND {
+            return Err(Malformed::Version { api_version, kind });
+        }
+        Ok(request)
+    }
+
+    /// Whether it is about an object of this kind itself, and not one of its subresources.
+    pub fn is_for(&self, group: &str, kind: &str) -> bool {
+        self.kind.group == group && self.kind.kind == kind && self.sub_resource.is_empty()
+    }
+}
+
+impl Review<IgnoredAny> {
+    fn without_objects<T>(self) -> Review<T> {
+        let Request { uid, kind, sub_resource, namespace, operation, .. } = self.request;
+        let (object, old_object) = (None, None);
+        let request = Request { uid, kind, sub_resource, namespace, operation, object, old_object };
+        Review { api_version: self.api_version, kind: self.kind, request }
+    }
+}
+
+/// What a request does to a Pod or Job.
+#[expect(clippy::large_enum_variant, reason = "it lives for one request, on the stack")]
+pub enum Change<'a> {
+    Create(Workload<'a>),
+    Update {
+        old: Workload<'a>,
+        new: Workload<'a>,
+    },
+    /// A Pod or Job without a spec that we can read.
+    Unreadable,
+    Irrelevant,
+}
+
+impl<'a> Request<Object<'a>> {
+    pub fn take_change(&mut self) -> Change<'a> {
+        let kind = match (self.is_for("", "Pod"), self.is_for("batch", "Job")) {
+            (true, _) => Kind::Pod,
+            (_, true) => Kind::Job,
+            _ => return Change::Irrelevant,
+        };
+        let workload = |object: Option<_>| Workload::new(kind, &self.namespace, object?);
+        match (self.operation, workload(self.old_object.take()), workload(self.object.take())) {
+            (Operation::Create, _, Some(workload)) => Change::Create(workload),
+            (Operation::Update, Some(old), Some(new)) => Change::Update { old, new },
+            (Operation::Other, ..) => Change::Irrelevant,
+            _ => Change::Unreadable,
+        }
+    }
+}

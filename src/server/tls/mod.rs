@@ -1,0 +1,104 @@
+//! The certificate that the webhook presents. It is swapped while connections go on.
+
+pub mod files;
+mod issue;
+pub mod rotation;
+
+use std::fmt;
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
+use rustls::ServerConfig;
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+
+pub use issue::Lifetimes;
+
+use crate::runtime::metrics::Metrics;
+
+/// None of these holds any part of a key.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("the certificate is not a whole PEM certificate")]
+    Certificate,
+    #[error("the key is not a whole, unencrypted PEM private key")]
+    Key,
+    #[error("the key does not belong to the certificate, or is of an unsupported kind ({0})")]
+    Mismatch(#[from] rustls::Error),
+    #[error("cannot issue a certificate: {0}")]
+    Issue(#[from] rcgen::Error),
+    #[error(
+        "--tls-secret names a Secret with a key that podplacer did not issue; delete it or pick another name"
+    )]
+    ForeignSecret,
+    #[error(transparent)]
+    Cluster(#[from] crate::cluster::Error),
+}
+
+pub struct Serving {
+    current: ArcSwapOption<CertifiedKey>,
+    metrics: Arc<Metrics>,
+}
+
+impl Serving {
+    pub fn new(metrics: &Arc<Metrics>) -> Arc<Self> {
+        Arc::new(Self { current: ArcSwapOption::empty(), metrics: Arc::clone(metrics) })
+    }
+
+    pub fn server_config(self: &Arc<Self>) -> Arc<ServerConfig> {
+        let resolver = Arc::clone(self);
+        let mut config = ServerConfig::builder_with_provider(default_provider().into())
+            .with_safe_default_protocol_versions()
+            .expect("the default provider supports the default versions")
+            .with_no_client_auth()
+            .with_cert_resolver(resolver);
+        // The API server speaks nothing else to a Service.
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Arc::new(config)
+    }
+
+    /// Presents this pair from now on. If it is unusable, the last good one stays.
+    fn present(&self, certificate: &[u8], key: &[u8]) -> Result<(), Error> {
+        let (pair, expires) = certified_key(certificate, key)?;
+        if self.current.load().as_ref().is_none_or(|current| current.cert != pair.cert) {
+            self.current.store(Some(Arc::new(pair)));
+            self.metrics.certificate_expiry.set(expires);
+            let expires = jiff::Timestamp::from_second(expires).unwrap_or_default();
+            tracing::info!(%expires, "certificate in use");
+        }
+        Ok(())
+    }
+
+    fn report(&self, error: &Error) {
+        self.metrics.certificate_errors.inc();
+        tracing::warn!(%error, "certificate not updated");
+    }
+}
+
+/// The pair, and when it expires in Unix time.
+fn certified_key(certificate: &[u8], key: &[u8]) -> Result<(CertifiedKey, i64), Error> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
+    let chain = chain.or(Err(Error::Certificate))?;
+    let leaf = chain.first().ok_or(Error::Certificate)?;
+    let (_, leaf) = x509_parser::parse_x509_certificate(leaf).or(Err(Error::Certificate))?;
+    let expires = leaf.validity().not_after.timestamp();
+    let key = PrivateKeyDer::from_pem_slice(key).or(Err(Error::Key))?;
+    Ok((CertifiedKey::from_der(chain, key, &default_provider())?, expires))
+}
+
+impl ResolvesServerCert for Serving {
+    fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
+        self.current.load_full()
+    }
+}
+
+impl fmt::Debug for Serving {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Serving").finish_non_exhaustive()
+    }
+}
