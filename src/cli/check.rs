@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use clap::ArgGroup;
 
-use super::flags::{self, TargetFlags};
+use super::Finding;
+use super::flags::TargetFlags;
 use super::output::{self, RENDERER};
-use super::{Finding, input};
-use crate::cluster::Lookups;
+use crate::cluster::{Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory};
 use crate::engine::policy::{self, Loaded};
 use crate::engine::text::counted;
 use crate::engine::yaml::Diagnostics;
+use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -84,7 +85,7 @@ async fn inventory(
     let mut inventory = Inventory { nodes: cluster.nodes().await?, deployments: BTreeMap::new() };
     let lookups = Lookups::new(&cluster, &Arc::default());
     for name in named {
-        if let Some(found) = lookups.deployment(name, flags::deadline()).await? {
+        if let Some(found) = lookups.deployment(name, patient_deadline()).await? {
             inventory.deployments.insert(name.clone(), found);
         }
     }

@@ -1,10 +1,8 @@
 //! Flags, and parsers of flags, that several commands share.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::ensure;
-use tokio::time::Instant;
 
 use super::output;
 use crate::cluster::{Cluster, PolicyMaps, Target};
@@ -95,11 +93,6 @@ impl ClusterFlags {
         }
         Ok(Standing::policy(&all))
     }
-}
-
-/// For a command's look-up that starts now. A person waits longer than the API server would.
-pub fn deadline() -> Instant {
-    Instant::now() + Duration::from_secs(10)
 }
 
 fn shell_word(text: &str) -> String {

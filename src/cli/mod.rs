@@ -6,7 +6,6 @@ mod drift;
 mod explain;
 mod flags;
 mod import;
-mod input;
 mod output;
 mod schema;
 mod serve;
@@ -16,7 +15,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::engine::yaml::{Diagnostic, Diagnostics};
+use crate::engine::yaml::Diagnostic;
+use crate::offline::input::InputError;
 use output::RENDERER;
 
 /// Puts each controller, shard and build on the nodes meant for it.
@@ -57,11 +57,6 @@ enum Finding {
     Some,
 }
 
-/// A finding that also ends the command.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct InvalidPolicy(Diagnostics);
-
 /// Runs the command line of this process, and returns its exit status.
 #[must_use]
 pub fn run() -> ExitCode {
@@ -96,13 +91,16 @@ fn block_on(command: impl Future<Output = anyhow::Result<Finding>>) -> anyhow::R
 }
 
 fn report(error: &anyhow::Error) -> ExitCode {
-    if let Some(InvalidPolicy(errors)) = error.downcast_ref() {
-        output::diagnose(errors.render(&RENDERER));
-        return ExitCode::from(1);
-    }
-    match error.downcast_ref::<Diagnostic>() {
-        Some(diagnostic) => output::diagnose(diagnostic.render(&RENDERER)),
-        None => output::error(format_args!("{error:#}")),
+    match (error.downcast_ref(), error.downcast_ref::<Diagnostic>()) {
+        // This is a finding, though it also ends the command.
+        (Some(InputError::InvalidPolicy(errors)), _) => {
+            output::diagnose(errors.render(&RENDERER));
+            return ExitCode::from(1);
+        }
+        (Some(InputError::Malformed(diagnostic)), _) | (_, Some(diagnostic)) => {
+            output::diagnose(diagnostic.render(&RENDERER))
+        }
+        _ => output::error(format_args!("{error:#}")),
     }
     ExitCode::from(2)
 }

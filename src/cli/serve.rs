@@ -143,7 +143,9 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let _log = crate::runtime::logging::start(level, metrics.log_lines_dropped.clone());
     match Box::pin(server::run(args.into(), metrics)).await {
         Ok(()) => Ok(Finding::None),
-        Err(server::Error::InvalidPolicy(errors)) => Err(super::InvalidPolicy(errors).into()),
+        Err(server::Error::InvalidPolicy(errors)) => {
+            Err(crate::offline::input::InputError::InvalidPolicy(errors).into())
+        }
         Err(error) => Err(error.into()),
     }
 }

@@ -6,12 +6,12 @@ use kube::api::{ApiResource, NotUsed, Object};
 use kube::{Api, Client};
 use serde::Deserialize;
 
-use crate::engine::kubernetes::{DeploymentFacts, Labels, Setting, Toleration};
+use crate::engine::kubernetes::{Labels, Scheduling, Toleration};
 
-pub type Deployment = Object<Spec, NotUsed>;
+pub type Deployment = Object<DeploymentSpec, NotUsed>;
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Spec {
+pub struct DeploymentSpec {
     template: Template,
 }
 
@@ -31,9 +31,9 @@ pub fn api(client: &Client, namespace: &str) -> Api<Deployment> {
     Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<apps::Deployment>(&()))
 }
 
-impl From<Deployment> for DeploymentFacts {
+impl From<Deployment> for Scheduling {
     fn from(deployment: Deployment) -> Self {
         let PodSpec { node_selector, tolerations } = deployment.spec.template.spec;
-        Self(Setting::all_of(node_selector, tolerations))
+        Self { node_selector, tolerations, ..Self::default() }
     }
 }

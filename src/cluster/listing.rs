@@ -29,7 +29,7 @@ pub struct Pages {
 }
 
 #[derive(Deserialize)]
-struct Page<T> {
+struct ListPage<T> {
     metadata: Continuation,
     #[serde(deserialize_with = "null_as_default", bound = "T: Deserialize<'de>")]
     items: Vec<T>,
@@ -61,7 +61,7 @@ impl Pages {
         };
         let request = request.map_err(|error| Error::new(&self.action, error.to_string()))?;
         self.text = call(&self.action, self.client.request_text(request)).await?;
-        let page: Page<T> = serde_json::from_str(&self.text)
+        let page: ListPage<T> = serde_json::from_str(&self.text)
             .map_err(|error| Error::new(&self.action, format!("unreadable answer: {error}")))?;
         let token = page.metadata.r#continue.filter(|token| !token.is_empty());
         self.params = token.map(|token| params.continue_token(&token));

@@ -1,6 +1,6 @@
 //! Supplies the facts that a decision asks for: from a cache where there is one, else by a live GET.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,8 +18,7 @@ use super::mirror::{Cached, Mirror};
 use super::watch::Spec;
 use super::{Cluster, Error, deployment};
 use crate::engine::kubernetes::{
-    DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef, Syntax,
-    Workload,
+    DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef, Scheduling, Syntax, Workload,
 };
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
@@ -29,6 +28,11 @@ use crate::runtime::metrics::Metrics;
 /// Long enough for a burst of Pods. Owners are not watched, so a change of labels takes this long.
 const OWNER_LIFETIME: Duration = Duration::from_secs(10);
 const OWNER_CACHE_BYTES: u64 = 4 << 20;
+
+/// For a command's look-up that starts now. A person waits longer than the API server would.
+pub fn patient_deadline() -> Instant {
+    Instant::now() + Duration::from_secs(10)
+}
 
 pub struct Lookups {
     client: Client,
@@ -41,7 +45,7 @@ pub struct Lookups {
 #[derive(Default)]
 struct Mirrors {
     namespaces: Option<Arc<Mirror<NamespaceFacts>>>,
-    deployments: BTreeMap<DeploymentRef, Arc<Mirror<DeploymentFacts>>>,
+    deployments: BTreeMap<DeploymentRef, Arc<Mirror<Scheduling>>>,
 }
 
 impl Lookups {
@@ -91,11 +95,16 @@ impl Lookups {
         options: Options,
         deadline: Instant,
     ) -> Result<Decision<'p>, Error> {
+        let mut failure = None;
         loop {
-            match placement::decide(policy, workload, facts, options) {
-                Ok(decision) => return Ok(decision),
-                Err(need) => {
-                    Box::pin(self.supply(need, &workload.namespace, facts, deadline)).await?
+            match (placement::decide(policy, workload, facts, options), failure) {
+                (Ok(decision), _) => return Ok(decision),
+                (Err(_), Some(error)) => return Err(error),
+                (Err(need), None) => {
+                    let supplied =
+                        Box::pin(self.supply(need, &workload.namespace, facts, deadline));
+                    failure = supplied.await.err();
+                    facts.failure = failure.clone().map(|error| Arc::new(error) as _);
                 }
             }
         }
@@ -116,9 +125,11 @@ impl Lookups {
                 let found = shared.await.map_err(Arc::unwrap_or_clone)?;
                 facts.owners.push((owner, found));
             }
-            Need::Deployment(name) => {
-                let found = self.deployment(&name, deadline).await?;
-                facts.deployments.push((name, found));
+            Need::Deployments(names) => {
+                for name in BTreeSet::from_iter(names) {
+                    let found = self.deployment(&name, deadline).await?;
+                    facts.deployments.insert(name, found);
+                }
             }
         }
         Ok(())
@@ -167,7 +178,7 @@ impl Lookups {
         &self,
         name: &DeploymentRef,
         deadline: Instant,
-    ) -> Result<Option<Arc<DeploymentFacts>>, Error> {
+    ) -> Result<Option<Arc<Scheduling>>, Error> {
         match self.mirrors.load().deployments.get(name).map(|mirror| mirror.get(&name.name)) {
             Some(Cached::Present(facts)) => return Ok(Some(facts)),
             Some(Cached::Absent) => return Ok(None),
@@ -211,7 +222,7 @@ impl Lookups {
         ))
     }
 
-    fn watch_deployment(&self, name: &DeploymentRef) -> Arc<Mirror<DeploymentFacts>> {
+    fn watch_deployment(&self, name: &DeploymentRef) -> Arc<Mirror<Scheduling>> {
         let api = deployment::api(&self.client, &name.namespace);
         let spec = Spec::one(format!("deployment/{name}"), api, &name.name);
         let missing = self.metrics.inherited_deployment_missing.with([&name.to_string()]);

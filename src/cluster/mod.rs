@@ -7,6 +7,8 @@ mod listing;
 mod lookups;
 mod mirror;
 mod policies;
+mod scan;
+mod survey;
 mod watch;
 mod workloads;
 
@@ -18,7 +20,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 pub use certificates::{CertificateStore, StoredSecret};
-pub use lookups::Lookups;
+pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
 
 /// The client has no read timeout of its own.

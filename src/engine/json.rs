@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 
 /// Far more than any real Pod has. Without a bound, 3 MB of `{}` would take over 100 MB to hold.
 const MAX_ENTRIES: usize = 10_000;
@@ -12,6 +13,31 @@ const OVER_BOUND: &str = "a list that is over the limit";
 
 pub fn append(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(json, value).expect("every key is a string, and a Vec never fails");
+}
+
+/// The length of `value` as JSON.
+pub fn size(value: &(impl Serialize + ?Sized)) -> usize {
+    let mut json = Vec::new();
+    append(&mut json, value);
+    json.len()
+}
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// For one part of a whole, where a part that cannot be read must not spoil the rest.
+pub fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    Deserialize::deserialize(deserializer).map(read_raw)
+}
+
+/// A value of the wrong type counts as absent.
+pub fn read_raw<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
+    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 
 /// Go makes no difference between `null` and an empty value.

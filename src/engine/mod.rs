@@ -2,8 +2,10 @@
 //! It asks for the facts that it lacks, and answers with data.
 
 pub mod analysis;
+pub mod fields;
 pub mod json;
 pub mod kubernetes;
+pub mod pattern;
 pub mod placement;
 pub mod policy;
 #[cfg(test)]

@@ -15,9 +15,9 @@ use crate::engine::policy::{Policy, Rule};
 use crate::engine::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Value(Text);
+struct LabelText(Text);
 
-impl EncodeLabelValue for Value {
+impl EncodeLabelValue for LabelText {
     fn encode(&self, encoder: &mut LabelValueEncoder) -> fmt::Result {
         EncodeLabelValue::encode(&self.0.as_str(), encoder)
     }
@@ -26,7 +26,7 @@ impl EncodeLabelValue for Value {
 /// Metrics that differ in the values of `N` labels.
 pub struct Series<M, const N: usize> {
     names: [&'static str; N],
-    family: Family<[(&'static str, Value); N], M>,
+    family: Family<[(&'static str, LabelText); N], M>,
 }
 
 impl<M: Clone + Default, const N: usize> Series<M, N> {
@@ -34,8 +34,8 @@ impl<M: Clone + Default, const N: usize> Series<M, N> {
         Self { names, family: Family::default() }
     }
 
-    fn labels(&self, values: [&str; N]) -> [(&'static str, Value); N] {
-        std::array::from_fn(|position| (self.names[position], Value(values[position].into())))
+    fn labels(&self, values: [&str; N]) -> [(&'static str, LabelText); N] {
+        std::array::from_fn(|position| (self.names[position], LabelText(values[position].into())))
     }
 
     pub fn with(&self, values: [&str; N]) -> M {
@@ -90,7 +90,7 @@ impl Registrar {
     ) -> Series<M, N>
     where
         M: Clone + Default,
-        Family<[(&'static str, Value); N], M>: Metric,
+        Family<[(&'static str, LabelText); N], M>: Metric,
     {
         let series = Series::new(labels);
         self.0.register(name, help, series.family.clone());

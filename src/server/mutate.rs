@@ -6,30 +6,52 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Rejection, State};
+use crate::cluster;
+use crate::engine::analysis::Conclusion;
+use crate::engine::fields::{Update, patch};
 use crate::engine::kubernetes::{Facts, Object, Workload};
-use crate::engine::placement::{self, Decision, Options, patch};
+use crate::engine::placement::{self, Decision, Notice, Options};
 use crate::engine::policy::Policy;
 use crate::engine::text::joined;
-use crate::server::admission::{Change, Request, Response};
+use crate::server::admission::{Action, MAX_WARNINGS, Request, Response};
 
 /// For all of one review's look-ups. Well inside the registration's 5 s, so that we get to say why.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn review(state: &State, body: &[u8]) -> Result<Vec<u8>, Rejection> {
     let mut request = Request::<Object>::parse(body)?;
-    let change = request.take_change();
+    let action = request.take_action();
     let review = Review { state, uid: &request.uid, namespace: &request.namespace };
-    let response = match &change {
-        Change::Create(workload) => review.create(workload).await?,
-        Change::Update { old, new } => review.update(old, new),
-        Change::Unreadable => {
-            review.conclude("skipped", &"", None, None);
+    let response = match &action {
+        Action::Create(workload) => review.create(workload).await?,
+        Action::Update { old, new } => review.update(old, new),
+        Action::Unreadable => {
+            review.conclude(Ending::Decided(Conclusion::Skipped), &"", None, None);
             Response::allow()
                 .with_warnings(["this workload cannot be read, so it is not placed".into()])
         }
-        Change::Irrelevant => Response::allow(),
+        Action::Irrelevant => Response::allow(),
     };
     Ok(response.to_review(&request.uid))
+}
+
+/// Why there is no decision. podplacer never guesses at a fact that it lacks.
+#[derive(Debug, thiserror::Error)]
+enum Undecided {
+    #[error("the policy has not been read yet")]
+    NoPolicy,
+    #[error("there is no cluster to ask")]
+    NoCluster,
+    #[error(transparent)]
+    Lookup(#[from] cluster::Error),
+}
+
+/// How a review ended, for the log and the metrics.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    Decided(Conclusion),
+    Restored,
+    Error,
 }
 
 struct Review<'a> {
@@ -40,39 +62,19 @@ struct Review<'a> {
 
 impl Review<'_> {
     async fn create(&self, workload: &Workload<'_>) -> Result<Response, Rejection> {
-        let undecided = |error: String| {
-            self.conclude("error", workload, None, Some(&error));
-            Rejection::Undecided(error)
+        let undecided = |cause: Undecided| {
+            self.conclude(Ending::Error, workload, None, Some(&cause.to_string()));
+            Rejection::Undecided(cause.to_string())
         };
-        let policy = self
-            .state
-            .policy
-            .get()
-            .ok_or_else(|| undecided("the policy has not been read yet".into()))?;
-        let (mut facts, deadline) = (Facts::default(), Instant::now() + LOOKUP_TIMEOUT);
-        let decision =
-            self.decide(&policy, workload, &mut facts, Options::default(), deadline).await;
-        let decision = decision.map_err(undecided)?;
+        let policy = self.state.policy.get().ok_or_else(|| undecided(Undecided::NoPolicy))?;
+        let decision = self.decide(&policy, workload).await.map_err(undecided)?;
+        self.count_rules(&decision);
 
-        let metrics = &self.state.metrics;
-        let mut warnings = decision.warnings();
-        if policy.has_audit_rules() {
-            let options = Options { audit: true, ..Options::default() };
-            match self.decide(&policy, workload, &mut facts, options, deadline).await {
-                Ok(audited) => warnings.extend(decision.audit(&audited).map(|audit| {
-                    audit.rules.iter().for_each(|rule| metrics.rule_audit_differences.count(rule));
-                    audit.to_string()
-                })),
-                // An audit rule must not be able to refuse a Pod.
-                Err(error) => warnings.push(format!("audit rules were not judged: {error}")),
-            }
-        }
-        decision.selection.rules().for_each(|rule| metrics.rule_applications.count(rule));
-        decision.conflicts.iter().for_each(|conflict| metrics.rule_conflicts.count(conflict.rule));
-
-        let denial = decision.denial();
+        let warnings: Vec<_> = decision.warnings().take(MAX_WARNINGS).collect();
+        let denial = decision.denial().map(ToString::to_string);
         let detail = denial.clone().or_else(|| (!warnings.is_empty()).then(|| warnings.join("; ")));
-        self.conclude(decision.outcome.name(), workload, Some(&decision), detail.as_deref());
+        let ending = Ending::Decided((&decision.outcome).into());
+        self.conclude(ending, workload, Some(&decision), detail.as_deref());
         let response = denial
             .map_or_else(|| Response::patch(patch(workload, &decision.placed)), Response::deny);
         Ok(response.with_warnings(warnings))
@@ -82,35 +84,54 @@ impl Review<'_> {
         &self,
         policy: &'p Policy,
         workload: &Workload<'_>,
-        facts: &mut Facts,
-        options: Options,
-        deadline: Instant,
-    ) -> Result<Decision<'p>, String> {
+    ) -> Result<Decision<'p>, Undecided> {
+        let (facts, options) =
+            (&mut Facts::default(), Options { audit: true, ..Options::default() });
         match self.state.policy.lookups() {
             Some(lookups) => {
-                let decision = lookups.decide(policy, workload, facts, options, deadline).await;
-                decision.map_err(|error| error.to_string())
+                let deadline = Instant::now() + LOOKUP_TIMEOUT;
+                Ok(lookups.decide(policy, workload, facts, options, deadline).await?)
             }
-            None => placement::decide(policy, workload, facts, options)
-                .map_err(|_| "there is no cluster to ask".into()),
+            None => {
+                placement::decide(policy, workload, facts, options).or(Err(Undecided::NoCluster))
+            }
+        }
+    }
+
+    fn count_rules(&self, decision: &Decision) {
+        let metrics = &self.state.metrics;
+        decision.selection.rules().for_each(|rule| metrics.rule_applications.count(rule));
+        decision.conflicts.iter().for_each(|conflict| metrics.rule_conflicts.count(conflict.rule));
+        if let Some(Notice::Audit(difference)) = decision.notices.last() {
+            difference.rules.iter().for_each(|rule| metrics.rule_audit_differences.count(rule));
         }
     }
 
     fn update(&self, old: &Workload, new: &Workload) -> Response {
-        let restored = placement::restore(old, new).map(|placed| patch(new, &placed));
-        let restored = restored.unwrap_or_default();
-        self.conclude(if restored.is_empty() { "unchanged" } else { "restored" }, new, None, None);
+        let restored =
+            Update::restored(old, new).map(|placed| patch(new, &placed)).unwrap_or_default();
+        let ending = if restored.is_empty() {
+            Ending::Decided(Conclusion::Unchanged)
+        } else {
+            Ending::Restored
+        };
+        self.conclude(ending, new, None, None);
         Response::patch(restored)
     }
 
     /// Counts the decision, and writes its one log line.
     fn conclude(
         &self,
-        outcome: &str,
+        ending: Ending,
         workload: &dyn Display,
         decision: Option<&Decision>,
         detail: Option<&str>,
     ) {
+        let outcome = match ending {
+            Ending::Decided(conclusion) => conclusion.into(),
+            Ending::Restored => "restored",
+            Ending::Error => "error",
+        };
         self.state.metrics.decisions.with([outcome]).inc();
         let selection = decision.map(|decision| &decision.selection);
         let identity = fmt::from_fn(|f| {
@@ -120,7 +141,7 @@ impl Review<'_> {
             selection.map_or(Ok(()), |it| joined(it.rules().map(|rule| &rule.name), ",").fmt(f))
         });
         let Self { uid, namespace, .. } = *self;
-        if outcome == "error" {
+        if ending == Ending::Error {
             tracing::error!(uid, namespace, %workload, %identity, %rules, outcome, detail, "decision");
         } else {
             tracing::info!(uid, namespace, %workload, %identity, %rules, outcome, detail, "decision");

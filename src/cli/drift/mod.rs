@@ -1,9 +1,5 @@
 //! `podplacer drift`: decides again for every live Pod, and reports those that would differ.
 
-mod remedy;
-mod report;
-mod scan;
-mod survey;
 mod text;
 
 use std::path::PathBuf;
@@ -12,12 +8,11 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::flags::ClusterFlags;
-use super::{Finding, input, output};
+use super::{Finding, output};
+use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::opt_in;
 use crate::engine::kubernetes::Selector;
-use report::Report;
-use scan::Scan;
-use survey::Survey;
+use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -60,24 +55,15 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     progress.enable_steady_tick(Duration::from_millis(100));
     let selector =
         opt_in::selector(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
-    let survey = Survey::take(&cluster, &policy, &selector).await?;
-    let mut scan = Scan::new(&cluster, &policy, &survey);
-    for namespace in survey.scopes() {
-        let mut pages = cluster.unfinished_pods(namespace);
-        while let Some(page) = pages.next_raw().await? {
-            for pod in page {
-                scan.judge(pod).await?;
-            }
-            progress.set_message(format!("{} Pods checked", scan.checked));
-        }
-    }
+    let show = |checked| progress.set_message(format!("{checked} Pods checked"));
+    let drift = cluster.drift(&policy, &selector, show).await?;
     drop(progress);
 
-    if survey.namespaces.is_empty() {
+    if drift.namespaces_checked == 0 {
         output::warn(format_args!("no namespace has opted in: none matches `{selector}`"));
     }
-    scan.notes.iter().for_each(output::warn);
-    let report = Report::new(scan, survey.namespaces.len(), &args.cluster.kubectl());
+    drift.warnings.iter().for_each(output::warn);
+    let report = DriftReport::new(drift, &args.cluster.kubectl());
     match args.output {
         Format::Text => output::print(text::render(&report, is_preview))?,
         Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,

@@ -2,14 +2,14 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::report::{Group, Pod, Report};
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
+use crate::engine::analysis::drift::{DriftReport, DriftedPod, Group};
 use crate::engine::text::{counted, joined, printable};
 
 /// One Deployment may have thousands. `-o json` lists them all.
 const PODS_SHOWN: usize = 10;
 
-pub fn render(report: &Report, is_preview: bool) -> impl Display {
+pub fn render(report: &DriftReport, is_preview: bool) -> impl Display {
     fmt::from_fn(move |f| {
         for group in &report.groups {
             write_group(f, group)?;
@@ -23,20 +23,20 @@ pub fn render(report: &Report, is_preview: bool) -> impl Display {
 }
 
 fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
-    let Group { namespace, owner, change, drifted, command } = group;
+    let Group { namespace, owner, difference, drifted, command } = group;
     let (kind, name) = (printable(&owner.kind), printable(&owner.name));
-    let rules = match &change.rules[..] {
+    let rules = match &difference.rules[..] {
         [] => "no rule".to_owned(),
         [rule] => format!("rule {rule}"),
         rules => format!("rules {}", joined(rules, ", ")),
     };
     writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({rules}){DIM:#}")?;
-    for (sign, style, settings) in [('-', RED, &change.remove), ('+', GREEN, &change.add)] {
+    for (sign, style, settings) in [('-', RED, &difference.remove), ('+', GREEN, &difference.add)] {
         for setting in settings {
             writeln!(f, "  {style}{sign} {}{style:#}", printable(setting))?;
         }
     }
-    if let Some(denial) = &change.denial {
+    if let Some(denial) = &difference.denial {
         writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", printable(denial))?;
     } else if !drifted.any_node_fits {
         writeln!(f, "  {YELLOW}! no current node fits, so a new Pod would be Pending{YELLOW:#}")?;
@@ -59,7 +59,10 @@ fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
     writeln!(f)
 }
 
-fn write_pod(f: &mut Formatter, Pod { name, node, misfits, .. }: &Pod) -> fmt::Result {
+fn write_pod(
+    f: &mut Formatter,
+    DriftedPod { name, node, misfits, .. }: &DriftedPod,
+) -> fmt::Result {
     match node {
         None => writeln!(f, "  {name} has no node yet"),
         Some(node) if misfits.is_empty() => writeln!(f, "  {name} is on {node}, which still fits"),
@@ -70,7 +73,7 @@ fn write_pod(f: &mut Formatter, Pod { name, node, misfits, .. }: &Pod) -> fmt::R
     }
 }
 
-fn write_summary(f: &mut Formatter, report: &Report) -> fmt::Result {
+fn write_summary(f: &mut Formatter, report: &DriftReport) -> fmt::Result {
     let checked = counted(report.pods_checked, "Pod");
     let namespaces = counted(report.namespaces_checked, "namespace");
     if report.groups.is_empty() {

@@ -1,28 +1,26 @@
-//! `podplacer explain`. `judge` has the server's code decide, `report` and the modules of its
-//! parts put the decision's own trace into words, and `text` lays them out.
+//! `podplacer explain`.
 
-mod judge;
-mod nodes;
-mod report;
-mod rules;
 mod text;
-mod values;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::ensure;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::flags::{self, ClusterFlags, TargetFlags};
-use super::{Finding, input, output};
-use crate::cluster::Lookups;
-use crate::engine::kubernetes::Kind;
+use super::{Finding, output};
+use crate::cluster::{Lookups, patient_deadline};
+use crate::engine::analysis::explain::{Explanation, Surroundings};
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::kubernetes::{Facts, Kind, NamespaceFacts, Node};
+use crate::engine::placement::Options;
+use crate::engine::policy::Policy;
 use crate::engine::text::joined;
 use crate::engine::yaml::Source;
-use crate::offline::manifests::Manifests;
-use judge::{Judge, Live};
-use report::Report;
+use crate::offline::input;
+use crate::offline::manifests::{Creates, FuturePod, Manifests};
+use text::Page;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -75,16 +73,41 @@ fn object(text: &str) -> Result<(Kind, String), &'static str> {
     Ok((kind, flags::name(name)?))
 }
 
+/// What the flags point at, once it has been read.
+struct Inputs {
+    policy: Policy,
+    manifests: Manifests,
+    /// `None` if they are not known.
+    nodes: Option<Vec<Node>>,
+    live: Option<Live>,
+}
+
+struct Live {
+    lookups: Lookups,
+    /// The namespace that podplacer runs in.
+    home: String,
+    /// The workload's, if it may be read.
+    namespace: Option<Arc<NamespaceFacts>>,
+}
+
 pub async fn run(args: &Args) -> anyhow::Result<Finding> {
-    let judge = match &args.object {
+    let inputs = match &args.object {
         Some((kind, name)) => from_cluster(args, *kind, name).await?,
         None => from_files(args)?,
     };
 
     let (mut reports, mut objects) = (Vec::new(), Vec::new());
-    for manifest in judge.manifests.all() {
-        let (report, object) = judge.explain(manifest).await?;
-        reports.extend(report);
+    for manifest in inputs.manifests.all() {
+        let mut object = manifest.object.clone();
+        match inputs.manifests.creates_apart(manifest)? {
+            Creates::Nothing => {}
+            Creates::Invalid(reason) => reports.push(manifest.explain_invalid(reason)),
+            Creates::Pod(pod) => {
+                let report;
+                (report, object) = inputs.explain(&pod).await?;
+                reports.push(report);
+            }
+        }
         objects.push(object);
     }
     if reports.is_empty() {
@@ -93,17 +116,41 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
         );
     }
     match args.output {
-        Format::Text => output::print(joined(&reports, "\n"))?,
+        Format::Text => output::print(joined(reports.iter().map(Page), "\n"))?,
         Format::Json => output::print(format_args!("{:#}\n", json!({"workloads": reports})))?,
         Format::Yaml => {
-            reports.iter().for_each(text::diagnose);
+            reports.iter().map(Page).for_each(text::diagnose);
             output::print(serde_saphyr::to_string_multiple(&objects)?)?;
         }
     }
-    Ok(if reports.iter().any(Report::is_refused) { Finding::Some } else { Finding::None })
+    Ok(if reports.iter().any(|it| it.outcome.is_refusal()) { Finding::Some } else { Finding::None })
 }
 
-fn from_files(args: &Args) -> anyhow::Result<Judge> {
+impl Inputs {
+    /// Has the server's own code decide, with facts from the cluster or the files.
+    async fn explain(&self, pod: &FuturePod<'_>) -> anyhow::Result<(Explanation, Value)> {
+        let (policy, workload) = (&self.policy, pod.workload()?);
+        let namespace = match &self.live {
+            Some(live) => live.namespace.clone(),
+            None => self.manifests.namespace(&workload.namespace)?.map(Arc::new),
+        };
+        let home = self.live.as_ref().map(|live| live.home.as_str());
+        let opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
+        let facts = &mut Facts { namespace, ..pod.facts() };
+        let options = Options { trace: true, audit: true, ..pod.options() };
+        let mut assumptions = pod.assumptions(policy);
+        let decision = match &self.live {
+            Some(live) => {
+                live.lookups.decide(policy, &workload, facts, options, patient_deadline()).await?
+            }
+            None => self.manifests.decide(policy, &workload, facts, options, &mut assumptions)?,
+        };
+        let around = Surroundings { opt_in, nodes: self.nodes.as_deref(), assumptions };
+        Ok(pod.explain(&workload, &decision, around)?)
+    }
+}
+
+fn from_files(args: &Args) -> anyhow::Result<Inputs> {
     let sources = input::sources(&args.files)?;
     let policy = input::policy(&args.policy)?;
     let mut manifests = Manifests::new(args.namespace.as_deref().unwrap_or("default"));
@@ -113,10 +160,10 @@ fn from_files(args: &Args) -> anyhow::Result<Judge> {
     // Most likely, the command before us in a pipe failed.
     ensure!(!manifests.all().is_empty(), "the manifests are empty");
     let nodes = Some(manifests.nodes()?).filter(|nodes| !nodes.is_empty());
-    Ok(Judge { policy, manifests, nodes, live: None })
+    Ok(Inputs { policy, manifests, nodes, live: None })
 }
 
-async fn from_cluster(args: &Args, kind: Kind, name: &str) -> anyhow::Result<Judge> {
+async fn from_cluster(args: &Args, kind: Kind, name: &str) -> anyhow::Result<Inputs> {
     let given = (!args.policy.is_empty()).then(|| input::policy(&args.policy)).transpose()?;
     let cluster = args.cluster.connect().await?;
     let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
@@ -133,5 +180,5 @@ async fn from_cluster(args: &Args, kind: Kind, name: &str) -> anyhow::Result<Jud
     let lookups = Lookups::new(&cluster, &Arc::default());
     let home = args.cluster.policy_namespace().to_owned();
     let live = Live { lookups, home, namespace: namespace.ok().map(Arc::new) };
-    Ok(Judge { policy, manifests, nodes, live: Some(live) })
+    Ok(Inputs { policy, manifests, nodes, live: Some(live) })
 }

@@ -1,14 +1,13 @@
 //! A report for people: a few aligned sections, and the result last, where the eye ends up.
 
 use std::fmt::{self, Display, Formatter};
+use std::ops::Deref;
 
 use anstyle::Style;
 
-use super::nodes::Nodes;
-use super::report::Report;
-use super::rules;
-use super::values::Status;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
+use crate::engine::analysis::Conclusion;
+use crate::engine::analysis::explain::{Explanation, Nodes, Status, Title, shortlist};
 use crate::engine::text::{Text, joined, printable};
 
 const PLAIN: Style = Style::new();
@@ -31,7 +30,18 @@ impl Row {
     }
 }
 
-impl Display for Report {
+#[derive(Clone, Copy)]
+pub struct Page<'a>(pub &'a Explanation);
+
+impl Deref for Page<'_> {
+    type Target = Explanation;
+
+    fn deref(&self) -> &Explanation {
+        self.0
+    }
+}
+
+impl Display for Page<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "{BOLD}{}{BOLD:#}", self.title())?;
         if let Some(node) = &self.node {
@@ -53,18 +63,18 @@ impl Display for Report {
         for warning in &self.warnings {
             writeln!(f, "  {style}warning{style:#}: {}", printable(warning))?;
         }
-        let style = if self.is_refused() { RED.bold() } else { BOLD };
+        let style = if self.outcome.is_refusal() { RED.bold() } else { BOLD };
         writeln!(f, "  {style}Result:{style:#} {}", printable(self.result()))
     }
 }
 
 /// For `-o yaml`, whose standard output has no room for these.
-pub fn diagnose(report: &Report) {
+pub fn diagnose(report: Page) {
     let title = report.title();
     for warning in &report.warnings {
         output::warn(format_args!("{title}: {}", printable(warning)));
     }
-    if report.is_refused() {
+    if report.outcome.is_refusal() {
         output::error(format_args!("{title}: {}", printable(report.result())));
     }
 }
@@ -82,9 +92,10 @@ fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
     })
 }
 
-impl Report {
+impl Page<'_> {
     fn title(&self) -> String {
-        printable(format_args!("{} {}/{}", self.kind, self.namespace, self.name))
+        let Title { kind, namespace, name } = &self.title;
+        printable(format_args!("{kind} {namespace}/{name}"))
     }
 
     fn identity_rows(&self) -> Vec<Row> {
@@ -108,7 +119,7 @@ impl Report {
     }
 
     fn rule_rows(&self) -> Vec<Row> {
-        let (shown, summary) = rules::shortlist(&self.rules);
+        let (shown, summary) = shortlist(&self.rules);
         let several_policies = self.rules.iter().any(|rule| rule.policy != self.rules[0].policy);
         let rows = shown.into_iter().map(|rule| {
             let (style, mark) = if rule.applies { (GREEN, '✓') } else { (PLAIN, '✗') };
@@ -140,20 +151,22 @@ impl Report {
             (added, removed) => format!("{added} to add, {removed} to remove"),
         };
         let outcome = match self.opted_in {
-            Some(false) if self.outcome != "invalid" => {
+            Some(false) if self.outcome != Conclusion::Invalid => {
                 format!(
                     "left alone. In a namespace that has opted in, it would be {}",
                     self.outcome
                 )
             }
-            _ if self.exists && matches!(self.outcome, "patched" | "denied") => {
+            _ if self.exists
+                && matches!(self.outcome, Conclusion::Patched | Conclusion::Denied) =>
+            {
                 format!("this Pod stays as it is. A new one would be {}", self.outcome)
             }
-            _ => self.outcome.to_owned(),
+            _ => self.outcome.to_string(),
         };
         match (self.outcome, &self.reason) {
-            ("patched", Some(reason)) => format!("{outcome} ({changes}; {reason})"),
-            ("patched", None) => format!("{outcome} ({changes})"),
+            (Conclusion::Patched, Some(reason)) => format!("{outcome} ({changes}; {reason})"),
+            (Conclusion::Patched, None) => format!("{outcome} ({changes})"),
             (_, Some(reason)) => format!("{outcome} ({reason})"),
             _ if self.rules.iter().any(|rule| rule.applies) => outcome,
             _ => format!("{outcome} (no rule applies)"),

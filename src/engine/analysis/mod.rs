@@ -1,4 +1,9 @@
 //! Questions about a policy, answered as data for a command to print.
 
+mod conclusion;
+pub mod drift;
+pub mod explain;
 pub mod lint;
 pub mod opt_in;
+
+pub use conclusion::Conclusion;

@@ -1,13 +1,24 @@
 //! What podplacer must know of Kubernetes: its objects, and its own logic for them.
 
+mod affinity;
+mod demands;
 mod facts;
 mod labels;
+mod namespace;
+mod node;
+mod node_set;
+mod patch;
 mod scheduling;
+mod toleration;
 mod workload;
 
-pub use facts::*;
-pub use labels::syntax::Syntax;
-pub use labels::*;
-pub use scheduling::affinity::MAX_TERMS;
-pub use scheduling::*;
-pub use workload::*;
+pub use affinity::{Preference, Required, Term};
+pub use facts::{DeploymentRef, Facts, Need, OwnerFacts};
+pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_api};
+pub use namespace::{NamespaceFacts, SkippedAnnotation};
+pub use node::Node;
+pub use node_set::{MAX_TERMS, NodeSet};
+pub use patch::{Patch, PatchWriter};
+pub use scheduling::{Scheduling, os_named_by};
+pub use toleration::{EFFECTS, OPERATORS, Toleration, TolerationPart};
+pub use workload::{Kind, Object, OwnerRef, Workload};

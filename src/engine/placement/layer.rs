@@ -1,75 +1,116 @@
-//! Rules against each other: the later one wins.
+//! Rules against each other: the later one wins. Every step goes from the last rule to the first,
+//! so that each value is looked at once.
 
-use super::select::Applying;
-use crate::engine::kubernetes::{Labels, Required, Setting};
+use std::borrow::Borrow;
+use std::collections::HashMap;
+
+use super::{Layer, Supplied};
+use crate::engine::fields::{Constraint, Merge, Offer, Record, Setting};
+use crate::engine::kubernetes::{MAX_TERMS, NodeSet, Scheduling};
 use crate::engine::policy::Rule;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Rule,
-    Deployment,
-    Namespace,
-}
-
-#[derive(Clone)]
-pub struct Supplied<'p> {
-    pub rule: &'p Rule,
-    pub origin: Origin,
-    pub setting: Setting,
-}
+/// A value is compared one by one with this many later ones. With the rest it is compared as a whole.
+const RIVALS: usize = 64;
 
 #[derive(Default)]
 pub struct Layers<'p> {
     /// What the rules ask for in the end, in their order.
     pub won: Vec<Supplied<'p>>,
-    /// What gave way, and to which rule.
+    /// What gave way, and to which rule, in the same order.
     pub lost: Vec<(Supplied<'p>, &'p Rule)>,
 }
 
+/// One value on its way through layering.
+struct Contender<'a, 'p> {
+    supplied: &'a Supplied<'p>,
+    layer: usize,
+    lost_to: Option<&'p Rule>,
+}
+
 impl<'p> Layers<'p> {
-    pub(super) fn of(applying: &[Applying<'p>]) -> Self {
-        let mut layers = Self::default();
-        for Applying { rule, supplies, .. } in applying {
-            let displaced = layers.won.extract_if(.., |earlier| {
-                rule.replace.contains(&earlier.setting.field())
-                    || supplies.iter().any(|later| later.setting.displaces(&earlier.setting))
-            });
-            layers.lost.extend(displaced.map(|earlier| (earlier, *rule)));
-            layers.won.extend_from_slice(supplies);
+    pub fn of(layers: &[impl Borrow<Layer<'p>>]) -> Self {
+        let mut last_first = displace_by_slot(layers);
+        displace_by_contradiction(&mut last_first);
+        let mut result = Self::default();
+        for Contender { supplied, lost_to, .. } in last_first.into_iter().rev() {
+            match lost_to {
+                Some(winner) => result.lost.push((supplied.clone(), winner)),
+                None => result.won.push(supplied.clone()),
+            }
         }
-        layers.settle_affinities();
-        layers
+        result
     }
 
-    /// Values that agree in pairs can still leave no node together: `In [a, b]`, `In [b, c]` and
-    /// `In [a, c]`. Going backwards, drops each that contradicts what later rules ask for.
-    fn settle_affinities(&mut self) {
-        if !self.won.iter().any(|supplied| matches!(supplied.setting, Setting::Required(_))) {
-            return;
+    /// What a Pod with no placement of its own would get.
+    pub fn alone(&self) -> Scheduling {
+        let nothing = Scheduling::default();
+        Merge::of(&nothing, &Record::default(), &nothing, &self.offers()).result
+    }
+
+    pub(super) fn offers(&self) -> Vec<Offer<'_, Setting>> {
+        let offers = self.won.iter().enumerate().map(|(position, supplied)| Offer {
+            position,
+            value: &*supplied.setting,
+            on_conflict: supplied.rule.on_conflict,
+        });
+        offers.collect()
+    }
+}
+
+/// A value gives way to the nearest later layer that fills its slot, or replaces its field.
+fn displace_by_slot<'a, 'p>(layers: &'a [impl Borrow<Layer<'p>>]) -> Vec<Contender<'a, 'p>> {
+    let (mut entries, mut filled, mut replaced) = (Vec::new(), HashMap::new(), HashMap::new());
+    for (position, layer) in layers.iter().map(Borrow::borrow).enumerate().rev() {
+        for supplied in layer.supplies.iter().rev() {
+            let setting = &supplied.setting;
+            let claims =
+                [setting.slot().and_then(|it| filled.get(&it)), replaced.get(setting.field())];
+            let nearest = claims.into_iter().flatten().min();
+            let lost_to = nearest.map(|later: &usize| layers[*later].borrow().rule);
+            entries.push(Contender { supplied, layer: position, lost_to });
         }
-        let (mut selector, mut required) = (Labels::new(), None::<Required>);
-        // The nearest later rule with an affinity, or else the last with a selector.
-        let mut winner = None::<&Rule>;
-        for position in (0..self.won.len()).rev() {
-            let Supplied { rule, setting, .. } = &self.won[position];
-            let (mut with_selector, mut with_required) = (selector.clone(), required.clone());
-            match (setting, &required) {
-                (Setting::Selector(key, value), _) => {
-                    drop(with_selector.insert(key.clone(), value.clone()))
-                }
-                (Setting::Required(ours), None) => with_required = Some(ours.clone()),
-                // Too many terms is a conflict with the workload, and not ours to settle.
-                (Setting::Required(ours), Some(later)) => {
-                    with_required = later.and(ours).or(with_required)
-                }
-                _ => continue,
-            }
-            if with_required.as_ref().is_none_or(|all| !all.contradicts(None, &with_selector)) {
-                (selector, required) = (with_selector, with_required);
-                winner = winner.filter(|_| matches!(setting, Setting::Selector(..))).or(Some(rule));
-            } else if let Some(winner) = winner {
-                self.lost.push((self.won.remove(position), winner));
+        if position > 0 {
+            filled.extend(layer.settings().filter_map(|it| Some((it.slot()?, position))));
+            replaced.extend(layer.replaces.iter().map(|field| (*field, position)));
+        }
+    }
+    entries
+}
+
+/// A selector or required affinity gives way to a later one that contradicts it. It also gives way
+/// to all the later ones together, since values that agree in pairs can still leave no node:
+/// `In [a, b]`, `In [b, c]` and `In [a, c]`.
+fn displace_by_contradiction<'p>(last_first: &mut [Contender<'_, 'p>]) {
+    // Selectors contradict each other only in the same slot.
+    let is_label = |it: Constraint| matches!(it, Constraint::Label(..));
+    if last_first.iter().filter_map(|it| it.supplied.setting.constraint()).all(is_label) {
+        return;
+    }
+    let mut together = NodeSet::all();
+    // The nearest later rule with an affinity, or else the last with a selector.
+    let mut winner = None;
+    let mut later = Vec::<(NodeSet, &Contender)>::new();
+    for entry in last_first {
+        let Some(constraint) = entry.supplied.setting.constraint() else { continue };
+        let nodes = constraint.nodes();
+        if entry.lost_to.is_none() {
+            let fits = !together.is_emptied_by(&nodes);
+            // If it fits all that has won, only a value that has lost can still contradict it.
+            let rivals = later.iter().rev().take(RIVALS);
+            let rival = rivals
+                .filter(|(_, rival)| {
+                    rival.layer != entry.layer && (!fits || rival.lost_to.is_some())
+                })
+                .find(|(theirs, _)| nodes.is_emptied_by(theirs));
+            entry.lost_to =
+                rival.map(|(_, rival)| rival.supplied.rule).or(winner.filter(|_| !fits));
+            // Too large a product is a conflict with the workload, and not ours to settle.
+            let is_small = together.growth(&nodes).is_none_or(|it| it.terms_after <= MAX_TERMS);
+            if fits && is_small && entry.lost_to.is_none() {
+                together.narrow(&nodes);
+                winner = winner.filter(|_| is_label(constraint)).or(Some(entry.supplied.rule));
             }
         }
+        later.push((nodes, entry));
     }
 }

@@ -1,24 +1,12 @@
 //! Which rules apply to a workload.
 
-use super::Options;
-use super::layer::{Origin, Supplied};
-use crate::engine::kubernetes::{Facts, Need, Setting, Workload};
-use crate::engine::policy::{Condition, Identity, Policy, Rule, Subject};
+use std::collections::HashMap;
+
+use super::{Layer, Question};
+use crate::engine::fields::Setting;
+use crate::engine::kubernetes::{Need, Scheduling};
+use crate::engine::policy::{Condition, Identity, Rule, Subject};
 use crate::engine::text::Text;
-
-/// A rule that applies, and all that it supplies, inherited values included.
-pub struct Applying<'p> {
-    pub rule: &'p Rule,
-    pub supplies: Vec<Supplied<'p>>,
-    /// What it could not inherit.
-    pub notes: Vec<String>,
-}
-
-impl Applying<'_> {
-    fn os(&self) -> Option<&Text> {
-        self.supplies.iter().rev().find_map(|supplied| supplied.setting.os())
-    }
-}
 
 /// Why a rule does not apply.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,31 +33,27 @@ pub struct Verdict<'p> {
 pub struct Selection<'p> {
     /// What each document takes the workload for.
     pub identities: Vec<Option<Identity<'p>>>,
-    pub applying: Vec<Applying<'p>>,
-    /// One for every rule of the policy if [`Options::trace`] is set, else none.
+    pub applying: Vec<Layer<'p>>,
+    /// One for every rule of the policy if the decision is traced, else none.
     pub verdicts: Vec<Verdict<'p>>,
 }
 
 impl<'p> Selection<'p> {
-    /// `os` is the one that the workload declares.
-    pub(super) fn of(
-        policy: &'p Policy,
-        workload: &Workload,
-        os: Option<&Text>,
-        facts: &Facts,
-        options: Options,
-    ) -> Result<Self, Need> {
+    pub(super) fn of(question: Question<'_, 'p>, own: &Scheduling) -> Result<Self, Need> {
+        let Question { policy, workload, facts, options, .. } = question;
+        let os = workload.os_name.as_deref().or_else(|| own.os());
+        let anonymous = Subject { workload, own, os, identity: None, facts };
         let mut selection = Self::default();
-        let mut first_need = None;
+        let mut needed = None::<Need>;
         for document in &policy.documents {
-            let anonymous = Subject { workload, os, identity: None, facts };
             let identity = Identity::of(document, &anonymous);
-            let subject = Subject { identity: identity.as_ref(), ..anonymous };
-            let mut consider = |rule| {
-                if let Err(need) = selection.consider(rule, &subject, options) {
-                    first_need.get_or_insert(need);
-                }
-            };
+            let subject = anonymous.identified_as(identity.as_ref());
+            let mut consider =
+                |rule| match (selection.consider(rule, &subject, question), &mut needed) {
+                    (Ok(()), _) => {}
+                    (Err(need), Some(first)) => first.include(need),
+                    (Err(need), None) => needed = Some(need),
+                };
             if options.trace {
                 document.rules.iter().for_each(&mut consider);
             } else {
@@ -78,7 +62,7 @@ impl<'p> Selection<'p> {
             selection.identities.push(identity);
         }
         // A skipped workload must not wait for a look-up, nor fail with it.
-        if let Some(need) = first_need.filter(|_| selection.skipped_by().is_none()) {
+        if let Some(need) = needed.filter(|_| selection.skipped_by().is_none()) {
             return Err(need);
         }
         selection.keep_one_os();
@@ -86,7 +70,7 @@ impl<'p> Selection<'p> {
     }
 
     pub fn rules(&self) -> impl DoubleEndedIterator<Item = &'p Rule> + Clone {
-        self.applying.iter().map(|applying| applying.rule)
+        self.applying.iter().map(|layer| layer.rule)
     }
 
     pub fn identity(&self) -> Option<&Identity<'p>> {
@@ -101,17 +85,18 @@ impl<'p> Selection<'p> {
         &mut self,
         rule: &'p Rule,
         subject: &Subject,
-        options: Options,
+        question: Question,
     ) -> Result<(), Need> {
-        let mut miss = out_of_scope(rule, subject, options)?;
+        let is_left_out = rule.audit && !question.enforces_audit_rules;
+        let mut miss = if is_left_out { Some(Miss::Audit) } else { out_of_scope(rule, subject)? };
         if miss.is_none() {
-            let applying = inherit(rule, subject.facts)?;
-            miss = other_os(applying.os(), subject.os);
+            let layer = Layer::of(rule, subject.facts)?;
+            miss = other_os(layer.os(), subject.os);
             if miss.is_none() {
-                self.applying.push(applying);
+                self.applying.push(layer);
             }
         }
-        if options.trace {
+        if question.options.trace {
             let conditions = rule.matcher.conditions().iter();
             let failed = conditions.filter(|condition| condition.holds(subject) == Ok(false));
             let failed = failed.map(|it| (it, it.observed(subject))).collect();
@@ -122,25 +107,20 @@ impl<'p> Selection<'p> {
 
     /// A workload that declares no OS takes that of the last rule to select one.
     fn keep_one_os(&mut self) {
-        let os = self.applying.iter().rev().find_map(Applying::os).cloned();
-        self.applying.retain(|applying| {
-            let Some(miss) = other_os(applying.os(), os.as_ref()) else {
-                return true;
-            };
-            let mut verdicts = self.verdicts.iter_mut();
-            if let Some(verdict) = verdicts.find(|it| std::ptr::eq(it.rule, applying.rule)) {
-                verdict.miss = Some(miss);
-            }
-            false
+        let os = self.applying.iter().rev().find_map(Layer::os).map(Text::from);
+        let mut misses = HashMap::new();
+        self.applying.retain(|layer| {
+            let miss = other_os(layer.os(), os.as_deref());
+            miss.map(|miss| misses.insert(std::ptr::from_ref(layer.rule), miss)).is_none()
         });
+        for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.miss.is_none()) {
+            verdict.miss = misses.remove(&std::ptr::from_ref(verdict.rule));
+        }
     }
 }
 
 /// Any certain reason for a miss comes before any look-up.
-fn out_of_scope(rule: &Rule, subject: &Subject, options: Options) -> Result<Option<Miss>, Need> {
-    if rule.audit && !options.audit {
-        return Ok(Some(Miss::Audit));
-    }
+fn out_of_scope(rule: &Rule, subject: &Subject) -> Result<Option<Miss>, Need> {
     let matches = rule.matcher.holds(subject);
     if matches == Ok(false) {
         return Ok(Some(Miss::Unmatched));
@@ -155,31 +135,7 @@ fn out_of_scope(rule: &Rule, subject: &Subject, options: Options) -> Result<Opti
     matches.and(excepted).map(|_| None)
 }
 
-fn other_os(rule: Option<&Text>, workload: Option<&Text>) -> Option<Miss> {
+fn other_os(rule: Option<&str>, workload: Option<&str>) -> Option<Miss> {
     let (rule, workload) = rule.zip(workload).filter(|(rule, workload)| rule != workload)?;
-    Some(Miss::OtherOs { rule: rule.clone(), workload: workload.clone() })
-}
-
-fn inherit<'p>(rule: &'p Rule, facts: &Facts) -> Result<Applying<'p>, Need> {
-    let (mut supplies, mut notes) = (Vec::<Supplied>::new(), Vec::new());
-    let mut lay = |origin, settings: &[Setting]| {
-        supplies.retain(|under| !settings.iter().any(|over| over.displaces(&under.setting)));
-        supplies.extend(settings.iter().map(|it| Supplied { rule, origin, setting: it.clone() }));
-    };
-    let name = &rule.name;
-    if let Some(deployment) = &rule.inherit_deployment {
-        match facts.deployment(deployment)? {
-            Some(found) => lay(Origin::Deployment, &found.0),
-            None => notes.push(format!(
-                "rule {name} inherits from Deployment {deployment}, which does not exist"
-            )),
-        }
-    }
-    if rule.inherit_namespace {
-        let namespace = facts.namespace()?;
-        lay(Origin::Namespace, &namespace.settings);
-        notes.extend(namespace.faults.iter().map(|fault| format!("rule {name}: {fault}")));
-    }
-    lay(Origin::Rule, &rule.settings);
-    Ok(Applying { rule, supplies, notes })
+    Some(Miss::OtherOs { rule: rule.into(), workload: workload.into() })
 }

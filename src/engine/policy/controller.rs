@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 use std::sync::LazyLock;
 
-use super::pattern::Glob;
-use super::{Fact, Match, compile};
+use super::{Attribute, Match, compile};
+use crate::engine::pattern::Glob;
 use crate::engine::text::Text;
 use crate::engine::yaml::{self, Source};
 
@@ -24,11 +24,11 @@ impl Controller {
     }
 
     /// Where the shard, the build or the run is read.
-    pub fn sources(&self, fact: Fact) -> &[ValueSource] {
-        match fact {
-            Fact::Shard => &self.shard,
-            Fact::Build => &self.build,
-            Fact::Run => &self.run,
+    pub fn sources(&self, attribute: Attribute) -> &[ValueSource] {
+        match attribute {
+            Attribute::Shard => &self.shard,
+            Attribute::Build => &self.build,
+            Attribute::Run => &self.run,
             _ => &[],
         }
     }

@@ -1,7 +1,8 @@
 //! A policy as it is written. The doc comments here become the JSON Schema's descriptions.
 //!
-//! These types are our own because k8s-openapi's ignore unknown fields, so that `efect:` would
-//! silently widen a toleration.
+//! Each type has the name of its checked counterpart, and is always used as `file::Name`. They are
+//! our own because k8s-openapi's ignore unknown fields, so that `efect:` would silently widen
+//! a toleration.
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
@@ -157,14 +158,14 @@ pub struct Affinity {
 #[serde(deny_unknown_fields)]
 pub struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    pub required: Option<At<NodeSelector>>,
+    pub required: Option<At<Required>>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
     pub preferred: Option<Vec<Preference>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct NodeSelector {
+pub struct Required {
     pub node_selector_terms: Option<Vec<At<Term>>>,
 }
 
@@ -200,11 +201,11 @@ pub struct Controller {
     /// The first that matches wins. A name may repeat.
     pub components: Vec<Component>,
     /// Where the shard is read: the first source that is not empty wins.
-    pub shard: Option<Vec<At<Source>>>,
+    pub shard: Option<Vec<At<ValueSource>>>,
     /// Where the build is read.
-    pub build: Option<Vec<At<Source>>>,
+    pub build: Option<Vec<At<ValueSource>>>,
     /// Where the run is read.
-    pub run: Option<Vec<At<Source>>>,
+    pub run: Option<Vec<At<ValueSource>>>,
     /// False for a controller that replaces a Job which differs from the one it made.
     pub patch_jobs: Option<bool>,
     /// The default for rules that name this controller.
@@ -222,7 +223,7 @@ pub struct Component {
 /// One of `label`, `annotation`, `env` and `flag`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Source {
+pub struct ValueSource {
     pub label: Option<Word>,
     pub annotation: Option<Word>,
     pub env: Option<Word>,

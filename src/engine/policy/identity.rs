@@ -3,8 +3,9 @@
 
 use std::fmt::{self, Display};
 
-use crate::engine::kubernetes::{Operator, Selector, Workload};
-use crate::engine::policy::{Component, Controller, Document, Fact, Subject, ValueSource};
+use super::subject::Identified;
+use super::{Attribute, Component, Controller, Document, Subject, ValueSource};
+use crate::engine::kubernetes::{Operator, Selector};
 use crate::engine::text::{Text, joined};
 
 pub struct Identity<'p> {
@@ -16,7 +17,7 @@ pub struct Identity<'p> {
 }
 
 pub struct Found<'p> {
-    pub fact: Fact,
+    pub attribute: Attribute,
     /// More than one for a controller that serves `key in (a,b)`.
     pub values: Vec<Text>,
     pub source: &'p ValueSource,
@@ -29,17 +30,15 @@ impl<'p> Identity<'p> {
             let mut components = controller.components.iter();
             Some((controller, components.find(|it| it.matcher.holds(subject) == Ok(true))?))
         })?;
-        let details = [Fact::Shard, Fact::Build, Fact::Run].into_iter().filter_map(|fact| {
-            controller.sources(fact).iter().find_map(|source| {
-                let values = read(source, subject.workload);
-                (!values.is_empty()).then_some(Found { fact, values, source })
-            })
-        });
+        let details = [Attribute::Shard, Attribute::Build, Attribute::Run].into_iter().filter_map(
+            |attribute| {
+                controller.sources(attribute).iter().find_map(|source| {
+                    let values = read(source, subject);
+                    (!values.is_empty()).then_some(Found { attribute, values, source })
+                })
+            },
+        );
         Some(Self { controller, component, details: details.collect() })
-    }
-
-    pub fn found(&self, fact: Fact) -> Option<&Found<'p>> {
-        self.details.iter().find(|found| found.fact == fact)
     }
 
     /// The identity for a log, which may hold nothing from a Pod's environment or arguments.
@@ -51,28 +50,42 @@ impl<'p> Identity<'p> {
                 ValueSource::Env(_) | ValueSource::Flag { .. }
                     if !self.controller.is_built_in() =>
                 {
-                    write!(f, " {}=<{}>", found.fact.field(), found.source)
+                    write!(f, " {}=<{}>", found.attribute.field(), found.source)
                 }
-                _ => write!(f, " {}={}", found.fact.field(), joined(&found.values, ",")),
+                _ => write!(f, " {}={}", found.attribute.field(), joined(&found.values, ",")),
             })
         })
     }
 }
 
-fn read(source: &ValueSource, workload: &Workload) -> Vec<Text> {
+impl Identified for Identity<'_> {
+    fn values(&self, attribute: Attribute) -> &[Text] {
+        match attribute {
+            Attribute::Controller => std::slice::from_ref(&self.controller.name),
+            Attribute::Component => std::slice::from_ref(&self.component.name),
+            _ => self
+                .details
+                .iter()
+                .find(|it| it.attribute == attribute)
+                .map_or(&[], |it| &it.values),
+        }
+    }
+}
+
+fn read(source: &ValueSource, Subject { workload, own, .. }: &Subject) -> Vec<Text> {
     let non_empty = |value: &Text| !value.is_empty();
     let one = |value: Option<Text>| value.filter(non_empty).into_iter().collect::<Vec<_>>();
     let mut containers = workload.containers.iter();
     match source {
         ValueSource::Label(key) => one(workload.labels.get(key).cloned()),
-        ValueSource::Annotation(key) => one(workload.annotation(key).map(Text::from)),
+        ValueSource::Annotation(key) => one(own.annotations.get(key).cloned()),
         ValueSource::Env(name) => one(containers.find_map(|it| it.env(name).filter(non_empty))),
         ValueSource::Flag { flag, key } => {
             let values_in = |text: &str| match key {
                 None => one(Some(text.into())),
                 Some(key) => Selector::readable_parts(text)
                     .filter(|it| it.operator == Operator::In && key.matches(&it.key))
-                    .flat_map(|it| it.values)
+                    .flat_map(|it| it.values.to_vec())
                     .filter(non_empty)
                     .collect(),
             };

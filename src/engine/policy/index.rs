@@ -5,13 +5,13 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
-use super::{Condition, Fact, Rule, Subject};
+use super::{Attribute, Condition, Rule, Subject};
 use crate::engine::kubernetes::Operator;
 
 /// Something that a workload has or lacks.
 #[derive(Hash)]
-enum Key<'a> {
-    Fact(Fact, &'a str),
+enum IndexKey<'a> {
+    Attribute(Attribute, &'a str),
     Label(&'a str, &'a str),
     HasLabel(&'a str),
 }
@@ -23,7 +23,7 @@ pub struct Index {
     filed: Vec<(u64, usize)>,
     unfiled: Vec<usize>,
     /// What is worth reading from a workload.
-    facts: Vec<Fact>,
+    attributes: Vec<Attribute>,
     labels: bool,
 }
 
@@ -35,7 +35,7 @@ impl Index {
             *sharers.entry(index.hasher.hash_one(key)).or_default() += 1;
         }
         for (position, rule) in rules.iter().enumerate() {
-            let crowd = |keys: &Vec<Key>| -> usize {
+            let crowd = |keys: &Vec<IndexKey>| -> usize {
                 keys.iter().map(|key| sharers[&index.hasher.hash_one(key)]).sum()
             };
             match filings(rule).into_iter().min_by_key(crowd) {
@@ -47,11 +47,13 @@ impl Index {
         index
     }
 
-    fn file(&mut self, key: &Key, position: usize) {
+    fn file(&mut self, key: &IndexKey, position: usize) {
         match key {
-            Key::Fact(fact, _) if !self.facts.contains(fact) => self.facts.push(*fact),
-            Key::Fact(..) => {}
-            Key::Label(..) | Key::HasLabel(_) => self.labels = true,
+            IndexKey::Attribute(attribute, _) if !self.attributes.contains(attribute) => {
+                self.attributes.push(*attribute)
+            }
+            IndexKey::Attribute(..) => {}
+            IndexKey::Label(..) | IndexKey::HasLabel(_) => self.labels = true,
         }
         self.filed.push((self.hasher.hash_one(key), position));
     }
@@ -59,19 +61,19 @@ impl Index {
     /// Positions of rules, ascending.
     pub fn candidates(&self, subject: &Subject) -> Vec<usize> {
         let mut positions = self.unfiled.clone();
-        let mut look_up = |key: Key| {
+        let mut look_up = |key: IndexKey| {
             let hash = self.hasher.hash_one(key);
             let from = self.filed.partition_point(|(filed, _)| *filed < hash);
             let found = self.filed[from..].iter().take_while(|(filed, _)| *filed == hash);
             positions.extend(found.map(|(_, position)| position));
         };
-        for &fact in &self.facts {
-            subject.each(fact, |value| look_up(Key::Fact(fact, value)));
+        for &attribute in &self.attributes {
+            subject.each(attribute, |value| look_up(IndexKey::Attribute(attribute, value)));
         }
         if self.labels {
             for (key, value) in &subject.workload.labels {
-                look_up(Key::Label(key, value));
-                look_up(Key::HasLabel(key));
+                look_up(IndexKey::Label(key, value));
+                look_up(IndexKey::HasLabel(key));
             }
         }
         positions.sort_unstable();
@@ -81,20 +83,23 @@ impl Index {
 }
 
 /// The ways to file `rule`. It can apply only to a workload that has a key from each.
-fn filings(rule: &Rule) -> Vec<Vec<Key<'_>>> {
+fn filings(rule: &Rule) -> Vec<Vec<IndexKey<'_>>> {
     let mut ways = Vec::new();
     for condition in rule.matcher.conditions() {
         match condition {
-            Condition::Fact(fact, pattern) => {
-                let keys = pattern.0.iter().map(|glob| Some(Key::Fact(*fact, glob.literal()?)));
+            Condition::Attribute(attribute, pattern) => {
+                let keys = pattern
+                    .0
+                    .iter()
+                    .map(|glob| Some(IndexKey::Attribute(*attribute, glob.literal()?)));
                 ways.extend(keys.collect::<Option<Vec<_>>>());
             }
             Condition::PodLabels(selector) => {
                 ways.extend(selector.0.iter().filter_map(|it| match it.operator {
                     Operator::In => {
-                        Some(it.values.iter().map(|v| Key::Label(&it.key, v)).collect())
+                        Some(it.values.iter().map(|v| IndexKey::Label(&it.key, v)).collect())
                     }
-                    Operator::Exists => Some(vec![Key::HasLabel(&it.key)]),
+                    Operator::Exists => Some(vec![IndexKey::HasLabel(&it.key)]),
                     _ => None,
                 }));
             }

@@ -88,11 +88,11 @@ fn compile_all(
 }
 
 #[derive(Deserialize)]
-struct Manifest {
+struct MaybeConfigMap {
     kind: Option<String>,
     metadata: Option<Named>,
     data: Option<Data>,
-    items: Option<Vec<Manifest>>,
+    items: Option<Vec<MaybeConfigMap>>,
 }
 
 #[derive(Deserialize)]
@@ -115,7 +115,7 @@ struct Data {
 
 /// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
 fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<At<String>>>, Diagnostic> {
-    let mut manifests: Vec<Manifest> = yaml::read(source)?;
+    let mut manifests: Vec<MaybeConfigMap> = yaml::read(source)?;
     if manifests.is_empty() || manifests.iter().any(|manifest| manifest.kind.is_none()) {
         return Ok(None);
     }

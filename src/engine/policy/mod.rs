@@ -9,7 +9,7 @@ mod index;
 
 mod load;
 mod matcher;
-pub mod pattern;
+mod subject;
 mod version;
 
 use std::collections::BTreeSet;
@@ -19,10 +19,12 @@ pub use compile::settings;
 pub use controller::{Component, Controller, ValueSource};
 pub use identity::Identity;
 pub use load::{Loaded, config_map_source, load};
-pub use matcher::{Condition, Fact, Match, Subject};
+pub use matcher::{Condition, Match};
+pub use subject::{Attribute, Identified, Subject};
 pub use version::{Standing, Version};
 
-use crate::engine::kubernetes::{DeploymentRef, Field, Setting};
+use crate::engine::fields::{OnConflict, Setting};
+use crate::engine::kubernetes::DeploymentRef;
 use crate::engine::text::Text;
 use crate::engine::yaml::Span;
 use index::Index;
@@ -100,7 +102,7 @@ pub struct Rule {
     pub settings: Vec<Setting>,
     pub inherit_deployment: Option<Box<DeploymentRef>>,
     pub inherit_namespace: bool,
-    pub replace: Vec<Field>,
+    pub replace: Vec<&'static str>,
     pub on_conflict: OnConflict,
     pub audit: bool,
     pub skip: bool,
@@ -123,11 +125,4 @@ impl Rule {
         let looks_up = self.conditions().find(|condition| condition.needs_cluster());
         looks_up.map(Condition::field).or(inherits.then_some("inheritFrom"))
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OnConflict {
-    Keep,
-    Override,
-    Deny,
 }

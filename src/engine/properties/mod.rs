@@ -1,13 +1,13 @@
-//! Properties of the core, over random policies and workloads. The seed is fixed, so a failure
+//! Properties of the engine, over random policies and workloads. The seed is fixed, so a failure
 //! repeats. For a longer search, set `PROPTEST_CASES` and `PROPTEST_RNG_SEED`.
 
-mod generate;
-mod parsers;
+pub mod generate;
+pub mod parsers;
 mod placement;
 
 use proptest::test_runner::{Config, RngSeed};
 
-fn seeded() -> Config {
+pub fn seeded() -> Config {
     let config = Config { failure_persistence: None, ..Config::default() };
     match config.rng_seed {
         RngSeed::Random => Config { rng_seed: RngSeed::Fixed(1), ..config },

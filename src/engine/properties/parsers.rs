@@ -4,21 +4,18 @@ use annotate_snippets::Renderer;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use serde_json::json;
 
 use super::generate;
-use crate::engine::kubernetes::{Facts, Object, Selector};
-use crate::engine::placement::{APPLIED, Options, decide, patch};
-use crate::engine::policy::{self, Policy};
+use crate::engine::kubernetes::Selector;
+use crate::engine::policy;
 use crate::engine::yaml::Source;
-use crate::server::admission::{Change, Request};
 
 const SPLINTERS: [&str; 22] = [
     "", "\n", "\r", "\t", "\0", " ", "é", "\u{feff}", "\u{2028}", "\"", "'", "{", "}", "[", "]",
     ":", "- ", "&a ", "*a", "!", "null", "<<: ",
 ];
 
-fn damaged(text: impl Strategy<Value = String>) -> impl Strategy<Value = Vec<u8>> {
+pub fn damaged(text: impl Strategy<Value = String>) -> impl Strategy<Value = Vec<u8>> {
     (text, vec((any::<Index>(), 0..4_usize, select(&SPLINTERS[..])), 0..4)).prop_map(
         |(text, edits)| {
             let mut bytes = text.into_bytes();
@@ -53,26 +50,6 @@ proptest! {
         if let Err(errors) = policy::load("test", &Source::new("test", &bytes)) {
             prop_assert!(errors.render(&Renderer::plain()).starts_with("error"));
             prop_assert_eq!(errors.to_string().lines().count(), 1);
-        }
-    }
-
-    #[test]
-    fn a_review_is_refused_with_a_cause_or_gets_a_patch_that_applies(
-        body in damaged((generate::workload(), damaged(Just(r#"{"version":1,"tolerations":[{"set":{"key":"b"}}],"nodeSelector":{"zone":{"set":"1"}}}"#.to_owned()))).prop_map(|(object, record)| {
-            let record = json!({"metadata": {"annotations": {APPLIED: String::from_utf8_lossy(&record)}}});
-            let request = json!({"uid": "u", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": generate::merged(object, &record)});
-            json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
-        })),
-    ) {
-        match Request::<Object>::parse(&body).map(|mut request| request.take_change()) {
-            Ok(Change::Create(workload)) => {
-                let policy = Policy::default();
-                let placed = decide(&policy, &workload, &Facts::default(), Options::default()).unwrap().placed;
-                let mut review: serde_json::Value = serde_json::from_slice(&body).unwrap();
-                prop_assert!(patch(&workload, &placed).apply(&mut review["request"]["object"]).is_ok());
-            }
-            Ok(_) => {}
-            Err(cause) => prop_assert!(!cause.to_string().is_empty()),
         }
     }
 

@@ -5,8 +5,9 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::generate::{self, KEYS, VALUES, merged};
+use crate::engine::fields::{APPLIED, RULES, Setting, Update, patch};
 use crate::engine::kubernetes::{Facts, Kind, Node, Scheduling, Workload};
-use crate::engine::placement::{APPLIED, Decision, Options, RULES, decide, patch, restore};
+use crate::engine::placement::{Decision, Options, decide};
 use crate::engine::policy::{self, Policy};
 use crate::engine::yaml::Source;
 
@@ -33,7 +34,7 @@ fn admit(policy: &Policy, object: &Value) -> Value {
     let placed = decided(policy, object, Options::default()).placed;
     let mut after = object.clone();
     as_workload(object, |it| patch(it, &placed)).apply(&mut after).expect("the patch applies");
-    assert_eq!(scheduling(&after), placed.scheduling, "the patch gives what was decided");
+    assert_eq!(scheduling(&after), placed, "the patch gives what was decided");
     after
 }
 
@@ -127,11 +128,12 @@ proptest! {
         let (old, new) = (load(&old), load(&new));
         let direct = decided(&new, &before, Options::default());
         let later = decided(&new, &admit(&old, &before), Options::default());
-        prop_assert_eq!(direct.denial(), later.denial());
+        prop_assert_eq!(direct.denial().map(ToString::to_string), later.denial().map(ToString::to_string));
         let pods_only = before["kind"] == "Job" && direct.selection.applying.is_empty();
         if direct.denial().is_none() && !pods_only {
-            prop_assert_eq!(direct.placed.scheduling.change_to(&later.placed.scheduling), None);
-            prop_assert_eq!(direct.placed.marks, later.placed.marks);
+            prop_assert_eq!(Setting::only_in(&direct.placed, &later.placed), []);
+            prop_assert_eq!(Setting::only_in(&later.placed, &direct.placed), []);
+            prop_assert_eq!(direct.placed.annotations, later.placed.annotations);
         }
     }
 
@@ -139,7 +141,7 @@ proptest! {
     fn applying_the_manifest_again_changes_nothing(policy in generate::policy(), manifest in generate::workload()) {
         let stored = admit(&load(&policy), &manifest);
         for update in [&manifest, &stored] {
-            let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &restore(old, new)?))));
+            let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &Update::restored(old, new)?))));
             let mut updated = update.clone();
             restored.unwrap_or_default().apply(&mut updated).unwrap();
             prop_assert_eq!(&updated, &stored);
@@ -164,9 +166,7 @@ proptest! {
     ) {
         let (policy, pod) = (load(&generate::policy_of(rules.clone())), json!({"spec": own}));
         let (decision, after) = (decided(&policy, &pod, Options::default()), admit(&policy, &pod));
-        let about_nodes = |it: &crate::engine::kubernetes::Setting| {
-            matches!(it, crate::engine::kubernetes::Setting::Selector(..) | crate::engine::kubernetes::Setting::Required(_))
-        };
+        let about_nodes = |it: &Setting| it.constraint().is_some();
         let clash = decision.conflicts.iter().any(|conflict| about_nodes(&conflict.wanted))
             || decision.layers.lost.iter().any(|(lost, _)| {
                 about_nodes(&lost.setting) && decision.layers.won.iter().all(|won| won.setting != lost.setting)
@@ -178,7 +178,7 @@ proptest! {
             prop_assert!(if clash { !fits_all } else { fits_all == fits_result }, "{name} {labels}");
 
             let node: Node = serde_json::from_value(json!({"metadata": {"name": name, "labels": labels}})).unwrap();
-            prop_assert_eq!(node.fits(&decision.placed.scheduling), fits_result);
+            prop_assert_eq!(node.fits(&decision.placed), fits_result);
         }
     }
 }

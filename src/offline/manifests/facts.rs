@@ -1,13 +1,13 @@
 //! The manifests as a stand-in for the cluster.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{Creates, Manifest, Manifests};
 use crate::engine::kubernetes::{
-    DeploymentFacts, DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts, OwnerRef,
-    Scheduling, Setting, Workload,
+    DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts, OwnerRef, Scheduling, Workload,
 };
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
@@ -45,12 +45,17 @@ impl Manifests {
                     assume(found.is_none(), object, "the owner chain ends there");
                     facts.owners.push((owner, found.map(Arc::new)));
                 }
-                Err(Need::Deployment(name)) => {
-                    let found = self.deployment(&name)?;
-                    assume(found.is_none(), format!("Deployment {name}"), "nothing is inherited");
-                    // Not `None`, which would warn that it does not exist: it well may.
-                    let found = found.unwrap_or(DeploymentFacts(vec![]));
-                    facts.deployments.push((name, Some(Arc::new(found))));
+                Err(Need::Deployments(names)) => {
+                    for name in BTreeSet::from_iter(names) {
+                        let found = self.deployment(&name)?;
+                        assume(
+                            found.is_none(),
+                            format!("Deployment {name}"),
+                            "nothing is inherited",
+                        );
+                        // Not `None`, which would warn that it does not exist: it well may.
+                        facts.deployments.insert(name, Some(found.unwrap_or_default().into()));
+                    }
                 }
             }
         }
@@ -79,13 +84,12 @@ impl Manifests {
         found.map(|it| Ok(it.metadata()?.into())).transpose()
     }
 
-    fn deployment(&self, name: &DeploymentRef) -> Result<Option<DeploymentFacts>, Diagnostic> {
+    fn deployment(&self, name: &DeploymentRef) -> Result<Option<Scheduling>, Diagnostic> {
         let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
         let Some(Creates::Pod(pod)) = found.map(|it| self.creates(it)).transpose()? else {
             return Ok(None);
         };
-        let Scheduling { node_selector, tolerations, .. } = pod.workload()?.scheduling;
-        Ok(Some(DeploymentFacts(Setting::all_of(node_selector, tolerations))))
+        Ok(Some(pod.workload()?.scheduling))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Kubernetes objects from files: the workloads to judge, and the cluster around them. They stay
 //! plain JSON, so that what podplacer does not know passes through as it came.
 
+mod explain;
 mod facts;
 mod pod;
 mod shipwright;

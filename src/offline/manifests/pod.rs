@@ -6,9 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
 use super::{Manifest, Manifests, UNKNOWN, json_text};
-use crate::engine::kubernetes::{Facts, Kind, OwnerFacts, OwnerRef, Workload};
-use crate::engine::placement::{Options, Placed, patch};
-use crate::engine::policy::{Condition, Fact, Policy, Rule};
+use crate::engine::fields::patch;
+use crate::engine::kubernetes::{Facts, Kind, OwnerFacts, OwnerRef, Scheduling, Workload};
+use crate::engine::placement::Options;
+use crate::engine::policy::{Attribute, Condition, Policy, Rule};
 use crate::engine::yaml::Diagnostic;
 
 pub enum Creates<'m> {
@@ -19,7 +20,7 @@ pub enum Creates<'m> {
 }
 
 pub struct FuturePod<'m> {
-    manifest: &'m Manifest,
+    pub(super) manifest: &'m Manifest,
     json: String,
     /// Where the Pod is written in the manifest, if it is.
     template: Option<String>,
@@ -153,7 +154,13 @@ impl<'m> FuturePod<'m> {
         let reads_containers = |_: &&String| {
             let mut conditions = policy.rules().flat_map(Rule::conditions);
             conditions.any(|it| {
-                matches!(it, Condition::Fact(Fact::Container | Fact::Image | Fact::Resource, _))
+                matches!(
+                    it,
+                    Condition::Attribute(
+                        Attribute::Container | Attribute::Image | Attribute::Resource,
+                        _
+                    )
+                )
             })
         };
         let unknown = self.containers_in.as_ref().filter(reads_containers).map(|object| {
@@ -183,14 +190,22 @@ impl<'m> FuturePod<'m> {
     }
 
     /// The Pod's spec once it is placed.
-    pub fn placed_spec(&self, workload: &Workload, placed: &Placed) -> Result<Value, Diagnostic> {
+    pub fn placed_spec(
+        &self,
+        workload: &Workload,
+        placed: &Scheduling,
+    ) -> Result<Value, Diagnostic> {
         let mut pod = self.manifest.parse(&self.json)?;
         self.apply(&mut pod, workload, placed)?;
         Ok(pod["spec"].take())
     }
 
     /// The manifest, with the placement written into its Pod or pod template.
-    pub fn placed_object(&self, workload: &Workload, placed: &Placed) -> Result<Value, Diagnostic> {
+    pub fn placed_object(
+        &self,
+        workload: &Workload,
+        placed: &Scheduling,
+    ) -> Result<Value, Diagnostic> {
         let mut object = self.manifest.object.clone();
         if let Some(template) =
             self.template.as_ref().and_then(|pointer| object.pointer_mut(pointer))
@@ -200,7 +215,7 @@ impl<'m> FuturePod<'m> {
         Ok(object)
     }
 
-    fn apply(&self, pod: &mut Value, from: &Workload, to: &Placed) -> Result<(), Diagnostic> {
+    fn apply(&self, pod: &mut Value, from: &Workload, to: &Scheduling) -> Result<(), Diagnostic> {
         let patch = patch(from, to);
         if !patch.is_empty() {
             // The Pod that was judged has metadata, which a template may lack.

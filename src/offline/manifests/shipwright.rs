@@ -15,7 +15,7 @@ const GROUP: &str = "shipwright.io";
 /// The fields that a Build and a BuildRun both take.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Fields {
+struct BuildFields {
     #[serde(deserialize_with = "null_as_default")]
     node_selector: Labels,
     #[serde(deserialize_with = "null_as_default")]
@@ -25,8 +25,12 @@ struct Fields {
 }
 
 impl Manifests {
-    /// Whether `manifest` is a Build that a BuildRun here runs, and so speaks for.
-    pub fn is_run(&self, manifest: &Manifest) -> bool {
+    /// Like [`creates`](Self::creates), but a Build that a BuildRun here runs leaves that to it.
+    pub fn creates_apart<'m>(&self, manifest: &'m Manifest) -> Result<Creates<'m>, Diagnostic> {
+        if self.is_run(manifest) { Ok(Creates::Nothing) } else { self.creates(manifest) }
+    }
+
+    fn is_run(&self, manifest: &Manifest) -> bool {
         manifest.group_and_kind() == (GROUP, "Build")
             && self.all.iter().any(|run| {
                 run.group_and_kind() == (GROUP, "BuildRun")
@@ -45,7 +49,7 @@ impl Manifests {
             "Build" => (format!("{name}-{UNKNOWN}"), json!({"build": {"name": name}})),
             _ => (name, manifest.object["spec"].clone()),
         };
-        let own: Fields = manifest.read::<Option<_>>(&run)?.unwrap_or_default();
+        let own: BuildFields = manifest.read::<Option<_>>(&run)?.unwrap_or_default();
         let (build_name, inline) = build_of(&run);
         if let Some(reason) = misuse(build_name, inline, &own).or_else(|| own.fault()) {
             return Ok(Creates::Invalid(reason));
@@ -55,7 +59,8 @@ impl Manifests {
             _ => build_name.and_then(|name| self.find((GROUP, "Build"), Some(namespace), name)),
         };
         let build = found.map(|it| &it.object["spec"]).or(inline).unwrap_or(&Value::Null);
-        let under: Fields = found.unwrap_or(manifest).read::<Option<_>>(build)?.unwrap_or_default();
+        let under: BuildFields =
+            found.unwrap_or(manifest).read::<Option<_>>(build)?.unwrap_or_default();
         if let Some(reason) = under.fault() {
             let place = found.map_or_else(|| "the inline spec".into(), ToString::to_string);
             return Ok(Creates::Invalid(format!("{reason}, in {place}")));
@@ -120,7 +125,7 @@ fn build_of(run: &Value) -> (Option<&str>, Option<&Value>) {
     (name, given(run, ["/build/spec", "/buildSpec"]))
 }
 
-fn misuse(name: Option<&str>, inline: Option<&Value>, own: &Fields) -> Option<String> {
+fn misuse(name: Option<&str>, inline: Option<&Value>, own: &BuildFields) -> Option<String> {
     match (name, inline) {
         (Some(_), None) => None,
         (None, None) => Some("BuildRunNoRefOrSpec: `spec.build` needs a `name` or a `spec`".into()),
@@ -136,7 +141,7 @@ fn misuse(name: Option<&str>, inline: Option<&Value>, own: &Fields) -> Option<St
     }
 }
 
-impl Fields {
+impl BuildFields {
     fn first_set(&self) -> Option<&'static str> {
         let set = [
             ("nodeSelector", !self.node_selector.is_empty()),

@@ -1,8 +1,10 @@
 //! AdmissionReview on the wire. kube's own types parse the whole object, lose the uid to one bad
 //! field, and send the patch as an array of numbers.
 
+#[cfg(test)]
+mod properties;
 mod request;
 mod response;
 
-pub use request::{Change, Malformed, Operation, Request};
-pub use response::Response;
+pub use request::{Action, Malformed, Operation, Request};
+pub use response::{MAX_WARNINGS, Response};

@@ -25,7 +25,7 @@ pub enum Malformed {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Review<T> {
+struct Envelope<T> {
     api_version: Text,
     kind: Text,
     request: Request<T>,
@@ -67,10 +67,10 @@ impl<'a, T: Deserialize<'a>> Request<T> {
     /// server's to refuse.
     pub fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
         let text = str::from_utf8(body)?;
-        let Review { api_version, kind, request } = match serde_json::from_str(text) {
+        let Envelope { api_version, kind, request } = match serde_json::from_str(text) {
             Ok(review) => review,
             Err(error) if json::is_over_bound(&error) => return Err(Malformed::LongList(error)),
-            Err(_) => serde_json::from_str(text).map(Review::without_objects)?,
+            Err(_) => serde_json::from_str(text).map(Envelope::without_objects)?,
         };
         if api_version != API_VERSION || kind != KIND {
             return Err(Malformed::Version { api_version, kind });
@@ -84,18 +84,18 @@ impl<'a, T: Deserialize<'a>> Request<T> {
     }
 }
 
-impl Review<IgnoredAny> {
-    fn without_objects<T>(self) -> Review<T> {
+impl Envelope<IgnoredAny> {
+    fn without_objects<T>(self) -> Envelope<T> {
         let Request { uid, kind, sub_resource, namespace, operation, .. } = self.request;
         let (object, old_object) = (None, None);
         let request = Request { uid, kind, sub_resource, namespace, operation, object, old_object };
-        Review { api_version: self.api_version, kind: self.kind, request }
+        Envelope { api_version: self.api_version, kind: self.kind, request }
     }
 }
 
 /// What a request does to a Pod or Job.
 #[expect(clippy::large_enum_variant, reason = "it lives for one request, on the stack")]
-pub enum Change<'a> {
+pub enum Action<'a> {
     Create(Workload<'a>),
     Update {
         old: Workload<'a>,
@@ -107,18 +107,18 @@ pub enum Change<'a> {
 }
 
 impl<'a> Request<Object<'a>> {
-    pub fn take_change(&mut self) -> Change<'a> {
+    pub fn take_action(&mut self) -> Action<'a> {
         let kind = match (self.is_for("", "Pod"), self.is_for("batch", "Job")) {
             (true, _) => Kind::Pod,
             (_, true) => Kind::Job,
-            _ => return Change::Irrelevant,
+            _ => return Action::Irrelevant,
         };
         let workload = |object: Option<_>| Workload::new(kind, &self.namespace, object?);
         match (self.operation, workload(self.old_object.take()), workload(self.object.take())) {
-            (Operation::Create, _, Some(workload)) => Change::Create(workload),
-            (Operation::Update, Some(old), Some(new)) => Change::Update { old, new },
-            (Operation::Other, ..) => Change::Irrelevant,
-            _ => Change::Unreadable,
+            (Operation::Create, _, Some(workload)) => Action::Create(workload),
+            (Operation::Update, Some(old), Some(new)) => Action::Update { old, new },
+            (Operation::Other, ..) => Action::Irrelevant,
+            _ => Action::Unreadable,
         }
     }
 }

@@ -4,18 +4,18 @@ use base64::Engine;
 use serde_json::json;
 
 use crate::engine::json::append;
-use crate::engine::placement::Patch;
+use crate::engine::kubernetes::Patch;
 
 /// The API server cuts longer warnings short, and drops what exceeds 4096 characters in all.
 const WARNING_CHARACTERS: usize = 256;
-const MAX_WARNINGS: usize = 16;
+pub const MAX_WARNINGS: usize = 16;
 
 pub struct Response {
-    verdict: Verdict,
+    answer: Answer,
     warnings: Vec<String>,
 }
 
-enum Verdict {
+enum Answer {
     Allow(Patch),
     Deny(String),
 }
@@ -26,11 +26,11 @@ impl Response {
     }
 
     pub fn patch(patch: Patch) -> Self {
-        Self { verdict: Verdict::Allow(patch), warnings: vec![] }
+        Self { answer: Answer::Allow(patch), warnings: vec![] }
     }
 
     pub fn deny(message: String) -> Self {
-        Self { verdict: Verdict::Deny(message), warnings: vec![] }
+        Self { answer: Answer::Deny(message), warnings: vec![] }
     }
 
     pub fn with_warnings(self, warnings: impl IntoIterator<Item = String>) -> Self {
@@ -49,14 +49,14 @@ impl Response {
         json.extend(br#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","#);
         json.extend(br#""response":{"uid":"#);
         append(&mut json, uid);
-        match &self.verdict {
-            Verdict::Allow(patch) if patch.is_empty() => json.extend(br#","allowed":true"#),
-            Verdict::Allow(patch) => {
+        match &self.answer {
+            Answer::Allow(patch) if patch.is_empty() => json.extend(br#","allowed":true"#),
+            Answer::Allow(patch) => {
                 json.extend(br#","allowed":true,"patchType":"JSONPatch","patch":""#);
                 json.extend(base64::prelude::BASE64_STANDARD.encode(patch.json()).as_bytes());
                 json.push(b'"');
             }
-            Verdict::Deny(message) => {
+            Answer::Deny(message) => {
                 json.extend(br#","allowed":false,"status":"#);
                 append(&mut json, &json!({"code": 403, "reason": "Forbidden", "message": message}));
             }

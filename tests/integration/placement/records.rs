@@ -51,6 +51,26 @@ fn an_unreadable_record_counts_as_none() {
     }
 }
 
+#[test]
+fn a_record_with_parts_from_a_later_release_keeps_the_parts_that_are_known() {
+    let known = json!({
+        "version": 1,
+        "nodeSelector": {"pool": {"set": "old", "novel": 1}},
+        "scalars": {"schedulerName": {"set": "volcano"}},
+    });
+    for unknown in [
+        json!({"novel": {"set": 1}}),
+        json!({"scalars": {"novelName": {"set": "x"}}}),
+        json!({"scalars": {"runtimeClassName": ["another", "shape"]}}),
+        json!({"tolerations": {"another": "shape"}}),
+    ] {
+        let record = known.clone().with(unknown).to_string();
+        let placed = pod_with("{nodeSelector: {pool: old}, schedulerName: volcano}");
+        let placed = annotated(placed, "podplacer.io/applied", &record);
+        assert_eq!(under("[]").admit(&placed), pod_with("{}"), "{record}");
+    }
+}
+
 /// Clusters hold these for as long as their Jobs live. Never edit the fixture: add another.
 #[test]
 fn a_version_1_record_is_written_and_read_as_it_always_was() {

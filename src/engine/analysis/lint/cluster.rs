@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Linter, Scope, constrains, differ_in_os, lay};
-use crate::engine::kubernetes::{DeploymentFacts, DeploymentRef, Node, Scheduling, Setting};
+use super::{Linter, Reach, differ_in_os};
+use crate::engine::kubernetes::{DeploymentRef, Node, Scheduling};
+use crate::engine::placement::Layers;
 use crate::engine::policy::Rule;
 use crate::engine::text::{joined, quoted};
 use crate::engine::yaml::Diagnostic;
@@ -14,12 +15,12 @@ use crate::engine::yaml::Diagnostic;
 pub struct Inventory {
     pub nodes: Vec<Node>,
     /// Of those that rules inherit from, the ones that exist.
-    pub deployments: BTreeMap<DeploymentRef, Arc<DeploymentFacts>>,
+    pub deployments: BTreeMap<DeploymentRef, Arc<Scheduling>>,
 }
 
 impl Inventory {
-    pub(super) fn inherited_by(&self, rule: &Rule) -> Option<&[Setting]> {
-        Some(&self.deployments.get(rule.inherit_deployment.as_deref()?)?.0)
+    pub(super) fn inherited_by(&self, rule: &Rule) -> Option<&Scheduling> {
+        Some(self.deployments.get(rule.inherit_deployment.as_deref()?)?)
     }
 }
 
@@ -34,12 +35,12 @@ impl Linter<'_> {
         })
     }
 
-    pub(super) fn no_node(&self, scope: &Scope) -> Option<Diagnostic> {
+    pub(super) fn no_node(&self, reach: &Reach) -> Option<Diagnostic> {
         let nodes = &self.cluster?.nodes;
-        if !self.supplies(scope.rule).iter().any(constrains) {
+        if !self.layer(reach.rule).selects_nodes() {
             return None;
         }
-        let pod = self.placement(scope);
+        let pod = self.placement(reach);
         if nodes.iter().any(|node| node.fits(&pod)) {
             return None;
         }
@@ -51,35 +52,17 @@ impl Linter<'_> {
             }
             None => "the cluster has no nodes".to_owned(),
         };
-        let message = format!("no current node satisfies rule {}", quoted(&scope.rule.name));
-        Some(self.warning(scope.rule, message, help))
+        let message = format!("no current node satisfies rule {}", quoted(&reach.rule.name));
+        Some(self.warning(reach.rule, message, help))
     }
 
     /// What a Pod with no placement of its own gets from the rule, and from those that come with it.
-    fn placement(&self, scope: &Scope) -> Scheduling {
-        let own = self.supplies(scope.rule);
-        let mut rules: Vec<_> = scope.companions().chain([(scope.position, scope.rule)]).collect();
+    fn placement(&self, reach: &Reach) -> Scheduling {
+        let own = self.layer(reach.rule);
+        let mut rules: Vec<_> = reach.companions().chain([(reach.position, reach.rule)]).collect();
         rules.sort_by_key(|(position, _)| *position);
-        let mut settings = Vec::<Setting>::new();
-        for (_, rule) in rules {
-            let supplies = self.supplies(rule);
-            if !differ_in_os(&own, &supplies) {
-                settings.retain(|setting| !rule.replace.contains(&setting.field()));
-                lay(&mut settings, &supplies);
-            }
-        }
-        let mut pod = Scheduling::default();
-        for setting in settings {
-            match setting {
-                Setting::Selector(key, value) => drop(pod.node_selector.insert(key, value)),
-                Setting::Toleration(toleration) => pod.tolerations.push(toleration),
-                Setting::Required(required) => {
-                    let both = pod.required.and_then(|earlier| earlier.and(&required));
-                    pod.required = both.or(Some(required));
-                }
-                Setting::Preferred(_) | Setting::Scalar(..) => {}
-            }
-        }
-        pod
+        let layers = rules.into_iter().map(|(_, rule)| self.layer(rule));
+        let layers: Vec<_> = layers.filter(|layer| !differ_in_os(&own, layer)).collect();
+        Layers::of(&layers).alone()
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::always_holds;
 use crate::engine::kubernetes::{Operator, Requirement};
-use crate::engine::policy::pattern::Glob;
+use crate::engine::pattern::Glob;
 use crate::engine::policy::{Condition, Match, Rule};
 use crate::engine::text::Text;
 
@@ -71,7 +71,7 @@ fn filings(rule: &Rule) -> Vec<Vec<Key>> {
     for condition in rule.matcher.conditions().iter().filter(|it| !always_holds(it)) {
         let field = condition.field();
         match condition {
-            Condition::Fact(_, pattern) => {
+            Condition::Attribute(_, pattern) => {
                 ways.push(pattern.0.iter().map(|glob| (field, fixed_end(glob))).collect());
             }
             Condition::PodLabels(selector) | Condition::NamespaceLabels(selector) => {
@@ -90,7 +90,7 @@ fn filings(rule: &Rule) -> Vec<Vec<Key>> {
 
 fn search_keys(condition: &Condition) -> Vec<Key> {
     let pieces: Vec<Text> = match condition {
-        Condition::Fact(_, pattern) => {
+        Condition::Attribute(_, pattern) => {
             // A wider pattern covers each of these globs, so any one of them finds it.
             let text = pattern.0.first().map(Glob::to_string).unwrap_or_default();
             let halves = text.char_indices().map(|(at, _)| text.split_at(at));
@@ -124,10 +124,11 @@ pub fn covers(wide: &Match, narrow: &Match) -> bool {
 }
 
 fn condition_covers(wide: &Condition, narrow: &Condition) -> bool {
-    use Condition::{Fact, NamespaceLabels, PodLabels};
+    use Condition::{Attribute, NamespaceLabels, PodLabels};
     match (wide, narrow) {
-        (Fact(fact, wide), Fact(same, narrow)) => {
-            fact == same && narrow.0.iter().all(|it| wide.0.iter().any(|by| glob_covers(by, it)))
+        (Attribute(attribute, wide), Attribute(same, narrow)) => {
+            attribute == same
+                && narrow.0.iter().all(|it| wide.0.iter().any(|by| glob_covers(by, it)))
         }
         (PodLabels(wide), PodLabels(narrow)) | (NamespaceLabels(wide), NamespaceLabels(narrow)) => {
             wide.0.iter().all(|by| narrow.0.iter().any(|it| requirement_covers(by, it)))

@@ -5,13 +5,13 @@ mod cluster;
 mod coverage;
 mod pairs;
 
-use std::borrow::Cow;
-
 pub use cluster::Inventory;
 
-use crate::engine::kubernetes::{Labels, Setting, Term};
-use crate::engine::policy::{Condition, Fact, Loaded, Rule};
-use crate::engine::text::{Text, quoted};
+use crate::engine::fields::Setting;
+use crate::engine::kubernetes::{Labels, NodeSet, Required};
+use crate::engine::placement::{Layer, Origin};
+use crate::engine::policy::{Attribute, Condition, Loaded, Rule};
+use crate::engine::text::quoted;
 use crate::engine::yaml::Diagnostic;
 use coverage::Coverage;
 
@@ -22,15 +22,15 @@ pub fn warnings(loaded: &Loaded, cluster: Option<&Inventory>) -> Vec<Diagnostic>
     let mut linter = Linter { loaded, cluster, overridden: vec![false; rules.len()] };
     let mut warnings = loaded.warnings.clone();
     for (position, rule) in rules.iter().enumerate() {
-        let scope = Scope { position, rule, wider: coverage.wider_than(position) };
-        let overridden = linter.always_overridden(&scope);
+        let reach = Reach { position, rule, wider: coverage.wider_than(position) };
+        let overridden = linter.always_overridden(&reach);
         linter.overridden[position] = overridden.is_some();
         let impossible = linter.impossible_affinity(rule);
-        let unfit = impossible.is_none().then(|| linter.no_node(&scope)).flatten();
+        let unfit = impossible.is_none().then(|| linter.no_node(&reach)).flatten();
         let found = [
-            overridden.or_else(|| linter.contradiction(&scope)),
+            overridden.or_else(|| linter.contradiction(&reach)),
             impossible,
-            linter.windows_for_all(&scope),
+            linter.windows_for_all(&reach),
             linter.missing_deployment(rule),
             unfit,
         ];
@@ -43,19 +43,19 @@ pub fn warnings(loaded: &Loaded, cluster: Option<&Inventory>) -> Vec<Diagnostic>
 struct Linter<'a> {
     loaded: &'a Loaded,
     cluster: Option<&'a Inventory>,
-    /// By position, as far as rules have been looked at. Nothing more need be said of those.
+    /// For each rule seen so far, whether it is always overridden. Such a rule gets no other warning.
     overridden: Vec<bool>,
 }
 
 /// A rule, and the others whose `match` holds wherever its own does.
-struct Scope<'a> {
+struct Reach<'a> {
     position: usize,
     rule: &'a Rule,
     /// With their positions, ascending.
     wider: Vec<(usize, &'a Rule)>,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> Reach<'a> {
     /// The wider rules that neither an `except` nor audit mode takes out again.
     fn companions(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
         self.wider.iter().copied().filter(|(_, wider)| {
@@ -81,36 +81,36 @@ impl Linter<'_> {
     }
 
     /// The rule's own values, over those of its Deployment if that is known.
-    fn supplies<'r>(&self, rule: &'r Rule) -> Cow<'r, [Setting]> {
-        let Some(inherited) = self.cluster.and_then(|cluster| cluster.inherited_by(rule)) else {
-            return Cow::Borrowed(&rule.settings);
-        };
-        let mut settings = inherited.to_vec();
-        lay(&mut settings, &rule.settings);
-        Cow::Owned(settings)
+    fn layer<'r>(&self, rule: &'r Rule) -> Layer<'r> {
+        let mut layer = Layer::written(rule);
+        layer.inherit(Origin::Deployment, self.cluster.and_then(|it| it.inherited_by(rule)));
+        layer
     }
 
     fn impossible_affinity(&self, rule: &Rule) -> Option<Diagnostic> {
         let selector: Labels = (rule.settings.iter())
             .filter_map(|setting| match setting {
-                Setting::Selector(key, value) => Some((key.clone(), value.clone())),
+                Setting::Selector(label) => Some(label.clone()),
                 _ => None,
             })
             .collect();
-        let possible = |term: &Term, selector| term.agrees_with(&Term::default(), selector);
-        let no_selector = Labels::new();
+        let possible = |terms: &[_], selector: &Labels| {
+            !NodeSet::new(selector.clone(), Some(&Required { terms: terms.to_vec() })).is_empty()
+        };
         let help = rule.settings.iter().find_map(|setting| {
             let terms = match setting {
                 Setting::Required(required) => &required.terms[..],
                 Setting::Preferred(preferred) => std::slice::from_ref(&preferred.preference),
                 _ => return None,
             };
-            if let Some(term) = terms.iter().find(|term| !possible(term, &no_selector)) {
+            if let Some(term) =
+                terms.iter().find(|term| !possible(std::slice::from_ref(term), &Labels::new()))
+            {
                 return Some(format!(
                     "no node has {term}; to allow either, list both in one `In`, or use two terms"
                 ));
             }
-            let ruled_out = terms.iter().all(|term| !possible(term, &selector));
+            let ruled_out = !possible(terms, &selector);
             ruled_out.then(|| format!("its own `nodeSelector` rules out its {setting}"))
         })?;
         let message = format!("rule {} has an affinity that cannot hold", quoted(&rule.name));
@@ -118,13 +118,13 @@ impl Linter<'_> {
     }
 
     /// Most Pods declare no OS, and take that of the last rule to select one.
-    fn windows_for_all(&self, scope: &Scope) -> Option<Diagnostic> {
-        let rule = scope.rule;
+    fn windows_for_all(&self, reach: &Reach) -> Option<Diagnostic> {
+        let rule = reach.rule;
         let catches_all = os_of(&rule.settings).is_some_and(|os| os == "windows")
             && rule.matcher.conditions().iter().all(always_holds)
-            && rule.except.as_ref().is_none_or(|except| except.pattern(Fact::Os).is_some())
-            && scope.later_companions().all(|later| os_of(&later.settings).is_none())
-            && !self.spares_some(scope);
+            && rule.except.as_ref().is_none_or(|except| except.pattern(Attribute::Os).is_some())
+            && reach.later_companions().all(|later| os_of(&later.settings).is_none())
+            && !self.spares_some(reach);
         catches_all.then(|| {
             let name = quoted(&rule.name);
             let message = format!("rule {name} sends every Pod that declares no OS to Windows");
@@ -133,42 +133,31 @@ impl Linter<'_> {
     }
 
     /// Whether some Pods that declare no OS are skipped, or get another OS from a later rule.
-    fn spares_some(&self, scope: &Scope) -> bool {
+    fn spares_some(&self, reach: &Reach) -> bool {
+        let ours = Layer::written(reach.rule);
         self.loaded.document.rules.iter().enumerate().any(|(position, other)| {
-            let redirects = position > scope.position
-                && differ_in_os(&scope.rule.settings, &self.supplies(other));
+            let redirects = position > reach.position && differ_in_os(&ours, &self.layer(other));
             (other.skip || redirects)
-                && (!other.audit || scope.rule.audit)
-                && other.matcher.pattern(Fact::Os).is_none()
+                && (!other.audit || reach.rule.audit)
+                && other.matcher.pattern(Attribute::Os).is_none()
         })
     }
 }
 
-/// Puts `over` on top of `settings`.
-fn lay(settings: &mut Vec<Setting>, over: &[Setting]) {
-    settings.retain(|under| !over.iter().any(|it| it.displaces(under)));
-    settings.extend_from_slice(over);
-}
-
-fn os_of(settings: &[Setting]) -> Option<&Text> {
+fn os_of(settings: &[Setting]) -> Option<&str> {
     settings.iter().rev().find_map(Setting::os)
 }
 
 /// Whether the two select different systems, so that they never apply together.
-fn differ_in_os(ours: &[Setting], theirs: &[Setting]) -> bool {
-    os_of(ours).zip(os_of(theirs)).is_some_and(|(ours, theirs)| ours != theirs)
+fn differ_in_os(ours: &Layer, theirs: &Layer) -> bool {
+    ours.os().zip(theirs.os()).is_some_and(|(ours, theirs)| ours != theirs)
 }
 
-/// Whether it narrows down the nodes.
-fn constrains(setting: &Setting) -> bool {
-    matches!(setting, Setting::Selector(..) | Setting::Required(_))
-}
-
-/// `*`, on a fact that every Pod has. No other glob matches the empty string.
+/// Whether it is `*`, on an attribute that every Pod has. No other glob matches the empty string.
 fn always_holds(condition: &Condition) -> bool {
-    use Fact::{Container, Image, Namespace, ServiceAccount};
+    use Attribute::{Container, Image, Namespace, ServiceAccount};
     matches!(
         condition,
-        Condition::Fact(Namespace | ServiceAccount | Container | Image, it) if it.matches("")
+        Condition::Attribute(Namespace | ServiceAccount | Container | Image, it) if it.matches("")
     )
 }

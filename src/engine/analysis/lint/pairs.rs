@@ -1,19 +1,23 @@
 //! Rules that get in each other's way.
 
+use std::collections::HashSet;
+use std::ptr;
+
 use super::coverage::covers;
-use super::{Linter, Scope, constrains, differ_in_os, os_of};
-use crate::engine::kubernetes::Setting;
-use crate::engine::policy::{Fact, Rule};
+use super::{Linter, Reach, differ_in_os, os_of};
+use crate::engine::fields::Setting;
+use crate::engine::placement::{Layer, Layers};
+use crate::engine::policy::{Attribute, Rule};
 use crate::engine::text::{joined, quoted};
 use crate::engine::yaml::Diagnostic;
 
 impl Linter<'_> {
-    pub(super) fn always_overridden(&self, scope: &Scope) -> Option<Diagnostic> {
-        let (rule, name) = (scope.rule, quoted(&scope.rule.name));
+    pub(super) fn always_overridden(&self, reach: &Reach) -> Option<Diagnostic> {
+        let (rule, name) = (reach.rule, quoted(&reach.rule.name));
         if rule.skip {
             return None;
         }
-        if let Some((_, skipping)) = scope.companions().find(|(_, it)| it.skip) {
+        if let Some((_, skipping)) = reach.companions().find(|(_, it)| it.skip) {
             let skipping = self.mention(skipping);
             let message =
                 format!("rule {name} never applies: {skipping} skips all that it matches");
@@ -24,32 +28,31 @@ impl Linter<'_> {
             return None;
         }
         // A rule that selects an OS, or may inherit one, leaves the Pods of other systems to ours.
-        let later = scope.later_companions().filter(|later| match os_of(&later.settings) {
+        let later = reach.later_companions().filter(|later| match os_of(&later.settings) {
             Some(os) => os_of(&rule.settings) == Some(os),
             None => !inherits(later),
         });
-        let mut winners = Vec::new();
-        for setting in &rule.settings {
-            let winner = later.clone().find(|later| {
-                later.replace.contains(&setting.field())
-                    || later.settings.iter().any(|it| it.displaces(setting))
-            });
-            let winner = self.mention(winner?);
-            if !winners.contains(&winner) {
-                winners.push(winner);
-            }
+        let layers: Vec<_> = [rule].into_iter().chain(later).map(Layer::written).collect();
+        let Layers { won, lost } = Layers::of(&layers);
+        if won.iter().any(|supplied| ptr::eq(supplied.rule, rule)) {
+            return None;
         }
+        let mut seen = HashSet::new();
+        let winners = lost.iter().filter(|(supplied, to)| {
+            ptr::eq(supplied.rule, rule) && !ptr::eq(*to, rule) && seen.insert(ptr::from_ref(*to))
+        });
+        let winners: Vec<_> = winners.map(|(_, to)| self.mention(to)).collect();
         let message = format!("rule {name} is always overridden by {}", joined(&winners, " and "));
         let help = "the later rule wins, so put the general rule first, or remove this one";
         Some(self.warning(rule, message, help))
     }
 
-    /// With a wider rule: as its shard, or through affinity.
-    pub(super) fn contradiction(&self, scope: &Scope) -> Option<Diagnostic> {
-        let rule = scope.rule;
-        let settings = self.supplies(rule);
-        scope.wider.iter().find_map(|&(position, wider)| {
-            let is_earlier = position < scope.position;
+    /// Finds a wider rule that it contradicts: its controller's rule, or any rule through affinity.
+    pub(super) fn contradiction(&self, reach: &Reach) -> Option<Diagnostic> {
+        let rule = reach.rule;
+        let ours = self.layer(rule);
+        reach.wider.iter().find_map(|&(position, wider)| {
+            let is_earlier = position < reach.position;
             let excluded = wider.except.as_ref().is_some_and(|it| covers(it, &rule.matcher));
             // Of two rules with the same reach, the later one is told.
             let told_later = !is_earlier && covers(&rule.matcher, &wider.matcher);
@@ -57,15 +60,13 @@ impl Linter<'_> {
                 return None;
             }
             let is_shard = is_shard_of(rule, wider);
-            let wider_settings = self.supplies(wider);
-            if !is_shard && differ_in_os(&settings, &wider_settings) {
+            let theirs = self.layer(wider);
+            if !is_shard && differ_in_os(&ours, &theirs) {
                 return None;
             }
-            let (ours, theirs) = clashes(&settings, &wider_settings).find(|(ours, theirs)| {
-                let (later, lost) = if is_earlier { (rule, theirs) } else { (wider, ours) };
-                let by_affinity =
-                    [ours, theirs].iter().any(|it| matches!(it, Setting::Required(_)));
-                (is_shard || by_affinity) && !later.replace.contains(&lost.field())
+            let [earlier, later] = if is_earlier { [&theirs, &ours] } else { [&ours, &theirs] };
+            let (lost, kept) = clashes(earlier, later).into_iter().find(|(lost, kept)| {
+                is_shard || [lost, kept].iter().any(|it| matches!(it, Setting::Required(_)))
             })?;
 
             let (name, other) = (quoted(&rule.name), self.mention(wider));
@@ -74,14 +75,12 @@ impl Linter<'_> {
             } else {
                 format!("rule {name} contradicts {other} through affinity")
             };
-            let (later, kept, lost) =
-                if is_earlier { (rule, ours, theirs) } else { (wider, theirs, ours) };
             let help = format!(
                 "{lost} is dropped for {kept}\n\
                  if that is meant, give {} an `except`, or {} `replace: [{}]`",
                 quoted(&wider.name),
-                quoted(&later.name),
-                lost.field().name(),
+                quoted(&later.rule.name),
+                lost.field(),
             );
             Some(self.warning(rule, message, help))
         })
@@ -93,18 +92,22 @@ fn inherits(rule: &Rule) -> bool {
 }
 
 fn is_shard_of(rule: &Rule, controller: &Rule) -> bool {
-    let names = |rule: &Rule, fact| rule.matcher.pattern(fact).is_some();
-    names(rule, Fact::Shard)
-        && !names(controller, Fact::Shard)
-        && (names(controller, Fact::Controller) || names(controller, Fact::Component))
+    let names = |rule: &Rule, attribute| rule.matcher.pattern(attribute).is_some();
+    names(rule, Attribute::Shard)
+        && !names(controller, Attribute::Shard)
+        && (names(controller, Attribute::Controller) || names(controller, Attribute::Component))
 }
 
-/// The pairs of values that no node satisfies together.
-fn clashes<'s>(
-    ours: &'s [Setting],
-    theirs: &'s [Setting],
-) -> impl Iterator<Item = (&'s Setting, &'s Setting)> {
-    let ours = ours.iter().filter(|it| constrains(it));
-    let pairs = ours.flat_map(move |ours| theirs.iter().map(move |theirs| (ours, theirs)));
-    pairs.filter(|(ours, theirs)| ours != theirs && ours.displaces(theirs))
+/// The values that select nodes and that layering drops unasked, each with the one that it is
+/// dropped for.
+fn clashes(earlier: &Layer, later: &Layer) -> Vec<(Setting, Setting)> {
+    let Layers { lost, .. } = Layers::of(&[earlier, later]);
+    let unasked = lost.iter().filter(|(lost, _)| !later.replaces.contains(&lost.setting.field()));
+    let clashes = unasked.filter_map(|(lost, _)| {
+        let nodes = lost.setting.constraint()?.nodes();
+        let rules_out =
+            |it: &&Setting| it.constraint().is_some_and(|it| nodes.is_emptied_by(&it.nodes()));
+        Some((lost.setting.clone().into_owned(), later.settings().find(rules_out)?.clone()))
+    });
+    clashes.collect()
 }

@@ -2,11 +2,12 @@
 
 mod parse;
 mod selector;
-pub mod syntax;
+mod syntax;
 
 use std::collections::BTreeMap;
 
 pub use selector::{Operator, Requirement, Selector};
+pub use syntax::Syntax;
 
 use crate::engine::text::Text;
 

@@ -1,13 +1,14 @@
 //! Requirements on labels, as label selectors and node affinity both use them.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
 use crate::engine::text::{Text, joined};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Operator {
     In,
     NotIn,
@@ -17,18 +18,27 @@ pub enum Operator {
     Lt,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Shared, because a cross product repeats a requirement in every term.
+    #[serde(default, skip_serializing_if = "<[Text]>::is_empty")]
     #[serde(deserialize_with = "crate::engine::json::null_as_default")]
-    pub values: Vec<Text>,
+    pub values: Arc<[Text]>,
 }
 
 impl Requirement {
     pub fn equals(key: Text, value: Text) -> Self {
-        Self { key, operator: Operator::In, values: vec![value] }
+        Self { key, operator: Operator::In, values: [value].into() }
+    }
+
+    /// The value that the label must have, if it leaves no choice.
+    pub fn only_value(&self) -> Option<&Text> {
+        match (&self.operator, &*self.values) {
+            (Operator::In, [only]) => Some(only),
+            _ => None,
+        }
     }
 
     /// Whether it holds when the label has this value, or is absent.
@@ -55,7 +65,7 @@ impl Requirement {
 
 impl Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (key, values) = (&self.key, joined(&self.values, ","));
+        let (key, values) = (&self.key, joined(&*self.values, ","));
         match (self.operator, self.values.len()) {
             (Operator::In, 1) => write!(f, "{key}={values}"),
             (Operator::NotIn, 1) => write!(f, "{key}!={values}"),

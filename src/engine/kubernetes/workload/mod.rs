@@ -1,12 +1,14 @@
 //! A Pod, or a Job seen as the Pod that it will create.
 
 mod object;
+mod parents;
 
 use std::fmt::{self, Display};
 
-use object::{Annotations, read};
 pub use object::{Container, Object, OwnerRef};
+pub(super) use parents::{Occupancy, Parent, Parents};
 
+use crate::engine::json::read_raw;
 use crate::engine::kubernetes::{Labels, Scheduling};
 use crate::engine::text::Text;
 
@@ -28,40 +30,13 @@ pub struct Workload<'a> {
     pub template_is_mutable: bool,
 
     pub labels: Labels,
-    annotations: Annotations<'a>,
     /// Init containers come last.
     pub containers: Vec<Container<'a>>,
     pub service_account: Text,
     pub node_name: Option<Text>,
     pub os_name: Option<Text>,
     pub scheduling: Scheduling,
-    pub shape: Shape,
-}
-
-/// What a patch must know of the JSON around the fields that it changes.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub metadata: Holder,
-    pub affinity: Holder,
-    pub node_affinity: Holder,
-}
-
-/// An object that holds fields of ours.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
-    Absent,
-    OursAlone,
-    Shared,
-}
-
-impl Holder {
-    fn of(holds_others: Option<bool>) -> Self {
-        match holds_others {
-            None => Self::Absent,
-            Some(false) => Self::OursAlone,
-            Some(true) => Self::Shared,
-        }
-    }
+    pub(super) parents: Parents,
 }
 
 impl<'a> Workload<'a> {
@@ -85,12 +60,7 @@ impl<'a> Workload<'a> {
                 (metadata.labels, template.metadata, template.spec?)
             }
         };
-        let node_affinity = spec.affinity.as_ref().and_then(|affinity| affinity.node.as_ref());
-        let shape = Shape {
-            metadata: Holder::of(pod.as_ref().map(|_| true)),
-            affinity: Holder::of(spec.affinity.as_ref().map(|it| !it.others.is_empty())),
-            node_affinity: Holder::of(node_affinity.map(|it| !it.others.is_empty())),
-        };
+        let parents = parents::of(pod.is_some(), spec.affinity.as_ref());
         let pod = pod.unwrap_or_default();
         let mut labels = pod.labels.unwrap_or_default();
         if gets_name_labels {
@@ -99,6 +69,7 @@ impl<'a> Workload<'a> {
                 labels.entry(Text::new_static(key)).or_insert_with(|| name.clone());
             }
         }
+        let annotations = pod.annotations.into_iter().flatten();
         let mut containers = spec.containers;
         containers.extend(spec.init_containers);
         let node_affinity = spec.affinity.unwrap_or_default().node.unwrap_or_default();
@@ -111,7 +82,6 @@ impl<'a> Workload<'a> {
             job_labels: job_labels.unwrap_or_default(),
             template_is_mutable,
             labels,
-            annotations: pod.annotations.unwrap_or_default(),
             containers,
             service_account: non_empty(spec.service_account_name)
                 .or(non_empty(spec.service_account))
@@ -126,25 +96,10 @@ impl<'a> Workload<'a> {
                 scheduler_name: spec.scheduler_name,
                 runtime_class_name: spec.runtime_class_name,
                 overhead: spec.overhead,
+                annotations: annotations.map(|(key, raw)| (key, read_raw(Some(raw)))).collect(),
             },
-            shape,
+            parents,
         })
-    }
-
-    pub fn annotation(&self, key: &str) -> Option<String> {
-        read(self.annotations.get(key).copied())
-    }
-
-    pub fn annotation_keys(&self) -> impl Iterator<Item = &str> {
-        self.annotations.keys().map(Text::as_str)
-    }
-
-    /// Whether the annotations but for `except` fit in `bytes`, counted as the API server does.
-    pub fn annotations_fit(&self, bytes: usize, except: &[&str]) -> bool {
-        let counted = || self.annotations.iter().filter(|(key, _)| !except.contains(&key.as_str()));
-        let escaped: usize = counted().map(|(key, raw)| key.len() + raw.get().len()).sum();
-        let exact = || counted().map(|(key, raw)| key.len() + read::<String>(Some(raw)).len());
-        escaped <= bytes || exact().sum::<usize>() <= bytes
     }
 }
 

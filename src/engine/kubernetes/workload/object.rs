@@ -4,16 +4,17 @@
 #![expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not a map")]
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::engine::json::{bounded, null_as_default};
+use crate::engine::json::{bounded, null_as_default, read_raw};
 use crate::engine::kubernetes::{Labels, Preference, Required, Toleration};
 use crate::engine::text::Text;
 
-pub type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
+type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
 
 /// A map of which only the keys matter.
 type Keys = BTreeMap<Text, IgnoredAny>;
@@ -25,7 +26,7 @@ pub struct Object<'a> {
     pub(super) metadata: Option<Metadata<'a>>,
     #[serde(borrow)]
     pub(super) spec: Option<Spec<'a>>,
-    pub(super) status: Option<Status>,
+    pub(super) status: Option<JobStatus>,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,7 +68,7 @@ pub(super) struct Spec<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Status {
+pub(super) struct JobStatus {
     pub start_time: Option<IgnoredAny>,
 }
 
@@ -87,10 +88,10 @@ pub(super) struct Affinity {
 #[derive(Default, Deserialize)]
 pub(super) struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    pub required: Option<Required>,
+    pub required: Option<Arc<Required>>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
     #[serde(default, deserialize_with = "bounded")]
-    pub preferred: Vec<Preference>,
+    pub preferred: Vec<Arc<Preference>>,
     #[serde(flatten)]
     pub others: Keys,
 }
@@ -142,8 +143,8 @@ pub struct Container<'a> {
 impl Container<'_> {
     /// The command, then the arguments.
     pub fn command_line(&self) -> Vec<String> {
-        let mut words: Vec<String> = read(self.command);
-        words.append(&mut read(self.args));
+        let mut words: Vec<String> = read_raw(self.command);
+        words.append(&mut read_raw(self.args));
         words
     }
 
@@ -154,7 +155,7 @@ impl Container<'_> {
             name: Text,
             value: Option<Text>,
         }
-        let variables: Vec<Variable> = read(self.env);
+        let variables: Vec<Variable> = read_raw(self.env);
         variables.into_iter().rfind(|variable| variable.name == name)?.value
     }
 
@@ -165,12 +166,7 @@ impl Container<'_> {
             requests: Option<Keys>,
             limits: Option<Keys>,
         }
-        let Resources { requests, limits } = read(self.resources);
+        let Resources { requests, limits } = read_raw(self.resources);
         requests.into_iter().chain(limits).flatten().map(|(name, _)| name)
     }
-}
-
-/// A value of the wrong type counts as absent: the API server will refuse it anyway.
-pub(super) fn read<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }

@@ -1,8 +1,11 @@
 //! A rule's node affinity, and the requirements that it shares with label selectors.
 
+use std::sync::Arc;
+
 use super::{Compiler, list};
+use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{
-    MAX_TERMS, Operator, Preference, Required, Requirement, Setting, Syntax, Term,
+    MAX_TERMS, Operator, Preference, Required, Requirement, Syntax, Term,
 };
 use crate::engine::policy::file::{self, REQUIREMENT_OPERATORS};
 use crate::engine::text::quoted;
@@ -29,7 +32,7 @@ impl Compiler<'_> {
                 self.error(term.span, message, "list several values in one `In` requirement");
             } else if !terms.is_empty() {
                 let terms = terms.iter().map(|term| self.term(term)).collect();
-                settings.push(Setting::Required(Required { terms }));
+                settings.push(Setting::Required(Required { terms }.into()));
             }
         }
         for file::Preference { weight, preference } in list(&written.preferred) {
@@ -38,7 +41,7 @@ impl Compiler<'_> {
                 self.error(weight.span, message, "use a weight from 1 to 100");
             }
             let preference = Preference { weight: weight.value, preference: self.term(preference) };
-            settings.push(Setting::Preferred(Box::new(preference)));
+            settings.push(Setting::Preferred(preference.into()));
         }
         settings
     }
@@ -77,7 +80,8 @@ impl Compiler<'_> {
             let message = format!("`matchFields` cannot read {}", quoted(&key));
             self.error(written.key.span, message, "use `metadata.name`, or `matchExpressions`");
         }
-        let values: Vec<_> = list(&written.values).iter().map(|it| self.name(it, syntax)).collect();
+        let values: Arc<[_]> =
+            list(&written.values).iter().map(|it| self.name(it, syntax)).collect();
         let names = &REQUIREMENT_OPERATORS[..operators.len()];
         let Some(operator) = self.choice(&written.operator, names, operators) else {
             return Requirement { key, operator: In, values };

@@ -2,7 +2,7 @@
 
 use super::{Compiler, given, list};
 use crate::engine::kubernetes::Syntax;
-use crate::engine::policy::pattern::Glob;
+use crate::engine::pattern::Glob;
 use crate::engine::policy::{Component, Condition, Controller, ValueSource, file};
 use crate::engine::text::quoted;
 use crate::engine::yaml::At;
@@ -33,7 +33,7 @@ impl Compiler<'_> {
         let matcher = self.matcher(&written.r#match);
         let span = written.r#match.span;
         let out_of_reach = matcher.conditions().iter().find(|condition| match condition {
-            Condition::Fact(fact, _) => fact.is_identity(),
+            Condition::Attribute(attribute, _) => attribute.is_identity(),
             other => other.needs_cluster(),
         });
         if let Some(condition) = out_of_reach {
@@ -52,11 +52,11 @@ impl Compiler<'_> {
         Component { name: self.name(&written.name, Syntax::DnsLabel), matcher }
     }
 
-    fn sources(&mut self, written: &[At<file::Source>]) -> Vec<ValueSource> {
+    fn sources(&mut self, written: &[At<file::ValueSource>]) -> Vec<ValueSource> {
         written.iter().filter_map(|source| self.value_source(source)).collect()
     }
 
-    fn value_source(&mut self, written: &At<file::Source>) -> Option<ValueSource> {
+    fn value_source(&mut self, written: &At<file::ValueSource>) -> Option<ValueSource> {
         let fields =
             [&written.label, &written.annotation, &written.env, &written.flag, &written.key];
         Some(match fields.map(|word| given(word.as_ref())) {

@@ -3,10 +3,10 @@
 use super::affinity::About;
 use super::{Compiler, list};
 use crate::engine::kubernetes::{Requirement, Selector};
+use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::policy::matcher::OwnerMatch;
-use crate::engine::policy::pattern::{Glob, Pattern};
-use crate::engine::policy::{Condition, Controller, Fact, Match};
+use crate::engine::policy::{Attribute, Condition, Controller, Match};
 use crate::engine::text::{quoted, suggestion};
 use crate::engine::yaml::Span;
 
@@ -41,9 +41,12 @@ impl Compiler<'_> {
 
     pub(super) fn matcher(&mut self, written: &file::Match) -> Match {
         let mut conditions = Vec::new();
-        for (fact, globs) in patterns(written) {
+        for (attribute, globs) in patterns(written) {
             // Kubernetes spells operating systems in lower case, and people do not.
-            conditions.push(Condition::Fact(fact, self.pattern(globs, fact == Fact::Os)));
+            conditions.push(Condition::Attribute(
+                attribute,
+                self.pattern(globs, attribute == Attribute::Os),
+            ));
         }
         for (os, span) in written.os.iter().flat_map(|globs| self.words(globs)).collect::<Vec<_>>()
         {
@@ -163,11 +166,12 @@ impl Compiler<'_> {
             let names: Vec<&str> = components.map(|it| it.name.as_str()).collect();
             self.known("component", globs, &names);
         }
-        for (fact, globs) in patterns(written) {
-            if matches!(fact, Fact::Shard | Fact::Build | Fact::Run)
-                && reachable.iter().all(|controller| controller.sources(fact).is_empty())
+        for (attribute, globs) in patterns(written) {
+            if matches!(attribute, Attribute::Shard | Attribute::Build | Attribute::Run)
+                && reachable.iter().all(|controller| controller.sources(attribute).is_empty())
             {
-                let message = format!("this never holds: the controller has no {}", fact.field());
+                let message =
+                    format!("this never holds: the controller has no {}", attribute.field());
                 self.warn(globs.span, message, "remove it, or define the controller with a source");
             }
         }
@@ -190,19 +194,19 @@ impl Compiler<'_> {
 }
 
 /// The pattern fields that are given, the cheapest to judge first.
-fn patterns(written: &file::Match) -> impl Iterator<Item = (Fact, &Globs)> {
+fn patterns(written: &file::Match) -> impl Iterator<Item = (Attribute, &Globs)> {
     let fields = [
-        (Fact::Controller, &written.controller),
-        (Fact::Component, &written.component),
-        (Fact::Shard, &written.shard),
-        (Fact::Build, &written.build),
-        (Fact::Run, &written.run),
-        (Fact::Namespace, &written.namespace),
-        (Fact::ServiceAccount, &written.service_account),
-        (Fact::Os, &written.os),
-        (Fact::Container, &written.container),
-        (Fact::Image, &written.image),
-        (Fact::Resource, &written.resource),
+        (Attribute::Controller, &written.controller),
+        (Attribute::Component, &written.component),
+        (Attribute::Shard, &written.shard),
+        (Attribute::Build, &written.build),
+        (Attribute::Run, &written.run),
+        (Attribute::Namespace, &written.namespace),
+        (Attribute::ServiceAccount, &written.service_account),
+        (Attribute::Os, &written.os),
+        (Attribute::Container, &written.container),
+        (Attribute::Image, &written.image),
+        (Attribute::Resource, &written.resource),
     ];
-    fields.into_iter().filter_map(|(fact, globs)| Some((fact, globs.as_ref()?)))
+    fields.into_iter().filter_map(|(attribute, globs)| Some((attribute, globs.as_ref()?)))
 }

@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use super::file::{self, Word};
 use super::{Controller, Document, Loaded};
-use crate::engine::kubernetes::{Setting, Syntax};
+use crate::engine::fields::Setting;
+use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted, suggestion};
 use crate::engine::yaml::{At, Diagnostic, Diagnostics, Entries, Source, Span};
 

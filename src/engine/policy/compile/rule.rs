@@ -1,10 +1,11 @@
 //! One rule.
 
 use super::{Compiler, NODE_SELECTOR_NOT_VALID, TOLERATION_NOT_VALID, given, list};
-use crate::engine::kubernetes::{DeploymentRef, Field, Scalar, Setting, Syntax};
+use crate::engine::fields::{OnConflict, Setting};
+use crate::engine::kubernetes::{DeploymentRef, Scheduling, Syntax};
+use crate::engine::pattern::Glob;
 use crate::engine::policy::file::{self, MODES, ON_CONFLICT, REPLACEABLE, Word};
-use crate::engine::policy::pattern::Glob;
-use crate::engine::policy::{Controller, Fact, Match, OnConflict, Rule};
+use crate::engine::policy::{Attribute, Controller, Match, Rule};
 use crate::engine::text::{Text, quoted};
 
 impl Compiler<'_> {
@@ -15,7 +16,6 @@ impl Compiler<'_> {
         known: &[&Controller],
     ) -> Rule {
         use OnConflict::{Deny, Keep, Override};
-        const FIELDS: [Field; 3] = [Field::NodeSelector, Field::Tolerations, Field::Affinity];
 
         let errors_before = self.errors.len();
         let (matcher, except) = self.scope(written, known);
@@ -33,7 +33,7 @@ impl Compiler<'_> {
             inherit_namespace: inherit.is_some_and(|it| it.namespace_annotations == Some(true)),
             replace: list(&written.replace)
                 .iter()
-                .filter_map(|word| self.choice(word, &REPLACEABLE, &FIELDS))
+                .filter_map(|word| self.choice(word, &REPLACEABLE, &REPLACEABLE))
                 .collect(),
             on_conflict: given(written.on_conflict.as_ref())
                 .and_then(|word| self.choice(word, &ON_CONFLICT, &[Keep, Override, Deny]))
@@ -56,18 +56,16 @@ impl Compiler<'_> {
         let tolerations = self.coded(TOLERATION_NOT_VALID, |this| {
             list(&written.tolerations).iter().map(|it| this.toleration(it, strict)).collect()
         });
-        let mut settings = Setting::all_of(selector.into_iter().collect(), tolerations);
+        let node_selector = selector.into_iter().collect();
+        let mut settings =
+            Setting::all_in(&Scheduling { node_selector, tolerations, ..Scheduling::default() });
         if let Some(affinity) = written.affinity.as_ref().and_then(|it| it.node_affinity.as_ref()) {
             settings.extend(self.coded(NODE_SELECTOR_NOT_VALID, |this| this.affinity(affinity)));
         }
-        for (scalar, word) in [
-            (Scalar::SchedulerName, &written.scheduler_name),
-            (Scalar::RuntimeClassName, &written.runtime_class_name),
-        ] {
-            if let Some(word) = given(word.as_ref()) {
-                settings.push(Setting::Scalar(scalar, self.name(word, Syntax::DnsSubdomain)));
-            }
-        }
+        let mut name =
+            |word: &Option<Word>| Some(self.name(given(word.as_ref())?, Syntax::DnsSubdomain));
+        settings.extend(name(&written.scheduler_name).map(Setting::Scheduler));
+        settings.extend(name(&written.runtime_class_name).map(Setting::RuntimeClass));
         settings.shrink_to_fit();
         settings
     }
@@ -120,7 +118,7 @@ impl Compiler<'_> {
 
 /// A glob names a strict controller only if it matches no other kind, so `*` does not.
 fn names_strict(matcher: &Match, known: &[&Controller]) -> bool {
-    matcher.pattern(Fact::Controller).iter().flat_map(|pattern| &pattern.0).any(|glob| {
+    matcher.pattern(Attribute::Controller).iter().flat_map(|pattern| &pattern.0).any(|glob| {
         let mut named = known.iter().filter(|controller| glob.matches(&controller.name)).peekable();
         named.peek().is_some() && named.all(|controller| controller.strict_tolerations)
     })

@@ -1,0 +1,92 @@
+//! Has every live Pod of the opted-in namespaces decided again, a page at a time.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::survey::Survey;
+use super::{Cluster, Error, Lookups, patient_deadline};
+use crate::engine::analysis::drift::Drift;
+use crate::engine::kubernetes::{Facts, Kind, OwnerRef, Workload};
+use crate::engine::placement::Options;
+use crate::engine::policy::Policy;
+use crate::engine::text::Text;
+
+/// What admission has no need to read.
+#[derive(Deserialize)]
+struct StoredPod {
+    metadata: StoredMetadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredMetadata {
+    namespace: Text,
+    name: Text,
+    deletion_timestamp: Option<IgnoredAny>,
+}
+
+struct Scan<'a> {
+    policy: &'a Policy,
+    survey: Survey,
+    lookups: Lookups,
+    /// One for all Pods, so that each Deployment is looked up once.
+    facts: Facts,
+    drift: Drift,
+}
+
+impl Cluster {
+    /// `selector` picks the namespaces. `progress` is told how many Pods have been checked.
+    pub async fn drift(
+        &self,
+        policy: &Policy,
+        selector: &str,
+        progress: impl Fn(usize),
+    ) -> Result<Drift, Error> {
+        let survey = Survey::take(self, policy, selector).await?;
+        let drift = Drift::new(survey.namespaces.len(), self.nodes().await?);
+        let lists: Vec<_> =
+            survey.scopes().into_iter().map(|it| self.unfinished_pods(it)).collect();
+        let lookups = Lookups::new(self, &Arc::default());
+        let mut scan = Scan { policy, survey, lookups, facts: Facts::default(), drift };
+        for mut pages in lists {
+            while let Some(page) = pages.next_raw().await? {
+                for pod in page {
+                    scan.judge(pod).await?;
+                }
+                progress(scan.drift.pods_checked);
+            }
+        }
+        Ok(scan.drift)
+    }
+}
+
+impl Scan<'_> {
+    async fn judge(&mut self, json: &RawValue) -> Result<(), Error> {
+        let StoredPod { metadata } = serde_json::from_str(json.get())
+            .map_err(|error| Error::new("read a Pod", error.to_string()))?;
+        let namespace = self.survey.namespaces.get(&metadata.namespace);
+        if namespace.is_none() || metadata.deletion_timestamp.is_some() {
+            return Ok(());
+        }
+        let action = || format!("read Pod {}/{}", metadata.namespace, metadata.name);
+        let object = serde_json::from_str(json.get())
+            .map_err(|error| Error::new(action(), error.to_string()))?;
+        let pod = Workload::new(Kind::Pod, &metadata.namespace, object)
+            .ok_or_else(|| Error::new(action(), "it has no spec"))?;
+
+        let direct = OwnerRef::principal(&pod.owners);
+        let surveyed = direct.and_then(|owner| self.survey.owner(owner));
+        self.facts.namespace = namespace.cloned();
+        self.facts.owners.clear();
+        self.facts.owners.extend(direct.cloned().zip(surveyed.clone().map(Some)));
+        let options = Options { ignore_node_name: true, ..Options::default() };
+        let decided =
+            self.lookups.decide(self.policy, &pod, &mut self.facts, options, patient_deadline());
+        let top_owner = surveyed.as_ref().and_then(|facts| facts.owner.as_ref()).or(direct);
+        self.drift.add(&pod, top_owner, &decided.await?);
+        Ok(())
+    }
+}

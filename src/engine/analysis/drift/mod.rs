@@ -1,0 +1,86 @@
+//! Live Pods that the policy would place differently now. It takes them one at a time, and keeps a
+//! few words about each that has drifted.
+
+mod remedy;
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+pub use report::{DriftReport, DriftedPod, Group};
+
+use crate::engine::fields::Setting;
+use crate::engine::kubernetes::{Node, OwnerRef, Scheduling, Workload};
+use crate::engine::placement::Decision;
+use crate::engine::text::Text;
+use report::{Difference, Drifted, TopOwner};
+
+pub struct Drift {
+    nodes: HashMap<Text, Node>,
+    pub namespaces_checked: usize,
+    pub pods_checked: usize,
+    /// Thousands of owners usually share a handful of differences.
+    differences: BTreeSet<Arc<Difference>>,
+    /// By namespace, owner and difference.
+    drifted: BTreeMap<(Text, TopOwner, Arc<Difference>), Drifted>,
+    /// What rules could not inherit.
+    pub warnings: BTreeSet<String>,
+}
+
+impl Drift {
+    pub fn new(namespaces_checked: usize, nodes: Vec<Node>) -> Self {
+        Self {
+            nodes: nodes.into_iter().map(|node| (node.name.clone(), node)).collect(),
+            namespaces_checked,
+            pods_checked: 0,
+            differences: BTreeSet::new(),
+            drifted: BTreeMap::new(),
+            warnings: BTreeSet::new(),
+        }
+    }
+
+    /// `top_owner` is the last known link of the Pod's owner chain.
+    pub fn add(&mut self, pod: &Workload, top_owner: Option<&OwnerRef>, decision: &Decision) {
+        self.pods_checked += 1;
+        let notices = decision.selection.applying.iter().flat_map(|layer| &layer.notices);
+        self.warnings.extend(notices.map(ToString::to_string));
+        let Some(difference) = difference(&pod.scheduling, decision) else { return };
+
+        let (nodes, wanted) = (&self.nodes, &decision.placed);
+        let misfits: Vec<String> = match pod.node_name.as_ref().map(|name| nodes.get(name)) {
+            Some(Some(node)) => node.misfits(wanted).map(|it| it.to_string()).collect(),
+            Some(None) => vec!["the node no longer exists".into()],
+            None => vec![],
+        };
+        let node_fits = pod.node_name.is_some().then_some(misfits.is_empty());
+        let difference = shared(&mut self.differences, difference);
+        let key = (pod.namespace.clone(), TopOwner::of(pod, top_owner), difference);
+        let group = self.drifted.entry(key).or_insert_with(|| {
+            let any_node_fits = node_fits == Some(true) || nodes.values().any(|it| it.fits(wanted));
+            Drifted { any_node_fits, pods: Vec::with_capacity(1) }
+        });
+        let (name, node) = (pod.name.clone(), pod.node_name.clone());
+        group.pods.push(DriftedPod { name, node, node_fits, misfits });
+    }
+}
+
+/// `None` if a Pod made now would have the same values. The rules' names alone are no drift.
+fn difference(now: &Scheduling, decision: &Decision) -> Option<Difference> {
+    let only_in =
+        |pod, other| Setting::only_in(pod, other).iter().map(Setting::to_string).collect();
+    let difference = Difference {
+        rules: decision.selection.rules().map(|rule| rule.name.clone()).collect(),
+        add: only_in(&decision.placed, now),
+        remove: only_in(now, &decision.placed),
+        denial: decision.denial().map(ToString::to_string),
+    };
+    let Difference { add, remove, denial, .. } = &difference;
+    (denial.is_some() || !add.is_empty() || !remove.is_empty()).then_some(difference)
+}
+
+/// The one copy of `value` in `known`.
+pub fn shared<T: Ord>(known: &mut BTreeSet<Arc<T>>, value: T) -> Arc<T> {
+    let copy = known.get(&value).cloned().unwrap_or_else(|| Arc::new(value));
+    known.insert(Arc::clone(&copy));
+    copy
+}

@@ -1,0 +1,156 @@
+//! One workload's explanation. This is `-o json`, so a field may be added but never changed.
+
+mod nodes;
+mod rules;
+mod values;
+
+use std::collections::BTreeMap;
+
+pub use nodes::Nodes;
+pub use rules::{RuleReport, shortlist};
+use serde::Serialize;
+use serde_json::{Map, Value};
+pub use values::{Status, ValueReport};
+
+use super::Conclusion;
+use super::opt_in::OptIn;
+use crate::engine::fields::FIELD_NAMES;
+use crate::engine::kubernetes::{Node, Workload};
+use crate::engine::placement::{Decision, Exemption, Outcome};
+use crate::engine::policy::{Attribute, Identified, Identity};
+use crate::engine::text::{Text, joined};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub title: Title,
+    pub outcome: Conclusion,
+    pub reason: Option<String>,
+    /// `None` if the namespace is not known.
+    pub opted_in: Option<bool>,
+    /// It is a Pod that has been admitted already.
+    #[serde(skip)]
+    pub exists: bool,
+    pub node: Option<Text>,
+    pub identities: Vec<IdentityReport>,
+    pub rules: Vec<RuleReport>,
+    pub values: Vec<ValueReport>,
+    pub placement: Map<String, Value>,
+    pub nodes: Option<Nodes>,
+    pub warnings: Vec<String>,
+}
+
+/// The object that is explained.
+#[derive(Serialize)]
+pub struct Title {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// What is known beyond the decision.
+pub struct Surroundings<'a> {
+    pub opt_in: OptIn,
+    /// `None` if they are not known.
+    pub nodes: Option<&'a [Node]>,
+    /// What had to be assumed, for want of a manifest.
+    pub assumptions: Vec<String>,
+}
+
+impl Explanation {
+    pub fn bare(title: Title, outcome: Conclusion, reason: Option<String>) -> Self {
+        Self {
+            title,
+            outcome,
+            reason,
+            opted_in: None,
+            exists: false,
+            node: None,
+            identities: vec![],
+            rules: vec![],
+            values: vec![],
+            placement: Map::new(),
+            nodes: None,
+            warnings: vec![],
+        }
+    }
+
+    /// `decision` is a traced one. `pods_only` says that the Pod's Job is left as it is.
+    pub fn of(
+        title: Title,
+        workload: &Workload,
+        decision: &Decision,
+        pods_only: bool,
+        Surroundings { opt_in, nodes, assumptions: mut warnings }: Surroundings,
+    ) -> Self {
+        let (reason, goes_to_scheduler) = match &decision.outcome {
+            Outcome::Skipped(why) => (Some(why.to_string()), matches!(why, Exemption::Rule(_))),
+            Outcome::Denied(why) => (Some(why.to_string()), false),
+            Outcome::Patched if pods_only => (Some(Exemption::PodsOnly.to_string()), true),
+            Outcome::Patched | Outcome::Unchanged => (None, true),
+        };
+        warnings.extend(decision.warnings().chain(opt_in.warning(&title.namespace)));
+        Self {
+            opted_in: opt_in.known(),
+            node: workload.node_name.clone(),
+            identities: identities(decision),
+            rules: decision.selection.verdicts.iter().map(RuleReport::from).collect(),
+            values: values::of(workload, decision),
+            nodes: nodes.filter(|_| goes_to_scheduler).map(|it| Nodes::sift(it, &decision.placed)),
+            warnings,
+            ..Self::bare(title, (&decision.outcome).into(), reason)
+        }
+    }
+
+    /// Takes from the placed Pod's `spec` the fields that rules can set and that hold anything.
+    pub fn show_placement(&mut self, mut spec: Value) {
+        let is_empty = |value: &Value| match value {
+            Value::Object(map) => map.is_empty(),
+            Value::Array(list) => list.is_empty(),
+            other => other.is_null(),
+        };
+        let values =
+            FIELD_NAMES.iter().filter_map(|it| Some((it.to_string(), spec.get_mut(it)?.take())));
+        self.placement = values.filter(|(_, value)| !is_empty(value)).collect();
+    }
+}
+
+#[derive(PartialEq, Serialize)]
+pub struct IdentityReport {
+    pub controller: Text,
+    pub component: Text,
+    pub shard: Vec<Text>,
+    pub build: Vec<Text>,
+    pub run: Vec<Text>,
+    /// For each of the fields above, what in the workload showed it.
+    pub evidence: BTreeMap<&'static str, String>,
+}
+
+impl From<&Identity<'_>> for IdentityReport {
+    fn from(identity: &Identity) -> Self {
+        let values = |attribute| identity.values(attribute).to_vec();
+        let matched = joined(identity.component.matcher.conditions(), ", ").to_string();
+        let sources =
+            identity.details.iter().map(|it| (it.attribute.field(), it.source.to_string()));
+        Self {
+            controller: identity.controller.name.clone(),
+            component: identity.component.name.clone(),
+            shard: values(Attribute::Shard),
+            build: values(Attribute::Build),
+            run: values(Attribute::Run),
+            evidence: sources.chain([("component", matched)]).collect(),
+        }
+    }
+}
+
+/// Documents differ only where they define controllers of their own.
+fn identities(decision: &Decision) -> Vec<IdentityReport> {
+    let mut distinct = Vec::new();
+    for identity in decision.selection.identities.iter().flatten().map(IdentityReport::from) {
+        if !distinct.contains(&identity) {
+            distinct.push(identity);
+        }
+    }
+    distinct
+}

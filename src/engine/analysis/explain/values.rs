@@ -1,0 +1,124 @@
+//! Who supplied each value of a placement, and which values lost to which.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use crate::engine::fields::{Effect, Setting};
+use crate::engine::kubernetes::Workload;
+use crate::engine::placement::{Decision, Origin, Supplied};
+use crate::engine::text::{Text, joined};
+
+const THE_WORKLOAD: &str = "the workload";
+const AN_EARLIER_POLICY: &str = "an earlier policy";
+
+#[derive(Serialize)]
+pub struct ValueReport {
+    #[serde(skip)]
+    setting: Setting,
+    pub field: &'static str,
+    pub value: String,
+    pub status: Status,
+    /// The rules that supplied it.
+    pub rules: Vec<Text>,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Added,
+    Kept,
+    Removed,
+    Lost,
+}
+
+impl ValueReport {
+    fn new(setting: &Setting, status: Status, by: &[&Supplied], reason: String) -> Self {
+        Self {
+            setting: setting.clone(),
+            field: setting.field(),
+            value: setting.to_string(),
+            status,
+            rules: by.iter().map(|supplied| supplied.rule.name.clone()).collect(),
+            reason,
+        }
+    }
+
+    fn lost(supplied: &Supplied, fate: &str) -> Self {
+        let reason = format!("{}, {fate}", supplier(supplied));
+        Self::new(&supplied.setting, Status::Lost, &[supplied], reason)
+    }
+}
+
+/// Each value of the result, followed by those that gave way to it.
+pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
+    let lists =
+        [&workload.scheduling, decision.own(workload), &decision.placed].map(Setting::all_in);
+    let [arrived, own, placed] = lists.each_ref().map(HashSet::<&Setting>::from_iter);
+    let own_parts: HashSet<_> = own.iter().map(|it| part(it)).collect();
+    let mut suppliers = HashMap::<_, Vec<_>>::new();
+    for (supplied, _) in decision.merged().filter(|(_, effect)| *effect == Effect::Holds) {
+        suppliers.entry(part(&supplied.setting)).or_default().push(supplied);
+    }
+
+    let winners = lists[2].iter().map(|setting| {
+        let by = suppliers.get(&part(setting)).filter(|_| !own.contains(setting));
+        let by = by.map_or(&[][..], Vec::as_slice);
+        let workload = own_parts.contains(&part(setting)).then(|| THE_WORKLOAD.to_owned());
+        let names: Vec<_> = workload.into_iter().chain(by.iter().map(|it| supplier(it))).collect();
+        let reason = if names.is_empty() { AN_EARLIER_POLICY.into() } else { names.join(" and ") };
+        let status = if arrived.contains(setting) { Status::Kept } else { Status::Added };
+        ValueReport::new(setting, status, by, reason)
+    });
+
+    let removed = lists[0].iter().filter(|setting| !placed.contains(setting)).map(|setting| {
+        let reason = if own.contains(setting) { THE_WORKLOAD } else { AN_EARLIER_POLICY };
+        ValueReport::new(setting, Status::Removed, &[], reason.into())
+    });
+    let unmerged = decision.merged().filter_map(|(supplied, effect)| match effect {
+        Effect::Refused => Some(ValueReport::lost(supplied, "conflicts with the workload")),
+        Effect::NotNeeded if decision.denial().is_none() => {
+            Some(ValueReport::lost(supplied, "not needed"))
+        }
+        Effect::NotNeeded | Effect::Holds => None,
+    });
+    let overruled = (decision.layers.lost.iter().rev())
+        .filter(|(supplied, _)| !placed.contains(&*supplied.setting))
+        .map(|(supplied, to)| ValueReport::lost(supplied, &format!("lost to {}", to.name)));
+    beside_their_rivals(winners.collect(), removed.chain(unmerged).chain(overruled))
+}
+
+/// The value of the result that `setting` goes into. All required affinities go into one.
+fn part(setting: &Setting) -> Option<&Setting> {
+    Some(setting).filter(|it| !matches!(it, Setting::Required(_)))
+}
+
+/// Puts each loser after the winner in its slot, else after its field, else at the end.
+fn beside_their_rivals(
+    winners: Vec<ValueReport>,
+    losers: impl Iterator<Item = ValueReport>,
+) -> Vec<ValueReport> {
+    let mut rows: Vec<_> = winners.into_iter().enumerate().collect();
+    let mut by_slot: HashMap<_, _> =
+        rows.iter().filter_map(|(place, it)| Some((it.setting.slot()?, *place))).collect();
+    let mut by_field: HashMap<_, _> = rows.iter().map(|(place, it)| (it.field, *place)).collect();
+    for loser in losers {
+        let after_field = *by_field.entry(loser.field).or_insert(rows.len());
+        let place = loser.setting.slot().map(|slot| *by_slot.entry(slot).or_insert(after_field));
+        rows.push((place.unwrap_or(after_field), loser));
+    }
+    rows.sort_by_key(|(place, _)| *place);
+    rows.into_iter().map(|(_, row)| row).collect()
+}
+
+fn supplier(Supplied { rule, origin, .. }: &Supplied) -> String {
+    let name = &rule.name;
+    match origin {
+        Origin::Rule => format!("rule {name}"),
+        Origin::Namespace => format!("rule {name}, from the namespace"),
+        Origin::Deployment => {
+            format!("rule {name}, from Deployment {}", joined(&rule.inherit_deployment, ""))
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Preferred node affinity. Each term is added once, and never conflicts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::edit::undo_list;
+use super::update::restore_list;
+use super::{Constraint, Field, Merge, Offer, Record, Update};
+use crate::engine::kubernetes::{PatchWriter, Preference, Scheduling};
+
+const PATH: [&str; 4] =
+    ["spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
+
+pub struct PreferredAffinity;
+
+impl Field for PreferredAffinity {
+    type Value = Arc<Preference>;
+    type Slot = Arc<Preference>;
+
+    const NAME: &'static str = "affinity";
+
+    fn values(pod: &Scheduling) -> impl Iterator<Item = Arc<Preference>> {
+        pod.preferred.iter().cloned()
+    }
+
+    fn describe(preference: &Arc<Preference>, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "preferred affinity {preference}")
+    }
+
+    fn slot(preference: &Arc<Preference>) -> Option<Arc<Preference>> {
+        Some(Arc::clone(preference))
+    }
+
+    fn constraint(_: &Arc<Preference>) -> Option<Constraint<'_>> {
+        None
+    }
+
+    fn merge(merge: &mut Merge, offers: &[Offer<Arc<Preference>>]) {
+        (merge.result.preferred, merge.record.preferred) =
+            merge.append_once(offers, |pod| &pod.preferred, &merge.earlier.preferred);
+    }
+
+    fn undo(record: &Record, pod: &mut Scheduling) {
+        undo_list(&record.preferred, &mut pod.preferred);
+    }
+
+    fn restore(update: &mut Update) {
+        if !update.is_editable {
+            let known = [&update.stored.preferred[..], &update.original.preferred];
+            restore_list(&update.record.preferred, known, &mut update.result.preferred);
+        }
+    }
+
+    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
+        patch.list(&PATH, &from.preferred, &to.preferred);
+    }
+}

@@ -1,0 +1,117 @@
+//! The one list of fields, and the code that takes each step through all of them.
+
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+
+use super::node_selector::NodeSelector;
+use super::preferred_affinity::PreferredAffinity;
+use super::required_affinity::RequiredAffinity;
+use super::runtime_class::RuntimeClass;
+use super::scheduler_name::SchedulerName;
+use super::tolerations::Tolerations;
+use super::{Constraint, Field, Merge, Offer, Record, Update};
+use crate::engine::kubernetes::{Patch, PatchWriter, Scheduling, Workload};
+
+macro_rules! registry {
+    ($($variant:ident: $field:ty,)*) => {
+        /// Fields that are written under one key repeat its name.
+        pub const FIELD_NAMES: &[&str] = &[$(<$field>::NAME,)*];
+
+        /// One value of any field.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum Setting {
+            $($variant(<$field as Field>::Value),)*
+        }
+
+        /// The place that a value takes among the rules' values.
+        #[derive(PartialEq, Eq, Hash)]
+        pub enum Slot {
+            $($variant(<$field as Field>::Slot),)*
+        }
+
+        impl Setting {
+            /// Each value that a Pod has.
+            pub fn all_in(pod: &Scheduling) -> Vec<Self> {
+                let mut all = Vec::new();
+                $(all.extend(<$field>::values(pod).map(Self::$variant));)*
+                all
+            }
+
+            pub fn field(&self) -> &'static str {
+                match self { $(Self::$variant(_) => <$field>::NAME,)* }
+            }
+
+            pub fn slot(&self) -> Option<Slot> {
+                match self { $(Self::$variant(it) => <$field>::slot(it).map(Slot::$variant),)* }
+            }
+
+            pub fn constraint(&self) -> Option<Constraint<'_>> {
+                match self { $(Self::$variant(it) => <$field>::constraint(it),)* }
+            }
+        }
+
+        impl Display for Setting {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                match self { $(Self::$variant(it) => <$field>::describe(it, f),)* }
+            }
+        }
+
+        impl Merge<'_> {
+            pub(super) fn each_field(&mut self, offers: &[Offer<Setting>]) {
+                $(
+                    let of_field = offers.iter().filter_map(|offer| match offer.value {
+                        Setting::$variant(value) => Some(offer.with(value)),
+                        _ => None,
+                    });
+                    <$field>::merge(self, &of_field.collect::<Vec<_>>());
+                )*
+            }
+        }
+
+        impl Record {
+            /// `placed` without the recorded values that are still there.
+            pub fn undo(&self, placed: &Scheduling) -> Scheduling {
+                let mut pod = placed.clone();
+                $(<$field>::undo(self, &mut pod);)*
+                pod
+            }
+        }
+
+        impl Update<'_> {
+            pub(super) fn each_field(&mut self) {
+                $(<$field>::restore(self);)*
+            }
+        }
+
+        /// The JSON patch that gives `workload` the values of `to`.
+        pub fn patch(workload: &Workload, to: &Scheduling) -> Patch {
+            let (mut patch, from) = (PatchWriter::new(workload), &workload.scheduling);
+            $(<$field>::patch(&mut patch, from, to);)*
+            patch.map(&["metadata", "annotations"], &from.annotations, &to.annotations);
+            patch.finish(from, to)
+        }
+    };
+}
+
+// Fields are merged and shown in this order. An affinity is judged against the final selector.
+registry! {
+    Selector: NodeSelector,
+    Toleration: Tolerations,
+    Required: RequiredAffinity,
+    Preferred: PreferredAffinity,
+    Scheduler: SchedulerName,
+    RuntimeClass: RuntimeClass,
+}
+
+impl Setting {
+    /// The values that `pod` has and `other` lacks.
+    pub fn only_in(pod: &Scheduling, other: &Scheduling) -> Vec<Self> {
+        let theirs: HashSet<_> = Self::all_in(other).into_iter().collect();
+        Self::all_in(pod).into_iter().filter(|ours| !theirs.contains(ours)).collect()
+    }
+
+    /// The OS that it selects.
+    pub fn os(&self) -> Option<&str> {
+        self.constraint()?.os()
+    }
+}

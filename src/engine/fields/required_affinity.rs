@@ -1,0 +1,88 @@
+//! Required node affinity. The rules' and the workload's are ANDed into one.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use super::edit::{Edit, undo_value};
+use super::{Constraint, Field, Merge, Obstacle, Offer, Record, Setting, Update};
+use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, Required, Scheduling};
+
+const PATH: [&str; 4] =
+    ["spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"];
+
+pub struct RequiredAffinity;
+
+impl Field for RequiredAffinity {
+    type Value = Arc<Required>;
+    type Slot = ();
+
+    const NAME: &'static str = "affinity";
+
+    fn values(pod: &Scheduling) -> impl Iterator<Item = Arc<Required>> {
+        pod.required.iter().cloned()
+    }
+
+    fn describe(required: &Arc<Required>, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "required affinity {required}")
+    }
+
+    fn slot(_: &Arc<Required>) -> Option<()> {
+        None
+    }
+
+    fn constraint(required: &Arc<Required>) -> Option<Constraint<'_>> {
+        Some(Constraint::Affinity(required))
+    }
+
+    fn merge(merge: &mut Merge, offers: &[Offer<Arc<Required>>]) {
+        if offers.is_empty() {
+            return;
+        }
+        let own = merge.own.required.as_ref();
+        let mut nodes = NodeSet::new(merge.result.node_selector.clone(), own.map(Arc::as_ref));
+        let mut is_edited = false;
+        for offer in offers {
+            let wanted = NodeSet::matching(offer.value);
+            let Some(growth) = nodes.growth(&wanted) else { continue };
+            let obstacle = if growth.terms_after > MAX_TERMS {
+                Some(Obstacle::TooManyTerms)
+            } else {
+                nodes.is_emptied_by(&wanted).then(|| what_rules_out(merge, offer.value))
+            };
+            if obstacle.is_none_or(|obstacle| merge.overcomes(offer, obstacle)) {
+                nodes.narrow(&wanted);
+                is_edited = true;
+            }
+        }
+        if is_edited {
+            let all = Arc::new(nodes.into_required());
+            merge.record.required = Some(Edit::new(&all, own));
+            merge.result.required = Some(all);
+        }
+    }
+
+    fn undo(record: &Record, pod: &mut Scheduling) {
+        undo_value(record.required.as_ref(), &mut pod.required);
+    }
+
+    fn restore(update: &mut Update) {
+        if !update.is_editable && update.result.required == update.original.required {
+            update.result.required.clone_from(&update.stored.required);
+        }
+    }
+
+    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
+        patch.value(&PATH, from.required.as_ref(), to.required.as_ref());
+    }
+}
+
+/// The selector values that `wanted` refuses, and the workload's own affinity.
+fn what_rules_out(merge: &Merge, wanted: &Required) -> Obstacle {
+    let refused = wanted.expressions().filter_map(|requirement| {
+        let (key, value) = merge.result.node_selector.get_key_value(&requirement.key)?;
+        (!requirement.admits(Some(value))).then(|| (key.clone(), value.clone()))
+    });
+    let selector = refused.collect::<BTreeSet<_>>().into_iter().map(Setting::Selector);
+    Obstacle::RulesOut(selector.chain(merge.own.required.clone().map(Setting::Required)).collect())
+}

@@ -1,0 +1,95 @@
+//! Node affinity, as a Pod has it.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::os_named_by;
+use crate::engine::json::{bounded, null_as_default};
+use crate::engine::kubernetes::{Labels, Requirement};
+use crate::engine::text::joined;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Term {
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    pub match_expressions: Vec<Requirement>,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    pub match_fields: Vec<Requirement>,
+    /// Terms are rewritten whole, so fields that are newer than we are must travel along.
+    #[serde(flatten)]
+    pub unknown: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Term {
+    /// An empty term matches no node.
+    pub fn is_empty(&self) -> bool {
+        self.match_expressions.is_empty() && self.match_fields.is_empty()
+    }
+
+    pub fn matches(&self, node_name: &str, labels: &Labels) -> bool {
+        !self.is_empty()
+            && self.match_expressions.iter().all(|wanted| wanted.matches(labels))
+            && self.match_fields.iter().all(|wanted| wanted.admits(Some(node_name)))
+    }
+
+    fn os(&self) -> Option<&str> {
+        self.match_expressions.iter().find_map(|it| os_named_by(&it.key, it.only_value()?))
+    }
+}
+
+impl Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        joined(self.match_expressions.iter().chain(&self.match_fields), " and ").fmt(f)
+    }
+}
+
+/// `requiredDuringSchedulingIgnoredDuringExecution`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Required {
+    #[serde(rename = "nodeSelectorTerms", deserialize_with = "bounded")]
+    pub terms: Vec<Term>,
+}
+
+impl Required {
+    pub fn matches(&self, node_name: &str, labels: &Labels) -> bool {
+        self.terms.iter().any(|term| term.matches(node_name, labels))
+    }
+
+    /// The requirements on labels, of all its terms.
+    pub fn expressions(&self) -> impl Iterator<Item = &Requirement> {
+        self.terms.iter().flat_map(|term| &term.match_expressions)
+    }
+
+    /// The OS that every term insists on.
+    pub fn os(&self) -> Option<&str> {
+        let mut insisted = self.possible_terms().map(Term::os);
+        let first = insisted.next()??;
+        insisted.all(|os| os == Some(first)).then_some(first)
+    }
+
+    fn possible_terms(&self) -> impl Iterator<Item = &Term> {
+        self.terms.iter().filter(|term| !term.is_empty())
+    }
+}
+
+impl Display for Required {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        joined(&self.terms, ", or ").fmt(f)
+    }
+}
+
+/// One entry of `preferredDuringSchedulingIgnoredDuringExecution`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Preference {
+    pub weight: i64,
+    pub preference: Term,
+}
+
+impl Display for Preference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} (weight {})", self.preference, self.weight)
+    }
+}

@@ -1,0 +1,77 @@
+//! Requirements summed up for each label key. Comparing two sums takes as long as reading the
+//! smaller one, where comparing two lists of requirements would take their product.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::{Labels, Operator, Requirement};
+use crate::engine::text::Text;
+
+/// A cross product copies one sum into many terms, which then share what they do not change.
+#[derive(Clone, Default)]
+pub(super) struct Demands(BTreeMap<Text, Rc<Demand>>);
+
+/// What is asked of one label.
+#[derive(Clone, Default)]
+struct Demand {
+    /// If it is set, the label must have one of these values. None of them is in `refused`.
+    allowed: Option<BTreeSet<Text>>,
+    refused: BTreeSet<Text>,
+    must_exist: bool,
+    must_not_exist: bool,
+}
+
+impl Demands {
+    /// Says whether that label can still have some value, or none.
+    pub fn add(&mut self, requirement: &Requirement) -> bool {
+        let demand = Rc::make_mut(self.0.entry(requirement.key.clone()).or_default());
+        demand.add(requirement);
+        demand.agrees_with(&Demand::default())
+    }
+
+    pub fn admit(&self, key: &str, value: &str) -> bool {
+        self.0.get(key).is_none_or(|demand| demand.admits(value))
+    }
+
+    /// Whether each label that this names can also suit `other` and `selector`.
+    pub fn agree_with(&self, other: &Self, selector: &Labels) -> bool {
+        self.0.iter().all(|(key, ours)| match selector.get(key) {
+            Some(value) => ours.admits(value) && other.admit(key, value),
+            None => other.0.get(key).is_none_or(|theirs| ours.agrees_with(theirs)),
+        })
+    }
+}
+
+impl Demand {
+    fn add(&mut self, Requirement { operator, values, .. }: &Requirement) {
+        match operator {
+            Operator::In => {
+                let still_allowed = values.iter().filter(|value| self.admits(value));
+                self.allowed = Some(still_allowed.cloned().collect());
+                self.must_exist = true;
+            }
+            Operator::NotIn => match &mut self.allowed {
+                Some(allowed) => values.iter().for_each(|value| _ = allowed.remove(value)),
+                None => self.refused.extend(values.iter().cloned()),
+            },
+            Operator::Exists => self.must_exist = true,
+            Operator::DoesNotExist => self.must_not_exist = true,
+            // These never count as a conflict.
+            Operator::Gt | Operator::Lt => {}
+        }
+    }
+
+    fn admits(&self, value: &str) -> bool {
+        !self.must_not_exist
+            && !self.refused.contains(value)
+            && self.allowed.as_ref().is_none_or(|allowed| allowed.contains(value))
+    }
+
+    fn agrees_with(&self, other: &Self) -> bool {
+        if self.must_not_exist || other.must_not_exist {
+            return !self.must_exist && !other.must_exist;
+        }
+        let shortest = self.allowed.iter().chain(&other.allowed).min_by_key(|it| it.len());
+        shortest.is_none_or(|values| values.iter().any(|it| self.admits(it) && other.admits(it)))
+    }
+}

@@ -1,0 +1,155 @@
+//! The nodes that a selector and a required affinity leave, whatever nodes there are.
+//!
+//! An affinity's terms are ORed and the requirements within a term are ANDed, so ANDing two
+//! affinities takes their cross product.
+
+use std::collections::HashSet;
+
+use super::demands::Demands;
+use super::{Labels, Required, Requirement, Term};
+use crate::engine::json;
+use crate::engine::text::Text;
+
+/// The cross product grows fast, and the scheduler reads every term for every node.
+pub const MAX_TERMS: usize = 256;
+
+pub struct NodeSet {
+    selector: Labels,
+    /// Without an affinity, one clause that asks for nothing.
+    clauses: Vec<Clause>,
+}
+
+/// What ANDing an affinity would add to a set's own.
+pub struct Growth {
+    pub terms_after: usize,
+    /// As JSON. It may be a little too high.
+    pub bytes: usize,
+}
+
+/// A term, with indexes that make it cheap to compare and to extend.
+#[derive(Clone, Default)]
+struct Clause {
+    term: Term,
+    expressions: HashSet<Requirement>,
+    fields: HashSet<Requirement>,
+    demands: Demands,
+    bytes: usize,
+    /// No node matches it: it is empty, or it contradicts itself or the selector.
+    is_dead: bool,
+}
+
+impl NodeSet {
+    pub fn new(selector: Labels, required: Option<&Required>) -> Self {
+        let clauses = match required {
+            Some(required) => required.terms.iter().map(|it| Clause::of(it, &selector)).collect(),
+            None => vec![Clause::default()],
+        };
+        Self { selector, clauses }
+    }
+
+    pub fn all() -> Self {
+        Self::new(Labels::new(), None)
+    }
+
+    pub fn with_label(key: &Text, value: &Text) -> Self {
+        Self::new(Labels::from([(key.clone(), value.clone())]), None)
+    }
+
+    pub fn matching(required: &Required) -> Self {
+        Self::new(Labels::new(), Some(required))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.clauses.iter().all(|clause| clause.is_dead)
+    }
+
+    /// Whether `other` leaves none of these nodes. A set that is empty already has only itself to
+    /// blame, so its terms are then taken as if they could hold.
+    pub fn is_emptied_by(&self, other: &Self) -> bool {
+        let differs = |(key, value)| self.selector.get(key).is_some_and(|ours| ours != value);
+        let suits = |ours: &Clause| {
+            let mut theirs = other.clauses.iter().filter(|theirs| !theirs.is_dead);
+            other.selector.iter().all(|(key, value)| ours.demands.admit(key, value))
+                && theirs.any(|theirs| theirs.demands.agree_with(&ours.demands, &self.selector))
+        };
+        let is_empty = self.is_empty();
+        other.selector.iter().any(differs)
+            || !self.clauses.iter().filter(|ours| is_empty || !ours.is_dead).any(suits)
+    }
+
+    /// `None` if [`narrow`](Self::narrow) would leave the affinity as it is.
+    pub fn growth(&self, other: &Self) -> Option<Growth> {
+        let their_bytes: usize = other.clauses.iter().map(|clause| clause.bytes).sum();
+        let extra_terms = other.clauses.len().saturating_sub(1);
+        let mut growing = self.clauses.iter().filter(|clause| !clause.satisfies(other)).peekable();
+        growing.peek()?;
+        let mut growth = Growth { terms_after: self.clauses.len(), bytes: 0 };
+        for clause in growing {
+            growth.terms_after += extra_terms;
+            growth.bytes += their_bytes + extra_terms * clause.bytes;
+            if growth.terms_after > MAX_TERMS {
+                break;
+            }
+        }
+        Some(growth)
+    }
+
+    /// Keeps the nodes that are in `other` too. Ask for the [`growth`](Self::growth) first.
+    pub fn narrow(&mut self, other: &Self) {
+        for (key, value) in &other.selector {
+            for clause in &mut self.clauses {
+                clause.is_dead |= !clause.demands.admit(key, value);
+            }
+            self.selector.insert(key.clone(), value.clone());
+        }
+        for clause in std::mem::take(&mut self.clauses) {
+            // Leaving such a term alone is what keeps a second pass from growing it.
+            if clause.satisfies(other) {
+                self.clauses.push(clause);
+                continue;
+            }
+            let copies = std::iter::repeat_n(clause, other.clauses.len());
+            for (mut copy, theirs) in copies.zip(&other.clauses) {
+                copy.extend(&theirs.term, &self.selector);
+                self.clauses.push(copy);
+            }
+        }
+    }
+
+    pub fn into_required(self) -> Required {
+        Required { terms: self.clauses.into_iter().map(|clause| clause.term).collect() }
+    }
+}
+
+impl Clause {
+    fn of(term: &Term, selector: &Labels) -> Self {
+        let mut clause = Self { is_dead: term.is_empty(), ..Self::default() };
+        clause.extend(term, selector);
+        // With any requirement that it repeats, since a workload's own terms stay as they are.
+        Self { term: term.clone(), ..clause }
+    }
+
+    fn extend(&mut self, with: &Term, selector: &Labels) {
+        for requirement in with.match_expressions.iter() {
+            if self.expressions.insert(requirement.clone()) {
+                let key = &requirement.key;
+                let is_possible = self.demands.add(requirement)
+                    && selector.get(key).is_none_or(|value| self.demands.admit(key, value));
+                self.is_dead |= !is_possible;
+                self.term.match_expressions.push(requirement.clone());
+            }
+        }
+        let fields = with.match_fields.iter().filter(|it| self.fields.insert((*it).clone()));
+        self.term.match_fields.extend(fields.cloned());
+        self.bytes += json::size(with) + 1;
+    }
+
+    /// Whether it has all that one of `other`'s terms asks for, or is empty and so must stay empty.
+    fn satisfies(&self, other: &NodeSet) -> bool {
+        (self.is_dead && self.term.is_empty())
+            || other.clauses.iter().any(|theirs| {
+                theirs.expressions.is_subset(&self.expressions)
+                    && theirs.fields.is_subset(&self.fields)
+            })
+    }
+}

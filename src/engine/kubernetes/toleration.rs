@@ -1,0 +1,185 @@
+//! Tolerations: when one is valid, and when one makes another redundant.
+
+use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::json::null_as_default;
+use crate::engine::kubernetes::Syntax;
+use crate::engine::text::{Text, quoted, suggestion};
+
+pub const OPERATORS: [&str; 2] = ["Equal", "Exists"];
+pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+
+/// The operator and effect stay text: a workload may use ones that are newer than we are.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Toleration {
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
+    pub key: Text,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
+    pub operator: Text,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
+    pub value: Text,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Text::is_empty")]
+    pub effect: Text,
+    #[serde(rename = "tolerationSeconds", skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<i64>,
+}
+
+#[derive(Clone, Copy)]
+pub enum TolerationPart {
+    Key,
+    Operator,
+    Value,
+    Effect,
+    Seconds,
+}
+
+/// Why the API server would refuse a toleration.
+pub struct TolerationFault {
+    pub part: TolerationPart,
+    pub message: String,
+    pub help: String,
+}
+
+impl Toleration {
+    fn operator(&self) -> &str {
+        if self.operator.is_empty() { "Equal" } else { &self.operator }
+    }
+
+    fn any_value(&self) -> bool {
+        self.operator == "Exists"
+    }
+
+    pub fn is_no_execute(&self) -> bool {
+        self.effect == "NoExecute"
+    }
+
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        (self.key == key || self.key.is_empty())
+            && (self.effect == effect || self.effect.is_empty())
+            && (self.any_value() || (self.operator() == "Equal" && self.value == value))
+    }
+
+    /// Whether it tolerates every taint that `other` does, for at least as long.
+    pub fn covers(&self, other: &Self) -> bool {
+        let as_wide = self.any_value() || other.operator() == "Equal";
+        let as_long = match self.seconds {
+            Some(ours) if self.is_no_execute() => {
+                other.seconds.is_some_and(|theirs| theirs <= ours)
+            }
+            _ => true,
+        };
+        self == other
+            || (as_wide && as_long && self.tolerates(&other.key, &other.value, &other.effect))
+    }
+
+    /// All of it but its seconds.
+    pub fn taints(&self) -> [&str; 4] {
+        [&self.key, self.operator(), &self.value, &self.effect]
+    }
+
+    /// Whether it is one of the two that the API server gives every Pod.
+    pub fn is_kubernetes_default(&self) -> bool {
+        matches!(&*self.key, "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
+            && self.any_value()
+            && self.is_no_execute()
+            && self.seconds == Some(300)
+    }
+
+    pub fn fault(&self) -> Option<TolerationFault> {
+        use TolerationPart::{Effect, Key, Operator, Seconds, Value};
+        let unknown = |part, noun, text: &str, known: &[&'static str]| {
+            let message = format!("{} is not a toleration {noun}", quoted(text));
+            (part, message, suggestion(text, known.iter().copied()))
+        };
+        let malformed = |part, text: &str, syntax: Syntax| {
+            let message = format!("{} is not a valid {}", quoted(text), syntax.noun());
+            (part, message, syntax.advice().to_owned())
+        };
+        let (part, message, help) = if !OPERATORS.contains(&self.operator()) {
+            unknown(Operator, "operator", &self.operator, &OPERATORS)
+        } else if !self.effect.is_empty() && !EFFECTS.contains(&&*self.effect) {
+            unknown(Effect, "effect", &self.effect, &EFFECTS)
+        } else if self.key.is_empty() && !self.any_value() {
+            let help = "add a `key`, or `operator: Exists` to tolerate every taint";
+            (Key, "this toleration has no key".into(), help.into())
+        } else if !self.key.is_empty() && !Syntax::LabelKey.allows(&self.key) {
+            malformed(Key, &self.key, Syntax::LabelKey)
+        } else if self.any_value() && !self.value.is_empty() {
+            let message = format!("`Exists` takes no value, but has {}", quoted(&self.value));
+            (Value, message, "remove `value`, or use `operator: Equal`".into())
+        } else if !Syntax::LabelValue.allows(&self.value) {
+            malformed(Value, &self.value, Syntax::LabelValue)
+        } else if self.seconds.is_some() && !self.is_no_execute() {
+            let help = "set `effect: NoExecute`, or remove `tolerationSeconds`";
+            (Seconds, "`tolerationSeconds` needs the effect `NoExecute`".into(), help.into())
+        } else {
+            return None;
+        };
+        Some(TolerationFault { part, message, help })
+    }
+}
+
+impl PartialEq for Toleration {
+    fn eq(&self, other: &Self) -> bool {
+        self.taints() == other.taints() && self.seconds == other.seconds
+    }
+}
+
+impl Eq for Toleration {}
+
+impl Hash for Toleration {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.taints(), self.seconds).hash(hasher);
+    }
+}
+
+/// As `kubectl taint` writes the taint, with `*` for "any".
+impl Display for Toleration {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (&*self.key, self.operator()) {
+            ("", _) => f.write_str("*")?,
+            (key, "Exists") => write!(f, "{key}=*")?,
+            (key, "Equal") => write!(f, "{key}={}", self.value)?,
+            (key, operator) => write!(f, "{key} {operator} {}", self.value)?,
+        }
+        if !self.effect.is_empty() {
+            write!(f, ":{}", self.effect)?;
+        }
+        self.seconds.map_or(Ok(()), |seconds| write!(f, " for {seconds}s"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn covers(wide: &str, narrow: &str) -> bool {
+        let read = |yaml| serde_saphyr::from_str::<Toleration>(yaml).expect("a toleration");
+        read(wide).covers(&read(narrow))
+    }
+
+    #[test]
+    fn a_wider_toleration_covers_a_narrower_one_only() {
+        let evict =
+            |seconds| format!("{{key: k, effect: NoExecute, tolerationSeconds: {seconds}}}");
+        for (wide, narrow) in [
+            ("{operator: Exists}", "{key: k, operator: Exists}"),
+            ("{key: k, operator: Exists}", "{key: k}"),
+            ("{key: k, value: v}", "{key: k, value: v, effect: NoSchedule}"),
+            ("{key: k, effect: NoExecute}", &evict(60)),
+            (&evict(60), &evict(10)),
+        ] {
+            assert!(covers(wide, narrow) && !covers(narrow, wide), "{wide} {narrow}");
+        }
+    }
+
+    #[test]
+    fn equal_is_the_default_operator_and_an_unknown_one_covers_nothing_else() {
+        assert!(covers("{key: k, value: v}", "{key: k, operator: Equal, value: v}"));
+        assert!(!covers("{key: k, operator: Gt, value: '1'}", "{key: k, value: '1'}"));
+    }
+}

@@ -1,0 +1,49 @@
+//! What a patch must know of the JSON objects around the fields that it changes: it can add a field
+//! only where the parent exists, and should leave no empty parent behind.
+
+use super::object::Affinity;
+use crate::engine::kubernetes::Scheduling;
+
+/// The outer ones come first.
+pub type Parents = [Parent; 3];
+
+#[derive(Clone, Copy)]
+pub struct Parent {
+    pub path: &'static [&'static str],
+    pub occupancy: Occupancy,
+    /// Whether a placement keeps anything in it.
+    pub is_used: fn(&Scheduling) -> bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occupancy {
+    Absent,
+    /// It holds no field but those that podplacer places.
+    OnlyOurs,
+    Shared,
+}
+
+pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
+    let parent = |path, holds_others, is_used| {
+        let occupancy = match holds_others {
+            None => Occupancy::Absent,
+            Some(false) => Occupancy::OnlyOurs,
+            Some(true) => Occupancy::Shared,
+        };
+        Parent { path, occupancy, is_used }
+    };
+    let node = affinity.and_then(|affinity| affinity.node.as_ref());
+    [
+        parent(&["metadata"], has_metadata.then_some(true), |_| true),
+        parent(
+            &["spec", "affinity"],
+            affinity.map(|it| !it.others.is_empty()),
+            Scheduling::has_affinity,
+        ),
+        parent(
+            &["spec", "affinity", "nodeAffinity"],
+            node.map(|it| !it.others.is_empty()),
+            Scheduling::has_node_affinity,
+        ),
+    ]
+}

@@ -1,0 +1,182 @@
+//! The policy's text as it is written, and for each word the place that it came from.
+
+use std::collections::HashSet;
+
+use super::values::{Entry, HelmValue, Place, Values};
+use crate::engine::analysis::lint;
+use crate::engine::policy;
+use crate::engine::text::quoted;
+use crate::engine::yaml::{Diagnostic, Source};
+
+/// The only fields that a policy reads as numbers. Any other number is a label's text.
+const NUMBERS: [&str; 2] = ["weight", "tolerationSeconds"];
+
+/// A rule, but for its placement.
+pub struct Heading<'a> {
+    pub comment: &'a str,
+    pub name: &'a str,
+    /// The lines of `match` and `except`.
+    pub scope: &'a [&'a str],
+}
+
+pub struct Draft {
+    text: String,
+    /// Offsets into `text`, ascending.
+    origins: Vec<(usize, Place)>,
+    names: HashSet<String>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Draft {
+    pub fn new(header: &str) -> Self {
+        let text = format!("{header}\nversion: 1\nrules:");
+        Self { text, origins: vec![], names: HashSet::new(), warnings: vec![] }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.warnings.push(warning);
+    }
+
+    /// Moves the placement out of `section`, into a new rule. With none, there is no rule.
+    pub fn rule(&mut self, heading: &Heading, section: &mut Values) -> Result<(), Diagnostic> {
+        let selector = section.0.iter().filter(|entry| entry.key == "nodeSelector");
+        for (_, labels) in selector.flat_map(|entry| entry.value.maps()) {
+            for Entry { key, place, .. } in labels.0.iter().filter(|it| it.value.is_hollow()) {
+                let message = format!("{} has no value, and is not carried over", quoted(key));
+                self.warn(place.warning(message, "to select the empty value, write \"\""));
+            }
+        }
+        let mut fields: Vec<_> =
+            ["nodeSelector", "tolerations"].iter().filter_map(|key| section.take(key)).collect();
+        if let Some(node) = section.section("affinity")?.and_then(|it| it.take("nodeAffinity")) {
+            let (key, place) = ("affinity".into(), node.place.clone());
+            fields.push(Entry { key, place, value: HelmValue::Map(Values(vec![node])) });
+        }
+        let Some(first) = fields.first() else { return Ok(()) };
+        if !self.is_empty() {
+            self.text.push('\n');
+        }
+        let name = self.new_name(heading.name);
+        self.line(2, &format!("# {}", heading.comment));
+        self.word(&first.place, "");
+        self.line(2, &format!("- name: {name}"));
+        heading.scope.iter().for_each(|line| self.line(4, line));
+        for field in &fields {
+            self.line(4, "");
+            self.entry(field, 4);
+        }
+        Ok(())
+    }
+
+    /// The policy, which is valid, and the warnings.
+    pub fn finish(mut self) -> Result<(String, Vec<Diagnostic>), Diagnostic> {
+        self.text += if self.is_empty() { " []\n" } else { "\n" };
+        let source = Source::new("the imported policy", self.text.as_bytes());
+        let loaded = policy::load(source.name(), &source)
+            .map_err(|mut errors| self.trace(errors.0.swap_remove(0)))?;
+        for warning in loaded.iter().flat_map(|loaded| lint::warnings(loaded, None)) {
+            self.warnings.push(self.trace(warning));
+        }
+        Ok((self.text, self.warnings))
+    }
+
+    /// Points a diagnostic about the policy at the values.
+    fn trace(&self, diagnostic: Diagnostic) -> Diagnostic {
+        let origin = (diagnostic.span())
+            .and_then(|span| self.origins.iter().rfind(|(offset, _)| *offset <= span.start()));
+        match origin {
+            Some((_, place)) => diagnostic.moved_to(&place.source, place.span),
+            None => diagnostic,
+        }
+    }
+
+    /// A DNS label like `wanted` that no rule has yet.
+    fn new_name(&mut self, wanted: &str) -> String {
+        let stem: String =
+            wanted.to_lowercase().replace(['.', '_'], "-").chars().take(56).collect();
+        let stem = stem.trim_end_matches('-');
+        let (mut name, mut number) = (stem.to_owned(), 1);
+        while !self.names.insert(name.clone()) {
+            number += 1;
+            name = format!("{stem}-{number}");
+        }
+        name
+    }
+
+    fn line(&mut self, indent: usize, start: &str) {
+        self.text.extend(["\n", &" ".repeat(indent), start]);
+    }
+
+    fn word(&mut self, origin: &Place, text: &str) {
+        self.origins.push((self.text.len(), origin.clone()));
+        self.text += text;
+    }
+
+    /// Goes on from the current line, where the key is to start in column `indent`.
+    fn entry(&mut self, Entry { key, place, value }: &Entry, indent: usize) {
+        self.word(place, &scalar(key));
+        self.text.push(':');
+        match value {
+            HelmValue::Scalar { text, place, .. }
+                if NUMBERS.contains(&key.as_str()) && is_number(text) =>
+            {
+                self.text.push(' ');
+                return self.word(place, text);
+            }
+            HelmValue::Scalar { .. } | HelmValue::Null => self.text.push(' '),
+            HelmValue::List(_) | HelmValue::Map(_) => self.line(indent + 2, ""),
+        }
+        self.value(value, indent + 2);
+    }
+
+    fn value(&mut self, value: &HelmValue, indent: usize) {
+        match value {
+            HelmValue::Scalar { text, place, .. } => self.word(place, &scalar(text)),
+            _ if value.is_empty() => self.text += "{}",
+            HelmValue::List(items) => {
+                let items = items.iter().filter(|item| !matches!(item, HelmValue::Null));
+                self.lines(items, indent, |draft, item| {
+                    draft.text += "- ";
+                    draft.value(item, indent + 2);
+                });
+            }
+            HelmValue::Map(map) => {
+                let entries = map.entries().filter(|entry| !entry.value.is_hollow());
+                self.lines(entries, indent, |draft, entry| draft.entry(entry, indent));
+            }
+            HelmValue::Null => {}
+        }
+    }
+
+    /// Writes the first item on the current line, and each other on a new one.
+    fn lines<T>(
+        &mut self,
+        items: impl Iterator<Item = T>,
+        indent: usize,
+        write: impl Fn(&mut Self, T),
+    ) {
+        for (position, item) in items.enumerate() {
+            if position > 0 {
+                self.line(indent, "");
+            }
+            write(self, item);
+        }
+    }
+}
+
+fn is_number(text: &str) -> bool {
+    text.parse().is_ok_and(|number: i64| number.to_string() == text)
+}
+
+/// `text` as every YAML reader takes it for that string: in quotes, unless it is a plain word.
+pub fn scalar(text: &str) -> String {
+    const RESERVED: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
+    let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        && !RESERVED.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+}

@@ -1,0 +1,82 @@
+//! From Helm values to a policy. The policy is loaded before it is returned, so it passes `check`,
+//! and any fault is shown on the line of the values file that it came from.
+
+mod charts;
+mod draft;
+mod values;
+
+use std::sync::Arc;
+
+pub use charts::Chart;
+
+use crate::engine::text::quoted;
+use crate::engine::yaml::{Diagnostic, Source};
+use draft::Draft;
+use values::Values;
+
+/// Values that decide where a Pod runs.
+const PLACEMENT_KEYS: [&str; 11] = [
+    "nodeSelector",
+    "tolerations",
+    "affinity",
+    "nodeAffinity",
+    "podAffinity",
+    "podAntiAffinity",
+    "topologySpreadConstraints",
+    "priorityClassName",
+    "schedulerName",
+    "runtimeClassName",
+    "nodeName",
+];
+
+pub struct Imported {
+    /// As YAML.
+    pub policy: String,
+    /// Whether it has no rules.
+    pub is_empty: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// `files` are layered as by `helm -f`.
+pub fn import(chart: Chart, files: &[Arc<Source>]) -> Result<Imported, Diagnostic> {
+    let mut values = Values::default();
+    for source in files {
+        values.layer(Values::read(source)?);
+    }
+    let mut draft = Draft::new(chart.header());
+    chart.translate(&mut values, &mut draft)?;
+    report_leftovers(&values, "", &mut draft);
+    let is_empty = draft.is_empty();
+    let (policy, warnings) = draft.finish()?;
+    Ok(Imported { policy, is_empty, warnings })
+}
+
+/// Warns of each placement in `values`, which no longer has those that went into rules.
+fn report_leftovers(values: &Values, prefix: &str, draft: &mut Draft) {
+    for entry in values.entries().filter(|entry| !entry.value.is_empty()) {
+        let path = format!("{prefix}{}", entry.key);
+        let letters = entry.key.replace(['_', '-'], "");
+        let meant = PLACEMENT_KEYS.into_iter().find(|key| key.eq_ignore_ascii_case(&letters));
+        let help = match meant {
+            Some(key) if entry.key != key => format!("did you mean `{key}`?"),
+            Some(
+                "podAffinity"
+                | "podAntiAffinity"
+                | "topologySpreadConstraints"
+                | "priorityClassName"
+                | "nodeName",
+            ) => "a rule has no such field, so keep it in the chart's values".to_owned(),
+            Some("affinity") | None => {
+                for (step, inner) in entry.value.maps() {
+                    report_leftovers(inner, &format!("{path}{step}."), draft);
+                }
+                continue;
+            }
+            Some(_) => {
+                "this chart has no such value: check the chart's name, or write a rule by hand"
+                    .into()
+            }
+        };
+        draft.warn(entry.place.warning(format!("{} is not carried over", quoted(&path)), help));
+    }
+}

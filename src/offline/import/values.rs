@@ -1,0 +1,203 @@
+//! Helm values, layered as Helm layers them. Each keeps its spelling and its place in its file.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::engine::text::Text;
+use crate::engine::yaml::{self, At, Diagnostic, Scalar, ScalarOr, Source, Span};
+
+#[derive(Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub span: Span,
+}
+
+impl Place {
+    pub fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(&self.source, self.span, message).with_help(help)
+    }
+
+    pub fn warning(&self, message: String, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(&self.source, self.span, message).with_help(help)
+    }
+}
+
+/// A map, in the order written.
+#[derive(Default)]
+pub struct Values(pub Vec<Entry>);
+
+pub struct Entry {
+    pub key: Text,
+    /// Where the key is.
+    pub place: Place,
+    pub value: HelmValue,
+}
+
+pub enum HelmValue {
+    Null,
+    /// A bare one is a number or a boolean to YAML.
+    Scalar {
+        text: Text,
+        is_bare: bool,
+        place: Place,
+    },
+    List(Vec<HelmValue>),
+    Map(Values),
+}
+
+impl Values {
+    pub fn read(source: &Arc<Source>) -> Result<Self, Diagnostic> {
+        let mut values = Self::default();
+        // What `helm get values` prints for a release that has none. It is not YAML.
+        if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
+            return Ok(values);
+        }
+        for document in yaml::read_as_typed::<Written>(source)? {
+            let place = Place { source: Arc::clone(source), span: document.span };
+            let HelmValue::Map(map) = HelmValue::new(Some(document), source) else {
+                return Err(place.error("these are not Helm values", "expected `key: value` lines"));
+            };
+            values.layer(map);
+        }
+        Ok(values)
+    }
+
+    /// Maps are merged, null removes what was there, and anything else takes its place.
+    pub fn layer(&mut self, over: Self) {
+        if self.0.is_empty() {
+            return *self = over;
+        }
+        for Entry { key, place, value } in over.0 {
+            let Some(position) = self.0.iter().position(|under| under.key == key) else {
+                self.0.push(Entry { key, place, value });
+                continue;
+            };
+            match (&mut self.0[position].value, value) {
+                (HelmValue::Map(under), HelmValue::Map(over)) => under.layer(over),
+                (_, HelmValue::Null) => drop(self.0.remove(position)),
+                (_, value) => self.0[position] = Entry { key, place, value },
+            }
+        }
+    }
+
+    /// All but the null ones.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.0.iter().filter(|entry| !matches!(entry.value, HelmValue::Null))
+    }
+
+    /// `None` if it is absent or empty.
+    pub fn get(&mut self, key: &str) -> Option<&mut Entry> {
+        self.0.iter_mut().find(|entry| entry.key == key && !entry.value.is_empty())
+    }
+
+    /// Like [`get`](Self::get), and removes it.
+    pub fn take(&mut self, key: &str) -> Option<Entry> {
+        self.0.extract_if(.., |entry| entry.key == key).find(|entry| !entry.value.is_empty())
+    }
+
+    /// The map under `key`, if it has anything in it.
+    pub fn section(&mut self, key: &str) -> Result<Option<&mut Self>, Diagnostic> {
+        match self.get(key) {
+            None => Ok(None),
+            Some(Entry { value: HelmValue::Map(map), .. }) => Ok(Some(map)),
+            Some(Entry { place, .. }) => {
+                Err(place.error(format!("`{key}` is not a map"), "write `key: value` under it"))
+            }
+        }
+    }
+}
+
+impl HelmValue {
+    fn new(written: Option<Written>, source: &Arc<Source>) -> Self {
+        let Some(At { value, span }) = written else { return Self::Null };
+        let at = |span| Place { source: Arc::clone(source), span };
+        match value {
+            ScalarOr::Text(text) => Self::Scalar { text, is_bare: false, place: at(span) },
+            ScalarOr::Bare => {
+                Self::Scalar { text: source.slice(span).into(), is_bare: true, place: at(span) }
+            }
+            ScalarOr::Nested(Nested::List(items)) => {
+                Self::List(items.into_iter().map(|item| Self::new(item, source)).collect())
+            }
+            ScalarOr::Nested(Nested::Map(mut entries)) => {
+                // Of a repeated key Helm takes the last.
+                let mut seen = HashSet::new();
+                entries.reverse();
+                entries.retain(|(key, _)| seen.insert(key.0.clone()));
+                let entries = entries.into_iter().rev().map(|(key, value)| Entry {
+                    place: at(key.span),
+                    key: key.value.0,
+                    value: Self::new(value, source),
+                });
+                Self::Map(Values(entries.collect()))
+            }
+        }
+    }
+
+    /// Whether it says nothing: null, `""`, `[]`, or a map of nulls and empty collections. In a
+    /// map, `""` does say something, as a label's value.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Null => true,
+            Self::Scalar { text, .. } => text.is_empty(),
+            Self::List(items) => items.iter().all(|item| matches!(item, Self::Null)),
+            Self::Map(map) => map.entries().all(|entry| entry.value.is_hollow()),
+        }
+    }
+
+    /// Whether it is empty, and no scalar.
+    pub fn is_hollow(&self) -> bool {
+        !matches!(self, Self::Scalar { .. }) && self.is_empty()
+    }
+
+    /// This map, or the maps in this list, each with what its path adds.
+    pub fn maps(&self) -> Vec<(String, &Values)> {
+        match self {
+            Self::Map(map) => vec![(String::new(), map)],
+            Self::List(items) => (items.iter().enumerate())
+                .filter_map(|(index, item)| match item {
+                    Self::Map(map) => Some((format!("[{index}]"), map)),
+                    _ => None,
+                })
+                .collect(),
+            Self::Null | Self::Scalar { .. } => vec![],
+        }
+    }
+}
+
+type Written = At<ScalarOr<Nested>>;
+
+enum Nested {
+    List(Vec<Option<Written>>),
+    Map(Vec<(At<Scalar>, Option<Written>)>),
+}
+
+impl<'de> Deserialize<'de> for Nested {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NestedVisitor)
+    }
+}
+
+struct NestedVisitor;
+
+impl<'de> Visitor<'de> for NestedVisitor {
+    type Value = Nested;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list or a map")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Nested, A::Error> {
+        let items = std::iter::from_fn(|| list.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Nested::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Nested, A::Error> {
+        let entries = std::iter::from_fn(|| map.next_entry().transpose());
+        entries.collect::<Result<_, _>>().map(Nested::Map)
+    }
+}

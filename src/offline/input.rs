@@ -1,0 +1,55 @@
+//! Reading the files that a command is given. `-` is standard input.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::engine::policy::{self, Policy};
+use crate::engine::text::printable;
+use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    #[error("`-` is given twice, but standard input can be read once")]
+    StdinTwice,
+    #[error("cannot read standard input")]
+    Stdin(#[source] io::Error),
+    #[error("cannot read {}", printable(.0.display()))]
+    File(PathBuf, #[source] io::Error),
+    #[error("{} {lack}", printable(.file))]
+    Incomplete { file: String, lack: &'static str },
+    #[error(transparent)]
+    Malformed(#[from] Diagnostic),
+    #[error(transparent)]
+    InvalidPolicy(Diagnostics),
+}
+
+pub fn source(path: &Path) -> Result<Arc<Source>, InputError> {
+    if path == Path::new("-") {
+        static IS_READ: AtomicBool = AtomicBool::new(false);
+        if IS_READ.swap(true, Ordering::Relaxed) {
+            return Err(InputError::StdinTwice);
+        }
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).map_err(InputError::Stdin)?;
+        return Ok(Source::new("<stdin>", &bytes));
+    }
+    let bytes = std::fs::read(path).map_err(|cause| InputError::File(path.into(), cause))?;
+    Ok(Source::new(path.to_string_lossy(), &bytes))
+}
+
+/// All are read before any is parsed, so that a wrong command line is the first thing reported.
+pub fn sources(paths: &[PathBuf]) -> Result<Vec<Arc<Source>>, InputError> {
+    paths.iter().map(|path| source(path)).collect()
+}
+
+/// The files' documents, in the order given.
+pub fn policy(paths: &[PathBuf]) -> Result<Policy, InputError> {
+    let mut policy = Policy::default();
+    for source in sources(paths)? {
+        let loaded = policy::load(source.name(), &source).map_err(InputError::InvalidPolicy)?;
+        policy.documents.extend(loaded.into_iter().map(|loaded| loaded.document));
+    }
+    Ok(policy)
+}
