@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints one directory that holds the pinned programs which the tests, the demo and the lints run.
 #
-#   tests/tools.sh              all but shellcheck, which only `make lint` runs
+#   tests/tools.sh              all but shellcheck and cargo-deny, which only `make lint` runs
 #   tests/tools.sh helm etcd    at least these
 #
 # Each comes from the first of:
@@ -14,9 +14,9 @@
 # They are kept in ${XDG_CACHE_HOME:-~/.cache}/podplacer/tools, which is safe to delete.
 set -euo pipefail
 
-readonly KUBERNETES=1.34.3 ETCD=3.4.16 HELM=4.2.0 PROMETHEUS=2.34.0 SHELLCHECK=0.11.0
+readonly KUBERNETES=1.34.3 ETCD=3.4.16 HELM=4.2.0 PROMETHEUS=2.34.0 SHELLCHECK=0.11.0 CARGO_DENY=0.19.0
 readonly FOR_TESTS=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm promtool)
-readonly ALL=("${FOR_TESTS[@]}" shellcheck)
+readonly ALL=("${FOR_TESTS[@]}" shellcheck cargo-deny)
 readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/podplacer/tools
 
 fail() {
@@ -31,6 +31,7 @@ conda_package() {
     kubectl) echo "kubernetes-client=$KUBERNETES" ;;
     helm) echo "kubernetes-helm=$HELM" ;;
     shellcheck) echo "shellcheck=$SHELLCHECK" ;;
+    cargo-deny) echo "cargo-deny=$CARGO_DENY" ;;
   esac
 }
 
@@ -70,7 +71,7 @@ download() {
   curl --fail --silent --show-error --location --retry 3 --output "$2" "$url" || fail "could not download $url"
 }
 
-# A checksum file has lines of "DIGEST  NAME", or, from Kubernetes, a bare digest.
+# A checksum file has lines of "DIGEST  NAME", or, from Kubernetes and cargo-deny, a bare digest.
 download_verified() {
   local url=$1 checksums=$2 file=$3 published actual
   download "$checksums" "$scratch/checksums"
@@ -109,6 +110,12 @@ from_release() {
       url=$base/prometheus-$PROMETHEUS.linux-$arch.tar.gz
       checksums=$base/sha256sums.txt
       member=prometheus-$PROMETHEUS.linux-$arch/promtool
+      ;;
+    cargo-deny)
+      base=cargo-deny-$CARGO_DENY-$(uname -m)-unknown-linux-musl
+      url=github.com/EmbarkStudios/cargo-deny/releases/download/$CARGO_DENY/$base.tar.gz
+      checksums=$url.sha256
+      member=$base/cargo-deny
       ;;
     shellcheck)
       # Its releases come with no checksum file, so the system's own is the only safe one.
@@ -151,7 +158,7 @@ done
 
 # Other pins or other assets get another directory, so that nothing stale is ever run.
 assets=${KUBEBUILDER_ASSETS:+$(realpath -m "$KUBEBUILDER_ASSETS")}
-read -r key _ < <(cksum <<<"$KUBERNETES $ETCD $HELM $PROMETHEUS $SHELLCHECK $assets")
+read -r key _ < <(cksum <<<"$KUBERNETES $ETCD $HELM $PROMETHEUS $SHELLCHECK $CARGO_DENY $assets")
 bin=$CACHE/bin-$key
 mkdir -p "$bin"
 

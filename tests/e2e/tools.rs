@@ -70,9 +70,9 @@ impl Machine {
         }
         let digest = &stdout_of(Command::new("sha256sum").arg(&file))[..64];
         let name = url.rsplit('/').next().expect("a file name");
-        let listing = match member {
-            Some(_) => format!("{}  other.zip\n{digest}  {name}\n", "0".repeat(64)),
-            None => digest.into(),
+        let listing = match checksums.rsplit('.').next() {
+            Some("sha256") => digest.into(),
+            _ => format!("{}  other.zip\n{digest}  {name}\n", "0".repeat(64)),
         };
         self.files.write(&format!("www/{checksums}"), listing);
         file
@@ -110,6 +110,14 @@ fn release_of(tool: &str) -> (String, String, Option<String>) {
         "helm" => {
             let url = format!("get.helm.sh/helm-v{}-{linux}.tar.gz", pin("HELM="));
             (url.clone(), url + ".sha256sum", Some(format!("{linux}/helm")))
+        }
+        "cargo-deny" => {
+            let version = pin("CARGO_DENY=");
+            let folder = format!("cargo-deny-{version}-{}-unknown-linux-musl", env::consts::ARCH);
+            let url = format!(
+                "github.com/EmbarkStudios/cargo-deny/releases/download/{version}/{folder}.tar.gz"
+            );
+            (url.clone(), url + ".sha256", Some(format!("{folder}/{tool}")))
         }
         _ => {
             let url = format!(
@@ -173,7 +181,7 @@ fn releases_are_downloaded_once() {
 #[ignore = "needs curl and tar: make test"]
 fn a_download_that_fails_its_checksum_is_not_kept() {
     let machine = Machine::new();
-    for tool in ["kubectl", "etcd"] {
+    for tool in ["kubectl", "etcd", "cargo-deny"] {
         assert!(machine.refuses(tool).contains("could not download"));
 
         fs::write(machine.publish(tool), "corrupted").unwrap();
