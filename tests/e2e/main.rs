@@ -18,4 +18,5 @@ mod migration;
 mod owners;
 mod recipes;
 mod tools;
+mod upgrade;
 mod workloads;
