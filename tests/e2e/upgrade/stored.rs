@@ -111,7 +111,8 @@ fn records_are_undone(cluster: &Cluster, released: &Released, job: &Value) {
 }
 
 fn the_secret_is_used_and_not_replaced(podplacer: &Release, before: &Value) {
-    assert_eq!(&podplacer.cluster.api.get(SECRET), before);
+    // Any write would change its resourceVersion.
+    assert_eq!(podplacer.cluster.api.get(SECRET)["metadata"], before["metadata"]);
     let (address, ca) = (podplacer.replica().webhook, secret::entry(before, "ca.crt"));
     let client = Api::new(address, "podplacer.podplacer-system.svc", &ca, None);
     client.try_send("GET", "/", "text/plain", Vec::new()).expect("the stored CA vouches for it");
