@@ -6,6 +6,7 @@ mod support;
 mod check;
 mod explain;
 mod import;
+mod layers;
 mod manual;
 mod placement;
 mod policy;
