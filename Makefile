@@ -58,11 +58,11 @@ schema: ## Generate the policy's JSON Schema
 image: ## Build the image (IMAGE=name:tag, ENGINE=podman|buildah|docker)
 	@test -n "$(ENGINE)" || { echo "make image needs podman, buildah or docker" >&2; exit 1; }
 	@case $(HOST) in *-linux-*) ;; *) echo "make image needs Linux: it packs a binary built here" >&2; exit 1;; esac
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target $(HOST)
-	install -D -m 755 "$(CARGO_TARGET_DIR)/$(HOST)/release/podplacer" "$(CARGO_TARGET_DIR)/image/podplacer"
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --profile dist --target $(HOST)
+	install -D -m 755 "$(CARGO_TARGET_DIR)/$(HOST)/dist/podplacer" "$(CARGO_TARGET_DIR)/image/podplacer"
 	$(ENGINE) build --file deploy/Dockerfile --tag $(IMAGE) "$(CARGO_TARGET_DIR)/image"
 
 bench: ## Measure throughput, latency and memory
 	@command -v h2load >/dev/null || { echo "make bench needs h2load (Debian: nghttp2-client)" >&2; exit 1; }
 	@tests/tools.sh >/dev/null
-	cargo bench --locked --bench podplacer
+	cargo bench --locked --profile dist --bench podplacer
