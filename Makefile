@@ -30,9 +30,11 @@ test: ## Run every test, the end-to-end ones too
 	@tests/tools.sh >/dev/null
 	cargo test --locked --no-fail-fast -- --include-ignored
 
-lint: ## Check formatting, Rust, shell scripts and the chart
+lint: ## Check formatting, imports, Rust, dependencies, shell scripts and the chart
 	cargo fmt --check
+	tests/layers.sh
 	cargo clippy --locked --all-targets -- -D warnings
+	$(call tool,cargo-deny) --locked check --deny warnings licenses bans sources
 	$(call tool,shellcheck) .ci/run tests/*.sh
 	$(call tool,helm) lint --strict --quiet --kubeconfig /dev/null $(CHART)
 
