@@ -8,6 +8,8 @@ use std::time::Duration;
 use anyhow::ensure;
 use clap::ArgGroup;
 
+use crate::offline::input::InputError;
+use crate::server::ServeError;
 use super::Finding;
 use super::flags::{self, DEFAULT_POLICY_SELECTOR};
 use crate::cluster::Target;
@@ -143,9 +145,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let _log = crate::runtime::logging::start(level, metrics.log_lines_dropped.clone());
     match Box::pin(server::run(args.into(), metrics)).await {
         Ok(()) => Ok(Finding::None),
-        Err(server::Error::InvalidPolicy(errors)) => {
-            Err(crate::offline::input::InputError::InvalidPolicy(errors).into())
-        }
+        Err(ServeError::InvalidPolicy(errors)) => Err(InputError::InvalidPolicy(errors).into()),
         Err(error) => Err(error.into()),
     }
 }

@@ -16,7 +16,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Notify;
 
-use super::watch::{Spec, Watch, Watchable};
+use super::watch::{Subscription, Watch, Watchable};
 use super::{Cluster, Error, call};
 use crate::runtime::metrics::Metrics;
 
@@ -55,12 +55,12 @@ impl CertificateStore {
         metrics: &Arc<Metrics>,
     ) -> Self {
         fn watch<K: Watchable>(
-            spec: Spec<K>,
+            subscription: Subscription<K>,
             metrics: &Arc<Metrics>,
             changed: &Arc<Notify>,
         ) -> Watch {
             let changed = Arc::clone(changed);
-            Watch::start(spec, metrics, drop, move |_| changed.notify_one())
+            Watch::start(subscription, metrics, drop, move |_| changed.notify_one())
         }
         let api_of = |resource| Api::all_with(cluster.client.clone(), &resource);
         let secrets = Api::namespaced(cluster.client.clone(), namespace);
@@ -68,14 +68,18 @@ impl CertificateStore {
         let validating = api_of(ApiResource::erase::<ValidatingWebhookConfiguration>(&()));
         let changed = Arc::default();
         let watches = [
-            watch(Spec::one("secret", secrets.clone(), secret), metrics, &changed),
+            watch(Subscription::one("secret", secrets.clone(), secret), metrics, &changed),
             watch(
-                Spec::one("mutatingwebhookconfiguration", mutating.clone(), registration),
+                Subscription::one("mutatingwebhookconfiguration", mutating.clone(), registration),
                 metrics,
                 &changed,
             ),
             watch(
-                Spec::one("validatingwebhookconfiguration", validating.clone(), registration),
+                Subscription::one(
+                    "validatingwebhookconfiguration",
+                    validating.clone(),
+                    registration,
+                ),
                 metrics,
                 &changed,
             ),
@@ -121,8 +125,8 @@ impl CertificateStore {
             data: Some(data.into()),
             ..Secret::default()
         };
-        // RBAC can limit an apply to one name, and a POST it cannot. As each attempt has a field
-        // manager of its own, the second to arrive conflicts, as a second POST would.
+        // This creates by server-side apply, which RBAC can limit to one name, unlike a POST. Each
+        // attempt uses a new field manager, so that the slower of two replicas gets a conflict.
         let attempt = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
         let params = PatchParams::apply(&format!("podplacer-{attempt:x}"));
         call(action, self.secrets.patch(&self.secret, &params, &Patch::Apply(secret)))

@@ -15,7 +15,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{Instant, timeout_at};
 
 use super::mirror::{Cached, Mirror};
-use super::watch::Spec;
+use super::watch::Subscription;
 use super::{Cluster, Error, deployment};
 use crate::engine::kubernetes::{
     DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef, Scheduling, Syntax, Workload,
@@ -213,7 +213,7 @@ impl Lookups {
 
     fn watch_namespaces(&self) -> Arc<Mirror<NamespaceFacts>> {
         let api = Api::<PartialObjectMeta<Namespace>>::all(self.client.clone());
-        let spec = Spec { name: "namespaces".into(), api, config: Config::default() };
+        let spec = Subscription { name: "namespaces".into(), api, config: Config::default() };
         Arc::new(Mirror::start(
             spec,
             &self.metrics,
@@ -224,7 +224,7 @@ impl Lookups {
 
     fn watch_deployment(&self, name: &DeploymentRef) -> Arc<Mirror<Scheduling>> {
         let api = deployment::api(&self.client, &name.namespace);
-        let spec = Spec::one(format!("deployment/{name}"), api, &name.name);
+        let spec = Subscription::one(format!("deployment/{name}"), api, &name.name);
         let missing = self.metrics.inherited_deployment_missing.with([&name.to_string()]);
         Arc::new(Mirror::start(spec, &self.metrics, |it| Arc::new(it.into()), missing))
     }

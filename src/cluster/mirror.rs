@@ -7,7 +7,7 @@ use std::sync::Arc;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
 
-use super::watch::{Change, Spec, Watch, Watchable};
+use super::watch::{News, Subscription, Watch, Watchable};
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
@@ -25,21 +25,19 @@ pub enum Cached<V> {
 impl<V: Send + Sync + 'static> Mirror<V> {
     /// `empty` is kept at 1 while there is known to be no object.
     pub fn start<K: Watchable>(
-        spec: Spec<K>,
+        subscription: Subscription<K>,
         metrics: &Arc<Metrics>,
         keep: fn(K) -> Arc<V>,
         empty: Gauge,
     ) -> Self {
         let (sender, objects) = watch::channel(None::<HashMap<_, _>>);
-        let watch = Watch::start(spec, metrics, keep, move |change| {
+        let watch = Watch::start(subscription, metrics, keep, move |news| {
             sender.send_modify(|objects| {
-                match (change, objects.as_mut()) {
-                    (Change::Listed(all), _) => *objects = Some(all.into_iter().collect()),
-                    (Change::Applied(name, object), Some(known)) => {
-                        drop(known.insert(name, object))
-                    }
-                    (Change::Deleted(name), Some(known)) => drop(known.remove(&name)),
-                    (Change::Lost, _) | (_, None) => *objects = None,
+                match (news, objects.as_mut()) {
+                    (News::Listed(all), _) => *objects = Some(all.into_iter().collect()),
+                    (News::Applied(name, object), Some(known)) => drop(known.insert(name, object)),
+                    (News::Deleted(name), Some(known)) => drop(known.remove(&name)),
+                    (News::Lost, _) | (_, None) => *objects = None,
                 }
                 if let Some(known) = objects {
                     empty.set(known.is_empty().into());

@@ -2,6 +2,8 @@
 
 mod certificates;
 mod deployment;
+mod error;
+mod history;
 mod last_good;
 mod listing;
 mod lookups;
@@ -12,7 +14,6 @@ mod survey;
 mod watch;
 mod workloads;
 
-use std::error::Error as _;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -20,50 +21,12 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 pub use certificates::{CertificateStore, StoredSecret};
+pub use error::Error;
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
 
 /// The client has no read timeout of its own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// What went wrong, in one line that needs no other.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("cannot {action}: {cause}")]
-pub struct Error {
-    action: String,
-    cause: String,
-    /// The HTTP status, if the API server answered.
-    code: Option<u16>,
-}
-
-impl Error {
-    fn new(action: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self { action: action.into(), cause: cause.into(), code: None }
-    }
-
-    fn unanswered(action: impl Into<String>) -> Self {
-        Self::new(action, format!("no answer within {CALL_TIMEOUT:?}"))
-    }
-
-    fn from_kube(action: impl Into<String>, error: &kube::Error) -> Self {
-        if let kube::Error::Api(status) = error {
-            return Self { code: Some(status.code), ..Self::new(action, &status.message) };
-        }
-        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        let cause = root.map_or_else(|| error.to_string(), ToString::to_string);
-        match error {
-            kube::Error::Service(_) | kube::Error::HyperError(_) => {
-                Self::new(action, format!("the API server is unreachable: {cause}"))
-            }
-            _ => Self::new(action, cause),
-        }
-    }
-
-    /// Someone else wrote the object first.
-    pub fn is_conflict(&self) -> bool {
-        self.code == Some(409)
-    }
-}
 
 /// Makes one call, with a deadline. `action` completes "cannot …".
 async fn call<T>(
@@ -91,7 +54,6 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the configuration. Nothing is sent yet.
     pub async fn connect(target: &Target) -> Result<Self, Error> {
-        let unusable = |cause: String| Error::new("connect to a cluster", cause);
         let options = KubeConfigOptions { context: target.context.clone(), ..Default::default() };
         let from_file = match &target.kubeconfig {
             Some(path) => Kubeconfig::read_from(path),
@@ -107,10 +69,10 @@ impl Cluster {
             || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
         let mut config = config
             .or_else(|error| if asked { Err(error) } else { Config::incluster().or(Err(error)) })
-            .map_err(|error| unusable(error.to_string()))?;
+            .map_err(Error::unusable_config)?;
         // Each caller knows better how long it can wait.
         config.default_retry = false;
-        let client = Client::try_from(config).map_err(|error| unusable(error.to_string()))?;
+        let client = Client::try_from(config).map_err(Error::unusable_config)?;
         Ok(Self { client })
     }
 

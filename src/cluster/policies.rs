@@ -12,17 +12,19 @@ use kube::{Api, Resource, ResourceExt};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use super::watch::{Change, Spec, Watch};
+use super::history::{CopyStep, History};
+use super::watch::{News, Subscription, Watch};
 use super::{Cluster, Error, call, last_good};
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::{Standing, Version, config_map_source};
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
+use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
 
 /// How soon unfinished work is taken up again.
 const RETRY: Duration = Duration::from_secs(2);
-/// How long an edit waits for calls that store copies and Events. They start again after it.
+/// A new edit interrupts the storing of copies and Events after this long. That resumes afterwards.
 const EDIT_PATIENCE: Duration = Duration::from_millis(250);
 /// Copies are not watched, so a valid ConfigMap's is missing for this long if it is deleted.
 const RECHECK: Duration = Duration::from_secs(30);
@@ -33,16 +35,14 @@ pub struct PolicyMaps {
     selector: String,
 }
 
-/// One ConfigMap, across its edits.
+/// One ConfigMap, and what is still to be done for it.
 struct Tracked {
-    latest: ConfigMap,
-    standing: Standing,
-    /// What `standing.good` was read from.
-    last_valid: Option<ConfigMap>,
-    /// When the cluster was last seen to hold a copy of that.
+    history: History,
+    /// When the cluster was last seen to hold a copy of the version in force.
     saved: Option<Instant>,
     /// The revision of a stored copy that did not load.
     passed_over: u64,
+    /// Whether the latest edit is invalid, and has no Event yet.
     unreported: bool,
 }
 
@@ -69,14 +69,15 @@ impl PolicyMaps {
     /// Calls `publish` once all ConfigMaps have been read, and again after each change.
     pub async fn follow(self, metrics: Arc<Metrics>, mut publish: impl FnMut(Vec<Standing>)) {
         let config = Config::default().labels(&self.selector);
-        let spec = Spec { name: "configmaps".into(), api: self.api.clone(), config };
+        let subscription =
+            Subscription { name: "configmaps".into(), api: self.api.clone(), config };
         // Every edit is looked at, in order: one that was skipped might have been the last good one.
         let (sender, mut changes) = mpsc::unbounded_channel();
         let send = move |change| match change {
-            Change::Lost => {}
+            News::Lost => {}
             change => drop(sender.send(change)),
         };
-        let _watch = Watch::start(spec, &metrics, |it| it, send);
+        let _watch = Watch::start(subscription, &metrics, |it| it, send);
 
         // A first policy that lacked a last good version would disagree with other replicas.
         let mut all = BTreeMap::new();
@@ -118,27 +119,27 @@ impl PolicyMaps {
         }
     }
 
-    /// For each invalid ConfigMap, takes up the stored version if that is later than any we know,
-    /// and has ours stored again if that one is earlier or gone.
+    /// Compares each invalid ConfigMap's last good version with its stored copy.
     async fn recover(&self, all: &mut BTreeMap<Text, Tracked>) -> Result<(), Error> {
-        for tracked in all.values_mut().filter(|tracked| tracked.standing.fault.is_some()) {
-            let stored = last_good::read(&self.api, &tracked.latest).await?;
-            let known = tracked.last_valid.as_ref().map_or(0, last_good::revision);
-            if stored.as_ref().map_or(0, last_good::revision) < known {
-                tracked.saved = None;
-            }
-            let is_news = |it: &ConfigMap| last_good::revision(it) > known.max(tracked.passed_over);
-            let Some(stored) = stored.filter(is_news) else { continue };
-            match load(&tracked.standing, &stored).await {
-                Ok(version) => {
-                    (tracked.standing.good, tracked.last_valid) = (Some(version), Some(stored))
+        for tracked in all.values_mut().filter(|it| it.history.standing.fault.is_some()) {
+            let history = &mut tracked.history;
+            let copy = last_good::read(&self.api, &history.latest).await?;
+            match (history.judge(copy.as_ref()), copy) {
+                (CopyStep::Write, _) => tracked.saved = None,
+                (CopyStep::TakeUp, Some(copy))
+                    if last_good::revision(&copy) > tracked.passed_over =>
+                {
+                    match load(&history.standing, &copy).await {
+                        Ok(version) => history.take_up(copy, version),
+                        // As after a rollback to a release that lacks one of its fields.
+                        Err(error) => {
+                            let policy = &history.standing.name;
+                            tracing::error!(%policy, %error, "the last good version is invalid too");
+                            tracked.passed_over = last_good::revision(&copy);
+                        }
+                    }
                 }
-                // As after a rollback to a release that lacks one of its fields.
-                Err(error) => {
-                    let policy = &tracked.standing.name;
-                    tracing::error!(%policy, %error, "the last good version is invalid too");
-                    tracked.passed_over = last_good::revision(&stored);
-                }
+                _ => {}
             }
         }
         Ok(())
@@ -146,7 +147,7 @@ impl PolicyMaps {
 
     async fn save(&self, tracked: &mut Tracked) -> Result<(), Error> {
         let is_due = tracked.saved.is_none_or(|saved| saved.elapsed() > RECHECK);
-        if let Some(valid) = tracked.last_valid.as_ref().filter(|_| is_due) {
+        if let Some(valid) = tracked.history.last_valid.as_ref().filter(|_| is_due) {
             match last_good::write(&self.api, valid).await {
                 Ok(()) => tracked.saved = Some(Instant::now()),
                 // Another replica wrote just then. The next round sees which version.
@@ -159,7 +160,7 @@ impl PolicyMaps {
 
     async fn report(&self, tracked: &mut Tracked) -> Result<(), Error> {
         if tracked.unreported {
-            let (params, event) = (PostParams::default(), invalid_policy_event(tracked));
+            let (params, event) = (PostParams::default(), invalid_policy_event(&tracked.history));
             match call("create an Event", self.events.create(&params, &event)).await {
                 Err(error) if !error.is_conflict() => return Err(error),
                 _ => tracked.unreported = false,
@@ -176,15 +177,15 @@ fn succeeded(metrics: &Metrics, result: Result<(), Error>) -> bool {
     false
 }
 
-async fn apply(all: &mut BTreeMap<Text, Tracked>, change: Change<ConfigMap>) {
+async fn apply(all: &mut BTreeMap<Text, Tracked>, change: News<ConfigMap>) {
     let edits = match change {
-        Change::Listed(listed) => {
+        News::Listed(listed) => {
             all.retain(|name, _| listed.iter().any(|(listed, _)| listed == name));
             listed
         }
-        Change::Applied(name, config_map) => vec![(name, config_map)],
-        Change::Deleted(name) => return drop(all.remove(&name)),
-        Change::Lost => return,
+        News::Applied(name, config_map) => vec![(name, config_map)],
+        News::Deleted(name) => return drop(all.remove(&name)),
+        News::Lost => return,
     };
     for (name, config_map) in edits {
         let tracked = track(all.remove(&name), config_map).await;
@@ -193,41 +194,32 @@ async fn apply(all: &mut BTreeMap<Text, Tracked>, change: Change<ConfigMap>) {
 }
 
 async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
-    let mut tracked = match before.filter(|before| before.latest.uid() == latest.uid()) {
-        Some(before) => Tracked { latest, ..before },
-        None => Tracked {
-            standing: Standing { name: latest.name_any().into(), good: None, fault: None },
-            latest,
-            last_valid: None,
-            saved: None,
-            passed_over: 0,
-            unreported: false,
-        },
-    };
-    let loaded = load(&tracked.standing, &tracked.latest).await;
-    tracked.standing.fault = loaded.as_ref().err().map(ToString::to_string);
+    // A new ConfigMap does not inherit from a deleted one of the same name.
+    let same = before.filter(|before| before.history.latest.uid() == latest.uid());
+    let mut tracked = same.unwrap_or_else(|| Tracked {
+        history: History::new(latest.clone()),
+        saved: None,
+        passed_over: 0,
+        unreported: false,
+    });
+    let loaded = load(&tracked.history.standing, &latest).await;
     tracked.unreported = loaded.is_err();
-    if let Ok(version) = loaded {
-        tracked.standing.good = Some(version);
-        (tracked.last_valid, tracked.saved) = (Some(tracked.latest.clone()), None);
+    if loaded.is_ok() {
+        tracked.saved = None;
     }
+    tracked.history.edit(latest, loaded);
     tracked
 }
 
 async fn load(standing: &Standing, config_map: &ConfigMap) -> Result<Version, Diagnostics> {
-    let source = config_map_source(config_map)?;
-    if let Some(unchanged) = standing.good.as_ref().filter(|good| good.is_of(&source)) {
-        return Ok(unchanged.clone());
-    }
-    let name = standing.name.clone();
-    crate::runtime::background::run(move || Version::load(&name, &source)).await
+    background::load_edit(standing, config_map_source(config_map)?).await
 }
 
 fn standings(all: &BTreeMap<Text, Tracked>) -> Vec<Standing> {
-    all.values().map(|tracked| tracked.standing.clone()).collect()
+    all.values().map(|tracked| tracked.history.standing.clone()).collect()
 }
 
-fn invalid_policy_event(Tracked { latest, standing, .. }: &Tracked) -> Event {
+fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event {
     let in_force = if standing.good.is_some() {
         "The last good version stays in force"
     } else {

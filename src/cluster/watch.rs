@@ -24,8 +24,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(3);
 pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + 'static {}
 impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watchable for K {}
 
-/// News of objects, each by its name.
-pub enum Change<V> {
+/// What a watch has learnt. Objects go by their names.
+pub enum News<V> {
     /// These are all that there are.
     Listed(Vec<(Text, V)>),
     Applied(Text, V),
@@ -41,14 +41,14 @@ pub struct Watch {
     _task: AbortOnDropHandle<()>,
 }
 
-pub struct Spec<K> {
+pub struct Subscription<K> {
     /// For the log and the metrics.
     pub name: String,
     pub api: Api<K>,
     pub config: Config,
 }
 
-impl<K> Spec<K> {
+impl<K> Subscription<K> {
     /// RBAC can allow this for the one object alone.
     pub fn one(name: impl Into<String>, api: Api<K>, object: &str) -> Self {
         let config = Config::default().fields(&format!("metadata.name={object}"));
@@ -59,12 +59,12 @@ impl<K> Spec<K> {
 impl Watch {
     /// `keep` takes from each object what is worth holding in memory.
     pub fn start<K: Watchable, V: Send + 'static>(
-        spec: Spec<K>,
+        subscription: Subscription<K>,
         metrics: &Arc<Metrics>,
         keep: fn(K) -> V,
-        mut report: impl FnMut(Change<V>) + Send + 'static,
+        mut report: impl FnMut(News<V>) + Send + 'static,
     ) -> Self {
-        let Spec { name, api, config } = spec;
+        let Subscription { name, api, config } = subscription;
         let healthy = metrics.watch_healthy.with([&name]);
         let watch = name.clone();
         let task = tokio::spawn(async move {
@@ -74,7 +74,7 @@ impl Watch {
                 // After an error kube would resume in silence. Listing afresh shows when it is over.
                 let events = watcher::watcher(api.clone(), config.clone().timeout(TIMEOUT_SECONDS));
                 let error = follow(events.boxed(), keep, |change| {
-                    let synced = matches!(change, Change::Listed(_));
+                    let synced = matches!(change, News::Listed(_));
                     report(change);
                     if synced {
                         healthy.set(1);
@@ -83,8 +83,8 @@ impl Watch {
                 });
                 let error = error.await;
                 healthy.set(0);
-                report(Change::Lost);
-                tracing::warn!(watch, error, "watch failed");
+                report(News::Lost);
+                tracing::warn!(watch, %error, "watch failed");
                 let ran_well = started.elapsed() > LONGEST_RETRY;
                 retry = if ran_well { FIRST_RETRY } else { LONGEST_RETRY.min(retry * 2) };
                 tokio::time::sleep(retry).await;
@@ -104,16 +104,16 @@ impl Drop for Watch {
 async fn follow<K: Watchable, V>(
     mut events: BoxStream<'_, watcher::Result<Event<K>>>,
     keep: fn(K) -> V,
-    mut report: impl FnMut(Change<V>),
-) -> String {
+    mut report: impl FnMut(News<V>),
+) -> WatchFailure {
     let mut listed = Some(Vec::new());
     loop {
         // kube has a deadline for the watch, but none for the list before it.
         let event = match timeout(CALL_TIMEOUT, events.next()).await {
             Ok(Some(Ok(event))) => event,
-            Ok(Some(Err(error))) => return describe(&error),
-            Ok(None) => return "it ended".into(),
-            Err(_) if listed.is_some() => return Error::unanswered("list").to_string(),
+            Ok(Some(Err(error))) => return error.into(),
+            Ok(None) => return WatchFailure::Ended,
+            Err(_) if listed.is_some() => return Error::unanswered("list").into(),
             Err(_) => continue,
         };
         match event {
@@ -121,21 +121,35 @@ async fn follow<K: Watchable, V>(
             Event::InitApply(it) => {
                 listed.get_or_insert_default().push((it.name_any().into(), keep(it)))
             }
-            Event::InitDone => report(Change::Listed(listed.take().unwrap_or_default())),
-            Event::Apply(it) => report(Change::Applied(it.name_any().into(), keep(it))),
-            Event::Delete(it) => report(Change::Deleted(it.name_any().into())),
+            Event::InitDone => report(News::Listed(listed.take().unwrap_or_default())),
+            Event::Apply(it) => report(News::Applied(it.name_any().into(), keep(it))),
+            Event::Delete(it) => report(News::Deleted(it.name_any().into())),
         }
     }
 }
 
-fn describe(error: &watcher::Error) -> String {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(error) => Error::from_kube("list", error).to_string(),
-        WatchStartFailed(error) | WatchFailed(error) => {
-            Error::from_kube("watch", error).to_string()
+#[derive(Debug, thiserror::Error)]
+enum WatchFailure {
+    #[error(transparent)]
+    Call(#[from] Error),
+    #[error("{}", .0.message)]
+    Status(Box<kube::core::Status>),
+    #[error("it ended")]
+    Ended,
+    #[error(transparent)]
+    Other(watcher::Error),
+}
+
+impl From<watcher::Error> for WatchFailure {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+        match error {
+            InitialListFailed(error) => Error::from_kube("list", &error).into(),
+            WatchStartFailed(error) | WatchFailed(error) => {
+                Error::from_kube("watch", &error).into()
+            }
+            WatchError(status) => Self::Status(status),
+            other @ watcher::Error::NoResourceVersion => Self::Other(other),
         }
-        WatchError(status) => status.message.clone(),
-        other @ watcher::Error::NoResourceVersion => other.to_string(),
     }
 }

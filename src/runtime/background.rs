@@ -1,5 +1,19 @@
 //! Work that takes far longer than a review, such as loading a large policy.
 
+use std::sync::Arc;
+
+use crate::engine::policy::{Standing, Version};
+use crate::engine::yaml::{Diagnostics, Source};
+
+/// Loads an edit of a ConfigMap or file, unless that text is in force already.
+pub async fn load_edit(standing: &Standing, source: Arc<Source>) -> Result<Version, Diagnostics> {
+    if let Some(version) = standing.already_loaded(&source) {
+        return Ok(version.clone());
+    }
+    let name = standing.name.clone();
+    run(move || Version::load(&name, &source)).await
+}
+
 /// Runs `work` off the threads that answer reviews.
 pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {

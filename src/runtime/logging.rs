@@ -1,7 +1,8 @@
 //! JSON lines on stderr. A review never waits for the log's reader: lines gather in a buffer that a
 //! thread writes out, and when that is full they are dropped and counted.
 //!
-//! tracing-subscriber's JSON format took over a tenth of the server's time, and no span is in use.
+//! This stands in for tracing-subscriber, whose JSON format costs over a tenth of the server's time.
+//! It ignores spans, as podplacer has none.
 
 use std::fmt::Debug;
 use std::io::{self, Write};
@@ -18,7 +19,7 @@ use crate::engine::json;
 
 /// Waking the thread for each line would cost more than deciding a review does.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
-/// About 4,000 decisions, so 80,000 a second.
+/// Holds about 4,000 decisions between two flushes, which allows 80,000 a second.
 const CAPACITY: usize = 1 << 20;
 
 struct Logger {
@@ -34,7 +35,7 @@ impl Logger {
 }
 
 impl Subscriber for Logger {
-    /// Other crates' lines could hold the objects that they carry.
+    /// Only our own lines, since a library's could quote a Pod or a Secret.
     fn enabled(&self, metadata: &Metadata) -> bool {
         *metadata.level() <= self.level && metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
     }
@@ -87,6 +88,11 @@ impl Visit for Line {
 
     fn record_bool(&mut self, field: &Field, value: bool) {
         self.member(field.name(), &value);
+    }
+
+    fn record_error(&mut self, field: &Field, error: &(dyn std::error::Error + 'static)) {
+        let causes: Vec<_> = anyhow::Chain::new(error).map(ToString::to_string).collect();
+        self.member(field.name(), &causes.join(": "));
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {

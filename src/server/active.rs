@@ -78,7 +78,7 @@ impl ActivePolicy {
             self.metrics.policy_valid.with([name]).set(fault.is_none().into());
             let known = old.iter().any(|old| old.name == *name && old.fault == *fault);
             if let Some(error) = fault.as_ref().filter(|_| !known) {
-                tracing::error!(policy = %name, error, last_good = good.is_some(), "invalid policy");
+                tracing::error!(policy = %name, %error, last_good = good.is_some(), "invalid policy");
             }
         }
     }

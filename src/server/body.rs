@@ -60,8 +60,8 @@ impl Budget {
                     while let Some(Ok(_)) = body.frame().await {}
                     return Err(Rejection::Busy);
                 }
-                // glibc maps a block this large by itself. So only the pages that are written
-                // count, and all go back to the system afterwards, which smaller blocks need not.
+                // glibc gives a block this large its own mapping. It uses memory only as it is
+                // written, and all of it returns to the system when freed, unlike smaller blocks.
                 bytes.reserve_exact(MAX_BYTES);
             }
             bytes.extend_from_slice(&data);

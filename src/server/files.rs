@@ -1,20 +1,42 @@
 //! Follows files by polling them. inotify misses the symlink swap by which kubelet updates a mount.
 
+use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// What each file holds, or why it cannot be read.
-pub type Contents = Vec<Result<Vec<u8>, String>>;
+pub type Contents = Vec<Result<Vec<u8>, Unreadable>>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot read {name}")]
+pub struct Unreadable {
+    name: String,
+    #[source]
+    cause: Arc<io::Error>,
+}
+
+impl Unreadable {
+    pub fn new(name: impl Into<String>, cause: io::Error) -> Self {
+        Self { name: name.into(), cause: cause.into() }
+    }
+}
+
+impl PartialEq for Unreadable {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.cause.kind() == other.cause.kind()
+    }
+}
 
 pub fn read(paths: &[PathBuf]) -> Contents {
     paths.iter().map(|path| read_one(path)).collect()
 }
 
-fn read_one(path: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+fn read_one(path: &Path) -> Result<Vec<u8>, Unreadable> {
+    std::fs::read(path).map_err(|cause| Unreadable::new(path.to_string_lossy(), cause))
 }
 
 /// A pipe, such as `<(…)`, can be read only once.

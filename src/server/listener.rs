@@ -27,7 +27,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// This closes idle connections too. It outlasts the API server's 90 s, so that we never close one
 /// just as a review is sent on it.
 const HEADER_TIMEOUT: Duration = Duration::from_mins(2);
-/// A connection this young is likely to be a real client's, still in its handshake.
+/// A connection is not closed to make room until it is this old, as it may still be in its handshake.
 const GRACE: Duration = Duration::from_secs(1);
 /// For the request in flight on a connection that must close. Its client may never read the answer.
 const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
@@ -40,13 +40,13 @@ struct Port {
     router: TowerToHyperService<Router>,
     tls: Option<TlsAcceptor>,
     slots: Arc<Semaphore>,
-    /// Has the connections that never sent a request close.
+    /// Tells the connections that never sent a request to close.
     crowded: Notify,
-    /// Has every connection close, once its request is answered.
+    /// Tells every connection to close, once its request is answered.
     overrun: Notify,
 }
 
-/// Container runtimes may start us with 1,024, which would run out before [`MAX_CONNECTIONS`] did.
+/// Raises the limit on open files. Container runtimes may set 1,024, too few for [`MAX_CONNECTIONS`].
 pub fn allow_enough_sockets() {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.unwrap_or(u64::MAX).min(4 * MAX_CONNECTIONS as u64);
@@ -106,10 +106,10 @@ impl Port {
     /// being sent on it, so that is the last resort.
     async fn slot(&self) -> OwnedSemaphorePermit {
         loop {
-            // The second ring reaches those that were within their grace at the first.
-            for bell in [&self.crowded, &self.crowded, &self.overrun] {
+            // `crowded` comes twice, since a connection younger than `GRACE` ignores it.
+            for request_to_close in [&self.crowded, &self.crowded, &self.overrun] {
                 if self.slots.available_permits() == 0 {
-                    bell.notify_waiters();
+                    request_to_close.notify_waiters();
                 }
                 if let Ok(Ok(slot)) = timeout(GRACE, Arc::clone(&self.slots).acquire_owned()).await
                 {

@@ -28,8 +28,8 @@ use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
 use crate::runtime::metrics::Metrics;
 use crate::server::latch::Latch;
-use crate::server::tls::rotation::Rotation;
-use crate::server::tls::{Lifetimes, Serving};
+use crate::server::tls::secret::Renewer;
+use crate::server::tls::{Lifetimes, Serving, TlsError};
 use active::ActivePolicy;
 use listener::Listener;
 use rejection::Rejection;
@@ -58,21 +58,35 @@ pub enum CertificateSource {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub enum ServeError {
     #[error(transparent)]
     InvalidPolicy(#[from] Diagnostics),
-    #[error("{0}")]
-    Unreadable(String),
-    #[error("rule `{rule}` uses `{field}`, which needs a cluster: {cause}")]
-    NeedsCluster { rule: Text, field: &'static str, cause: cluster::Error },
-    #[error("{purpose}: {cause}")]
-    NoCluster { purpose: &'static str, cause: cluster::Error },
-    #[error("--tls-cert and --tls-key: {0}")]
-    Certificate(tls::Error),
-    #[error("{flag}: cannot listen on {address}: {cause}")]
-    Listen { flag: &'static str, address: SocketAddr, cause: std::io::Error },
-    #[error("cannot handle signals: {0}")]
-    Signals(std::io::Error),
+    #[error(transparent)]
+    Unreadable(#[from] files::Unreadable),
+    #[error("rule `{rule}` uses `{field}`, which needs a cluster")]
+    NeedsCluster {
+        rule: Text,
+        field: &'static str,
+        #[source]
+        cause: cluster::Error,
+    },
+    #[error("{purpose}")]
+    NoCluster {
+        purpose: &'static str,
+        #[source]
+        cause: cluster::Error,
+    },
+    #[error("--tls-cert and --tls-key")]
+    Certificate(#[source] TlsError),
+    #[error("{flag}: cannot listen on {address}")]
+    Listen {
+        flag: &'static str,
+        address: SocketAddr,
+        #[source]
+        cause: std::io::Error,
+    },
+    #[error("cannot handle signals")]
+    Signals(#[source] std::io::Error),
     #[error("a task that podplacer depends on has stopped, which is a bug")]
     TaskStopped,
 }
@@ -88,7 +102,7 @@ struct State {
 }
 
 /// Serves until SIGTERM or SIGINT.
-pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
+pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError> {
     listener::allow_enough_sockets();
     let cluster = connect(&config).await?;
     let policy = ActivePolicy::new(&metrics);
@@ -115,8 +129,8 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
     });
 
     // Not before now, so that a signal can end a start that waits for its input.
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::Signals)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::Signals)?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(ServeError::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(ServeError::Signals)?;
     let (listener, webhook) = bind("--listen", config.listen).await?;
     let (admin_listener, admin) = bind("--admin-listen", config.admin_listen).await?;
     tracing::info!(%webhook, %admin, version = env!("CARGO_PKG_VERSION"), "listening");
@@ -134,7 +148,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
     let delay = tokio::select! {
         _ = terminate.recv() => SHUTDOWN_DELAY,
         _ = interrupt.recv() => Duration::ZERO,
-        _ = tasks.join_next() => return Err(Error::TaskStopped),
+        _ = tasks.join_next() => return Err(ServeError::TaskStopped),
     };
     state.draining.set();
     tracing::info!("shutting down");
@@ -147,7 +161,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), Error> {
 }
 
 /// Files alone need no cluster, and then none is touched.
-async fn connect(config: &Config) -> Result<Option<Cluster>, Error> {
+async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
     let purpose = match config {
         Config { policy: PolicySource::ConfigMaps(_), .. } => {
             "without --policy, the policy comes from ConfigMaps"
@@ -160,7 +174,7 @@ async fn connect(config: &Config) -> Result<Option<Cluster>, Error> {
     Cluster::connect(&config.target)
         .await
         .map(Some)
-        .map_err(|cause| Error::NoCluster { purpose, cause })
+        .map_err(|cause| ServeError::NoCluster { purpose, cause })
 }
 
 /// The cluster, and podplacer's namespace in it. [`connect`] has found one for whatever needs it.
@@ -174,7 +188,7 @@ async fn start_policy(
     policy: &Arc<ActivePolicy>,
     metrics: &Arc<Metrics>,
     tasks: &mut JoinSet<()>,
-) -> Result<Selector, Error> {
+) -> Result<Selector, ServeError> {
     let policy = Arc::clone(policy);
     match source {
         PolicySource::Files(paths) => {
@@ -198,30 +212,33 @@ fn start_certificate(
     serving: &Arc<Serving>,
     metrics: &Arc<Metrics>,
     tasks: &mut JoinSet<()>,
-) -> Result<Latch, Error> {
+) -> Result<Latch, ServeError> {
     let (serving, trusted) = (Arc::clone(serving), Latch::default());
     match source {
         CertificateSource::Files { certificate, key } => {
-            tls::files::follow(serving, certificate, key).map_err(Error::Certificate)?;
+            tls::files::follow(serving, certificate, key).map_err(ServeError::Certificate)?;
             trusted.set();
         }
         CertificateSource::Issued { secret, service, registration, lifetimes } => {
             let (cluster, namespace) = home.expect("a Secret needs a cluster");
             let store = CertificateStore::new(cluster, namespace, &secret, &registration, metrics);
             tasks.spawn(
-                Rotation::new(store, serving, &service, namespace, lifetimes).run(trusted.clone()),
+                Renewer::new(store, serving, &service, namespace, lifetimes).run(trusted.clone()),
             );
         }
     }
     Ok(trusted)
 }
 
-async fn bind(flag: &'static str, address: SocketAddr) -> Result<(Listener, SocketAddr), Error> {
-    Listener::bind(address).await.map_err(|cause| Error::Listen { flag, address, cause })
+async fn bind(
+    flag: &'static str,
+    address: SocketAddr,
+) -> Result<(Listener, SocketAddr), ServeError> {
+    Listener::bind(address).await.map_err(|cause| ServeError::Listen { flag, address, cause })
 }
 
-/// A replica stays ready from then on. A broken watch is a reason to alert, but were it to take
-/// every replica out at once, `required` namespaces could start no Pod.
+/// A replica then stays ready, even if a watch breaks. Otherwise one fault could make every replica
+/// unready at once, and `required` namespaces could start no Pod.
 async fn turn_ready(state: Arc<State>, trusted: Latch) {
     trusted.wait().await;
     state.policy.synced().await;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Error, Serving};
+use super::{Serving, TlsError};
 use crate::server::files::{self, Contents};
 
 /// Presents the pair now, and again whenever it changes.
-pub fn follow(serving: Arc<Serving>, certificate: PathBuf, key: PathBuf) -> Result<(), Error> {
+pub fn follow(serving: Arc<Serving>, certificate: PathBuf, key: PathBuf) -> Result<(), TlsError> {
     let paths = vec![certificate, key];
     let contents = files::read(&paths);
     present(&serving, &contents)?;
@@ -19,8 +19,7 @@ pub fn follow(serving: Arc<Serving>, certificate: PathBuf, key: PathBuf) -> Resu
     Ok(())
 }
 
-fn present(serving: &Serving, contents: &Contents) -> Result<(), Error> {
-    let file =
-        |position: usize| contents[position].as_ref().map_err(|it| Error::Unreadable(it.clone()));
+fn present(serving: &Serving, contents: &Contents) -> Result<(), TlsError> {
+    let file = |position: usize| contents[position].as_ref().map_err(Clone::clone);
     serving.present(file(0)?, file(1)?)
 }

@@ -10,7 +10,7 @@ use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
-use super::{Error, certified_key};
+use super::{TlsError, certified_key};
 
 /// An API server whose clock is behind ours must accept a new certificate too.
 const BACKDATE: Duration = Duration::from_hours(1);
@@ -41,7 +41,7 @@ impl Issued {
         names: &[String],
         lifetimes: Lifetimes,
         now: OffsetDateTime,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, TlsError> {
         let Some(before) = before.filter(|before| before.ca.is_fresh(&[], now)) else {
             let ca = issue_ca(now, lifetimes.ca)?;
             return Ok(Self { leaf: issue_leaf(&ca, names, now, lifetimes.leaf)?, ca });
@@ -51,7 +51,8 @@ impl Issued {
             return Ok(before.clone());
         }
         let leaf = issue_leaf(&before.ca, names, now, lifetimes.leaf)?;
-        // Under a kind of CA whose signatures we cannot check, we would renew without end.
+        // Even a new leaf fails the check, so we cannot verify this kind of CA. Keep the old leaf,
+        // or it would be replaced in every round.
         if is_fresh && !leaf.is_signed_by(&before.ca) {
             return Ok(before.clone());
         }
@@ -94,7 +95,7 @@ fn params(
     names: &[String],
     now: OffsetDateTime,
     lifetime: Duration,
-) -> Result<CertificateParams, Error> {
+) -> Result<CertificateParams, TlsError> {
     let mut params = CertificateParams::new(names)?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);
@@ -103,7 +104,7 @@ fn params(
     Ok(params)
 }
 
-fn issue_ca(now: OffsetDateTime, lifetime: Duration) -> Result<Pair, Error> {
+fn issue_ca(now: OffsetDateTime, lifetime: Duration) -> Result<Pair, TlsError> {
     // Two CAs share the bundle during a rotation, and clients tell them apart by name.
     let mut params = params(&format!("podplacer CA {}", now.unix_timestamp()), &[], now, lifetime)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -117,7 +118,7 @@ fn issue_leaf(
     names: &[String],
     now: OffsetDateTime,
     lifetime: Duration,
-) -> Result<Pair, Error> {
+) -> Result<Pair, TlsError> {
     let mut params = params("podplacer", names, now, lifetime)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];

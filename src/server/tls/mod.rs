@@ -2,7 +2,8 @@
 
 pub mod files;
 mod issue;
-pub mod rotation;
+mod rotation;
+pub mod secret;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,19 +19,20 @@ use rustls::sign::CertifiedKey;
 pub use issue::Lifetimes;
 
 use crate::runtime::metrics::Metrics;
+use crate::server::files::Unreadable;
 
 /// None of these holds any part of a key.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Unreadable(String),
+pub enum TlsError {
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
     #[error("the certificate is not a whole PEM certificate")]
     Certificate,
     #[error("the key is not a whole, unencrypted PEM private key")]
     Key,
     #[error("the key does not belong to the certificate, or is of an unsupported kind ({0})")]
-    Mismatch(#[from] rustls::Error),
-    #[error("cannot issue a certificate: {0}")]
+    Mismatch(rustls::Error),
+    #[error("cannot issue a certificate")]
     Issue(#[from] rcgen::Error),
     #[error(
         "--tls-secret names a Secret with a key that podplacer did not issue; delete it or pick another name"
@@ -63,7 +65,7 @@ impl Serving {
     }
 
     /// Presents this pair from now on. If it is unusable, the last good one stays.
-    fn present(&self, certificate: &[u8], key: &[u8]) -> Result<(), Error> {
+    fn present(&self, certificate: &[u8], key: &[u8]) -> Result<(), TlsError> {
         let (pair, expires) = certified_key(certificate, key)?;
         if self.current.load().as_ref().is_none_or(|current| current.cert != pair.cert) {
             self.current.store(Some(Arc::new(pair)));
@@ -74,21 +76,24 @@ impl Serving {
         Ok(())
     }
 
-    fn report(&self, error: &Error) {
+    fn report(&self, error: &TlsError) {
         self.metrics.certificate_errors.inc();
-        tracing::warn!(%error, "certificate not updated");
+        tracing::warn!(error = error as &dyn std::error::Error, "certificate not updated");
     }
 }
 
 /// The pair, and when it expires in Unix time.
-fn certified_key(certificate: &[u8], key: &[u8]) -> Result<(CertifiedKey, i64), Error> {
+fn certified_key(certificate: &[u8], key: &[u8]) -> Result<(CertifiedKey, i64), TlsError> {
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
-    let chain = chain.or(Err(Error::Certificate))?;
-    let leaf = chain.first().ok_or(Error::Certificate)?;
-    let (_, leaf) = x509_parser::parse_x509_certificate(leaf).or(Err(Error::Certificate))?;
+    let chain = chain.or(Err(TlsError::Certificate))?;
+    let leaf = chain.first().ok_or(TlsError::Certificate)?;
+    let (_, leaf) = x509_parser::parse_x509_certificate(leaf).or(Err(TlsError::Certificate))?;
     let expires = leaf.validity().not_after.timestamp();
-    let key = PrivateKeyDer::from_pem_slice(key).or(Err(Error::Key))?;
-    Ok((CertifiedKey::from_der(chain, key, &default_provider())?, expires))
+    let key = PrivateKeyDer::from_pem_slice(key).or(Err(TlsError::Key))?;
+    Ok((
+        CertifiedKey::from_der(chain, key, &default_provider()).map_err(TlsError::Mismatch)?,
+        expires,
+    ))
 }
 
 impl ResolvesServerCert for Serving {

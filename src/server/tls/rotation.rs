@@ -1,133 +1,177 @@
-//! Keeps podplacer's own certificates current. Every replica runs this same loop, with no leader:
-//! the Secret is the truth, and whoever writes it first wins.
+//! The steps by which one certificate takes over from another. It has no clock and does no I/O.
 //!
 //! A new CA takes over in three steps, so that the API server never meets a leaf that it does not
 //! trust. The CA joins the old one in `caBundle`; once that has settled, replicas present its leaf;
 //! after an overlap, the old CA leaves.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use time::OffsetDateTime;
-use tokio::time::Instant;
-
-use super::issue::{Issued, Pair};
-use super::{Error, Lifetimes, Serving};
-use crate::cluster::{CertificateStore, StoredSecret};
-use crate::server::latch::Latch;
-
-const RETRY: Duration = Duration::from_secs(1);
+use super::Lifetimes;
+use super::issue::Issued;
 
 pub struct Rotation {
-    store: CertificateStore,
-    serving: Arc<Serving>,
-    names: Vec<String>,
-    lifetimes: Lifetimes,
+    /// Long enough for every API server to notice a new bundle.
+    settle: Duration,
+    /// Long enough for every replica to present the new leaf.
+    overlap: Duration,
+    /// How often to look whether a certificate is due.
+    recheck: Duration,
     /// What the Secret last held. It is put back if the Secret is deleted.
     known: Option<Issued>,
     /// Since when the CA of `known` has been in every bundle.
     trusted_since: Option<Instant>,
+    was_ever_trusted: bool,
+}
+
+/// What to do in one round, with the certificates that the Secret holds.
+pub struct Round {
+    pub present_leaf: bool,
+    ca: String,
+    trusted_for: Duration,
+    /// Until when other CAs may be taken out of a bundle. Later, our reading of the Secret is so old
+    /// that another CA could be newer than ours, and in use.
+    retire_others_until: Option<Instant>,
+    ca_was_missing: bool,
 }
 
 impl Rotation {
-    pub fn new(
-        store: CertificateStore,
-        serving: Arc<Serving>,
-        service: &str,
-        namespace: &str,
-        lifetimes: Lifetimes,
-    ) -> Self {
-        let names =
-            ["", ".cluster.local"].map(|domain| format!("{service}.{namespace}.svc{domain}"));
-        Self { store, serving, names: names.into(), lifetimes, known: None, trusted_since: None }
-    }
-
-    /// Sets `trusted` once the registration trusts the certificate that is presented.
-    pub async fn run(mut self, trusted: Latch) {
-        loop {
-            let pause = match self.reconcile(&trusted).await {
-                Ok(pause) => pause,
-                // Another replica was quicker. The watch brings what it wrote.
-                Err(Error::Cluster(error)) if error.is_conflict() => RETRY,
-                Err(error) => {
-                    self.serving.report(&error);
-                    RETRY
-                }
-            };
-            let _ = tokio::time::timeout(pause, self.store.changed()).await;
+    pub fn new(lifetimes: Lifetimes) -> Self {
+        Self {
+            settle: Duration::from_secs(2).min(lifetimes.leaf / 8),
+            overlap: Duration::from_mins(10).min(lifetimes.leaf),
+            recheck: Duration::from_mins(1).min(lifetimes.leaf / 20),
+            known: None,
+            trusted_since: None,
+            was_ever_trusted: false,
         }
     }
 
-    /// Returns how long to wait, if nothing changes, before doing it again.
-    async fn reconcile(&mut self, trusted: &Latch) -> Result<Duration, Error> {
-        // Long enough for every API server to notice the bundle, and then for every replica to.
-        let settle = Duration::from_secs(2).min(self.lifetimes.leaf / 8);
-        let overlap = Duration::from_mins(10).min(self.lifetimes.leaf);
-
-        let started = Instant::now();
-        let issued = self.reconcile_secret().await?;
-        let trusted_for = self.trusted_since.map_or(Duration::ZERO, |since| since.elapsed());
-        // Before it is ready, a replica has no better certificate to present.
-        if trusted_for >= settle || !trusted.is_set() {
-            self.serving.present(issued.leaf.certificate.as_bytes(), issued.leaf.key.as_bytes())?;
-        }
-
-        let ca = &issued.ca.certificate;
-        let mut was_missing = false;
-        let revised = self.store.revise_bundles(|bundle| {
-            if !bundle.contains(ca) {
-                was_missing = true;
-                return format!("{ca}{bundle}");
-            }
-            // Had we read the Secret any longer ago, another CA here could be newer, and in use.
-            let retire_others = trusted_for >= overlap && started.elapsed() < settle / 2;
-            if retire_others { ca.clone() } else { bundle.to_owned() }
-        });
-        let revised = revised.await;
-        if was_missing {
-            self.trusted_since = None;
-        }
-        revised?;
-
-        if was_missing || trusted_for < settle {
-            let since = *self.trusted_since.get_or_insert_with(Instant::now);
-            return Ok(settle.saturating_sub(since.elapsed()));
-        }
-        trusted.set();
-        Ok(Duration::from_mins(1).min(self.lifetimes.leaf / 20))
+    pub fn known(&self) -> Option<&Issued> {
+        self.known.as_ref()
     }
 
-    async fn reconcile_secret(&mut self) -> Result<Issued, Error> {
-        let secret = self.store.read().await?;
-        if secret.as_ref().is_some_and(StoredSecret::is_foreign) {
-            return Err(Error::ForeignSecret);
-        }
-        let stored = secret.as_ref().and_then(|secret| {
-            let pair = |certificate, key| {
-                Some(Pair {
-                    certificate: secret.entry(certificate)?.into(),
-                    key: secret.entry(key)?.into(),
-                })
-            };
-            Some(Issued { ca: pair("ca.crt", "ca.key")?, leaf: pair("tls.crt", "tls.key")? })
-        });
-        let before = stored.as_ref().or(self.known.as_ref());
-        let issued = Issued::renew(before, &self.names, self.lifetimes, OffsetDateTime::now_utc())?;
-        if stored.as_ref() != Some(&issued) {
-            let Issued { ca, leaf } = &issued;
-            let entries: [(_, &str); 4] = [
-                ("ca.crt", &ca.certificate),
-                ("ca.key", &ca.key),
-                ("tls.crt", &leaf.certificate),
-                ("tls.key", &leaf.key),
-            ];
-            self.store.write(secret, entries).await?;
-            tracing::info!("certificates stored");
-        }
+    pub fn was_ever_trusted(&self) -> bool {
+        self.was_ever_trusted
+    }
+
+    /// The Secret held `issued` at `read_at`, or has been given it since.
+    pub fn begin(&mut self, issued: &Issued, read_at: Instant, now: Instant) -> Round {
         if self.known.as_ref().is_none_or(|known| known.ca != issued.ca) {
             self.trusted_since = None;
         }
         self.known = Some(issued.clone());
-        Ok(issued)
+        let trusted_for = self.trusted_since.map_or(Duration::ZERO, |since| now - since);
+        Round {
+            // Before it is ready, a replica has no better certificate to present.
+            present_leaf: trusted_for >= self.settle || !self.was_ever_trusted,
+            ca: issued.ca.certificate.clone(),
+            trusted_for,
+            retire_others_until: (trusted_for >= self.overlap).then(|| read_at + self.settle / 2),
+            ca_was_missing: false,
+        }
+    }
+
+    /// Not every bundle could be stored.
+    pub fn abandon(&mut self, round: &Round) {
+        if round.ca_was_missing {
+            self.trusted_since = None;
+        }
+    }
+
+    /// Every bundle is stored. Returns how long the next round can wait, if nothing changes.
+    pub fn finish(&mut self, round: &Round, now: Instant) -> Duration {
+        if round.ca_was_missing {
+            self.trusted_since = Some(now);
+        } else if round.trusted_for >= self.settle {
+            self.was_ever_trusted = true;
+            return self.recheck;
+        }
+        self.settle.saturating_sub(now - *self.trusted_since.get_or_insert(now))
+    }
+}
+
+impl Round {
+    /// What a `caBundle` should hold in place of `bundle`.
+    pub fn revise(&mut self, bundle: &str, now: Instant) -> String {
+        if !bundle.contains(&self.ca) {
+            self.ca_was_missing = true;
+            format!("{}{bundle}", self.ca)
+        } else if self.retire_others_until.is_some_and(|until| now < until) {
+            self.ca.clone()
+        } else {
+            bundle.to_owned()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::issue::Pair;
+    use super::*;
+
+    struct Replica {
+        rotation: Rotation,
+        start: Instant,
+        bundle: String,
+    }
+
+    fn under(ca: &str) -> Issued {
+        let pair = Pair { certificate: ca.into(), key: String::new() };
+        Issued { ca: pair.clone(), leaf: pair }
+    }
+
+    impl Replica {
+        fn new() -> Self {
+            let year = Duration::from_hours(365 * 24);
+            let rotation = Rotation::new(Lifetimes { leaf: year, ca: year * 10 });
+            Self { rotation, start: Instant::now(), bundle: String::new() }
+        }
+
+        fn at(&self, second: u64) -> Instant {
+            self.start + Duration::from_secs(second)
+        }
+
+        /// Whether the leaf is presented, and the bundle afterwards.
+        fn round(&mut self, ca: &str, second: u64) -> (bool, &str) {
+            let now = self.at(second);
+            let mut round = self.rotation.begin(&under(ca), now, now);
+            self.bundle = round.revise(&self.bundle, now);
+            self.rotation.finish(&round, now);
+            (round.present_leaf, &self.bundle)
+        }
+    }
+
+    #[test]
+    fn a_new_ca_joins_the_bundle_then_its_leaf_is_presented_and_then_the_old_ca_leaves() {
+        let mut replica = Replica::new();
+        assert_eq!(replica.round("A", 0), (true, "A"));
+        assert!(!replica.rotation.was_ever_trusted());
+        assert_eq!(replica.round("A", 2), (true, "A"));
+        assert!(replica.rotation.was_ever_trusted());
+
+        assert_eq!(replica.round("B", 100), (false, "BA"));
+        assert_eq!(replica.round("B", 101), (false, "BA"));
+        assert_eq!(replica.round("B", 102), (true, "BA"));
+        assert_eq!(replica.round("B", 699), (true, "BA"));
+        assert_eq!(replica.round("B", 700), (true, "B"));
+    }
+
+    #[test]
+    fn an_old_reading_of_the_secret_retires_no_ca() {
+        let mut replica = Replica::new();
+        replica.round("A", 0);
+        let (read_at, now) = (replica.at(700), replica.at(705));
+        assert_eq!(replica.rotation.begin(&under("A"), read_at, now).revise("BA", now), "BA");
+    }
+
+    #[test]
+    fn the_overlap_starts_again_when_the_ca_was_missing_even_if_storing_failed() {
+        let mut replica = Replica::new();
+        replica.round("A", 0);
+        let now = replica.at(700);
+        let mut round = replica.rotation.begin(&under("A"), now, now);
+        replica.bundle = round.revise("B", now);
+        replica.rotation.abandon(&round);
+        assert_eq!(replica.round("A", 701).1, "AB");
     }
 }

@@ -1,0 +1,103 @@
+//! Keeps podplacer's own certificates current. Every replica runs this same loop, with no leader:
+//! the Secret is the truth, and whoever writes it first wins.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use time::OffsetDateTime;
+
+use super::issue::{Issued, Pair};
+use super::rotation::Rotation;
+use super::{Lifetimes, Serving, TlsError};
+use crate::cluster::{CertificateStore, StoredSecret};
+use crate::server::latch::Latch;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Renewer {
+    store: CertificateStore,
+    serving: Arc<Serving>,
+    names: Vec<String>,
+    lifetimes: Lifetimes,
+    rotation: Rotation,
+}
+
+impl Renewer {
+    pub fn new(
+        store: CertificateStore,
+        serving: Arc<Serving>,
+        service: &str,
+        namespace: &str,
+        lifetimes: Lifetimes,
+    ) -> Self {
+        let names =
+            ["", ".cluster.local"].map(|domain| format!("{service}.{namespace}.svc{domain}"));
+        Self { store, serving, names: names.into(), lifetimes, rotation: Rotation::new(lifetimes) }
+    }
+
+    /// Sets `trusted` once the registration trusts the certificate that is presented.
+    pub async fn run(mut self, trusted: Latch) {
+        loop {
+            let pause = match self.round().await {
+                Ok(pause) => pause,
+                // Another replica was quicker. The watch brings what it wrote.
+                Err(TlsError::Cluster(error)) if error.is_conflict() => RETRY,
+                Err(error) => {
+                    self.serving.report(&error);
+                    RETRY
+                }
+            };
+            if self.rotation.was_ever_trusted() {
+                trusted.set();
+            }
+            let _ = tokio::time::timeout(pause, self.store.changed()).await;
+        }
+    }
+
+    /// Returns how long the next round can wait, if nothing changes.
+    async fn round(&mut self) -> Result<Duration, TlsError> {
+        let read_at = Instant::now();
+        let issued = self.renew_secret().await?;
+        let mut round = self.rotation.begin(&issued, read_at, Instant::now());
+        if round.present_leaf {
+            self.serving.present(issued.leaf.certificate.as_bytes(), issued.leaf.key.as_bytes())?;
+        }
+        let revised = self.store.revise_bundles(|it| round.revise(it, Instant::now())).await;
+        revised.inspect_err(|_| self.rotation.abandon(&round))?;
+        Ok(self.rotation.finish(&round, Instant::now()))
+    }
+
+    async fn renew_secret(&self) -> Result<Issued, TlsError> {
+        let secret = self.store.read().await?;
+        if secret.as_ref().is_some_and(StoredSecret::is_foreign) {
+            return Err(TlsError::ForeignSecret);
+        }
+        let stored = secret.as_ref().and_then(issued_in);
+        let before = stored.as_ref().or(self.rotation.known());
+        let issued = Issued::renew(before, &self.names, self.lifetimes, OffsetDateTime::now_utc())?;
+        if stored.as_ref() != Some(&issued) {
+            self.store.write(secret, entries_of(&issued)).await?;
+            tracing::info!("certificates stored");
+        }
+        Ok(issued)
+    }
+}
+
+fn issued_in(secret: &StoredSecret) -> Option<Issued> {
+    let pair = |certificate, key| {
+        Some(Pair {
+            certificate: secret.entry(certificate)?.into(),
+            key: secret.entry(key)?.into(),
+        })
+    };
+    Some(Issued { ca: pair("ca.crt", "ca.key")?, leaf: pair("tls.crt", "tls.key")? })
+}
+
+fn entries_of(Issued { ca, leaf }: &Issued) -> [(&str, &str); 4] {
+    [
+        ("ca.crt", &ca.certificate),
+        ("ca.key", &ca.key),
+        ("tls.crt", &leaf.certificate),
+        ("tls.key", &leaf.key),
+    ]
+}
