@@ -11,6 +11,7 @@ mod mirror;
 mod policies;
 mod scan;
 mod survey;
+mod stream;
 mod watch;
 mod workloads;
 
@@ -25,8 +26,11 @@ pub use error::Error;
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
 
-/// The client has no read timeout of its own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that is silent for this long is closed, in the pool too. Otherwise each dead one
+/// there would cost a call its whole timeout. kube hides this closing from a watch, so a watch's own
+/// limit comes first.
+const CONNECTION_TIMEOUT: Duration = stream::LONGEST_SILENCE.saturating_add(Duration::from_secs(1));
 
 /// Makes one call, with a deadline. `action` completes "cannot …".
 async fn call<T>(
@@ -72,6 +76,8 @@ impl Cluster {
             .map_err(Error::unusable_config)?;
         // Each caller knows better how long it can wait.
         config.default_retry = false;
+        config.read_timeout = Some(CONNECTION_TIMEOUT);
+        config.reset_reader_on_write = true;
         let client = Client::try_from(config).map_err(Error::unusable_config)?;
         Ok(Self { client })
     }

@@ -1,28 +1,26 @@
 //! A watch that says when it cannot be trusted.
 
 use std::fmt::Debug;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
-use kube::runtime::watcher::{self, Config, Event};
-use kube::{Api, Resource, ResourceExt};
+use futures_util::FutureExt;
+use kube::runtime::watcher::Config;
+use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{CALL_TIMEOUT, Error};
+use super::stream::{self, WatchFailure};
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
-/// kube notices a dead connection only when this runs out. Its default is 290.
-const TIMEOUT_SECONDS: u32 = 60;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 
-pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + 'static {}
-impl<K: Resource + Clone + DeserializeOwned + Debug + Send + 'static> Watchable for K {}
+pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static {}
+impl<K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static> Watchable for K {}
 
 /// What a watch has learnt. Objects go by their names.
 pub enum News<V> {
@@ -34,7 +32,7 @@ pub enum News<V> {
     Lost,
 }
 
-/// Runs until it is dropped.
+/// Runs until it is dropped. After any failure, even a panic, it starts again with a new list.
 pub struct Watch {
     name: String,
     metrics: Arc<Metrics>,
@@ -45,6 +43,7 @@ pub struct Subscription<K> {
     /// For the log and the metrics.
     pub name: String,
     pub api: Api<K>,
+    /// Its selectors and its page size are used.
     pub config: Config,
 }
 
@@ -64,30 +63,31 @@ impl Watch {
         keep: fn(K) -> V,
         mut report: impl FnMut(News<V>) + Send + 'static,
     ) -> Self {
-        let Subscription { name, api, config } = subscription;
+        let name = subscription.name.clone();
         let healthy = metrics.watch_healthy.with([&name]);
-        let watch = name.clone();
         let task = tokio::spawn(async move {
-            let mut retry = FIRST_RETRY;
+            let (watch, mut retry) = (subscription.name.clone(), None);
             loop {
                 let started = Instant::now();
-                // After an error kube would resume in silence. Listing afresh shows when it is over.
-                let events = watcher::watcher(api.clone(), config.clone().timeout(TIMEOUT_SECONDS));
-                let error = follow(events.boxed(), keep, |change| {
-                    let synced = matches!(change, News::Listed(_));
-                    report(change);
-                    if synced {
-                        healthy.set(1);
-                        tracing::debug!(watch, "watch synced");
+                let attempt = async {
+                    if let Some(pause) = retry {
+                        report(News::Lost);
+                        sleep(pause).await;
                     }
-                });
-                let error = error.await;
+                    let opened = || {
+                        if healthy.set(1) == 0 {
+                            tracing::debug!(watch, "watch synced");
+                        }
+                    };
+                    stream::follow(&subscription, keep, &mut report, opened).await
+                };
+                let outcome = AssertUnwindSafe(attempt).catch_unwind().await;
+                let Err(error) = outcome.unwrap_or(Err(WatchFailure::Panic));
                 healthy.set(0);
-                report(News::Lost);
                 tracing::warn!(watch, %error, "watch failed");
-                let ran_well = started.elapsed() > LONGEST_RETRY;
-                retry = if ran_well { FIRST_RETRY } else { LONGEST_RETRY.min(retry * 2) };
-                tokio::time::sleep(retry).await;
+                let failed_soon = |pause: &Duration| started.elapsed() < *pause + LONGEST_RETRY;
+                let longer = |pause| LONGEST_RETRY.min(pause * 2);
+                retry = Some(retry.filter(failed_soon).map_or(FIRST_RETRY, longer));
             }
         });
         Self { name, metrics: Arc::clone(metrics), _task: AbortOnDropHandle::new(task) }
@@ -100,56 +100,40 @@ impl Drop for Watch {
     }
 }
 
-/// Reports changes until the watch fails, and then says why.
-async fn follow<K: Watchable, V>(
-    mut events: BoxStream<'_, watcher::Result<Event<K>>>,
-    keep: fn(K) -> V,
-    mut report: impl FnMut(News<V>),
-) -> WatchFailure {
-    let mut listed = Some(Vec::new());
-    loop {
-        // kube has a deadline for the watch, but none for the list before it.
-        let event = match timeout(CALL_TIMEOUT, events.next()).await {
-            Ok(Some(Ok(event))) => event,
-            Ok(Some(Err(error))) => return error.into(),
-            Ok(None) => return WatchFailure::Ended,
-            Err(_) if listed.is_some() => return Error::unanswered("list").into(),
-            Err(_) => continue,
-        };
-        match event {
-            Event::Init => listed = Some(Vec::new()),
-            Event::InitApply(it) => {
-                listed.get_or_insert_default().push((it.name_any().into(), keep(it)))
-            }
-            Event::InitDone => report(News::Listed(listed.take().unwrap_or_default())),
-            Event::Apply(it) => report(News::Applied(it.name_any().into(), keep(it))),
-            Event::Delete(it) => report(News::Deleted(it.name_any().into())),
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use axum::http::Uri;
+    use k8s_openapi::api::core::v1::ConfigMap;
+    use tokio::net::TcpListener;
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    /// It lists one object, and never answers a watch.
+    async fn answer(uri: Uri) -> &'static str {
+        if uri.query().is_some_and(|query| query.contains("watch=true")) {
+            std::future::pending::<()>().await;
         }
+        r#"{"metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": "a"}}]}"#
     }
-}
 
-#[derive(Debug, thiserror::Error)]
-enum WatchFailure {
-    #[error(transparent)]
-    Call(#[from] Error),
-    #[error("{}", .0.message)]
-    Status(Box<kube::core::Status>),
-    #[error("it ended")]
-    Ended,
-    #[error(transparent)]
-    Other(watcher::Error),
-}
+    #[tokio::test]
+    async fn a_watch_that_panics_starts_again_and_is_not_healthy_before_it_is_answered() {
+        static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
 
-impl From<watcher::Error> for WatchFailure {
-    fn from(error: watcher::Error) -> Self {
-        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-        match error {
-            InitialListFailed(error) => Error::from_kube("list", &error).into(),
-            WatchStartFailed(error) | WatchFailed(error) => {
-                Error::from_kube("watch", &error).into()
-            }
-            WatchError(status) => Self::Status(status),
-            other @ watcher::Error::NoResourceVersion => Self::Other(other),
-        }
+        let api = Api::<ConfigMap>::all(kube::Config::new(url).try_into().unwrap());
+        let keep = |_| assert!(HAS_PANICKED.swap(true, Ordering::Relaxed), "a bug");
+        let (metrics, (sender, mut news)) = (Arc::default(), mpsc::unbounded_channel());
+        let report = move |news| sender.send(news).unwrap();
+        let _watch = Watch::start(Subscription::one("test", api, "a"), &metrics, keep, report);
+
+        assert!(matches!(news.recv().await, Some(News::Lost)));
+        assert!(matches!(news.recv().await, Some(News::Listed(all)) if all.len() == 1));
+        assert_eq!(metrics.watch_healthy.with(["test"]).get(), 0);
     }
 }

@@ -1,10 +1,13 @@
 //! What the cluster does while podplacer or the API server is down, and how each recovers.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use super::{MUTATING, VALIDATING, alerts, follow_the_docs, pool_in, pool_policy, wait_for_pool};
 use crate::support::{
-    Cluster, ENABLED, Object, REQUIRED, Release, deployment, eventually, job, pod, read, wait_until,
+    Cluster, ENABLED, Object, Proxy, REQUIRED, Release, Server, deployment, eventually,
+    in_parallel, job, pod, read, wait_until,
 };
 
 #[test]
@@ -181,5 +184,88 @@ fn watches_resume_after_an_api_server_restart(release: &Release) {
     }
     wait_until("every watch is healthy", || {
         replica.metrics().series("watch_healthy").iter().all(|(_, healthy)| *healthy > 0.0)
+    });
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn a_connection_that_dies_in_silence_is_noticed_and_replaced() {
+    let cluster = Cluster::start();
+    cluster.add_namespace("apps", REQUIRED);
+    let rules = json!([
+        {"name": "namespace", "match": {"namespaceSelector": "a=b"}, "nodeSelector": {"a": "b"}},
+        {"name": "owner", "match": {"owner": {"selector": "a=b"}}, "inheritFrom": {"deployment": "a/b"}},
+    ]);
+    let values = json!({"policy": json!({"version": 1, "rules": rules}).to_string()});
+    let release = Release::install(&cluster, "podplacer", "podplacer-system", &values);
+    let network = Proxy::to(cluster.address);
+    let kubeconfig = format!("--kubeconfig={}", release.kubeconfig_via(network.address).display());
+    let replica = release.spawn_replica(|arguments| arguments.push(kubeconfig));
+    release.wait_until_routed_to(&replica);
+    release.wait_until_called_for("apps");
+    wait_until("every watch is healthy", || {
+        replica.metrics().count("watch_healthy", "") == WATCHES
+    });
+
+    a_quiet_watch_resumes_without_a_new_list(&cluster, &replica);
+
+    fill_the_pool(&cluster, &network);
+    network.drop_silently();
+    let dropped = Instant::now();
+    release.apply_policy("edit", &pool_policy("b"));
+    wait_until("every watch has noticed", || failures(&replica, "silent") >= WATCHES);
+    assert!(dropped.elapsed() < Duration::from_secs(30), "it took {:?}", dropped.elapsed());
+    wait_until("every watch is healthy", || {
+        replica.metrics().count("watch_healthy", "") == WATCHES
+    });
+
+    let unanswered = failures(&replica, "no answer");
+    network.pass_only_handshakes();
+    network.drop_silently();
+    wait_until("no watch is healthy", || replica.metrics().count("watch_healthy", "") == 0);
+    wait_until("lists go unanswered", || failures(&replica, "no answer") >= unanswered + WATCHES);
+    assert!(replica.metrics().count("watch_healthy", "") == 0 && replica.is_ready());
+    network.resume();
+    release.apply_policy("edit", &pool_policy("c"));
+}
+
+/// ConfigMaps, namespaces, a Deployment, the Secret and two registrations.
+const WATCHES: i64 = 6;
+
+fn failures(replica: &Server, cause: &str) -> i64 {
+    let log = replica.log().into_iter();
+    let failed =
+        |line: &Value| line["message"] == "watch failed" && line.text("/error").contains(cause);
+    log.filter(failed).count().try_into().expect("the log is short")
+}
+
+fn a_quiet_watch_resumes_without_a_new_list(cluster: &Cluster, replica: &Server) {
+    let requests = |verb: &str| -> u64 {
+        let (exported, verb) = (cluster.api.get("/metrics"), format!("verb=\"{verb}\""));
+        let parts =
+            ["apiserver_request_total{", "resource=\"configmaps\"", "scope=\"namespace\"", &verb];
+        let series =
+            exported.text("").lines().filter(|it| parts.iter().all(|part| it.contains(part)));
+        series.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum()
+    };
+    let (lists, watches) = (requests("LIST"), requests("WATCH"));
+    wait_until("two watch requests have ended", || requests("WATCH") >= watches + 2);
+    assert!(lists > 0 && requests("LIST") == lists);
+    assert_eq!(failures(replica, ""), 0);
+}
+
+/// Look-ups that are all in flight at once leave a connection each.
+fn fill_the_pool(cluster: &Cluster, network: &Proxy) {
+    network.stall();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(Duration::from_secs(1));
+            network.resume();
+        });
+        in_parallel(16, |index| {
+            let owner =
+                job("apps", &format!("owner-{index}")).with(json!({"metadata": {"uid": "1"}}));
+            cluster.api.dry_run(&pod("apps", "pod").owned_by(&owner));
+        });
     });
 }
