@@ -1,10 +1,12 @@
 //! Which version of one policy ConfigMap is in force: its latest edit, the last good one that this
 //! replica saw, or the copy in the cluster. It does no I/O.
 
+use std::cmp::Ordering;
+
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 
-use super::last_good::revision;
+use super::last_good::{Integrity, LastValid, StoredCopy, revision};
 use crate::engine::policy::{Standing, Version};
 use crate::engine::yaml::Diagnostics;
 
@@ -12,7 +14,9 @@ pub struct History {
     pub latest: ConfigMap,
     pub standing: Standing,
     /// What `standing.good` was read from.
-    pub last_valid: Option<ConfigMap>,
+    pub last_valid: Option<LastValid>,
+    /// The `stored_as` of a copy that did not load.
+    unloadable: Option<String>,
 }
 
 /// What to do about the copy in the cluster.
@@ -21,47 +25,80 @@ pub enum CopyStep {
     Leave,
     /// Store our version in its place.
     Write,
-    /// Put it in force, if it loads.
+    /// Put it in force.
     TakeUp,
 }
 
 impl History {
     pub fn new(latest: ConfigMap) -> Self {
-        Self { standing: Standing::new(latest.name_any().into()), latest, last_valid: None }
+        Self {
+            standing: Standing::new(latest.name_any().into()),
+            latest,
+            last_valid: None,
+            unloadable: None,
+        }
     }
 
     pub fn edit(&mut self, latest: ConfigMap, loaded: Result<Version, Diagnostics>) {
         if loaded.is_ok() {
-            self.last_valid = Some(latest.clone());
+            self.last_valid = Some(LastValid { config_map: latest.clone(), is_certain: true });
         }
         self.standing.edit(loaded);
         self.latest = latest;
     }
 
-    pub fn judge(&self, copy: Option<&ConfigMap>) -> CopyStep {
-        let (ours, stored) =
-            (self.last_valid.as_ref().map_or(0, revision), copy.map_or(0, revision));
-        if stored < ours {
-            CopyStep::Write
-        } else if stored > ours && self.standing.fault.is_some() {
-            CopyStep::TakeUp
-        } else {
-            CopyStep::Leave
+    pub fn note_unloadable(&mut self, copy: &StoredCopy) {
+        self.unloadable.clone_from(&copy.stored_as);
+    }
+
+    pub fn may_load(&self, copy: &StoredCopy) -> bool {
+        self.unloadable != copy.stored_as
+    }
+
+    /// Replicas that hold different versions never both answer `Write` to each other's copies.
+    pub fn judge(&self, copy: Option<&StoredCopy>) -> CopyStep {
+        use CopyStep::{Leave, TakeUp, Write};
+        let Some(copy) = copy else {
+            return if self.last_valid.is_some() { Write } else { Leave };
+        };
+        let is_of_use = self.standing.fault.is_some() && self.may_load(copy);
+        let take_up_or = |otherwise| if is_of_use { TakeUp } else { otherwise };
+        let Some(LastValid { config_map: ours, is_certain }) = &self.last_valid else {
+            return take_up_or(Leave);
+        };
+        let theirs = &copy.original;
+        let same_data = ours.data == theirs.data && ours.binary_data == theirs.binary_data;
+        match revision(theirs).cmp(&revision(ours)) {
+            Ordering::Less => Write,
+            // One that does not load may be from a newer release, which still needs it.
+            Ordering::Greater => take_up_or(Leave),
+            Ordering::Equal if same_data && copy.integrity == Integrity::Verified => Leave,
+            Ordering::Equal
+                if *is_certain || (!same_data && copy.integrity == Integrity::Damaged) =>
+            {
+                Write
+            }
+            Ordering::Equal if same_data => Leave,
+            Ordering::Equal => take_up_or(Write),
         }
     }
 
-    pub fn take_up(&mut self, copy: ConfigMap, version: Version) {
-        (self.standing.good, self.last_valid) = (Some(version), Some(copy));
+    pub fn take_up(&mut self, copy: StoredCopy, version: Version) {
+        let is_certain = copy.integrity == Integrity::Verified;
+        self.last_valid = Some(LastValid { config_map: copy.original, is_certain });
+        self.standing.good = Some(version);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::CopyStep::{Leave, TakeUp, Write};
+    use super::Integrity::{Damaged, Unverified, Verified};
     use super::*;
     use crate::engine::policy::config_map_source;
 
     const VALID: &str = "version: 1";
+    const OTHER: &str = "version: 1 # other";
     const INVALID: &str = "version: 2";
 
     fn config_map(revision: u64, text: &str) -> ConfigMap {
@@ -83,8 +120,54 @@ mod tests {
         history
     }
 
+    fn copy(revision: u64, text: &str, integrity: Integrity) -> StoredCopy {
+        let stored_as = Some(format!("{revision} {text}"));
+        StoredCopy { original: config_map(revision, text), integrity, stored_as }
+    }
+
+    /// As the loop does it: load, judge, and take up.
+    fn meet(history: &mut History, copy: StoredCopy) -> CopyStep {
+        let loaded = load(&copy.original).inspect_err(|_| history.note_unloadable(&copy));
+        let step = history.judge(Some(&copy));
+        if step == TakeUp {
+            history.take_up(copy, loaded.unwrap());
+        }
+        step
+    }
+
     fn step(history: &History, revision: u64, text: &str) -> CopyStep {
-        history.judge(Some(&config_map(revision, text)))
+        history.judge(Some(&copy(revision, text, Verified)))
+    }
+
+    #[test]
+    fn a_copy_that_differs_from_what_we_saw_or_has_no_checksum_is_written() {
+        for mut history in [after(&[(10, VALID)]), after(&[(10, VALID), (20, INVALID)])] {
+            for text in [VALID, OTHER, INVALID, ""] {
+                assert_eq!(meet(&mut history, copy(0, text, Damaged)), Write);
+                assert_eq!(meet(&mut history, copy(10, text, Unverified)), Write);
+            }
+        }
+    }
+
+    #[test]
+    fn a_newer_releases_copy_is_left_alone() {
+        for mut history in [after(&[(20, INVALID)]), after(&[(10, VALID), (20, INVALID)])] {
+            for integrity in [Verified, Unverified] {
+                assert_eq!(meet(&mut history, copy(20, INVALID, integrity)), Leave);
+            }
+        }
+    }
+
+    #[test]
+    fn a_replica_that_started_from_a_doubtful_copy_gives_way_to_one_that_knows() {
+        for (revision, integrity) in [(0, Damaged), (10, Unverified)] {
+            let mut history = after(&[(20, INVALID)]);
+            assert_eq!(meet(&mut history, copy(revision, OTHER, integrity)), TakeUp);
+            assert_eq!(meet(&mut history, copy(revision, OTHER, integrity)), Leave);
+            assert_eq!(meet(&mut history, copy(revision, "", integrity)), Write);
+            assert_eq!(meet(&mut history, copy(10, VALID, Verified)), TakeUp);
+            assert_eq!(meet(&mut history, copy(10, OTHER, Unverified)), Write);
+        }
     }
 
     #[test]

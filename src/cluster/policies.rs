@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::history::{CopyStep, History};
+use super::last_good::{Integrity, StoredCopy};
 use super::watch::{News, Subscription, Watch};
 use super::{Cluster, Error, call, last_good};
 use crate::engine::kubernetes::Selector;
@@ -26,7 +27,7 @@ use crate::runtime::metrics::Metrics;
 const RETRY: Duration = Duration::from_secs(2);
 /// A new edit interrupts the storing of copies and Events after this long. That resumes afterwards.
 const EDIT_PATIENCE: Duration = Duration::from_millis(250);
-/// Copies are not watched, so a valid ConfigMap's is missing for this long if it is deleted.
+/// Copies are not watched, so a valid ConfigMap's copy can be missing or damaged for this long.
 const RECHECK: Duration = Duration::from_secs(30);
 
 pub struct PolicyMaps {
@@ -40,8 +41,6 @@ struct Tracked {
     history: History,
     /// When the cluster was last seen to hold a copy of the version in force.
     saved: Option<Instant>,
-    /// The revision of a stored copy that did not load.
-    passed_over: u64,
     /// Whether the latest edit is invalid, and has no Event yet.
     unreported: bool,
 }
@@ -124,20 +123,15 @@ impl PolicyMaps {
         for tracked in all.values_mut().filter(|it| it.history.standing.fault.is_some()) {
             let history = &mut tracked.history;
             let copy = last_good::read(&self.api, &history.latest).await?;
-            match (history.judge(copy.as_ref()), copy) {
+            let version = match copy.as_ref().filter(|copy| history.may_load(copy)) {
+                Some(copy) => load_copy(history, copy).await,
+                None => None,
+            };
+            match (history.judge(copy.as_ref()), copy.zip(version)) {
                 (CopyStep::Write, _) => tracked.saved = None,
-                (CopyStep::TakeUp, Some(copy))
-                    if last_good::revision(&copy) > tracked.passed_over =>
-                {
-                    match load(&history.standing, &copy).await {
-                        Ok(version) => history.take_up(copy, version),
-                        // As after a rollback to a release that lacks one of its fields.
-                        Err(error) => {
-                            let policy = &history.standing.name;
-                            tracing::error!(%policy, %error, "the last good version is invalid too");
-                            tracked.passed_over = last_good::revision(&copy);
-                        }
-                    }
+                (CopyStep::TakeUp, Some((copy, version))) => {
+                    warn_if_damaged(history, &copy);
+                    history.take_up(copy, version);
                 }
                 _ => {}
             }
@@ -145,16 +139,21 @@ impl PolicyMaps {
         Ok(())
     }
 
-    async fn save(&self, tracked: &mut Tracked) -> Result<(), Error> {
-        let is_due = tracked.saved.is_none_or(|saved| saved.elapsed() > RECHECK);
-        if let Some(valid) = tracked.history.last_valid.as_ref().filter(|_| is_due) {
-            match last_good::write(&self.api, valid).await {
-                Ok(()) => tracked.saved = Some(Instant::now()),
+    async fn save(&self, Tracked { history, saved, .. }: &mut Tracked) -> Result<(), Error> {
+        let is_due = saved.is_none_or(|saved| saved.elapsed() > RECHECK);
+        let Some(valid) = history.last_valid.as_ref().filter(|_| is_due) else { return Ok(()) };
+        let copy = last_good::read(&self.api, &history.latest).await?;
+        if history.judge(copy.as_ref()) == CopyStep::Write {
+            if let Some(copy) = &copy {
+                warn_if_damaged(history, copy);
+            }
+            match last_good::write(&self.api, valid, copy).await {
                 // Another replica wrote just then. The next round sees which version.
-                Err(error) if error.is_conflict() => {}
-                Err(error) => return Err(error),
+                Err(error) if error.is_conflict() => return Ok(()),
+                written => written?,
             }
         }
+        *saved = Some(Instant::now());
         Ok(())
     }
 
@@ -199,7 +198,6 @@ async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
     let mut tracked = same.unwrap_or_else(|| Tracked {
         history: History::new(latest.clone()),
         saved: None,
-        passed_over: 0,
         unreported: false,
     });
     let loaded = load(&tracked.history.standing, &latest).await;
@@ -213,6 +211,23 @@ async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
 
 async fn load(standing: &Standing, config_map: &ConfigMap) -> Result<Version, Diagnostics> {
     background::load_edit(standing, config_map_source(config_map)?).await
+}
+
+/// It can fail as after a rollback to a release that lacks one of the policy's fields.
+async fn load_copy(history: &mut History, copy: &StoredCopy) -> Option<Version> {
+    let loaded = load(&history.standing, &copy.original).await;
+    if let Err(error) = &loaded {
+        let policy = &history.standing.name;
+        tracing::error!(%policy, %error, "the last good version is invalid too");
+        history.note_unloadable(copy);
+    }
+    loaded.ok()
+}
+
+fn warn_if_damaged(history: &History, copy: &StoredCopy) {
+    if copy.integrity == Integrity::Damaged {
+        tracing::warn!(policy = %history.standing.name, "the stored last good version is damaged");
+    }
 }
 
 fn standings(all: &BTreeMap<Text, Tracked>) -> Vec<Standing> {

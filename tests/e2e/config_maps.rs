@@ -123,11 +123,11 @@ fn a_deleted_copy_comes_back_and_a_broken_one_is_reported(podplacer: &Release) {
     cluster.api.delete(&copy.path());
     assert_eq!(last_good_copy(cluster, "30-copied")["data"], copy["data"]);
 
-    let from_a_later_release = json!({
+    let broken = json!({
         "metadata": {"annotations": {"podplacer.io/resource-version": "99999999"}},
         "data": {"policy.yaml": "version: 2"},
     });
-    cluster.api.patch(&copy.path(), &from_a_later_release);
+    cluster.api.patch(&copy.path(), &broken);
     store_invalid(podplacer, "30-copied");
     let message = "the last good version is invalid too";
     podplacer.replica().wait_for_log(|line| line["message"] == message);
@@ -168,6 +168,72 @@ webhooks:
     wait_until("the failure is counted", || errors() > 0);
     store_invalid(podplacer, "40-unsaved");
     assert!(event_about(cluster, "40-unsaved").text("/message").contains("stays in force"));
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn a_damaged_copy_is_rewritten_and_a_newer_releases_is_not() {
+    const REVISION: &str = "podplacer.io/resource-version";
+    const CHECKSUM: &str = "podplacer.io/checksum";
+    let cluster = Cluster::start();
+    cluster.add_namespace("apps", REQUIRED);
+    let podplacer = Release::running(&cluster, &json!({}));
+    cluster.api.delete(&podplacer.object("ValidatingWebhookConfiguration").path());
+    podplacer.apply_policy("base", &selecting("pool=good"));
+    let good = last_good_copy(&cluster, "base");
+    let annotated = |annotations: Value| json!({"metadata": {"annotations": annotations}});
+    let holding = |text: &str| json!({"data": {"policy.yaml": text}});
+    let is_mended = |damage: &Value| {
+        cluster.api.patch(&good.path(), damage);
+        wait_until(&format!("{damage} is undone"), || {
+            let copy = cluster.api.get(&good.path());
+            ["/data", "/metadata/annotations"].iter().all(|it| copy.pointer(it) == good.pointer(it))
+        });
+    };
+    let restart = || {
+        podplacer.replica().kill();
+        podplacer.start_replica();
+        podplacer.wait_until_called_for("apps");
+    };
+    let damages = [
+        holding("{{{"),
+        json!({"data": null}),
+        holding(&selecting("pool=other")),
+        holding(&selecting("pool=other")).with(annotated(json!({CHECKSUM: null}))),
+        annotated(json!({REVISION: "garbled"})),
+        annotated(json!({REVISION: "99999999"})),
+        annotated(json!({REVISION: "99999999", CHECKSUM: null})),
+    ];
+
+    is_mended(&damages[0]);
+    store_invalid(&podplacer, "base");
+    // This replica never saw the good version itself.
+    restart();
+    for damage in &damages {
+        is_mended(damage);
+        assert_pods_get(&cluster, "apps", "pool=good");
+    }
+
+    // With nobody left to mend it, the rules in a damaged copy are better than none.
+    podplacer.replica().kill();
+    cluster.api.patch(&good.path(), &annotated(json!({REVISION: "garbled"})));
+    podplacer.start_replica();
+    podplacer.wait_until_called_for("apps");
+    assert_pods_get(&cluster, "apps", "pool=good");
+
+    let latest = cluster.api.get(&podplacer.policy_config_map("base", "").path());
+    let newer = annotated(json!({REVISION: latest["metadata"]["resourceVersion"], CHECKSUM: null}));
+    let newer = cluster.api.patch(&good.path(), &newer.with(json!({"data": latest["data"]})));
+    for name in ["running", "restarted"] {
+        podplacer
+            .replica()
+            .wait_for_log(|it| it["message"] == "the last good version is invalid too");
+        // Copies are stored in name order, so this one shows that the other has had its turn.
+        podplacer.apply_policy(name, &selecting("disk=ssd"));
+        last_good_copy(&cluster, name);
+        assert_eq!(cluster.api.get(&good.path()), newer);
+        restart();
+    }
 }
 
 #[test]
