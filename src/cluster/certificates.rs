@@ -14,6 +14,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
+use time::OffsetDateTime;
 use tokio::sync::Notify;
 
 use super::watch::{Subscription, Watch, Watchable};
@@ -37,6 +38,12 @@ pub struct StoredSecret(Secret);
 impl StoredSecret {
     pub fn entry(&self, key: &str) -> Option<&str> {
         str::from_utf8(&self.0.data.as_ref()?.get(key)?.0).ok()
+    }
+
+    /// When it was last written, by the API server's clock.
+    pub fn written_at(&self) -> Option<OffsetDateTime> {
+        let times = self.0.managed_fields().iter().filter_map(|entry| entry.time.as_ref());
+        OffsetDateTime::from_unix_timestamp(times.map(|time| time.0.as_second()).max()?).ok()
     }
 
     /// Whether it holds a key that someone else put there, and that we must not overwrite.

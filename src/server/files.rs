@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::runtime::background;
+
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// What each file holds, or why it cannot be read.
-pub type Contents = Vec<Result<Vec<u8>, Unreadable>>;
+/// What a file holds, or why it cannot be read.
+pub type Content = Result<Vec<u8>, Unreadable>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot read {name}")]
@@ -31,39 +33,49 @@ impl PartialEq for Unreadable {
     }
 }
 
-pub fn read(paths: &[PathBuf]) -> Contents {
-    paths.iter().map(|path| read_one(path)).collect()
+pub struct Followed {
+    paths: Arc<[PathBuf]>,
+    contents: Vec<Content>,
 }
 
-fn read_one(path: &Path) -> Result<Vec<u8>, Unreadable> {
+impl Followed {
+    pub fn read(paths: Vec<PathBuf>) -> Self {
+        Self { contents: paths.iter().map(|path| read(path)).collect(), paths: paths.into() }
+    }
+
+    pub fn contents(&self) -> &[Content] {
+        &self.contents
+    }
+
+    /// Returns once the files hold something new. They must hold it for two polls in a row, so that
+    /// a file is not used while it is being written.
+    pub async fn changed(&mut self) {
+        while !self.poll().await {}
+        while self.poll().await {}
+    }
+
+    /// Whether anything differs from the last poll.
+    async fn poll(&mut self) -> bool {
+        tokio::time::sleep(INTERVAL).await;
+        let paths = Arc::clone(&self.paths);
+        let now: Vec<_> =
+            background::run(move || paths.iter().map(|it| read_again(it)).collect()).await;
+        let mut differs = false;
+        for (seen, now) in self.contents.iter_mut().zip(now) {
+            if let Some(now) = now.filter(|now| now != seen) {
+                (*seen, differs) = (now, true);
+            }
+        }
+        differs
+    }
+}
+
+fn read(path: &Path) -> Content {
     std::fs::read(path).map_err(|cause| Unreadable::new(path.to_string_lossy(), cause))
 }
 
-/// A pipe, such as `<(…)`, can be read only once.
-fn read_again(paths: &[PathBuf], seen: &Contents) -> Contents {
-    let is_pipe = |path: &Path| path.metadata().is_ok_and(|it| it.file_type().is_fifo());
-    let files = paths.iter().zip(seen);
-    files.map(|(path, seen)| if is_pipe(path) { seen.clone() } else { read_one(path) }).collect()
-}
-
-/// Calls `changed`, on a thread of its own, whenever the files hold something other than `seen`.
-/// They must hold it for two polls in a row, so that a file is not read while it is being written.
-pub fn follow(
-    paths: Vec<PathBuf>,
-    mut seen: Contents,
-    mut changed: impl FnMut(&Contents) + Send + 'static,
-) {
-    std::thread::spawn(move || {
-        let mut settled = true;
-        loop {
-            std::thread::sleep(INTERVAL);
-            let now = read_again(&paths, &seen);
-            if now != seen {
-                (seen, settled) = (now, false);
-            } else if !settled {
-                changed(&seen);
-                settled = true;
-            }
-        }
-    });
+/// `None` for a pipe, such as `<(…)`, which can be read only once.
+fn read_again(path: &Path) -> Option<Content> {
+    let is_pipe = path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+    (!is_pipe).then(|| read(path))
 }

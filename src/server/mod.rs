@@ -10,6 +10,7 @@ mod mutate;
 mod policy_files;
 mod rejection;
 mod routes;
+mod tasks;
 pub mod tls;
 mod validate;
 
@@ -18,14 +19,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{self, CertificateStore, Cluster, PolicyMaps, Target};
 use crate::engine::kubernetes::Selector;
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
+use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
 use crate::server::latch::Latch;
 use crate::server::tls::secret::Renewer;
@@ -33,10 +35,12 @@ use crate::server::tls::{Lifetimes, Serving, TlsError};
 use active::ActivePolicy;
 use listener::Listener;
 use rejection::Rejection;
+use tasks::Tasks;
 
 /// Time for kube-proxy and the API servers to learn that this replica is going.
 const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+const WEBHOOK_LISTENER: &str = "the webhook's listener";
 
 pub struct Config {
     pub listen: SocketAddr,
@@ -87,8 +91,8 @@ pub enum ServeError {
     },
     #[error("cannot handle signals")]
     Signals(#[source] std::io::Error),
-    #[error("a task that podplacer depends on has stopped, which is a bug")]
-    TaskStopped,
+    #[error("a task that podplacer depends on has stopped, which is a bug: {0}")]
+    TaskStopped(&'static str),
 }
 
 struct State {
@@ -101,8 +105,56 @@ struct State {
     draining: Latch,
 }
 
+struct Started {
+    state: Arc<State>,
+    tasks: Tasks,
+    serving: Arc<Serving>,
+    trusted: Latch,
+}
+
 /// Serves until SIGTERM or SIGINT.
 pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError> {
+    // These come first, because PID 1 ignores a signal that it has no handler for.
+    let mut terminate = signal(SignalKind::terminate()).map_err(ServeError::Signals)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(ServeError::Signals)?;
+    let (listen, admin_listen) = (config.listen, config.admin_listen);
+
+    // Start-up can block for ever on a pipe, so it gets a thread that we need not wait for.
+    let starting = background::run(|| Handle::current().block_on(start(config, metrics)));
+    let Started { state, mut tasks, serving, trusted } = tokio::select! {
+        started = starting => started?,
+        _ = terminate.recv() => return Ok(()),
+        _ = interrupt.recv() => return Ok(()),
+    };
+    let (listener, webhook) = bind("--listen", listen).await?;
+    let (admin_listener, admin) = bind("--admin-listen", admin_listen).await?;
+    tracing::info!(%webhook, %admin, version = env!("CARGO_PKG_VERSION"), "listening");
+    let (stop, never) = (CancellationToken::new(), CancellationToken::new());
+    let tls = Some(serving.server_config().into());
+    let reviews = listener.serve(routes::webhook(Arc::clone(&state)), tls, stop.clone());
+    tasks.spawn(WEBHOOK_LISTENER, reviews);
+    let probes = admin_listener.serve(routes::admin(Arc::clone(&state)), None, never);
+    tasks.spawn("the admin listener", probes);
+    tasks.spawn("readiness", turn_ready(Arc::clone(&state), trusted));
+
+    let delay = tokio::select! {
+        _ = terminate.recv() => SHUTDOWN_DELAY,
+        _ = interrupt.recv() => Duration::ZERO,
+        name = tasks.next_to_stop() => return Err(ServeError::TaskStopped(name)),
+    };
+    state.draining.set();
+    tracing::info!("shutting down");
+    let _ = tokio::time::timeout(delay, interrupt.recv()).await;
+    stop.cancel();
+    let drained = async { while tasks.next_to_stop().await != WEBHOOK_LISTENER {} };
+    if tokio::time::timeout(DRAIN_TIMEOUT, drained).await.is_err() {
+        tracing::warn!("some requests did not finish in time");
+    }
+    Ok(())
+}
+
+/// Reads the inputs, and starts the tasks that follow them.
+async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, ServeError> {
     listener::allow_enough_sockets();
     let cluster = connect(&config).await?;
     let policy = ActivePolicy::new(&metrics);
@@ -112,8 +164,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
     let namespace = config.namespace.or(cluster.as_ref().map(|it| it.default_namespace().into()));
     let home = cluster.as_ref().zip(namespace.as_deref());
 
-    // These run for ever. A replica that has lost one would grow stale, and so exits instead.
-    let mut tasks = JoinSet::new();
+    let mut tasks = Tasks::default();
     let selector =
         start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
     let serving = Serving::new(&metrics);
@@ -127,37 +178,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
         ready: Latch::default(),
         draining: Latch::default(),
     });
-
-    // Not before now, so that a signal can end a start that waits for its input.
-    let mut terminate = signal(SignalKind::terminate()).map_err(ServeError::Signals)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(ServeError::Signals)?;
-    let (listener, webhook) = bind("--listen", config.listen).await?;
-    let (admin_listener, admin) = bind("--admin-listen", config.admin_listen).await?;
-    tracing::info!(%webhook, %admin, version = env!("CARGO_PKG_VERSION"), "listening");
-    let stop = CancellationToken::new();
-    let tls = Some(serving.server_config().into());
-    let reviews =
-        tokio::spawn(listener.serve(routes::webhook(Arc::clone(&state)), tls, stop.clone()));
-    tasks.spawn(admin_listener.serve(
-        routes::admin(Arc::clone(&state)),
-        None,
-        CancellationToken::new(),
-    ));
-    tokio::spawn(turn_ready(Arc::clone(&state), trusted));
-
-    let delay = tokio::select! {
-        _ = terminate.recv() => SHUTDOWN_DELAY,
-        _ = interrupt.recv() => Duration::ZERO,
-        _ = tasks.join_next() => return Err(ServeError::TaskStopped),
-    };
-    state.draining.set();
-    tracing::info!("shutting down");
-    let _ = tokio::time::timeout(delay, interrupt.recv()).await;
-    stop.cancel();
-    if tokio::time::timeout(DRAIN_TIMEOUT, reviews).await.is_err() {
-        tracing::warn!("some requests did not finish in time");
-    }
-    Ok(())
+    Ok(Started { state, tasks, serving, trusted })
 }
 
 /// Files alone need no cluster, and then none is touched.
@@ -187,17 +208,19 @@ async fn start_policy(
     home: Home<'_>,
     policy: &Arc<ActivePolicy>,
     metrics: &Arc<Metrics>,
-    tasks: &mut JoinSet<()>,
+    tasks: &mut Tasks,
 ) -> Result<Selector, ServeError> {
     let policy = Arc::clone(policy);
     match source {
         PolicySource::Files(paths) => {
-            policy_files::follow(paths, target, policy).await.map(|()| Selector::default())
+            tasks.spawn("the policy files", policy_files::follow(paths, target, policy).await?);
+            Ok(Selector::default())
         }
         PolicySource::ConfigMaps(selector) => {
             let (cluster, namespace) = home.expect("ConfigMaps need a cluster");
             let maps = PolicyMaps::new(cluster, namespace, &selector);
             tasks.spawn(
+                "the policy ConfigMaps",
                 maps.follow(Arc::clone(metrics), move |standings| policy.publish(standings)),
             );
             Ok(selector)
@@ -211,18 +234,20 @@ fn start_certificate(
     home: Home<'_>,
     serving: &Arc<Serving>,
     metrics: &Arc<Metrics>,
-    tasks: &mut JoinSet<()>,
+    tasks: &mut Tasks,
 ) -> Result<Latch, ServeError> {
     let (serving, trusted) = (Arc::clone(serving), Latch::default());
     match source {
         CertificateSource::Files { certificate, key } => {
-            tls::files::follow(serving, certificate, key).map_err(ServeError::Certificate)?;
+            let follow = tls::files::follow(serving, certificate, key);
+            tasks.spawn("the certificate files", follow.map_err(ServeError::Certificate)?);
             trusted.set();
         }
         CertificateSource::Issued { secret, service, registration, lifetimes } => {
             let (cluster, namespace) = home.expect("a Secret needs a cluster");
             let store = CertificateStore::new(cluster, namespace, &secret, &registration, metrics);
             tasks.spawn(
+                "certificate renewal",
                 Renewer::new(store, serving, &service, namespace, lifetimes).run(trusted.clone()),
             );
         }
@@ -244,4 +269,6 @@ async fn turn_ready(state: Arc<State>, trusted: Latch) {
     state.policy.synced().await;
     state.ready.set();
     tracing::info!("ready");
+    // A task that returns ends the process.
+    std::future::pending::<()>().await;
 }

@@ -9,20 +9,21 @@ use crate::cluster::{Cluster, Target};
 use crate::engine::policy::{Standing, Version};
 use crate::engine::yaml::Source;
 use crate::runtime::background;
-use crate::server::files::{self, Unreadable};
+use crate::server::files::{Content, Followed, Unreadable};
 
-/// Publishes the files now, and again after each edit. An invalid file is an error at first,
-/// and later leaves its last good version in force.
+/// Publishes the files now. The task that it returns does so again after each edit.
+///
+/// An invalid file is an error at first, and later leaves its last good version in force.
 pub async fn follow(
     paths: Vec<PathBuf>,
     target: Target,
     active: Arc<ActivePolicy>,
-) -> Result<(), ServeError> {
+) -> Result<impl Future<Output = ()>, ServeError> {
     let is_stdin = |path: &Path| path == Path::new("-");
     let followed: Vec<_> = paths.iter().filter(|path| !is_stdin(path)).cloned().collect();
-    let contents = files::read(&followed);
+    let mut files = Followed::read(followed);
 
-    let (mut standings, mut unread) = (Vec::new(), contents.iter());
+    let (mut standings, mut unread) = (Vec::new(), files.contents().iter());
     for path in &paths {
         let from_file = if is_stdin(path) { None } else { unread.next().cloned() };
         let mut standing = Standing::new(path.to_string_lossy().into());
@@ -32,20 +33,19 @@ pub async fn follow(
     }
     active.publish(standings.clone());
 
-    let runtime = tokio::runtime::Handle::current();
-    files::follow(followed, contents, move |contents| {
-        runtime.block_on(async {
+    Ok(async move {
+        loop {
+            files.changed().await;
             let of_files = standings.iter_mut().filter(|standing| standing.name != "-");
-            for (standing, content) in of_files.zip(contents) {
+            for (standing, content) in of_files.zip(files.contents()) {
                 standing.edit(load(standing, content, &target, &active).await);
             }
             active.publish(standings.clone());
-        });
-    });
-    Ok(())
+        }
+    })
 }
 
-fn read_stdin() -> Result<Vec<u8>, Unreadable> {
+fn read_stdin() -> Content {
     let mut bytes = Vec::new();
     let read = std::io::stdin().read_to_end(&mut bytes);
     read.map(|_| bytes).map_err(|cause| Unreadable::new("standard input", cause))
@@ -54,7 +54,7 @@ fn read_stdin() -> Result<Vec<u8>, Unreadable> {
 /// Connects to the cluster if this version is the first to need it.
 async fn load(
     standing: &Standing,
-    content: &Result<Vec<u8>, Unreadable>,
+    content: &Content,
     target: &Target,
     active: &ActivePolicy,
 ) -> Result<Version, ServeError> {

@@ -6,14 +6,11 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose,
 };
-use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
 use x509_parser::pem::parse_x509_pem;
 
+use super::validity::{Clocks, Validity};
 use super::{TlsError, certified_key};
-
-/// An API server whose clock is behind ours must accept a new certificate too.
-const BACKDATE: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Copy)]
 pub struct Lifetimes {
@@ -40,17 +37,21 @@ impl Issued {
         before: Option<&Self>,
         names: &[String],
         lifetimes: Lifetimes,
-        now: OffsetDateTime,
+        clocks: Clocks,
     ) -> Result<Self, TlsError> {
-        let Some(before) = before.filter(|before| before.ca.is_fresh(&[], now)) else {
-            let ca = issue_ca(now, lifetimes.ca)?;
-            return Ok(Self { leaf: issue_leaf(&ca, names, now, lifetimes.leaf)?, ca });
+        let succeeding = |replaced: Option<&Pair>, lifetime| {
+            Validity::succeeding(replaced.and_then(Pair::validity), lifetime, clocks)
         };
-        let is_fresh = before.leaf.is_fresh(names, now);
+        let leaf_dates = succeeding(before.map(|it| &it.leaf), lifetimes.leaf);
+        let Some(before) = before.filter(|before| before.ca.is_fresh(&[], clocks)) else {
+            let ca = issue_ca(succeeding(before.map(|it| &it.ca), lifetimes.ca))?;
+            return Ok(Self { leaf: issue_leaf(&ca, names, leaf_dates)?, ca });
+        };
+        let is_fresh = before.leaf.is_fresh(names, clocks);
         if is_fresh && before.leaf.is_signed_by(&before.ca) {
             return Ok(before.clone());
         }
-        let leaf = issue_leaf(&before.ca, names, now, lifetimes.leaf)?;
+        let leaf = issue_leaf(&before.ca, names, leaf_dates)?;
         // Even a new leaf fails the check, so we cannot verify this kind of CA. Keep the old leaf,
         // or it would be replaced in every round.
         if is_fresh && !leaf.is_signed_by(&before.ca) {
@@ -61,21 +62,21 @@ impl Issued {
 }
 
 impl Pair {
-    /// Whether it is usable, has all of `names`, and has a third of its life left.
-    ///
-    /// That is its own life and not the configured one, so that replicas with different settings,
-    /// as during an upgrade, do not replace each other's certificates without end.
-    fn is_fresh(&self, names: &[String], now: OffsetDateTime) -> bool {
+    /// `None` if the pair is unusable.
+    pub fn validity(&self) -> Option<Validity> {
+        Some(certified_key(self.certificate.as_bytes(), self.key.as_bytes()).ok()?.1)
+    }
+
+    /// Whether it is usable, has all of `names`, is valid already and is not due yet.
+    fn is_fresh(&self, names: &[String], clocks: Clocks) -> bool {
         let judge = || {
-            certified_key(self.certificate.as_bytes(), self.key.as_bytes()).ok()?;
+            let dates = self.validity()?;
             let (_, pem) = parse_x509_pem(self.certificate.as_bytes()).ok()?;
             let certificate = pem.parse_x509().ok()?;
             let listed = certificate.subject_alternative_name().ok()?;
             let listed = listed.map_or(&[][..], |extension| &extension.value.general_names);
-            let issued = certificate.validity().not_before.to_datetime() + BACKDATE;
-            let expires = certificate.validity().not_after.to_datetime();
             let covers = names.iter().all(|name| listed.contains(&GeneralName::DNSName(name)));
-            Some(covers && now < expires - (expires - issued) / 3)
+            Some(covers && !dates.starts_too_late(clocks) && clocks.now < dates.due())
         };
         judge().unwrap_or(false)
     }
@@ -93,33 +94,28 @@ impl Pair {
 fn params(
     common_name: &str,
     names: &[String],
-    now: OffsetDateTime,
-    lifetime: Duration,
+    dates: Validity,
 ) -> Result<CertificateParams, TlsError> {
     let mut params = CertificateParams::new(names)?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, common_name);
-    params.not_before = now - BACKDATE;
-    params.not_after = now + lifetime;
+    params.not_before = dates.not_before;
+    params.not_after = dates.not_after;
     Ok(params)
 }
 
-fn issue_ca(now: OffsetDateTime, lifetime: Duration) -> Result<Pair, TlsError> {
+fn issue_ca(dates: Validity) -> Result<Pair, TlsError> {
     // Two CAs share the bundle during a rotation, and clients tell them apart by name.
-    let mut params = params(&format!("podplacer CA {}", now.unix_timestamp()), &[], now, lifetime)?;
+    let name = format!("podplacer CA {}", dates.not_after.unix_timestamp());
+    let mut params = params(&name, &[], dates)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let key = KeyPair::generate()?;
     Ok(Pair { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
 }
 
-fn issue_leaf(
-    ca: &Pair,
-    names: &[String],
-    now: OffsetDateTime,
-    lifetime: Duration,
-) -> Result<Pair, TlsError> {
-    let mut params = params("podplacer", names, now, lifetime)?;
+fn issue_leaf(ca: &Pair, names: &[String], dates: Validity) -> Result<Pair, TlsError> {
+    let mut params = params("podplacer", names, dates)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     params.use_authority_key_identifier_extension = true;
@@ -131,15 +127,60 @@ fn issue_leaf(
 #[cfg(test)]
 mod tests {
     use rcgen::{PKCS_ECDSA_P256_SHA256, PKCS_ECDSA_P384_SHA384, PKCS_ED25519, PKCS_RSA_SHA256};
+    use time::OffsetDateTime;
 
     use super::*;
 
     const DAY: Duration = Duration::from_hours(24);
 
+    const LIFETIMES: Lifetimes =
+        Lifetimes { leaf: Duration::from_hours(90 * 24), ca: Duration::from_hours(900 * 24) };
+
+    fn date(day: u32) -> OffsetDateTime {
+        OffsetDateTime::UNIX_EPOCH + DAY * (20_000 + day)
+    }
+
     fn renewed(before: Option<&Issued>, name: &str, day: u32) -> Issued {
-        let now = OffsetDateTime::UNIX_EPOCH + DAY * (20_000 + day);
-        let lifetimes = Lifetimes { leaf: DAY * 90, ca: DAY * 900 };
-        Issued::renew(before, &[name.to_owned()], lifetimes, now).expect("issuing works")
+        let clocks = Clocks { now: date(day), stored_at: None };
+        Issued::renew(before, &[name.to_owned()], LIFETIMES, clocks).expect("issuing works")
+    }
+
+    fn is_valid(issued: &Issued, day: u32) -> bool {
+        [&issued.ca, &issued.leaf].iter().all(|it| it.validity().unwrap().check(date(day)).is_ok())
+    }
+
+    #[test]
+    fn what_is_not_valid_yet_is_replaced() {
+        let first = renewed(None, "a.svc", 0);
+        assert_eq!(kept(&renewed(Some(&first), "a.svc", 70), "a.svc", 0), (true, false));
+        for day in [1, 5_000, 2_900_000] {
+            let early = renewed(None, "a.svc", day);
+            assert_eq!(kept(&early, "a.svc", 0), (false, false));
+            assert!(is_valid(&renewed(Some(&early), "a.svc", 0), 0));
+        }
+    }
+
+    #[test]
+    fn replicas_whose_clocks_disagree_settle_on_certificates_that_suit_them_all() {
+        for days in [[0, 1, 1], [70, 0, 0], [0, 700, 70], [20_000, 700, 0], [0, 20_000, 700]] {
+            let mut issued = renewed(None, "a.svc", days[0]);
+            for day in days.repeat(2) {
+                issued = renewed(Some(&issued), "a.svc", day);
+            }
+            for day in days {
+                assert_eq!(kept(&issued, "a.svc", day), (true, true), "{days:?}");
+                assert!(is_valid(&issued, day), "{days:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_lone_replica_with_a_fast_clock_goes_by_the_api_servers() {
+        let clocks = Clocks { now: date(700), stored_at: Some(date(0)) };
+        let renew = |it| Issued::renew(Some(it), &["a.svc".into()], LIFETIMES, clocks).unwrap();
+        let first = renewed(None, "a.svc", 700);
+        let second = renew(&first);
+        assert!(is_valid(&second, 0) && renew(&second) == second);
     }
 
     /// Whether the CA and the leaf were kept.

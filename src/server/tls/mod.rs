@@ -4,6 +4,7 @@ pub mod files;
 mod issue;
 mod rotation;
 pub mod secret;
+mod validity;
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
 pub use issue::Lifetimes;
+use validity::{OutOfDate, Validity};
 
 use crate::runtime::metrics::Metrics;
 use crate::server::files::Unreadable;
@@ -65,15 +67,19 @@ impl Serving {
     }
 
     /// Presents this pair from now on. If it is unusable, the last good one stays.
-    fn present(&self, certificate: &[u8], key: &[u8]) -> Result<(), TlsError> {
-        let (pair, expires) = certified_key(certificate, key)?;
+    fn present(&self, certificate: &[u8], key: &[u8]) -> Result<Validity, TlsError> {
+        let (pair, dates) = certified_key(certificate, key)?;
         if self.current.load().as_ref().is_none_or(|current| current.cert != pair.cert) {
             self.current.store(Some(Arc::new(pair)));
-            self.metrics.certificate_expiry.set(expires);
-            let expires = jiff::Timestamp::from_second(expires).unwrap_or_default();
-            tracing::info!(%expires, "certificate in use");
+            self.metrics.certificate_expiry.set(dates.not_after.unix_timestamp());
+            tracing::info!(expires = %validity::timestamp(dates.not_after), "certificate in use");
         }
-        Ok(())
+        Ok(dates)
+    }
+
+    fn report_dates(&self, certificate: &str, error: &OutOfDate) {
+        self.metrics.certificate_errors.inc();
+        tracing::error!(certificate, %error, "certificate not valid");
     }
 
     fn report(&self, error: &TlsError) {
@@ -82,17 +88,16 @@ impl Serving {
     }
 }
 
-/// The pair, and when it expires in Unix time.
-fn certified_key(certificate: &[u8], key: &[u8]) -> Result<(CertifiedKey, i64), TlsError> {
+fn certified_key(certificate: &[u8], key: &[u8]) -> Result<(CertifiedKey, Validity), TlsError> {
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
     let chain = chain.or(Err(TlsError::Certificate))?;
     let leaf = chain.first().ok_or(TlsError::Certificate)?;
     let (_, leaf) = x509_parser::parse_x509_certificate(leaf).or(Err(TlsError::Certificate))?;
-    let expires = leaf.validity().not_after.timestamp();
+    let dates = Validity::of(&leaf);
     let key = PrivateKeyDer::from_pem_slice(key).or(Err(TlsError::Key))?;
     Ok((
         CertifiedKey::from_der(chain, key, &default_provider()).map_err(TlsError::Mismatch)?,
-        expires,
+        dates,
     ))
 }
 

@@ -8,6 +8,7 @@ use time::OffsetDateTime;
 
 use super::issue::{Issued, Pair};
 use super::rotation::Rotation;
+use super::validity::{Clocks, OutOfDate};
 use super::{Lifetimes, Serving, TlsError};
 use crate::cluster::{CertificateStore, StoredSecret};
 use crate::server::latch::Latch;
@@ -74,7 +75,16 @@ impl Renewer {
         }
         let stored = secret.as_ref().and_then(issued_in);
         let before = stored.as_ref().or(self.rotation.known());
-        let issued = Issued::renew(before, &self.names, self.lifetimes, OffsetDateTime::now_utc())?;
+        let stored_at =
+            secret.as_ref().filter(|_| stored.is_some()).and_then(StoredSecret::written_at);
+        let clocks = Clocks { now: OffsetDateTime::now_utc(), stored_at };
+        for (name, pair) in before.iter().flat_map(|it| [("ca.crt", &it.ca), ("tls.crt", &it.leaf)])
+        {
+            if let Some(dates) = pair.validity().filter(|dates| dates.starts_too_late(clocks)) {
+                self.serving.report_dates(name, &OutOfDate::NotYetValid(dates.not_before));
+            }
+        }
+        let issued = Issued::renew(before, &self.names, self.lifetimes, clocks)?;
         if stored.as_ref() != Some(&issued) {
             self.store.write(secret, entries_of(&issued)).await?;
             tracing::info!("certificates stored");

@@ -9,12 +9,14 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use rcgen::{BasicConstraints, CertificateParams, IsCa, Issuer, KeyPair};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore,
     crypto::aws_lc_rs,
     pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::{Value, json};
+use time::{Duration, OffsetDateTime};
 
 use super::{
     MUTATING, VALIDATING, follow_the_docs, pool_policy, traffic::no_pod_fails, wait_for_pool,
@@ -83,6 +85,61 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
         }
         assert!(racers.iter().all(|replica| replica.wait_for_exit().success()));
     });
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn a_certificate_from_a_fast_clock_is_replaced_once_and_reported() {
+    let cluster = Cluster::start();
+    let release = Release::running(&cluster, &json!({"policy": pool_policy("a")}));
+    release.start_replica();
+    let tomorrow = OffsetDateTime::now_utc() + Duration::DAY;
+    let from_tomorrow = |names: &[String]| {
+        let mut params = CertificateParams::new(names).expect("DNS names");
+        (params.not_before, params.not_after) = (tomorrow, tomorrow + Duration::days(300));
+        (params, KeyPair::generate().expect("a key"))
+    };
+    let entry = |secret: &Value, name: &str| {
+        let bytes = BASE64_STANDARD.decode(secret.text(&format!("/data/{name}"))).expect("base64");
+        String::from_utf8(bytes).expect("PEM")
+    };
+
+    for early in ["tls.crt", "ca.crt"] {
+        let before = cluster.api.get(SECRET);
+        let (mut ca, mut ca_key) = (entry(&before, "ca.crt"), entry(&before, "ca.key"));
+        if early == "ca.crt" {
+            let (mut params, key) = from_tomorrow(&[]);
+            params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+            (ca, ca_key) = (params.self_signed(&key).expect("a CA").pem(), key.serialize_pem());
+        }
+        let signer = KeyPair::from_pem(&ca_key).expect("a key");
+        let issuer = Issuer::from_ca_cert_pem(&ca, signer).expect("a CA");
+        let names = ["", ".cluster.local"].map(|it| format!("podplacer.podplacer-system.svc{it}"));
+        let (params, key) = from_tomorrow(&names);
+        let leaf = params.signed_by(&key, &issuer).expect("a leaf").pem();
+        let data = json!({"ca.crt": ca, "ca.key": ca_key, "tls.crt": leaf, "tls.key": key.serialize_pem()});
+        let errors = release.count("certificate_errors_total", "");
+
+        no_pod_fails(
+            &cluster,
+            early,
+            |selector: &Value| selector["pool"] == "a",
+            || {
+                cluster.api.patch(SECRET, &json!({"stringData": data}));
+                let after = eventually("it is replaced", || {
+                    Some(cluster.api.get(SECRET)).filter(|it| entry(it, early) != data[early])
+                });
+                assert_eq!(entry(&after, "ca.crt") == ca, early == "tls.crt");
+                wait_until_all_serve_the_secret(&release);
+                assert_eq!(cluster.api.get(SECRET), after, "it was replaced again");
+            },
+        );
+        assert!(release.count("certificate_errors_total", "") > errors);
+        wait_until("an error is logged", || {
+            let mut log = release.replicas().into_iter().flat_map(|replica| replica.log());
+            log.any(|line| line["level"] == "ERROR" && line["certificate"] == early)
+        });
+    }
 }
 
 /// For a release with the default lifetimes, where no rotation is due that could pass for this one.

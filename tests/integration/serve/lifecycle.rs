@@ -8,7 +8,7 @@ use rustix::process::{Pid, kill_process};
 
 use super::{ordinary_review, pool_given_by, to_pool};
 use crate::support::{
-    Connection, Object, Process, Signal, Webhook, http_get, policy, wait_until, yaml,
+    Connection, Object, Process, Signal, Webhook, eventually, http_get, policy, wait_until, yaml,
 };
 
 #[track_caller]
@@ -146,16 +146,26 @@ fn a_log_that_nobody_reads_holds_up_no_review() {
     assert!(metrics.count("log_lines_dropped_total", "") > 0);
 }
 
+/// Status 0 shows that a handler ended it. As PID 1, the signal's default action would not have.
 #[test]
-fn a_signal_ends_a_start_that_waits_for_its_policy() {
-    let (files, _) = Webhook::files("");
-    let mut command = Webhook::command(&files);
-    let mut child =
-        KillOnDrop(command.args(["--policy", "-"]).stdin(Stdio::piped()).spawn().unwrap());
-    // More than a pipe holds, so it is reading by the time this returns.
-    child.0.stdin.as_ref().unwrap().write_all(&vec![b'#'; 2 << 20]).unwrap();
-    kill_process(Pid::from_child(&child.0), Signal::TERM).unwrap();
-    wait_until("it ends", || child.0.try_wait().unwrap().is_some());
+fn a_signal_ends_a_start_that_waits_for_its_input() {
+    for (flag, path, signal) in [
+        ("--policy", "-", Signal::TERM),
+        ("--policy", "-", Signal::INT),
+        ("--policy", "/dev/stdin", Signal::TERM),
+        ("--tls-key", "/dev/stdin", Signal::TERM),
+        ("--kubeconfig", "/dev/stdin", Signal::TERM),
+    ] {
+        let (files, _) = Webhook::files(to_pool("a"));
+        let mut command = Webhook::command(&files);
+        let mut child =
+            KillOnDrop(command.args([flag, path]).stdin(Stdio::piped()).spawn().unwrap());
+        // More than a pipe holds, so it is reading by the time this returns.
+        child.0.stdin.as_ref().unwrap().write_all(&vec![b'#'; 2 << 20]).unwrap();
+        kill_process(Pid::from_child(&child.0), signal).unwrap();
+        let status = eventually("it ends", || child.0.try_wait().unwrap());
+        assert!(status.success(), "{flag} {path}: {status}");
+    }
 }
 
 struct KillOnDrop(std::process::Child);

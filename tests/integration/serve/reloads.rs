@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use time::{Duration, OffsetDateTime};
+
 use super::{in_shell, ordinary_review, pool_given_by, to_pool};
 use crate::support::{Certificate, Connection, Object, Scratch, Webhook, policy, wait_until};
 
@@ -87,4 +89,29 @@ fn a_mounted_certificate_is_reloaded_and_a_broken_pair_leaves_the_last_good_one(
     wait_until("the new certificate is presented", || presents(&second));
     assert_eq!(kept_alive.post("/mutate", &ordinary_review()).status, 200);
     assert!(!webhook.output().contains(second.key_pem.lines().nth(1).unwrap()));
+}
+
+#[test]
+fn a_mounted_certificate_that_is_not_valid_yet_or_expires_is_reported() {
+    let volume = Scratch::new();
+    let mount_valid_for = |version, from: Duration, until: Duration| {
+        let (mut params, now) = (rcgen::CertificateParams::default(), OffsetDateTime::now_utc());
+        (params.not_before, params.not_after) = (now + from, now + until);
+        let key = rcgen::KeyPair::generate().unwrap();
+        mount(&volume, version, &params.self_signed(&key).unwrap().pem(), &key.serialize_pem());
+    };
+    mount_valid_for("1", Duration::DAY, Duration::WEEK);
+    let webhook = Webhook::serving_with(to_pool("a"), |command| {
+        command.arg("--tls-cert").arg(volume.path().join("..data/tls.crt"));
+        command.arg("--tls-key").arg(volume.path().join("..data/tls.key"));
+    });
+    let errors_after = |cause| {
+        webhook
+            .wait_for_log(|line| line["level"] == "ERROR" && line.text("/error").contains(cause));
+        webhook.metrics().count("certificate_errors_total", "")
+    };
+    let errors = errors_after("not valid until");
+    // It expires while it is in use.
+    mount_valid_for("2", -Duration::DAY, Duration::seconds(3));
+    assert!(errors > 0 && errors_after("expired at") > errors);
 }
