@@ -3,6 +3,7 @@
 mod certificates;
 mod deployment;
 mod error;
+mod event;
 mod history;
 mod last_good;
 mod listing;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::{ConfigMap, Event, EventSource};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::{ListParams, ObjectMeta, PostParams};
+use k8s_openapi::api::core::v1::{ConfigMap, Event};
+use kube::api::{ListParams, PostParams};
 use kube::runtime::watcher::Config;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, ResourceExt};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
+use super::event::invalid_policy_event;
 use super::history::{CopyStep, History};
 use super::last_good::{Integrity, StoredCopy};
 use super::watch::{News, Subscription, Watch};
@@ -213,7 +213,7 @@ async fn load(standing: &Standing, config_map: &ConfigMap) -> Result<Version, Di
     background::load_edit(standing, config_map_source(config_map)?).await
 }
 
-/// It can fail as after a rollback to a release that lacks one of the policy's fields.
+/// A copy does not load if it is damaged, or after a rollback to a release that lacks one of the policy's fields.
 async fn load_copy(history: &mut History, copy: &StoredCopy) -> Option<Version> {
     let loaded = load(&history.standing, &copy.original).await;
     if let Err(error) = &loaded {
@@ -232,27 +232,4 @@ fn warn_if_damaged(history: &History, copy: &StoredCopy) {
 
 fn standings(all: &BTreeMap<Text, Tracked>) -> Vec<Standing> {
     all.values().map(|tracked| tracked.history.standing.clone()).collect()
-}
-
-fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event {
-    let in_force = if standing.good.is_some() {
-        "The last good version stays in force"
-    } else {
-        "It adds no rules"
-    };
-    let now = Some(Time(jiff::Timestamp::now()));
-    // Every replica picks the same name, so there is one Event an edit.
-    let name = format!("{}.{}", latest.uid().unwrap_or_default(), last_good::revision(latest));
-    Event {
-        metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
-        involved_object: latest.object_ref(&()),
-        type_: Some("Warning".into()),
-        reason: Some("InvalidPolicy".into()),
-        message: standing.fault.as_ref().map(|fault| format!("{in_force}. {fault}")),
-        source: Some(EventSource { component: Some("podplacer".into()), host: None }),
-        count: Some(1),
-        first_timestamp: now.clone(),
-        last_timestamp: now,
-        ..Event::default()
-    }
 }

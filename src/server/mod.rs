@@ -1,4 +1,4 @@
-//! `podplacer serve`: start-up, readiness and shutdown.
+//! `podplacer serve`: listening, readiness and shutdown.
 
 mod active;
 pub mod admission;
@@ -10,6 +10,7 @@ mod mutate;
 mod policy_files;
 mod rejection;
 mod routes;
+mod start;
 mod tasks;
 pub mod tls;
 mod validate;
@@ -23,19 +24,18 @@ use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{self, CertificateStore, Cluster, PolicyMaps, Target};
+use crate::cluster::{self, Target};
 use crate::engine::kubernetes::Selector;
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
 use crate::server::latch::Latch;
-use crate::server::tls::secret::Renewer;
-use crate::server::tls::{Lifetimes, Serving, TlsError};
+use crate::server::tls::{Lifetimes, TlsError};
 use active::ActivePolicy;
 use listener::Listener;
 use rejection::Rejection;
-use tasks::Tasks;
+use start::{Started, start};
 
 /// Time for kube-proxy and the API servers to learn that this replica is going.
 const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
@@ -105,13 +105,6 @@ struct State {
     draining: Latch,
 }
 
-struct Started {
-    state: Arc<State>,
-    tasks: Tasks,
-    serving: Arc<Serving>,
-    trusted: Latch,
-}
-
 /// Serves until SIGTERM or SIGINT.
 pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError> {
     // These come first, because PID 1 ignores a signal that it has no handler for.
@@ -151,108 +144,6 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
         tracing::warn!("some requests did not finish in time");
     }
     Ok(())
-}
-
-/// Reads the inputs, and starts the tasks that follow them.
-async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, ServeError> {
-    listener::allow_enough_sockets();
-    let cluster = connect(&config).await?;
-    let policy = ActivePolicy::new(&metrics);
-    if let Some(cluster) = &cluster {
-        policy.connect(cluster);
-    }
-    let namespace = config.namespace.or(cluster.as_ref().map(|it| it.default_namespace().into()));
-    let home = cluster.as_ref().zip(namespace.as_deref());
-
-    let mut tasks = Tasks::default();
-    let selector =
-        start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
-    let serving = Serving::new(&metrics);
-    let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
-    let state = Arc::new(State {
-        policy,
-        scope: validate::Scope { namespace, selector },
-        validation: Arc::default(),
-        bodies: body::Budget::default(),
-        metrics,
-        ready: Latch::default(),
-        draining: Latch::default(),
-    });
-    Ok(Started { state, tasks, serving, trusted })
-}
-
-/// Files alone need no cluster, and then none is touched.
-async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
-    let purpose = match config {
-        Config { policy: PolicySource::ConfigMaps(_), .. } => {
-            "without --policy, the policy comes from ConfigMaps"
-        }
-        Config { certificate: CertificateSource::Issued { .. }, .. } => "--tls-secret",
-        Config { target: Target { kubeconfig: Some(_), .. }, .. } => "--kubeconfig",
-        Config { target: Target { context: Some(_), .. }, .. } => "--context",
-        _ => return Ok(None),
-    };
-    Cluster::connect(&config.target)
-        .await
-        .map(Some)
-        .map_err(|cause| ServeError::NoCluster { purpose, cause })
-}
-
-/// The cluster, and podplacer's namespace in it. [`connect`] has found one for whatever needs it.
-type Home<'a> = Option<(&'a Cluster, &'a str)>;
-
-/// Returns the selector of the ConfigMaps that count as policies.
-async fn start_policy(
-    source: PolicySource,
-    target: Target,
-    home: Home<'_>,
-    policy: &Arc<ActivePolicy>,
-    metrics: &Arc<Metrics>,
-    tasks: &mut Tasks,
-) -> Result<Selector, ServeError> {
-    let policy = Arc::clone(policy);
-    match source {
-        PolicySource::Files(paths) => {
-            tasks.spawn("the policy files", policy_files::follow(paths, target, policy).await?);
-            Ok(Selector::default())
-        }
-        PolicySource::ConfigMaps(selector) => {
-            let (cluster, namespace) = home.expect("ConfigMaps need a cluster");
-            let maps = PolicyMaps::new(cluster, namespace, &selector);
-            tasks.spawn(
-                "the policy ConfigMaps",
-                maps.follow(Arc::clone(metrics), move |standings| policy.publish(standings)),
-            );
-            Ok(selector)
-        }
-    }
-}
-
-/// Returns a latch that is set once the API server can be expected to accept the certificate.
-fn start_certificate(
-    source: CertificateSource,
-    home: Home<'_>,
-    serving: &Arc<Serving>,
-    metrics: &Arc<Metrics>,
-    tasks: &mut Tasks,
-) -> Result<Latch, ServeError> {
-    let (serving, trusted) = (Arc::clone(serving), Latch::default());
-    match source {
-        CertificateSource::Files { certificate, key } => {
-            let follow = tls::files::follow(serving, certificate, key);
-            tasks.spawn("the certificate files", follow.map_err(ServeError::Certificate)?);
-            trusted.set();
-        }
-        CertificateSource::Issued { secret, service, registration, lifetimes } => {
-            let (cluster, namespace) = home.expect("a Secret needs a cluster");
-            let store = CertificateStore::new(cluster, namespace, &secret, &registration, metrics);
-            tasks.spawn(
-                "certificate renewal",
-                Renewer::new(store, serving, &service, namespace, lifetimes).run(trusted.clone()),
-            );
-        }
-    }
-    Ok(trusted)
 }
 
 async fn bind(

@@ -122,7 +122,7 @@ fn a_certificate_from_a_fast_clock_is_replaced_once_and_reported() {
 
         no_pod_fails(
             &cluster,
-            early,
+            &format!("an early {}", early.replace('.', " ")),
             |selector: &Value| selector["pool"] == "a",
             || {
                 cluster.api.patch(SECRET, &json!({"stringData": data}));

@@ -1,0 +1,32 @@
+//! The Event that tells a policy ConfigMap's owner of an invalid edit.
+
+use k8s_openapi::api::core::v1::{Event, EventSource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::ObjectMeta;
+use kube::{Resource, ResourceExt};
+
+use super::history::History;
+use super::last_good;
+
+pub fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event {
+    let in_force = if standing.good.is_some() {
+        "The last good version stays in force"
+    } else {
+        "It adds no rules"
+    };
+    let now = Some(Time(jiff::Timestamp::now()));
+    // Every replica picks the same name, so there is one Event an edit.
+    let name = format!("{}.{}", latest.uid().unwrap_or_default(), last_good::revision(latest));
+    Event {
+        metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+        involved_object: latest.object_ref(&()),
+        type_: Some("Warning".into()),
+        reason: Some("InvalidPolicy".into()),
+        message: standing.fault.as_ref().map(|fault| format!("{in_force}. {fault}")),
+        source: Some(EventSource { component: Some("podplacer".into()), host: None }),
+        count: Some(1),
+        first_timestamp: now.clone(),
+        last_timestamp: now,
+        ..Event::default()
+    }
+}

@@ -1,0 +1,122 @@
+//! Start-up: connects to the cluster if anything needs it, and finds the policy and the certificate.
+
+use std::sync::Arc;
+
+use super::latch::Latch;
+use super::tasks::Tasks;
+use super::tls::secret::Renewer;
+use super::tls::{self, Serving};
+use super::{ActivePolicy, CertificateSource, Config, PolicySource, ServeError, State};
+use super::{body, listener, policy_files, validate};
+use crate::cluster::{CertificateStore, Cluster, PolicyMaps, Target};
+use crate::engine::kubernetes::Selector;
+use crate::runtime::metrics::Metrics;
+
+pub struct Started {
+    pub state: Arc<State>,
+    pub tasks: Tasks,
+    pub serving: Arc<Serving>,
+    pub trusted: Latch,
+}
+
+/// Reads the inputs, and starts the tasks that follow them.
+pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, ServeError> {
+    listener::allow_enough_sockets();
+    let cluster = connect(&config).await?;
+    let policy = ActivePolicy::new(&metrics);
+    if let Some(cluster) = &cluster {
+        policy.connect(cluster);
+    }
+    let namespace = config.namespace.or(cluster.as_ref().map(|it| it.default_namespace().into()));
+    let home = cluster.as_ref().zip(namespace.as_deref());
+
+    let mut tasks = Tasks::default();
+    let selector =
+        start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
+    let serving = Serving::new(&metrics);
+    let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
+    let state = Arc::new(State {
+        policy,
+        scope: validate::Scope { namespace, selector },
+        validation: Arc::default(),
+        bodies: body::Budget::default(),
+        metrics,
+        ready: Latch::default(),
+        draining: Latch::default(),
+    });
+    Ok(Started { state, tasks, serving, trusted })
+}
+
+/// Files alone need no cluster, and then none is touched.
+async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
+    let purpose = match config {
+        Config { policy: PolicySource::ConfigMaps(_), .. } => {
+            "without --policy, the policy comes from ConfigMaps"
+        }
+        Config { certificate: CertificateSource::Issued { .. }, .. } => "--tls-secret",
+        Config { target: Target { kubeconfig: Some(_), .. }, .. } => "--kubeconfig",
+        Config { target: Target { context: Some(_), .. }, .. } => "--context",
+        _ => return Ok(None),
+    };
+    Cluster::connect(&config.target)
+        .await
+        .map(Some)
+        .map_err(|cause| ServeError::NoCluster { purpose, cause })
+}
+
+/// The cluster, and podplacer's namespace in it. [`connect`] has found one for whatever needs it.
+type Home<'a> = Option<(&'a Cluster, &'a str)>;
+
+/// Returns the selector of the ConfigMaps that count as policies.
+async fn start_policy(
+    source: PolicySource,
+    target: Target,
+    home: Home<'_>,
+    policy: &Arc<ActivePolicy>,
+    metrics: &Arc<Metrics>,
+    tasks: &mut Tasks,
+) -> Result<Selector, ServeError> {
+    let policy = Arc::clone(policy);
+    match source {
+        PolicySource::Files(paths) => {
+            tasks.spawn("the policy files", policy_files::follow(paths, target, policy).await?);
+            Ok(Selector::default())
+        }
+        PolicySource::ConfigMaps(selector) => {
+            let (cluster, namespace) = home.expect("ConfigMaps need a cluster");
+            let maps = PolicyMaps::new(cluster, namespace, &selector);
+            tasks.spawn(
+                "the policy ConfigMaps",
+                maps.follow(Arc::clone(metrics), move |standings| policy.publish(standings)),
+            );
+            Ok(selector)
+        }
+    }
+}
+
+/// Returns a latch that is set once the API server can be expected to accept the certificate.
+fn start_certificate(
+    source: CertificateSource,
+    home: Home<'_>,
+    serving: &Arc<Serving>,
+    metrics: &Arc<Metrics>,
+    tasks: &mut Tasks,
+) -> Result<Latch, ServeError> {
+    let (serving, trusted) = (Arc::clone(serving), Latch::default());
+    match source {
+        CertificateSource::Files { certificate, key } => {
+            let follow = tls::files::follow(serving, certificate, key);
+            tasks.spawn("the certificate files", follow.map_err(ServeError::Certificate)?);
+            trusted.set();
+        }
+        CertificateSource::Issued { secret, service, registration, lifetimes } => {
+            let (cluster, namespace) = home.expect("a Secret needs a cluster");
+            let store = CertificateStore::new(cluster, namespace, &secret, &registration, metrics);
+            tasks.spawn(
+                "certificate renewal",
+                Renewer::new(store, serving, &service, namespace, lifetimes).run(trusted.clone()),
+            );
+        }
+    }
+    Ok(trusted)
+}
