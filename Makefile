@@ -39,7 +39,7 @@ lint: ## Check formatting, imports, Rust, dependencies, shell scripts and the ch
 	$(call tool,helm) lint --strict --quiet --kubeconfig /dev/null $(CHART)
 
 run: certs ## Serve an example policy on https://127.0.0.1:8443
-	cargo run --locked -- serve --policy deploy/policies/shipwright.yaml --tls-cert certs/tls.crt --tls-key certs/tls.key
+	KUBECONFIG= cargo run --locked -- serve --policy deploy/policies/shipwright.yaml --tls-cert certs/tls.crt --tls-key certs/tls.key
 
 certs: certs/tls.crt ## Write a self-signed certificate for localhost to certs/
 

@@ -53,6 +53,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch]
+  # Kubernetes refuses a Pod whose class does not exist, or whose selector contradicts it.
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
   # Keeps caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -175,6 +179,8 @@ spec:
             - --namespace=podplacer-system
             - --watch-label-selector=podplacer.io/policy=true
             - --log-level=info
+            - --default-not-ready-toleration-seconds=300
+            - --default-unreachable-toleration-seconds=300
             - --tls-secret=podplacer-tls
             - --service=podplacer
             - --webhook-config=podplacer
@@ -280,7 +286,7 @@ webhooks:
         expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
       - name: no-node-name
         expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
-  # Lets a placed Job or bare Pod be applied again, even after its namespace opts out.
+  # Lets a placed Job or Pod be applied again, even after its namespace opts out.
   # It fails open, so that an outage never blocks an update or a deletion.
   - name: reapply.podplacer.io
     failurePolicy: Ignore
@@ -300,10 +306,14 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
     matchConditions:
-      - name: was-placed
-        expression: "'podplacer.io/applied' in oldObject.spec.?template.orValue(oldObject).?metadata.?annotations.orValue({})"
-      - name: a-job-or-an-ownerless-pod
-        expression: "request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0"
+      - name: has-a-record
+        expression: "[oldObject, object].exists(it, 'podplacer.io/applied' in it.spec.?template.orValue(it).?metadata.?annotations.orValue({}))"
+      # Controllers update their Pods all the time, and rarely in these fields.
+      - name: not-an-ordinary-update-of-an-owned-pod
+        expression: >-
+          request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
+          ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead']
+          .exists(field, object.spec[?field] != oldObject.spec[?field])
 ---
 # Source: podplacer/templates/registration.yaml
 apiVersion: admissionregistration.k8s.io/v1

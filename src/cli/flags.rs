@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::output;
 use crate::cluster::{Cluster, PolicyMaps, Target};
-use crate::engine::kubernetes::{Selector, Syntax};
+use crate::engine::kubernetes::{DefaultTolerations, Selector, Syntax};
 use crate::engine::policy::{Policy, Standing};
 
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
@@ -25,6 +25,8 @@ pub struct ClusterFlags {
     #[arg(long, value_name = "SELECTOR", value_parser = selector, help_heading = "Cluster")]
     #[arg(default_value = DEFAULT_POLICY_SELECTOR)]
     watch_label_selector: Selector,
+    #[command(flatten)]
+    pub default_tolerations: TolerationFlags,
 }
 
 /// Which cluster to read.
@@ -36,6 +38,28 @@ pub struct TargetFlags {
     /// The kube context to use
     #[arg(long, value_name = "NAME", help_heading = "Cluster")]
     context: Option<String>,
+}
+
+/// The API server's flags of the same names, which no API tells.
+#[derive(Clone, Copy, clap::Args)]
+pub struct TolerationFlags {
+    /// How long the API server lets every Pod stay on a node that is not ready
+    #[arg(long, env = "PODPLACER_DEFAULT_NOT_READY_TOLERATION_SECONDS", value_name = "SECONDS")]
+    #[arg(default_value_t = DefaultTolerations::default().not_ready_seconds, help_heading = "Cluster")]
+    default_not_ready_toleration_seconds: i64,
+    /// The same for a node that is unreachable
+    #[arg(long, env = "PODPLACER_DEFAULT_UNREACHABLE_TOLERATION_SECONDS", value_name = "SECONDS")]
+    #[arg(default_value_t = DefaultTolerations::default().unreachable_seconds, help_heading = "Cluster")]
+    default_unreachable_toleration_seconds: i64,
+}
+
+impl From<TolerationFlags> for DefaultTolerations {
+    fn from(flags: TolerationFlags) -> Self {
+        Self {
+            not_ready_seconds: flags.default_not_ready_toleration_seconds,
+            unreachable_seconds: flags.default_unreachable_toleration_seconds,
+        }
+    }
 }
 
 impl TargetFlags {

@@ -8,15 +8,14 @@ use std::time::Duration;
 use anyhow::ensure;
 use clap::ArgGroup;
 
-use crate::offline::input::InputError;
-use crate::server::ServeError;
 use super::Finding;
-use super::flags::{self, DEFAULT_POLICY_SELECTOR};
+use super::flags::{self, DEFAULT_POLICY_SELECTOR, TolerationFlags};
 use crate::cluster::Target;
 use crate::engine::kubernetes::Selector;
+use crate::offline::input::InputError;
 use crate::runtime::metrics::Metrics;
 use crate::server::tls::Lifetimes;
-use crate::server::{self, CertificateSource, Config, PolicySource};
+use crate::server::{self, CertificateSource, Config, PolicySource, ServeError};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -119,6 +118,8 @@ pub struct Args {
     /// The kube context to use
     #[arg(long, env = "PODPLACER_CONTEXT", value_name = "NAME", help_heading = "Cluster")]
     context: Option<String>,
+    #[command(flatten)]
+    default_tolerations: TolerationFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -168,7 +169,15 @@ impl From<Args> for Config {
         };
         let target = Target { kubeconfig: args.kubeconfig, context: args.context };
         let Args { listen, admin_listen, namespace, .. } = args;
-        Self { listen, admin_listen, policy, certificate, target, namespace }
+        Self {
+            listen,
+            admin_listen,
+            policy,
+            certificate,
+            target,
+            namespace,
+            default_tolerations: args.default_tolerations.into(),
+        }
     }
 }
 

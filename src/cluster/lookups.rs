@@ -14,11 +14,13 @@ use kube::{Api, Client};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{Instant, timeout_at};
 
+use super::classes::{Classes, facts_of};
 use super::mirror::{Cached, Mirror};
 use super::watch::Subscription;
 use super::{Cluster, Error, deployment};
 use crate::engine::kubernetes::{
-    DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef, Scheduling, Syntax, Workload,
+    Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef,
+    Scheduling, Syntax, Workload,
 };
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
@@ -40,10 +42,13 @@ pub struct Lookups {
     /// By namespace and reference. That holds the UID, so a namesake is another entry.
     owners: moka::future::Cache<(Text, OwnerRef), Option<Arc<OwnerFacts>>>,
     mirrors: ArcSwap<Mirrors>,
+    classes: BTreeMap<ClassKind, Classes>,
 }
 
 #[derive(Default)]
 struct Mirrors {
+    /// A command that asks once gains nothing from a watch.
+    is_following: bool,
     namespaces: Option<Arc<Mirror<NamespaceFacts>>>,
     deployments: BTreeMap<DeploymentRef, Arc<Mirror<Scheduling>>>,
 }
@@ -60,7 +65,8 @@ impl Lookups {
             })
             .build();
         let (client, metrics) = (cluster.client.clone(), Arc::clone(metrics));
-        Self { client, metrics, owners, mirrors: ArcSwap::default() }
+        let classes = ClassKind::ALL.map(|kind| (kind, Classes::new(&client, kind))).into();
+        Self { client, metrics, owners, classes, mirrors: ArcSwap::default() }
     }
 
     /// Watches what `policy` needs, and nothing else.
@@ -73,7 +79,7 @@ impl Lookups {
             let mirror = old.deployments.get(name).cloned();
             (name.clone(), mirror.unwrap_or_else(|| self.watch_deployment(name)))
         });
-        let new = Mirrors { namespaces, deployments: deployments.collect() };
+        let new = Mirrors { is_following: true, namespaces, deployments: deployments.collect() };
         for gone in old.deployments.keys().filter(|name| !new.deployments.contains_key(name)) {
             self.metrics.inherited_deployment_missing.remove([&gone.to_string()]);
         }
@@ -95,6 +101,7 @@ impl Lookups {
         options: Options,
         deadline: Instant,
     ) -> Result<Decision<'p>, Error> {
+        facts.classes.get_or_insert_default();
         let mut failure = None;
         loop {
             match (placement::decide(policy, workload, facts, options), failure) {
@@ -124,6 +131,10 @@ impl Lookups {
                 let shared = self.owners.try_get_with((namespace.clone(), owner.clone()), fetch);
                 let found = shared.await.map_err(Arc::unwrap_or_clone)?;
                 facts.owners.push((owner, found));
+            }
+            Need::Class(class) => {
+                let found = self.class(&class, deadline).await;
+                facts.classes.get_or_insert_default().insert(class, found);
             }
             Need::Deployments(names) => {
                 for name in BTreeSet::from_iter(names) {
@@ -188,6 +199,27 @@ impl Lookups {
         let found =
             self.get("deployment", &name.to_string(), deadline, api.get_opt(&name.name)).await?;
         Ok(found.map(|deployment| Arc::new(deployment.into())))
+    }
+
+    /// One that cannot be read is taken on trust, which leaves a Pod no worse off than failing would.
+    pub async fn class(&self, class: &ClassRef, deadline: Instant) -> Class {
+        let (classes, name) = (&self.classes[&class.kind], &class.name);
+        if let Some(facts) = classes.cached(name) {
+            return Class::Found(facts);
+        }
+        // The name may come from whoever wrote the workload, and goes into a URL.
+        if !Syntax::DnsSubdomain.allows(name) {
+            return Class::Missing;
+        }
+        let found = self.get(&classes.resource, name, deadline, classes.api.get_opt(name)).await;
+        let Ok(found) = found.inspect_err(|error| tracing::warn!(%error, "class taken on trust"))
+        else {
+            return Class::Trusted;
+        };
+        if self.mirrors.load().is_following {
+            classes.watch(&self.metrics);
+        }
+        found.map_or(Class::Missing, |it| Class::Found(facts_of(it)))
     }
 
     async fn get<T>(

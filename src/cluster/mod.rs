@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 mod certificates;
+mod classes;
 mod deployment;
 mod error;
 mod event;
@@ -11,8 +12,8 @@ mod lookups;
 mod mirror;
 mod policies;
 mod scan;
-mod survey;
 mod stream;
+mod survey;
 mod watch;
 mod workloads;
 

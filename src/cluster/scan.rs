@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::survey::Survey;
 use super::{Cluster, Error, Lookups, patient_deadline};
 use crate::engine::analysis::drift::Drift;
-use crate::engine::kubernetes::{Facts, Kind, OwnerRef, Workload};
+use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, OwnerRef, Workload};
 use crate::engine::placement::Options;
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
@@ -43,6 +43,7 @@ impl Cluster {
         &self,
         policy: &Policy,
         selector: &str,
+        defaults: DefaultTolerations,
         progress: impl Fn(usize),
     ) -> Result<Drift, Error> {
         let survey = Survey::take(self, policy, selector).await?;
@@ -50,7 +51,7 @@ impl Cluster {
         let lists: Vec<_> =
             survey.scopes().into_iter().map(|it| self.unfinished_pods(it)).collect();
         let lookups = Lookups::new(self, &Arc::default());
-        let mut scan = Scan { policy, survey, lookups, facts: Facts::default(), drift };
+        let mut scan = Scan { policy, survey, lookups, facts: Facts::new(defaults), drift };
         for mut pages in lists {
             while let Some(page) = pages.next_raw().await? {
                 for pod in page {
@@ -74,7 +75,7 @@ impl Scan<'_> {
         let action = || format!("read Pod {}/{}", metadata.namespace, metadata.name);
         let object = serde_json::from_str(json.get())
             .map_err(|error| Error::new(action(), error.to_string()))?;
-        let pod = Workload::new(Kind::Pod, &metadata.namespace, object)
+        let pod = Workload::new(Kind::Pod, &metadata.namespace, object, json.get())
             .ok_or_else(|| Error::new(action(), "it has no spec"))?;
 
         let direct = OwnerRef::principal(&pod.owners);

@@ -1,10 +1,12 @@
 //! Helpers for Kubernetes' JSON.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 /// Far more than any real Pod has. Without a bound, 3 MB of `{}` would take over 100 MB to hold.
 const MAX_ENTRIES: usize = 10_000;
@@ -38,6 +40,24 @@ where
 /// A value of the wrong type counts as absent.
 pub fn read_raw<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+/// The fields of an object that are newer than we are. We rewrite some objects whole, so these must
+/// travel along. It is for `#[serde(flatten)]`, and takes one word of memory while it is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(from = "Map<String, Value>")]
+pub struct Unknown(Option<Arc<Map<String, Value>>>);
+
+impl Unknown {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+}
+
+impl From<Map<String, Value>> for Unknown {
+    fn from(fields: Map<String, Value>) -> Self {
+        Self((!fields.is_empty()).then(|| Arc::new(fields)))
+    }
 }
 
 /// Go makes no difference between `null` and an empty value.

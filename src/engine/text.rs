@@ -1,5 +1,6 @@
 //! Strings, and how users' strings are shown in messages.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 /// Most label keys and values fit inline, and a clone never allocates.
@@ -27,14 +28,28 @@ pub fn printable(text: impl Display) -> String {
     text.to_string().chars().map(escaped).collect()
 }
 
-/// Suggests the candidate that `typed` most resembles, or else lists them all.
-pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let mut distinct = Vec::new();
-    for candidate in candidates {
-        if !distinct.contains(&candidate) {
-            distinct.push(candidate);
+/// The start of `text`. A workload's value can be megabytes long, and only this much is ever made.
+pub fn clipped(text: impl Display) -> String {
+    const LONGEST: usize = 500;
+    struct Start(String);
+    impl fmt::Write for Start {
+        fn write_str(&mut self, more: &str) -> fmt::Result {
+            let fitting = more.floor_char_boundary(LONGEST - self.0.len());
+            self.0.push_str(&more[..fitting]);
+            if fitting < more.len() { Err(fmt::Error) } else { Ok(()) }
         }
     }
+    let mut start = Start(String::new());
+    if fmt::write(&mut start, format_args!("{text}")).is_err() {
+        start.0.push('…');
+    }
+    start.0
+}
+
+/// Suggests the candidate that `typed` most resembles, or else lists them all.
+pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    let mut seen = HashSet::new();
+    let distinct: Vec<_> = candidates.into_iter().filter(|it| seen.insert(*it)).collect();
     let typed = typed.to_lowercase();
     let closest = distinct
         .iter()

@@ -11,6 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
+use crate::engine::kubernetes::ClassKind;
 use crate::engine::policy::{Policy, Rule};
 use crate::engine::text::Text;
 
@@ -69,6 +70,7 @@ pub struct Metrics {
     pub watch_healthy: Series<Gauge, 1>,
     pub lookups: Series<Counter, 2>,
     pub inherited_deployment_missing: Series<Gauge, 1>,
+    pub missing_classes: Series<Counter, 1>,
     pub requests_rejected: Series<Counter, 1>,
     pub log_lines_dropped: Counter,
 }
@@ -143,6 +145,11 @@ impl Default for Metrics {
                 ["deployment"],
                 "1 while a Deployment that a rule inherits from does not exist",
             ),
+            missing_classes: new.series(
+                "missing_classes",
+                ["kind"],
+                "Workloads for which a rule named a class that does not exist",
+            ),
             requests_rejected: new.series("requests_rejected", ["reason"], "Requests not reviewed"),
             log_lines_dropped: new.one(
                 "log_lines_dropped",
@@ -160,6 +167,10 @@ impl Default for Metrics {
         }
         for resource in ["namespace", "owner", "deployment"] {
             metrics.lookups.with([resource, "error"]);
+        }
+        for (_, kind) in ClassKind::ALL.map(ClassKind::group_and_kind) {
+            metrics.missing_classes.with([kind]);
+            metrics.lookups.with([&kind.to_lowercase(), "error"]);
         }
         metrics
     }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::Rejection;
 
 /// The API server takes 3 MB. Escaping and the second copy in an UPDATE make that up to 26 MB.
-const MAX_BYTES: usize = 32 << 20;
+pub const MAX_BYTES: usize = 32 << 20;
 /// Nearly every review is smaller, and those never wait.
 const LARGE: usize = 256 << 10;
 const LARGE_IN_FLIGHT: usize = 64 << 20;
@@ -40,18 +40,17 @@ impl Budget {
     async fn read_frames(&self, mut body: Body) -> Result<Received<'_>, Rejection> {
         let declared = body.size_hint().exact().map(|size| size.try_into().unwrap_or(usize::MAX));
         if declared > Some(MAX_BYTES) {
-            return Err(too_large());
+            return Err(Rejection::TooLarge);
         }
         let (mut bytes, mut share) = (Vec::new(), None);
         while let Some(frame) = body.frame().await {
-            let broke_off = |error| Rejection::Malformed(format!("the body broke off: {error}"));
-            let Ok(data) = frame.map_err(broke_off)?.into_data() else { continue };
+            let Ok(data) = frame.map_err(Rejection::BrokenOff)?.into_data() else { continue };
             if declared == Some(data.len()) {
                 return Ok(Received { bytes: data, _share: None });
             }
             let length = bytes.len() + data.len();
             if length > MAX_BYTES {
-                return Err(too_large());
+                return Err(Rejection::TooLarge);
             }
             if share.is_none() && declared.unwrap_or(length) > LARGE {
                 share = self.turn(declared.unwrap_or(MAX_BYTES)).await;
@@ -72,8 +71,4 @@ impl Budget {
     async fn turn(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
         timeout(TURN_TIMEOUT, self.0.acquire_many(bytes.try_into().ok()?)).await.ok()?.ok()
     }
-}
-
-fn too_large() -> Rejection {
-    Rejection::TooLarge(format!("the review is over the limit of {} MiB", MAX_BYTES >> 20))
 }

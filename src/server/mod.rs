@@ -7,6 +7,7 @@ mod files;
 mod latch;
 mod listener;
 mod mutate;
+mod offload;
 mod policy_files;
 mod rejection;
 mod routes;
@@ -25,7 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{self, Target};
-use crate::engine::kubernetes::Selector;
+use crate::engine::kubernetes::{DefaultTolerations, Selector};
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
 use crate::runtime::background;
@@ -49,6 +50,7 @@ pub struct Config {
     pub certificate: CertificateSource,
     pub target: Target,
     pub namespace: Option<String>,
+    pub default_tolerations: DefaultTolerations,
 }
 
 pub enum PolicySource {
@@ -99,6 +101,7 @@ struct State {
     policy: Arc<ActivePolicy>,
     scope: validate::Scope,
     validation: Arc<tokio::sync::Mutex<()>>,
+    default_tolerations: DefaultTolerations,
     bodies: body::Budget,
     metrics: Arc<Metrics>,
     ready: Latch,

@@ -8,19 +8,19 @@ use tokio::time::Instant;
 use super::{Rejection, State};
 use crate::cluster;
 use crate::engine::analysis::Conclusion;
-use crate::engine::fields::{Update, patch};
+use crate::engine::fields::{Obstacle, Update, patch};
 use crate::engine::kubernetes::{Facts, Object, Workload};
 use crate::engine::placement::{self, Decision, Notice, Options};
 use crate::engine::policy::Policy;
-use crate::engine::text::joined;
+use crate::engine::text::{clipped, joined};
 use crate::server::admission::{Action, MAX_WARNINGS, Request, Response};
 
 /// For all of one review's look-ups. Well inside the registration's 5 s, so that we get to say why.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub async fn review(state: &State, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let mut request = Request::<Object>::parse(body)?;
-    let action = request.take_action();
+    let action = request.take_action(body);
     let review = Review { state, uid: &request.uid, namespace: &request.namespace };
     let response = match &action {
         Action::Create(workload) => review.create(workload).await?,
@@ -37,7 +37,7 @@ pub async fn review(state: &State, body: &[u8]) -> Result<Vec<u8>, Rejection> {
 
 /// Why there is no decision. podplacer never guesses at a fact that it lacks.
 #[derive(Debug, thiserror::Error)]
-enum Undecided {
+pub enum Undecided {
     #[error("the policy has not been read yet")]
     NoPolicy,
     #[error("there is no cluster to ask")]
@@ -64,7 +64,7 @@ impl Review<'_> {
     async fn create(&self, workload: &Workload<'_>) -> Result<Response, Rejection> {
         let undecided = |cause: Undecided| {
             self.conclude(Ending::Error, workload, None, Some(&cause.to_string()));
-            Rejection::Undecided(cause.to_string())
+            Rejection::Undecided(cause)
         };
         let policy = self.state.policy.get().ok_or_else(|| undecided(Undecided::NoPolicy))?;
         let decision = self.decide(&policy, workload).await.map_err(undecided)?;
@@ -85,8 +85,8 @@ impl Review<'_> {
         policy: &'p Policy,
         workload: &Workload<'_>,
     ) -> Result<Decision<'p>, Undecided> {
-        let (facts, options) =
-            (&mut Facts::default(), Options { audit: true, ..Options::default() });
+        let facts = &mut Facts::new(self.state.default_tolerations);
+        let options = Options { audit: true, ..Options::default() };
         match self.state.policy.lookups() {
             Some(lookups) => {
                 let deadline = Instant::now() + LOOKUP_TIMEOUT;
@@ -102,21 +102,31 @@ impl Review<'_> {
         let metrics = &self.state.metrics;
         decision.selection.rules().for_each(|rule| metrics.rule_applications.count(rule));
         decision.conflicts.iter().for_each(|conflict| metrics.rule_conflicts.count(conflict.rule));
+        for conflict in &decision.conflicts {
+            if let Obstacle::NoSuchClass(class) = &conflict.obstacle {
+                metrics.missing_classes.with([class.kind.group_and_kind().1]).inc();
+            }
+        }
         if let Some(Notice::Audit(difference)) = decision.notices.last() {
             difference.rules.iter().for_each(|rule| metrics.rule_audit_differences.count(rule));
         }
     }
 
     fn update(&self, old: &Workload, new: &Workload) -> Response {
-        let restored =
-            Update::restored(old, new).map(|placed| patch(new, &placed)).unwrap_or_default();
+        let update = Update::mend(old, new);
+        let restored = update.as_ref().map(|it| patch(new, &it.result)).unwrap_or_default();
+        let dropped = update.map(|it| it.dropped()).filter(|dropped| !dropped.is_empty());
+        let warning = dropped.map(|dropped| {
+            let values = clipped(joined(&dropped, ", "));
+            format!("this edit takes out values that rules had set, so a queue will not see them: {values}")
+        });
         let ending = if restored.is_empty() {
             Ending::Decided(Conclusion::Unchanged)
         } else {
             Ending::Restored
         };
-        self.conclude(ending, new, None, None);
-        Response::patch(restored)
+        self.conclude(ending, new, None, warning.as_deref());
+        Response::patch(restored).with_warnings(warning)
     }
 
     /// Counts the decision, and writes its one log line.

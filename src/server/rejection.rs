@@ -6,31 +6,36 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 
+use super::body::MAX_BYTES;
+use super::mutate::Undecided;
 use crate::server::admission::Malformed;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {
-    #[error("{0}")]
-    Malformed(String),
-    #[error("{0}")]
-    TooLarge(String),
+    #[error(transparent)]
+    Malformed(Malformed),
+    #[error("the body broke off: {0}")]
+    BrokenOff(#[source] axum::Error),
+    #[error(transparent)]
+    LongList(Malformed),
+    #[error("the review is over the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
     #[error("too many large reviews are in flight")]
     Busy,
     #[error("the body did not arrive in time")]
     Timeout,
     #[error("podplacer failed on this review, which is a bug")]
     Panic,
-    /// A fact is missing, and podplacer never guesses.
-    #[error("{0}")]
-    Undecided(String),
+    #[error(transparent)]
+    Undecided(Undecided),
 }
 
 impl Rejection {
     /// The label of `requests_rejected`. An undecided review counts among the decisions instead.
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Malformed(_) => "malformed",
-            Self::TooLarge(_) => "too_large",
+            Self::Malformed(_) | Self::BrokenOff(_) => "malformed",
+            Self::LongList(_) | Self::TooLarge => "too_large",
             Self::Busy => "busy",
             Self::Timeout => "timeout",
             Self::Panic => "panic",
@@ -42,8 +47,8 @@ impl Rejection {
 impl From<Malformed> for Rejection {
     fn from(error: Malformed) -> Self {
         match error {
-            Malformed::LongList(_) => Self::TooLarge(error.to_string()),
-            _ => Self::Malformed(error.to_string()),
+            Malformed::LongList(_) => Self::LongList(error),
+            _ => Self::Malformed(error),
         }
     }
 }
@@ -52,8 +57,8 @@ impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         let message = format!("{self}\n");
         let status = match self {
-            Self::Malformed(_) => StatusCode::BAD_REQUEST,
-            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Malformed(_) | Self::BrokenOff(_) => StatusCode::BAD_REQUEST,
+            Self::LongList(_) | Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Timeout => StatusCode::REQUEST_TIMEOUT,
             Self::Panic | Self::Undecided(_) => StatusCode::INTERNAL_SERVER_ERROR,
             // Only with this header does the API server try again.

@@ -9,8 +9,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, extract};
 
+use super::admission::Malformed;
 use super::rejection::catch_panic;
-use super::{Rejection, State, mutate, validate};
+use super::{Rejection, State, mutate, offload, validate};
 
 type Shared = extract::State<Arc<State>>;
 
@@ -29,17 +30,34 @@ pub fn admin(state: Arc<State>) -> Router {
         .with_state(state)
 }
 
+#[derive(Clone, Copy)]
+enum Route {
+    Mutate,
+    ValidatePolicy,
+}
+
 async fn mutate(state: Shared, body: Body) -> Response {
     let started = Instant::now();
-    let review = async { mutate::review(&state, &state.bodies.read(body).await?.bytes).await };
-    let response = respond(&state, catch_panic(review).await);
+    let response = respond(&state, catch_panic(review(&state, Route::Mutate, body)).await);
     state.metrics.review_duration.observe(started.elapsed().as_secs_f64());
     response
 }
 
 async fn validate_policy(state: Shared, body: Body) -> Response {
-    let review = async { validate::review(&state, &state.bodies.read(body).await?.bytes).await };
-    respond(&state, catch_panic(Box::pin(review)).await)
+    respond(&state, catch_panic(review(&state, Route::ValidatePolicy, body)).await)
+}
+
+async fn review(state: &Arc<State>, route: Route, body: Body) -> Result<Vec<u8>, Rejection> {
+    let received = state.bodies.read(body).await?;
+    let (state, bytes) = (Arc::clone(state), received.bytes.clone());
+    offload::by_size(bytes.len(), async move {
+        let text = str::from_utf8(&bytes).map_err(Malformed::from)?;
+        match route {
+            Route::Mutate => mutate::review(&state, text).await,
+            Route::ValidatePolicy => Box::pin(validate::review(&state, text)).await,
+        }
+    })
+    .await
 }
 
 fn respond(state: &State, review: Result<Vec<u8>, Rejection>) -> Response {

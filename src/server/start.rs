@@ -6,8 +6,10 @@ use super::latch::Latch;
 use super::tasks::Tasks;
 use super::tls::secret::Renewer;
 use super::tls::{self, Serving};
-use super::{ActivePolicy, CertificateSource, Config, PolicySource, ServeError, State};
-use super::{body, listener, policy_files, validate};
+use super::{
+    ActivePolicy, CertificateSource, Config, PolicySource, ServeError, State, body, listener,
+    policy_files, validate,
+};
 use crate::cluster::{CertificateStore, Cluster, PolicyMaps, Target};
 use crate::engine::kubernetes::Selector;
 use crate::runtime::metrics::Metrics;
@@ -26,6 +28,8 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     let policy = ActivePolicy::new(&metrics);
     if let Some(cluster) = &cluster {
         policy.connect(cluster);
+    } else if let Some(cluster) = cluster_at_hand().await {
+        policy.connect(&cluster);
     }
     let namespace = config.namespace.or(cluster.as_ref().map(|it| it.default_namespace().into()));
     let home = cluster.as_ref().zip(namespace.as_deref());
@@ -40,6 +44,7 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
         scope: validate::Scope { namespace, selector },
         validation: Arc::default(),
         bodies: body::Budget::default(),
+        default_tolerations: config.default_tolerations,
         metrics,
         ready: Latch::default(),
         draining: Latch::default(),
@@ -47,7 +52,14 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     Ok(Started { state, tasks, serving, trusted })
 }
 
-/// Files alone need no cluster, and then none is touched.
+/// Files alone need no cluster. If the environment names one, it is asked about classes all the same.
+async fn cluster_at_hand() -> Option<Cluster> {
+    let names = ["KUBECONFIG", "KUBERNETES_SERVICE_HOST"];
+    names.into_iter().filter_map(std::env::var_os).find(|value| !value.is_empty())?;
+    Cluster::connect(&Target::default()).await.ok()
+}
+
+/// `None` if nothing that was asked for needs a cluster.
 async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
     let purpose = match config {
         Config { policy: PolicySource::ConfigMaps(_), .. } => {

@@ -15,7 +15,7 @@ pub struct Scope {
     pub selector: Selector,
 }
 
-pub async fn review(state: &State, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let request = Request::<ConfigMap>::parse(body)?;
     let uid = request.uid.clone();
     let Some(edited) = edited_policy(&state.scope, request) else {

@@ -80,6 +80,13 @@ groups:
         annotations:
           summary: A rule inherits from the Deployment {{ $labels.deployment }}, which does not exist.
 
+      - alert: PodplacerClassMissing
+        expr: sum by (namespace, job, kind) (increase(podplacer_missing_classes_total[30m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A rule names a {{ $labels.kind }} that does not exist, so Pods go without it or are refused.
+
       - alert: PodplacerRejectingRequests
         expr: sum by (namespace, job, reason) (rate(podplacer_requests_rejected_total[5m])) > 0
         for: 10m

@@ -17,6 +17,12 @@ watchLabelSelector: podplacer.io/policy=true
 # A LabelSelector that namespaces must match besides opting in, so that two installations can split a cluster.
 namespaceSelector: {}
 
+# The API server's --default-not-ready-toleration-seconds and --default-unreachable-toleration-seconds.
+# Set them if your cluster does, so that a rule's toleration replaces those without a conflict.
+defaultTolerationSeconds:
+  notReady: 300
+  unreachable: 300
+
 service:
   port: 443
 

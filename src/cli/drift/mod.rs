@@ -56,7 +56,8 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let selector =
         opt_in::selector(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
     let show = |checked| progress.set_message(format!("{checked} Pods checked"));
-    let drift = cluster.drift(&policy, &selector, show).await?;
+    let drift =
+        cluster.drift(&policy, &selector, args.cluster.default_tolerations.into(), show).await?;
     drop(progress);
 
     if drift.namespaces_checked == 0 {

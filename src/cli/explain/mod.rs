@@ -13,7 +13,7 @@ use super::{Finding, output};
 use crate::cluster::{Lookups, patient_deadline};
 use crate::engine::analysis::explain::{Explanation, Surroundings};
 use crate::engine::analysis::opt_in::OptIn;
-use crate::engine::kubernetes::{Facts, Kind, NamespaceFacts, Node};
+use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, NamespaceFacts, Node};
 use crate::engine::placement::Options;
 use crate::engine::policy::Policy;
 use crate::engine::text::joined;
@@ -104,7 +104,8 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
             Creates::Invalid(reason) => reports.push(manifest.explain_invalid(reason)),
             Creates::Pod(pod) => {
                 let report;
-                (report, object) = inputs.explain(&pod).await?;
+                (report, object) =
+                    inputs.explain(&pod, args.cluster.default_tolerations.into()).await?;
                 reports.push(report);
             }
         }
@@ -128,7 +129,11 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
 
 impl Inputs {
     /// Has the server's own code decide, with facts from the cluster or the files.
-    async fn explain(&self, pod: &FuturePod<'_>) -> anyhow::Result<(Explanation, Value)> {
+    async fn explain(
+        &self,
+        pod: &FuturePod<'_>,
+        default_tolerations: DefaultTolerations,
+    ) -> anyhow::Result<(Explanation, Value)> {
         let (policy, workload) = (&self.policy, pod.workload()?);
         let namespace = match &self.live {
             Some(live) => live.namespace.clone(),
@@ -136,7 +141,7 @@ impl Inputs {
         };
         let home = self.live.as_ref().map(|live| live.home.as_str());
         let opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
-        let facts = &mut Facts { namespace, ..pod.facts() };
+        let facts = &mut Facts { namespace, default_tolerations, ..pod.facts() };
         let options = Options { trace: true, audit: true, ..pod.options() };
         let mut assumptions = pod.assumptions(policy);
         let decision = match &self.live {
@@ -146,7 +151,7 @@ impl Inputs {
             None => self.manifests.decide(policy, &workload, facts, options, &mut assumptions)?,
         };
         let around = Surroundings { opt_in, nodes: self.nodes.as_deref(), assumptions };
-        Ok(pod.explain(&workload, &decision, around)?)
+        Ok(pod.explain(&workload, &decision, facts, around)?)
     }
 }
 

@@ -37,6 +37,16 @@ pub fn undo_map(edits: &BTreeMap<Text, Edit<Text>>, map: &mut Labels) {
     }
 }
 
+/// Gives each key of `updated` that is as in `original` its stored value, or none.
+pub fn restore_map([stored, original]: [&Labels; 2], updated: &mut Labels) {
+    for key in stored.keys().chain(original.keys().filter(|key| !stored.contains_key(*key))) {
+        if updated.get(key) == original.get(key) {
+            updated.remove(key);
+            updated.extend(stored.get(key).map(|value| (key.clone(), value.clone())));
+        }
+    }
+}
+
 pub fn undo_list<T: Clone + Eq + Hash>(edits: &[Edit<T>], list: &mut Vec<T>) {
     *list = originals(edits, list).flatten().cloned().collect();
 }

@@ -5,6 +5,7 @@ mod edit;
 mod merge;
 mod name;
 mod node_selector;
+mod offer;
 mod preferred_affinity;
 mod record;
 mod registry;
@@ -17,8 +18,11 @@ mod update;
 use std::fmt::{self, Debug};
 use std::hash::Hash;
 
-pub use merge::{Effect, Merge, Obstacle, Offer, OnConflict};
-pub use record::{APPLIED, RULES, Record};
+use serde::Serialize;
+
+pub use merge::{Merge, MergeInput};
+pub use offer::{Effect, Obstacle, Offer, OnConflict};
+pub use record::{APPLIED, NoRoom, RULES, Record};
 pub use registry::{FIELD_NAMES, Setting, patch};
 pub use update::Update;
 
@@ -28,7 +32,7 @@ use crate::engine::text::Text;
 /// Every step in the life of one field. None has a default, so none can be forgotten.
 pub trait Field {
     /// One value, such as a toleration: the unit that is layered, merged and explained.
-    type Value: Clone + Debug + Eq + Hash;
+    type Value: Clone + Debug + Eq + Hash + Serialize;
     type Slot: Eq + Hash;
 
     /// The key of a rule that it is written under.
@@ -41,7 +45,7 @@ pub trait Field {
     fn describe(value: &Self::Value, f: &mut fmt::Formatter) -> fmt::Result;
 
     /// Layering: a later rule's value displaces an earlier rule's in the same slot.
-    fn slot(value: &Self::Value) -> Option<Self::Slot>;
+    fn slot(value: &Self::Value, precision: Precision) -> Option<Self::Slot>;
 
     /// Layering: a value that selects nodes also displaces earlier ones that it contradicts.
     fn constraint(value: &Self::Value) -> Option<Constraint<'_>>;
@@ -56,6 +60,15 @@ pub trait Field {
     fn restore(update: &mut Update);
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling);
+}
+
+/// How alike two values must be to share a slot.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Precision {
+    Loose,
+    /// Between a rule that selects nodes and a later one that does not. The Pod still goes to the
+    /// first rule's nodes, and must keep what lets it in there.
+    Exact,
 }
 
 /// How a value narrows down the nodes.

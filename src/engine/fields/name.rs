@@ -31,7 +31,7 @@ impl Name {
         if *offer.value == self.unset && (sets || self.chosen(own).is_none()) {
             merge.needs_not(offer);
         }
-        sets.then(|| Edit::new(offer.value, own))
+        (sets && merge.finds_room(offer)).then(|| Edit::new(offer.value, own))
     }
 
     /// Gives `updated` the stored name if it has the original one, and says whether it did.

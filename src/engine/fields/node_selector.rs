@@ -1,10 +1,14 @@
 //! `nodeSelector`, key by key.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
-use super::edit::{Edit, undo_map};
-use super::{Constraint, Field, Merge, Obstacle, Offer, Record, Setting, Update};
-use crate::engine::kubernetes::{NodeSet, PatchWriter, Scheduling};
+use super::edit::{Edit, restore_map, undo_map};
+use super::{
+    Constraint, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting, Update,
+};
+use crate::engine::kubernetes::{Labels, NodeSet, PatchWriter, Required, Scheduling};
 use crate::engine::text::Text;
 
 pub struct NodeSelector;
@@ -25,7 +29,7 @@ impl Field for NodeSelector {
         write!(f, "nodeSelector {key}={value}")
     }
 
-    fn slot((key, _): &Label) -> Option<Text> {
+    fn slot((key, _): &Label, _: Precision) -> Option<Text> {
         Some(key.clone())
     }
 
@@ -34,46 +38,117 @@ impl Field for NodeSelector {
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Label>]) {
-        let own = merge.own;
-        let affinity = own.required.as_ref().filter(|_| !offers.is_empty());
-        let affinity = affinity.map(|required| (required, NodeSet::matching(required)));
-        for offer in offers {
-            let (key, value) = offer.value;
-            let was = own.node_selector.get(key);
-            if was == Some(value) {
-                continue;
-            }
-            let other_value =
-                was.map(|was| Obstacle::Value(Setting::Selector((key.clone(), was.clone()))));
-            let ruled_out = (affinity.as_ref())
-                .filter(|(_, nodes)| nodes.is_emptied_by(&NodeSet::with_label(key, value)))
-                .map(|(required, _)| {
-                    Obstacle::RulesOut(vec![Setting::Required((*required).clone())])
-                });
-            if other_value.into_iter().chain(ruled_out).all(|it| merge.overcomes(offer, it)) {
-                merge.result.node_selector.insert(key.clone(), value.clone());
-                merge.record.node_selector.insert(key.clone(), Edit::new(value, was));
+        merge.pinned_to = merge.result.pinned_to().cloned();
+        let mut accepted: Vec<_> = offers.iter().filter(|it| suits_selector(merge, it)).collect();
+        if let Some(required) = merge.input.own.required.as_ref().filter(|_| !accepted.is_empty()) {
+            settle_with_affinity(merge, &mut accepted, required);
+        }
+        for offer in accepted {
+            let pinned = merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer));
+            if pinned.is_none_or(|it| merge.overcomes(offer, it)) && merge.finds_room(offer) {
+                let (key, value) = offer.value;
+                let was = merge.result.node_selector.insert(key.clone(), value.clone());
+                merge.record.node_selector.insert(key.clone(), Edit::new(value, was.as_ref()));
             }
         }
+        record_class(merge);
     }
 
     fn undo(record: &Record, pod: &mut Scheduling) {
         undo_map(&record.node_selector, &mut pod.node_selector);
+        for (key, value) in &record.removed.node_selector {
+            pod.node_selector.entry(key.clone()).or_insert_with(|| value.clone());
+        }
     }
 
     fn restore(update: &mut Update) {
-        if update.is_editable {
-            return;
-        }
-        let updated = &mut update.result.node_selector;
-        for (key, value) in &update.stored.node_selector {
-            if updated.get(key) == update.original.node_selector.get(key) {
-                updated.insert(key.clone(), value.clone());
-            }
+        if update.is_unedited(|pod| &pod.node_selector) {
+            update.result.node_selector.clone_from(&update.stored.node_selector);
+        } else if !update.is_editable {
+            let known = [&update.stored.node_selector, &update.original.node_selector];
+            restore_map(known, &mut update.result.node_selector);
         }
     }
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
         patch.map(&["spec", Self::NAME], &from.node_selector, &to.node_selector);
+    }
+}
+
+impl Merge<'_> {
+    /// Takes entries out of the workload's own selector.
+    pub(super) fn remove_selectors(&mut self, mut is_unwanted: impl FnMut(&Text, &Text) -> bool) {
+        let removed =
+            self.result.node_selector.extract_if(.., |key, value| is_unwanted(key, value));
+        self.record.removed.node_selector.extend(removed);
+    }
+
+    /// The selector as it stands, with that of the runtime class in force.
+    pub(super) fn whole_selector(&self) -> Labels {
+        let mut selector = self.result.node_selector.clone();
+        selector.extend(self.class().into_iter().flat_map(|class| class.node_selector.clone()));
+        selector
+    }
+}
+
+/// Whether the offer is still to be set, after the class and the workload's selector have had their say.
+fn suits_selector(merge: &mut Merge, offer: &Offer<Label>) -> bool {
+    let (key, value) = offer.value;
+    if merge.class().and_then(|class| class.node_selector.get(key)).is_some_and(|it| it != value) {
+        return merge.overcomes(offer, merge.class_obstacle());
+    }
+    match merge.result.node_selector.get(key).cloned() {
+        Some(own) if own == *value => false,
+        Some(own) => merge.overcomes(offer, Obstacle::Value(Setting::Selector((key.clone(), own)))),
+        None => true,
+    }
+}
+
+/// Keeps in `offers` those that are set in spite of the workload's affinity. Values that it admits
+/// one by one may still fit no one of its terms together.
+fn settle_with_affinity(
+    merge: &mut Merge,
+    offers: &mut Vec<&Offer<Label>>,
+    required: &Arc<Required>,
+) {
+    let obstacle = || Obstacle::RulesOut(vec![Setting::Required(Arc::clone(required))]);
+    let (nodes, mut forced) = (NodeSet::matching(required), false);
+    offers.retain(|offer| {
+        let is_ruled_out =
+            nodes.is_emptied_by(&NodeSet::with_label(&offer.value.0, &offer.value.1));
+        let is_set = !is_ruled_out || merge.overcomes(offer, obstacle());
+        forced |= is_ruled_out && is_set;
+        is_set
+    });
+
+    let own = merge.whole_selector();
+    if forced || NodeSet::new(own.clone(), Some(required)).is_empty() {
+        return;
+    }
+    let mentioned: HashSet<_> = required.expressions().map(|it| &it.key).collect();
+    // The values that may give way go first, since the others may fit without them.
+    for is_keep in [true, false] {
+        let mut selector = own.clone();
+        selector.extend(offers.iter().map(|offer| offer.value.clone()));
+        if NodeSet::new(selector, Some(required)).is_empty() {
+            offers.retain(|offer| {
+                !mentioned.contains(&offer.value.0)
+                    || (offer.on_conflict == OnConflict::Keep) != is_keep
+                    || merge.overcomes(offer, obstacle())
+            });
+        }
+    }
+}
+
+/// Kubernetes adds the selector of a class that a rule has set. It is recorded as ours, so that it
+/// goes when the class does.
+fn record_class(merge: &mut Merge) {
+    let Some((class, is_added)) = merge.class_of_ours() else { return };
+    for (key, value) in &class.node_selector {
+        let own = merge.result.node_selector.get(key);
+        merge.record.node_selector.entry(key.clone()).or_insert_with(|| Edit::new(value, own));
+        if is_added && merge.input.arrived.node_selector.get(key) == Some(value) {
+            merge.result.node_selector.insert(key.clone(), value.clone());
+        }
     }
 }

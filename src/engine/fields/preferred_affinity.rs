@@ -4,8 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::edit::undo_list;
-use super::update::restore_list;
-use super::{Constraint, Field, Merge, Offer, Record, Update};
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Update};
 use crate::engine::kubernetes::{PatchWriter, Preference, Scheduling};
 
 const PATH: [&str; 4] =
@@ -27,7 +26,7 @@ impl Field for PreferredAffinity {
         write!(f, "preferred affinity {preference}")
     }
 
-    fn slot(preference: &Arc<Preference>) -> Option<Arc<Preference>> {
+    fn slot(preference: &Arc<Preference>, _: Precision) -> Option<Arc<Preference>> {
         Some(Arc::clone(preference))
     }
 
@@ -37,7 +36,7 @@ impl Field for PreferredAffinity {
 
     fn merge(merge: &mut Merge, offers: &[Offer<Arc<Preference>>]) {
         (merge.result.preferred, merge.record.preferred) =
-            merge.append_once(offers, |pod| &pod.preferred, &merge.earlier.preferred);
+            merge.append_once(offers, |pod| &pod.preferred, &merge.input.earlier.preferred);
     }
 
     fn undo(record: &Record, pod: &mut Scheduling) {
@@ -45,9 +44,8 @@ impl Field for PreferredAffinity {
     }
 
     fn restore(update: &mut Update) {
-        if !update.is_editable {
-            let known = [&update.stored.preferred[..], &update.original.preferred];
-            restore_list(&update.record.preferred, known, &mut update.result.preferred);
+        if update.is_unedited(|pod| &pod.preferred) {
+            update.result.preferred.clone_from(&update.stored.preferred);
         }
     }
 

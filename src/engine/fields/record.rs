@@ -39,6 +39,25 @@ pub struct Record {
     /// The overhead that went with the workload's own runtime class.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) overhead: Option<serde_json::Value>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) removed: Removed,
+}
+
+/// The workload's own values that were taken out.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Removed {
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_selector: Labels,
+    /// In ascending order of their places.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tolerations: Vec<RemovedEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub(super) struct RemovedEntry {
+    pub at: usize,
+    pub was: Toleration,
 }
 
 /// Nothing may be added here: the first release would drop the whole record.
@@ -49,6 +68,19 @@ pub(super) struct Scalars {
     pub scheduler_name: Option<Edit<Text>>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub runtime_class_name: Option<Edit<Text>>,
+}
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum NoRoom {
+    #[error("the annotations are too large to take {APPLIED} as well")]
+    InAnnotations,
+    #[error("the object is too large to take {APPLIED} as well")]
+    InObject,
+}
+
+/// As the API server counts them.
+pub(super) fn annotation_bytes(annotations: &Labels) -> usize {
+    annotations.iter().map(|(key, value)| key.len() + value.len()).sum()
 }
 
 impl Record {
@@ -63,16 +95,19 @@ impl Record {
         *self == Self::default()
     }
 
-    /// Writes it and the rules' names into `annotations`. Says whether they had room for that.
-    pub fn write(&self, rules: Text, annotations: &mut Labels) -> bool {
+    /// Writes it and the rules' names into `annotations`, if they and the object have room for that.
+    pub fn write(&self, rules: Text, annotations: &mut Labels, room: usize) -> Result<(), NoRoom> {
         let applied = serde_json::to_string(self).expect("every key is a string");
+        let ours = RULES.len() + rules.len() + APPLIED.len() + applied.len();
+        Self::erase(annotations);
+        if annotation_bytes(annotations) + ours > MAX_ANNOTATION_BYTES {
+            return Err(NoRoom::InAnnotations);
+        } else if ours > room {
+            return Err(NoRoom::InObject);
+        }
         annotations.insert(Text::new_static(RULES), rules);
         annotations.insert(Text::new_static(APPLIED), applied.into());
-        let bytes: usize = annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
-        if bytes > MAX_ANNOTATION_BYTES {
-            Self::erase(annotations);
-        }
-        bytes <= MAX_ANNOTATION_BYTES
+        Ok(())
     }
 
     pub fn erase(annotations: &mut Labels) {

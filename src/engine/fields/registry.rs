@@ -3,22 +3,25 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 
+use serde::Serialize;
+
 use super::node_selector::NodeSelector;
 use super::preferred_affinity::PreferredAffinity;
 use super::required_affinity::RequiredAffinity;
 use super::runtime_class::RuntimeClass;
 use super::scheduler_name::SchedulerName;
 use super::tolerations::Tolerations;
-use super::{Constraint, Field, Merge, Offer, Record, Update};
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Update};
 use crate::engine::kubernetes::{Patch, PatchWriter, Scheduling, Workload};
 
 macro_rules! registry {
-    ($($variant:ident: $field:ty,)*) => {
+    ($($variant:ident: $field:ty, merged $stage:literal;)*) => {
         /// Fields that are written under one key repeat its name.
         pub const FIELD_NAMES: &[&str] = &[$(<$field>::NAME,)*];
 
         /// One value of any field.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+        #[serde(untagged)]
         pub enum Setting {
             $($variant(<$field as Field>::Value),)*
         }
@@ -41,8 +44,8 @@ macro_rules! registry {
                 match self { $(Self::$variant(_) => <$field>::NAME,)* }
             }
 
-            pub fn slot(&self) -> Option<Slot> {
-                match self { $(Self::$variant(it) => <$field>::slot(it).map(Slot::$variant),)* }
+            pub fn slot(&self, precision: Precision) -> Option<Slot> {
+                match self { $(Self::$variant(it) => <$field>::slot(it, precision).map(Slot::$variant),)* }
             }
 
             pub fn constraint(&self) -> Option<Constraint<'_>> {
@@ -58,13 +61,15 @@ macro_rules! registry {
 
         impl Merge<'_> {
             pub(super) fn each_field(&mut self, offers: &[Offer<Setting>]) {
-                $(
-                    let of_field = offers.iter().filter_map(|offer| match offer.value {
-                        Setting::$variant(value) => Some(offer.with(value)),
-                        _ => None,
-                    });
-                    <$field>::merge(self, &of_field.collect::<Vec<_>>());
-                )*
+                for stage in 1..=3 {
+                    $(if stage == $stage {
+                        let of_field = offers.iter().filter_map(|offer| match offer.value {
+                            Setting::$variant(value) => Some(offer.with(value)),
+                            _ => None,
+                        });
+                        <$field>::merge(self, &of_field.collect::<Vec<_>>());
+                    })*
+                }
             }
         }
 
@@ -93,14 +98,15 @@ macro_rules! registry {
     };
 }
 
-// Fields are merged and shown in this order. An affinity is judged against the final selector.
+// Fields are shown in this order, and merged in three stages: a selector is judged against the
+// runtime class, and an affinity against both.
 registry! {
-    Selector: NodeSelector,
-    Toleration: Tolerations,
-    Required: RequiredAffinity,
-    Preferred: PreferredAffinity,
-    Scheduler: SchedulerName,
-    RuntimeClass: RuntimeClass,
+    Selector: NodeSelector, merged 2;
+    Toleration: Tolerations, merged 2;
+    Required: RequiredAffinity, merged 3;
+    Preferred: PreferredAffinity, merged 3;
+    Scheduler: SchedulerName, merged 2;
+    RuntimeClass: RuntimeClass, merged 1;
 }
 
 impl Setting {

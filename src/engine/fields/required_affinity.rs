@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::edit::{Edit, undo_value};
-use super::{Constraint, Field, Merge, Obstacle, Offer, Record, Setting, Update};
+use super::{Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update};
 use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, Required, Scheduling};
 
 const PATH: [&str; 4] =
@@ -27,7 +27,7 @@ impl Field for RequiredAffinity {
         write!(f, "required affinity {required}")
     }
 
-    fn slot(_: &Arc<Required>) -> Option<()> {
+    fn slot(_: &Arc<Required>, _: Precision) -> Option<()> {
         None
     }
 
@@ -39,24 +39,36 @@ impl Field for RequiredAffinity {
         if offers.is_empty() {
             return;
         }
-        let own = merge.own.required.as_ref();
-        let mut nodes = NodeSet::new(merge.result.node_selector.clone(), own.map(Arc::as_ref));
+        let own = merge.input.own.required.as_ref();
+        let mut nodes = NodeSet::new(merge.whole_selector(), own.map(Arc::as_ref));
+        let class = merge.class().map(|class| NodeSet::new(class.node_selector.clone(), None));
         let mut is_edited = false;
         for offer in offers {
             let wanted = NodeSet::matching(offer.value);
             let Some(growth) = nodes.growth(&wanted) else { continue };
             let obstacle = if growth.terms_after > MAX_TERMS {
                 Some(Obstacle::TooManyTerms)
+            } else if growth.bytes > merge.room {
+                Some(Obstacle::TooLarge)
+            } else if !wanted.is_empty()
+                && class.as_ref().is_some_and(|it| it.is_emptied_by(&wanted))
+            {
+                Some(merge.class_obstacle())
+            } else if nodes.is_emptied_by(&wanted) {
+                Some(what_rules_out(merge, offer.value))
             } else {
-                nodes.is_emptied_by(&wanted).then(|| what_rules_out(merge, offer.value))
+                merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer))
             };
-            if obstacle.is_none_or(|obstacle| merge.overcomes(offer, obstacle)) {
+            if obstacle.is_none_or(|it| merge.overcomes(offer, it))
+                && merge.finds_bytes(offer, growth.bytes)
+            {
                 nodes.narrow(&wanted);
                 is_edited = true;
             }
         }
         if is_edited {
-            let all = Arc::new(nodes.into_required());
+            let unknown = own.map(|own| own.unknown.clone()).unwrap_or_default();
+            let all = Arc::new(Required { terms: nodes.into_terms(), unknown });
             merge.record.required = Some(Edit::new(&all, own));
             merge.result.required = Some(all);
         }
@@ -67,7 +79,7 @@ impl Field for RequiredAffinity {
     }
 
     fn restore(update: &mut Update) {
-        if !update.is_editable && update.result.required == update.original.required {
+        if update.is_unedited(|pod| &pod.required) {
             update.result.required.clone_from(&update.stored.required);
         }
     }
@@ -84,5 +96,7 @@ fn what_rules_out(merge: &Merge, wanted: &Required) -> Obstacle {
         (!requirement.admits(Some(value))).then(|| (key.clone(), value.clone()))
     });
     let selector = refused.collect::<BTreeSet<_>>().into_iter().map(Setting::Selector);
-    Obstacle::RulesOut(selector.chain(merge.own.required.clone().map(Setting::Required)).collect())
+    Obstacle::RulesOut(
+        selector.chain(merge.input.own.required.clone().map(Setting::Required)).collect(),
+    )
 }

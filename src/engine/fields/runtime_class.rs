@@ -1,11 +1,15 @@
-//! `runtimeClassName`, and the `overhead` that Kubernetes copies from the class.
+//! `runtimeClassName`. Kubernetes adds the class's selector, tolerations and overhead to the Pod,
+//! so those come and go with the name.
 
+use std::collections::HashSet;
 use std::fmt;
 
-use super::edit::undo_value;
+use super::edit::{Edit, undo_value};
 use super::name::Name;
-use super::{Constraint, Field, Merge, Offer, Record, Setting, Update};
-use crate::engine::kubernetes::{PatchWriter, Scheduling};
+use super::{Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update};
+use crate::engine::kubernetes::{
+    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, os_named_by,
+};
 use crate::engine::text::Text;
 
 const CLASS: Name = Name { unset: "", setting: Setting::RuntimeClass };
@@ -26,7 +30,7 @@ impl Field for RuntimeClass {
         write!(f, "runtimeClassName {name}")
     }
 
-    fn slot(_: &Text) -> Option<()> {
+    fn slot(_: &Text, _: Precision) -> Option<()> {
         Some(())
     }
 
@@ -35,15 +39,24 @@ impl Field for RuntimeClass {
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Text>]) {
-        let own = merge.own.runtime_class_name.as_ref();
-        if let Some(edit) = offers.last().and_then(|offer| CLASS.merge(merge, offer, own)) {
+        let own = merge.input.own.runtime_class_name.as_ref();
+        let edit = offers.last().and_then(|offer| {
+            let exists = own == Some(offer.value) || merge.finds_class(offer, ClassKind::Runtime);
+            let edit = exists.then(|| CLASS.merge(merge, offer, own))??;
+            makes_way(merge, offer).then_some(edit)
+        });
+        if let Some(edit) = edit {
             merge.result.runtime_class_name = Some(edit.set.clone());
             merge.record.scalars.runtime_class_name = Some(edit);
             merge.record.overhead = merge.result.overhead.take();
         }
-        if merge.result.runtime_class_name == merge.arrived.runtime_class_name {
+        let arrived = merge.input.arrived;
+        if merge.result.runtime_class_name == arrived.runtime_class_name {
             // Kubernetes filled it in from that class, after we chose it.
-            merge.result.overhead.clone_from(&merge.arrived.overhead);
+            merge.result.overhead.clone_from(&arrived.overhead);
+        } else if merge.class().is_some() {
+            // A recorded one may be out of date, and Kubernetes works it out again.
+            merge.result.overhead = None;
         }
     }
 
@@ -64,5 +77,67 @@ impl Field for RuntimeClass {
         let [from_name, to_name] = [from, to].map(|pod| pod.runtime_class_name.as_ref());
         patch.value(&["spec", Self::NAME], from_name, to_name);
         patch.value(&["spec", "overhead"], from.overhead.as_ref(), to.overhead.as_ref());
+    }
+}
+
+/// Settles the conflicts between the offered class's selector and the workload. If the class wins,
+/// takes out what contradicts it, and what the workload's own class had added.
+fn makes_way(merge: &mut Merge, offer: &Offer<Text>) -> bool {
+    let facts = merge.input.facts;
+    let nothing = ClassAdditions::default();
+    let outgoing = facts.added_by(merge.input.own.runtime_class_name.as_ref()).unwrap_or(&nothing);
+    let wanted = &facts.added_by(Some(offer.value)).unwrap_or(&nothing).node_selector;
+
+    let mut selector = merge.result.node_selector.clone();
+    selector.retain(|key, value| outgoing.node_selector.get(key) != Some(value));
+    let contradicts = |key: &Text, value: &mut Text| wanted.get(key).is_some_and(|it| it != value);
+    let contradicting: Labels = selector.extract_if(.., contradicts).collect();
+    let by_value = contradicting.into_iter().map(|it| Obstacle::Value(Setting::Selector(it)));
+    let mut obstacles: Vec<_> = by_value.collect();
+    if obstacles.is_empty() {
+        obstacles.extend(other_os(merge, wanted));
+    }
+    if let Some(required) = &merge.input.own.required
+        && NodeSet::new(selector.clone(), Some(required))
+            .is_emptied_by(&NodeSet::new(wanted.clone(), None))
+    {
+        obstacles.push(Obstacle::RulesOut(vec![Setting::Required(required.clone())]));
+    }
+    if let Some(node) = merge.result.pinned_to().filter(|_| !wanted.is_empty()) {
+        obstacles.push(Obstacle::Pinned { node: node.clone(), is_set: true });
+    }
+    let wins = obstacles.into_iter().all(|obstacle| merge.overcomes(offer, obstacle));
+    if wins {
+        merge.remove_selectors(|key, _| !selector.contains_key(key));
+        merge.unwanted_tolerations.extend(outgoing.tolerations.iter().cloned());
+    }
+    wins
+}
+
+fn other_os(merge: &Merge, wanted: &Labels) -> Option<Obstacle> {
+    let declared = merge.input.declared_os?;
+    let differs =
+        wanted.iter().filter_map(|(key, it)| os_named_by(key, it)).any(|os| os != declared);
+    let label = (Text::new_static("kubernetes.io/os"), declared.into());
+    differs.then(|| Obstacle::RulesOut(vec![Setting::Selector(label)]))
+}
+
+impl Record {
+    /// The name of the runtime class that it set, if `pod` still has it.
+    pub fn runtime_class_on<'a>(&self, pod: &'a Scheduling) -> Option<&'a Text> {
+        let edit = self.scalars.runtime_class_name.as_ref()?;
+        pod.runtime_class_name.as_ref().filter(|name| **name == edit.set)
+    }
+
+    /// Counts what Kubernetes added for that class as ours, where the record does not say. The first
+    /// release did not record it, and a class can change.
+    pub fn adopt(&mut self, class: &Class) {
+        let Some(class) = class.found() else { return };
+        for (key, value) in &class.adds.node_selector {
+            self.node_selector.entry(key.clone()).or_insert_with(|| Edit::new(value, None));
+        }
+        let mut known: HashSet<_> = self.tolerations.iter().map(|it| it.set.clone()).collect();
+        let unknown = class.adds.tolerations.iter().filter(|it| known.insert((*it).clone()));
+        self.tolerations.extend(unknown.map(|it| Edit::new(it, None)));
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::edit::undo_value;
 use super::name::Name;
-use super::{Constraint, Field, Merge, Offer, Record, Setting, Update};
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Setting, Update};
 use crate::engine::kubernetes::{PatchWriter, Scheduling};
 use crate::engine::text::Text;
 
@@ -27,7 +27,7 @@ impl Field for SchedulerName {
         write!(f, "schedulerName {name}")
     }
 
-    fn slot(_: &Text) -> Option<()> {
+    fn slot(_: &Text, _: Precision) -> Option<()> {
         Some(())
     }
 
@@ -36,7 +36,7 @@ impl Field for SchedulerName {
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Text>]) {
-        let own = merge.own.scheduler_name.as_ref();
+        let own = merge.input.own.scheduler_name.as_ref();
         if let Some(edit) = offers.last().and_then(|offer| SCHEDULER.merge(merge, offer, own)) {
             merge.result.scheduler_name = Some(edit.set.clone());
             merge.record.scalars.scheduler_name = Some(edit);

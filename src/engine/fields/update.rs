@@ -5,60 +5,62 @@
 //! A value goes back only where the update holds what the workload first had. Anything else is a
 //! real edit, which is the API server's to judge.
 
-use std::hash::Hash;
+use std::collections::HashSet;
 
-use super::edit::{Edit, undo_list};
-use super::{APPLIED, RULES, Record};
-use crate::engine::kubernetes::{Kind, Scheduling, Workload};
+use super::{APPLIED, RULES, Record, Setting};
+use crate::engine::kubernetes::{Scheduling, Workload};
 
 pub struct Update<'a> {
-    pub(super) record: &'a Record,
+    pub(super) record: Record,
     pub(super) stored: &'a Scheduling,
     /// `stored` with the record undone.
     pub(super) original: Scheduling,
-    /// Whether a queue may still edit the selector, the tolerations and the node affinity.
+    /// The update with the record undone. Some clients keep the values that they did not write.
+    without_ours: Scheduling,
+    /// Whether a queue may still edit the selector, the tolerations and the node affinity. An edit
+    /// is then left just as it is.
     pub(super) is_editable: bool,
-    /// The update, as far as it has been mended.
-    pub(super) result: Scheduling,
+    /// What the update must become.
+    pub result: Scheduling,
 }
 
-impl Update<'_> {
-    /// What `new` must become. `None` if this update is not ours to touch.
-    pub fn restored(old: &Workload, new: &Workload) -> Option<Scheduling> {
-        if old.kind == Kind::Pod && !old.owners.is_empty() {
+impl<'a> Update<'a> {
+    /// `None` if podplacer has had no hand in either.
+    pub fn mend(old: &'a Workload, new: &Workload) -> Option<Self> {
+        let (stored, sent) = (&old.scheduling, &new.scheduling);
+        let (record, carried) = (Record::on(stored), Record::on(sent));
+        // A manifest that was exported from a cluster has values that were undone at its creation.
+        let older = carried.filter(|it| Some(it) != record.as_ref() && !sent.has_spec_of(stored));
+        if record.is_none() && older.is_none() {
             return None;
         }
-        let (stored, record) = (&old.scheduling, &Record::on(&old.scheduling)?);
-        let mut update = Update {
-            record,
-            stored,
-            original: record.undo(stored),
-            is_editable: old.template_is_mutable,
-            result: new.scheduling.clone(),
-        };
+        let result = older.map_or_else(|| sent.clone(), |older| older.undo(sent));
+        let record = record.unwrap_or_default();
+        let (original, without_ours) = (record.undo(stored), record.undo(&result));
+        let is_editable = old.template_is_mutable;
+        let mut update = Self { record, stored, original, without_ours, is_editable, result };
         update.each_field();
-        if !update.is_editable {
-            Record::erase(&mut update.result.annotations);
-            let marks = [RULES, APPLIED].map(|key| stored.annotations.get_key_value(key));
-            let marks = marks.into_iter().flatten().map(|(key, it)| (key.clone(), it.clone()));
-            update.result.annotations.extend(marks);
-        }
-        Some(update.result)
-    }
-}
 
-/// Makes `updated` the stored list if it differs from the original only in our entries, and says
-/// whether it did.
-pub fn restore_list<T: Clone + Eq + Hash>(
-    edits: &[Edit<T>],
-    [stored, original]: [&[T]; 2],
-    updated: &mut Vec<T>,
-) -> bool {
-    let mut without_ours = updated.clone();
-    undo_list(edits, &mut without_ours);
-    let is_unedited = updated == original || without_ours == original;
-    if is_unedited {
-        *updated = stored.to_vec();
+        Record::erase(&mut update.result.annotations);
+        let marks = [RULES, APPLIED].map(|key| stored.annotations.get_key_value(key));
+        let marks = marks.into_iter().flatten().map(|(key, it)| (key.clone(), it.clone()));
+        update.result.annotations.extend(marks);
+        Some(update)
     }
-    is_unedited
+
+    /// Our values that an edit of a suspended Job takes out, and that its queue will not see.
+    pub fn dropped(&self) -> Vec<Setting> {
+        if !self.is_editable {
+            return vec![];
+        }
+        let gone: HashSet<_> = Setting::only_in(self.stored, &self.result).into_iter().collect();
+        let ours = Setting::only_in(self.stored, &self.original).into_iter();
+        // A queue may add to a required affinity, which makes it another value.
+        ours.filter(|it| gone.contains(it) && !matches!(it, Setting::Required(_))).collect()
+    }
+
+    /// Whether the update has this part as the workload first had it, but for our values.
+    pub(super) fn is_unedited<T: PartialEq>(&self, part: fn(&Scheduling) -> &T) -> bool {
+        [&self.result, &self.without_ours].into_iter().any(|it| part(it) == part(&self.original))
+    }
 }

@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::os_named_by;
-use crate::engine::json::{bounded, null_as_default};
+use super::scheduling::{HOSTNAME, WINDOWS_BUILD, os_named_by};
+use crate::engine::json::{Unknown, bounded, null_as_default};
 use crate::engine::kubernetes::{Labels, Requirement};
-use crate::engine::text::joined;
+use crate::engine::text::{Text, joined};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -16,15 +16,14 @@ pub struct Term {
     pub match_expressions: Vec<Requirement>,
     #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub match_fields: Vec<Requirement>,
-    /// Terms are rewritten whole, so fields that are newer than we are must travel along.
     #[serde(flatten)]
-    pub unknown: serde_json::Map<String, serde_json::Value>,
+    pub unknown: Unknown,
 }
 
 impl Term {
     /// An empty term matches no node.
     pub fn is_empty(&self) -> bool {
-        self.match_expressions.is_empty() && self.match_fields.is_empty()
+        self.match_expressions.is_empty() && self.match_fields.is_empty() && self.unknown.is_empty()
     }
 
     pub fn matches(&self, node_name: &str, labels: &Labels) -> bool {
@@ -34,7 +33,16 @@ impl Term {
     }
 
     fn os(&self) -> Option<&str> {
-        self.match_expressions.iter().find_map(|it| os_named_by(&it.key, it.only_value()?))
+        self.match_expressions.iter().find_map(|it| {
+            let on_windows = it.key == WINDOWS_BUILD && !it.admits(None);
+            on_windows.then_some("windows").or_else(|| os_named_by(&it.key, it.only_value()?))
+        })
+    }
+
+    /// The one node that it names.
+    fn node(&self) -> Option<&Text> {
+        let by_label = self.match_expressions.iter().filter(|it| it.key == HOSTNAME);
+        by_label.chain(&self.match_fields).find_map(Requirement::only_value)
     }
 }
 
@@ -50,6 +58,14 @@ impl Display for Term {
 pub struct Required {
     #[serde(rename = "nodeSelectorTerms", deserialize_with = "bounded")]
     pub terms: Vec<Term>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl From<Vec<Term>> for Required {
+    fn from(terms: Vec<Term>) -> Self {
+        Self { terms, unknown: Unknown::default() }
+    }
 }
 
 impl Required {
@@ -69,7 +85,14 @@ impl Required {
         insisted.all(|os| os == Some(first)).then_some(first)
     }
 
-    fn possible_terms(&self) -> impl Iterator<Item = &Term> {
+    /// If every term names one node, that of the first.
+    pub(super) fn node(&self) -> Option<&Text> {
+        let mut nodes = self.possible_terms().map(Term::node);
+        let first = nodes.next()?;
+        first.filter(|_| nodes.all(|node| node.is_some()))
+    }
+
+    pub(super) fn possible_terms(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter().filter(|term| !term.is_empty())
     }
 }
@@ -86,6 +109,8 @@ impl Display for Required {
 pub struct Preference {
     pub weight: i64,
     pub preference: Term,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Display for Preference {

@@ -42,6 +42,37 @@ impl Demands {
     }
 }
 
+/// Whether some labels meet all of `requirements` and agree with `selector`, by `Gt` and `Lt` too.
+pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> bool {
+    let mut demands = Demands::default();
+    let mut ranges = BTreeMap::<&Text, (i128, i128)>::new();
+    for requirement @ Requirement { key, operator, values, .. } in requirements {
+        if !demands.add(requirement) {
+            return false;
+        }
+        if let (Operator::Gt | Operator::Lt, Some(Ok(bound))) =
+            (operator, values.first().map(|it| it.parse::<i128>()))
+        {
+            // A label value cannot be negative.
+            let (above, below) = ranges.entry(key).or_insert((-1, i128::MAX));
+            match operator {
+                Operator::Gt => *above = bound.max(*above),
+                _ => *below = bound.min(*below),
+            }
+        }
+    }
+    let within = |(key, (above, below)): (&Text, (i128, i128))| {
+        let is_within = |value: &Text| value.parse().is_ok_and(|it: i128| above < it && it < below);
+        let demand = &demands.0[key];
+        match (selector.get(key), &demand.allowed) {
+            (Some(value), _) => is_within(value),
+            (None, Some(allowed)) => allowed.iter().any(is_within),
+            (None, None) => !demand.must_not_exist && above.saturating_add(1) < below,
+        }
+    };
+    demands.agree_with(&Demands::default(), selector) && ranges.into_iter().all(within)
+}
+
 impl Demand {
     fn add(&mut self, Requirement { operator, values, .. }: &Requirement) {
         match operator {
@@ -57,7 +88,7 @@ impl Demand {
             Operator::Exists => self.must_exist = true,
             Operator::DoesNotExist => self.must_not_exist = true,
             // These never count as a conflict.
-            Operator::Gt | Operator::Lt => {}
+            Operator::Gt | Operator::Lt | Operator::Other(_) => {}
         }
     }
 

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Labels, NamespaceFacts, OwnerRef, Scheduling, labels_from_api};
+use super::{
+    Class, ClassAdditions, ClassKind, ClassRef, DefaultTolerations, Labels, NamespaceFacts,
+    OwnerRef, Scheduling, labels_from_api,
+};
 use crate::engine::text::Text;
 
 /// A fact that a decision cannot do without.
@@ -20,6 +23,7 @@ pub enum Need {
     Owner(OwnerRef),
     /// All at once, since a decision that started over for each would take quadratic time.
     Deployments(Vec<DeploymentRef>),
+    Class(ClassRef),
 }
 
 impl Need {
@@ -38,11 +42,18 @@ pub struct Facts {
     pub owners: Vec<(OwnerRef, Option<Arc<OwnerFacts>>)>,
     /// Their pod templates.
     pub deployments: BTreeMap<DeploymentRef, Option<Arc<Scheduling>>>,
+    /// `None` where there is nobody to ask, so that every class is taken on trust.
+    pub classes: Option<BTreeMap<ClassRef, Class>>,
+    pub default_tolerations: DefaultTolerations,
     /// Why the last [`Need`] could not be met. A decision then does without it, if it can.
     pub failure: Option<Arc<dyn Error + Send + Sync>>,
 }
 
 impl Facts {
+    pub fn new(default_tolerations: DefaultTolerations) -> Self {
+        Self { default_tolerations, ..Self::default() }
+    }
+
     pub fn namespace(&self) -> Result<&NamespaceFacts, Need> {
         self.namespace.as_deref().ok_or(Need::Namespace)
     }
@@ -50,6 +61,16 @@ impl Facts {
     pub fn owner(&self, owner: &OwnerRef) -> Result<Option<&OwnerFacts>, Need> {
         let known = self.owners.iter().find(|(known, _)| known == owner);
         known.map(|(_, facts)| facts.as_deref()).ok_or_else(|| Need::Owner(owner.clone()))
+    }
+
+    pub fn class(&self, class: &ClassRef) -> Result<&Class, Need> {
+        let Some(known) = &self.classes else { return Ok(&Class::Trusted) };
+        known.get(class).ok_or_else(|| Need::Class(class.clone()))
+    }
+
+    /// What the runtime class of this name adds to a Pod, as far as that is known by now.
+    pub fn added_by(&self, runtime_class: Option<&Text>) -> Option<&ClassAdditions> {
+        Some(&self.class(&ClassKind::Runtime.named(runtime_class?)).ok()?.found()?.adds)
     }
 
     pub fn deployment(&self, name: &DeploymentRef) -> Result<Option<&Scheduling>, Need> {

@@ -1,6 +1,7 @@
 //! What podplacer must know of Kubernetes: its objects, and its own logic for them.
 
 mod affinity;
+mod class;
 mod demands;
 mod facts;
 mod labels;
@@ -9,16 +10,18 @@ mod node;
 mod node_set;
 mod patch;
 mod scheduling;
+mod storage;
 mod toleration;
 mod workload;
 
 pub use affinity::{Preference, Required, Term};
+pub use class::{Class, ClassAdditions, ClassFacts, ClassKind, ClassRef};
 pub use facts::{DeploymentRef, Facts, Need, OwnerFacts};
 pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_api};
 pub use namespace::{NamespaceFacts, SkippedAnnotation};
 pub use node::Node;
 pub use node_set::{MAX_TERMS, NodeSet};
 pub use patch::{Patch, PatchWriter};
-pub use scheduling::{Scheduling, os_named_by};
-pub use toleration::{EFFECTS, OPERATORS, Toleration, TolerationPart};
+pub use scheduling::{Scheduling, os_named_by, os_selected_by};
+pub use toleration::{DefaultTolerations, EFFECTS, OPERATORS, Toleration, TolerationPart};
 pub use workload::{Kind, Object, OwnerRef, Workload};

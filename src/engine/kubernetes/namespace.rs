@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value};
 
 use super::{Labels, Scheduling, Syntax, Toleration, labels_from_api};
+use crate::engine::json::Unknown;
 use crate::engine::text::{Text, quoted};
 
 const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
@@ -85,6 +86,7 @@ fn annotated_tolerations(text: &str) -> Result<Vec<Toleration>, AnnotationError>
             (name.to_lowercase().replace("tolerationseconds", "tolerationSeconds"), value)
         });
         let toleration: Toleration = serde_json::from_value(Value::Object(fields.collect()))?;
+        let toleration = Toleration { unknown: Unknown::default(), ..toleration };
         toleration.fault().map_or(Ok(toleration), |it| Err(AnnotationError::Toleration(it.message)))
     };
     entries.into_iter().flatten().map(read).collect()

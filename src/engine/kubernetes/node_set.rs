@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use super::demands::Demands;
+use super::storage::MAX_STORED_BYTES;
 use super::{Labels, Required, Requirement, Term};
 use crate::engine::json;
 use crate::engine::text::Text;
@@ -116,8 +117,15 @@ impl NodeSet {
         }
     }
 
-    pub fn into_required(self) -> Required {
-        Required { terms: self.clauses.into_iter().map(|clause| clause.term).collect() }
+    pub fn into_terms(self) -> Vec<Term> {
+        self.clauses.into_iter().map(|clause| clause.term).collect()
+    }
+}
+
+impl Growth {
+    /// Whether any Pod could hold the result.
+    pub fn is_bearable(&self, grown_before: usize) -> bool {
+        self.terms_after <= MAX_TERMS && grown_before + self.bytes <= MAX_STORED_BYTES
     }
 }
 
@@ -130,7 +138,7 @@ impl Clause {
     }
 
     fn extend(&mut self, with: &Term, selector: &Labels) {
-        for requirement in with.match_expressions.iter() {
+        for requirement in &with.match_expressions {
             if self.expressions.insert(requirement.clone()) {
                 let key = &requirement.key;
                 let is_possible = self.demands.add(requirement)

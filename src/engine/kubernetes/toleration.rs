@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::json::null_as_default;
+use crate::engine::json::{Unknown, null_as_default};
 use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted, suggestion};
 
@@ -26,6 +26,21 @@ pub struct Toleration {
     pub effect: Text,
     #[serde(rename = "tolerationSeconds", skip_serializing_if = "Option::is_none")]
     pub seconds: Option<i64>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+/// What the API server's flags give every Pod.
+#[derive(Clone, Copy)]
+pub struct DefaultTolerations {
+    pub not_ready_seconds: i64,
+    pub unreachable_seconds: i64,
+}
+
+impl Default for DefaultTolerations {
+    fn default() -> Self {
+        Self { not_ready_seconds: 300, unreachable_seconds: 300 }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -49,7 +64,7 @@ impl Toleration {
         if self.operator.is_empty() { "Equal" } else { &self.operator }
     }
 
-    fn any_value(&self) -> bool {
+    pub fn any_value(&self) -> bool {
         self.operator == "Exists"
     }
 
@@ -63,17 +78,35 @@ impl Toleration {
             && (self.any_value() || (self.operator() == "Equal" && self.value == value))
     }
 
+    /// Whether it tolerates every taint that `other` does, for however long.
+    pub fn spans(&self, other: &Self) -> bool {
+        self.unknown.is_empty()
+            && (self.any_value() || other.operator() == "Equal")
+            && self.tolerates(&other.key, &other.value, &other.effect)
+    }
+
     /// Whether it tolerates every taint that `other` does, for at least as long.
     pub fn covers(&self, other: &Self) -> bool {
-        let as_wide = self.any_value() || other.operator() == "Equal";
         let as_long = match self.seconds {
             Some(ours) if self.is_no_execute() => {
                 other.seconds.is_some_and(|theirs| theirs <= ours)
             }
             _ => true,
         };
-        self == other
-            || (as_wide && as_long && self.tolerates(&other.key, &other.value, &other.effect))
+        self == other || (as_long && self.spans(other))
+    }
+
+    pub fn covers_eviction(&self) -> bool {
+        self.is_no_execute() || self.effect.is_empty()
+    }
+
+    /// Whether there is a `NoExecute` taint that both tolerate.
+    pub fn shares_eviction_with(&self, other: &Self) -> bool {
+        let key = if self.key.is_empty() { &other.key } else { &self.key };
+        let value = if self.any_value() { &other.value } else { &self.value };
+        [self, other]
+            .iter()
+            .all(|it| it.unknown.is_empty() && it.tolerates(key, value, "NoExecute"))
     }
 
     /// All of it but its seconds.
@@ -82,11 +115,13 @@ impl Toleration {
     }
 
     /// Whether it is one of the two that the API server gives every Pod.
-    pub fn is_kubernetes_default(&self) -> bool {
-        matches!(&*self.key, "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
-            && self.any_value()
-            && self.is_no_execute()
-            && self.seconds == Some(300)
+    pub fn is_default(&self, defaults: DefaultTolerations) -> bool {
+        let seconds = match &*self.key {
+            "node.kubernetes.io/not-ready" => defaults.not_ready_seconds,
+            "node.kubernetes.io/unreachable" => defaults.unreachable_seconds,
+            _ => return false,
+        };
+        self.any_value() && self.is_no_execute() && self.seconds == Some(seconds)
     }
 
     pub fn fault(&self) -> Option<TolerationFault> {
@@ -125,7 +160,9 @@ impl Toleration {
 
 impl PartialEq for Toleration {
     fn eq(&self, other: &Self) -> bool {
-        self.taints() == other.taints() && self.seconds == other.seconds
+        self.taints() == other.taints()
+            && self.seconds == other.seconds
+            && self.unknown == other.unknown
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Decision, Denial, Miss, Notice};
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{Facts, Need};
 use crate::engine::policy::Rule;
-use crate::engine::text::joined;
+use crate::engine::text::{clipped, joined};
 
 #[derive(Clone)]
 pub struct AuditDifference<'p> {
@@ -75,8 +75,11 @@ impl Display for AuditDifference<'_> {
             Would::Change { set, drop } => {
                 let steps = [("set", set), ("drop", drop)];
                 let steps = steps.iter().filter(|(_, settings)| !settings.is_empty());
-                joined(steps.map(|(verb, it)| format!("{verb} {}", joined(*it, ", "))), " and ")
-                    .fmt(f)
+                joined(
+                    steps.map(|(verb, it)| clipped(format_args!("{verb} {}", joined(*it, ", ")))),
+                    " and ",
+                )
+                .fmt(f)
             }
         }
     }

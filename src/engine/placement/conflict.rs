@@ -3,10 +3,10 @@
 use std::fmt::{self, Display};
 
 use super::Supplied;
-use crate::engine::fields::{Obstacle, OnConflict, Setting};
+use crate::engine::fields::{Obstacle, Setting};
 use crate::engine::kubernetes::MAX_TERMS;
 use crate::engine::policy::Rule;
-use crate::engine::text::joined;
+use crate::engine::text::{clipped, joined};
 
 #[derive(Clone)]
 pub struct Conflict<'p> {
@@ -30,35 +30,65 @@ impl<'p> Conflict<'p> {
     }
 
     pub(super) fn denies(&self) -> bool {
-        self.rule.on_conflict == OnConflict::Deny
+        self.obstacle.refuses(self.rule.on_conflict)
     }
 }
 
 /// The verdict comes first, because the API server cuts a long warning short.
 impl Display for Conflict<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (rule, wanted) = (&self.rule.name, &self.wanted);
+        let (rule, wanted) = (&self.rule.name, clipped(&self.wanted));
         let is_set = self.obstacle.gives_way(self.rule.on_conflict);
-        let own = match &self.obstacle {
+        let cause = match &self.obstacle {
             Obstacle::TooManyTerms => {
                 return write!(f, "rule {rule} needs over {MAX_TERMS} affinity terms for {wanted}");
             }
-            Obstacle::Value(own) if is_set => {
-                return write!(f, "rule {rule} sets {wanted} in place of the workload's {own}");
+            Obstacle::TooLarge => {
+                return write!(
+                    f,
+                    "rule {rule} would make the workload too large to store with {wanted}"
+                );
             }
-            Obstacle::Value(own) => std::slice::from_ref(own),
-            Obstacle::RulesOut(own) => own,
+            Obstacle::Value(own) if is_set => {
+                return write!(
+                    f,
+                    "rule {rule} sets {wanted} in place of the workload's {}",
+                    clipped(own)
+                );
+            }
+            Obstacle::Eviction(own) => {
+                let place = if is_set { "in front of" } else { "behind" };
+                let decider = if is_set { "the rule's" } else { "the workload's" };
+                let own = clipped(own);
+                return write!(
+                    f,
+                    "rule {rule} sets {wanted} {place} the workload's toleration {own}, so {decider} decides eviction"
+                );
+            }
+            Obstacle::Pinned { node, .. } if is_set => {
+                let node = clipped(node);
+                return write!(
+                    f,
+                    "the Pod is pinned to node {node}, and stays Pending unless that suits rule {rule}, which sets {wanted}"
+                );
+            }
+            Obstacle::Pinned { node, .. } => {
+                clipped(format_args!("the workload is pinned to node {node}"))
+            }
+            Obstacle::Class(name) => format!("the selector of RuntimeClass {name} rules it out"),
+            Obstacle::NoSuchClass(class) => format!("{class} does not exist"),
+            Obstacle::RulesOut(own) if own.is_empty() => "no node can satisfy it".to_owned(),
+            Obstacle::RulesOut(own) => {
+                clipped(format_args!("the workload has {}", joined(own, " and ")))
+            }
+            Obstacle::Value(own) => clipped(format_args!("the workload has {own}")),
         };
         if is_set {
-            write!(f, "the Pod cannot be scheduled: rule {rule} sets {wanted}, but ")?;
+            write!(f, "the Pod cannot be scheduled: rule {rule} sets {wanted}, but {cause}")
         } else if self.denies() {
-            write!(f, "rule {rule} insists on {wanted}, but ")?;
+            write!(f, "rule {rule} insists on {wanted}, but {cause}")
         } else {
-            write!(f, "rule {rule} does not set {wanted}, because ")?;
-        }
-        match own {
-            [] => f.write_str("no node can satisfy it"),
-            own => write!(f, "the workload has {}", joined(own, " and ")),
+            write!(f, "rule {rule} does not set {wanted}, because {cause}")
         }
     }
 }

@@ -1,10 +1,11 @@
 //! What was decided, with the trace of how.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
-use super::{Conflict, Layers, Notice, Selection, Supplied};
-use crate::engine::fields::Effect;
-use crate::engine::kubernetes::{Scheduling, Workload};
+use super::{Conflict, Layers, Notice, Selection, Supplied, cautions};
+use crate::engine::fields::{Effect, Merge, MergeInput, Record};
+use crate::engine::kubernetes::{ClassFacts, ClassKind, Scheduling, Workload};
 use crate::engine::policy::Rule;
 use crate::engine::text::joined;
 
@@ -24,6 +25,8 @@ pub struct Decision<'p> {
     pub(super) effects: Vec<Effect>,
     /// The workload with its record undone, if it came with one.
     pub(super) undone: Option<Scheduling>,
+    /// The runtime class of `placed`, if it is known.
+    pub(super) class: Option<Arc<ClassFacts>>,
 }
 
 pub enum Outcome<'p> {
@@ -41,6 +44,8 @@ pub enum Exemption<'p> {
     NodeName,
     Rule(&'p Rule),
     PodsOnly,
+    /// Its queue has charged quota for the nodes that it has now.
+    Charged,
 }
 
 /// Why a workload is refused.
@@ -59,7 +64,66 @@ impl<'p> Decision<'p> {
             conflicts: vec![],
             effects: vec![],
             undone: None,
+            class: None,
         }
+    }
+
+    /// Merges what the rules ask for into the workload, and records it.
+    pub(super) fn merging(
+        selection: Selection<'p>,
+        layers: Layers<'p>,
+        input: MergeInput,
+        had_record: bool,
+    ) -> Self {
+        let Merge { result: mut placed, record, room, effects, obstacles, .. } =
+            Merge::of(input, &layers.offers());
+        let conflicts = Conflict::all(&layers.won, obstacles);
+        let skipped_by = selection.skipped_by();
+        let mut notices = Vec::new();
+        if skipped_by.is_none() {
+            notices.extend(selection.applying.iter().flat_map(|layer| layer.notices.clone()));
+        }
+        notices.extend(conflicts.iter().cloned().map(Notice::Conflict));
+
+        if had_record {
+            Record::erase(&mut placed.annotations);
+        }
+        if !record.is_empty() {
+            let rules = joined(selection.rules().map(|rule| &rule.name), ",").to_string();
+            notices.extend(
+                record
+                    .write(rules.into(), &mut placed.annotations, room)
+                    .err()
+                    .map(Notice::Unrecorded),
+            );
+        }
+        let outcome = if let Some(denial) = Denial::among(&mut notices) {
+            placed.clone_from(input.arrived);
+            Outcome::Denied(denial)
+        } else if let Some(rule) = skipped_by {
+            Outcome::Skipped(Exemption::Rule(rule))
+        } else if placed == *input.arrived {
+            Outcome::Unchanged
+        } else {
+            Outcome::Patched
+        };
+        let class = placed.runtime_class().map(|name| ClassKind::Runtime.named(name));
+        let class = class.and_then(|class| input.facts.class(&class).ok()?.found().cloned());
+        let mut decision = Self {
+            outcome,
+            placed,
+            notices,
+            selection,
+            layers,
+            conflicts,
+            effects,
+            undone: None,
+            class,
+        };
+        if decision.denial().is_none() {
+            decision.notices.extend(cautions::about(&decision, input));
+        }
+        decision
     }
 
     pub fn denial(&self) -> Option<&Denial<'p>> {
@@ -83,9 +147,9 @@ impl<'p> Decision<'p> {
         self.layers.won.iter().zip(self.effects.iter().copied())
     }
 
-    /// Of the decision on a Job's Pod: whether the Job itself gets the same placement.
-    pub fn patches_job(&self, pod: &Workload) -> bool {
-        super::patches_jobs(&self.selection, self.own(pod))
+    /// The placement as the scheduler will see it, with what its runtime class adds.
+    pub fn as_scheduled(&self) -> Scheduling {
+        self.placed.clone().with_additions(self.class.as_deref().map(|class| &class.adds))
     }
 }
 
@@ -112,6 +176,9 @@ impl Display for Exemption<'_> {
             Self::NodeName => f.write_str("it has a nodeName"),
             Self::Rule(rule) => write!(f, "rule {} skips it", rule.name),
             Self::PodsOnly => f.write_str("only this Job's Pods are placed"),
+            Self::Charged => {
+                f.write_str("its queue has charged quota for the placement that it has")
+            }
         }
     }
 }

@@ -5,8 +5,9 @@ use std::borrow::Borrow;
 use std::collections::HashMap;
 
 use super::{Layer, Supplied};
-use crate::engine::fields::{Constraint, Merge, Offer, Record, Setting};
-use crate::engine::kubernetes::{MAX_TERMS, NodeSet, Scheduling};
+use crate::engine::fields::Precision::{Exact, Loose};
+use crate::engine::fields::{Constraint, Merge, MergeInput, Offer, Record, Setting};
+use crate::engine::kubernetes::{Facts, NodeSet, Scheduling};
 use crate::engine::policy::Rule;
 
 /// A value is compared one by one with this many later ones. With the rest it is compared as a whole.
@@ -28,9 +29,11 @@ struct Contender<'a, 'p> {
 }
 
 impl<'p> Layers<'p> {
-    pub fn of(layers: &[impl Borrow<Layer<'p>>]) -> Self {
+    /// A runtime class that `facts` lack is taken to select no nodes.
+    pub fn of(layers: &[impl Borrow<Layer<'p>>], facts: &Facts) -> Self {
         let mut last_first = displace_by_slot(layers);
         displace_by_contradiction(&mut last_first);
+        displace_by_class(&mut last_first, facts);
         let mut result = Self::default();
         for Contender { supplied, lost_to, .. } in last_first.into_iter().rev() {
             match lost_to {
@@ -42,9 +45,13 @@ impl<'p> Layers<'p> {
     }
 
     /// What a Pod with no placement of its own would get.
-    pub fn alone(&self) -> Scheduling {
-        let nothing = Scheduling::default();
-        Merge::of(&nothing, &Record::default(), &nothing, &self.offers()).result
+    pub fn alone(&self, facts: &Facts) -> Scheduling {
+        let (own, earlier) = (&Scheduling::default(), &Record::default());
+        let input =
+            MergeInput { arrived: own, earlier, own, declared_os: None, room: usize::MAX, facts };
+        let pod = Merge::of(input, &self.offers()).result;
+        let class = facts.added_by(pod.runtime_class());
+        pod.with_additions(class)
     }
 
     pub(super) fn offers(&self) -> Vec<Offer<'_, Setting>> {
@@ -59,18 +66,26 @@ impl<'p> Layers<'p> {
 
 /// A value gives way to the nearest later layer that fills its slot, or replaces its field.
 fn displace_by_slot<'a, 'p>(layers: &'a [impl Borrow<Layer<'p>>]) -> Vec<Contender<'a, 'p>> {
-    let (mut entries, mut filled, mut replaced) = (Vec::new(), HashMap::new(), HashMap::new());
+    let (mut entries, mut replaced) = (Vec::new(), HashMap::new());
+    // The slots as they look to an earlier layer that selects no nodes, and to one that does.
+    let mut filled = [HashMap::new(), HashMap::new()];
     for (position, layer) in layers.iter().map(Borrow::borrow).enumerate().rev() {
+        let selects_nodes = layer.selects_nodes();
+        let seen = &filled[usize::from(selects_nodes)];
         for supplied in layer.supplies.iter().rev() {
-            let setting = &supplied.setting;
-            let claims =
-                [setting.slot().and_then(|it| filled.get(&it)), replaced.get(setting.field())];
+            let in_slot = |precision| seen.get(&supplied.setting.slot(precision)?);
+            let claims = [in_slot(Loose), in_slot(Exact), replaced.get(supplied.setting.field())];
             let nearest = claims.into_iter().flatten().min();
             let lost_to = nearest.map(|later: &usize| layers[*later].borrow().rule);
             entries.push(Contender { supplied, layer: position, lost_to });
         }
         if position > 0 {
-            filled.extend(layer.settings().filter_map(|it| Some((it.slot()?, position))));
+            let precisions = [Loose, if selects_nodes { Loose } else { Exact }];
+            for (filled, precision) in filled.iter_mut().zip(precisions) {
+                filled.extend(
+                    layer.settings().filter_map(|it| Some((it.slot(precision)?, position))),
+                );
+            }
             replaced.extend(layer.replaces.iter().map(|field| (*field, position)));
         }
     }
@@ -86,7 +101,7 @@ fn displace_by_contradiction<'p>(last_first: &mut [Contender<'_, 'p>]) {
     if last_first.iter().filter_map(|it| it.supplied.setting.constraint()).all(is_label) {
         return;
     }
-    let mut together = NodeSet::all();
+    let (mut together, mut bytes) = (NodeSet::all(), 0);
     // The nearest later rule with an affinity, or else the last with a selector.
     let mut winner = None;
     let mut later = Vec::<(NodeSet, &Contender)>::new();
@@ -105,12 +120,42 @@ fn displace_by_contradiction<'p>(last_first: &mut [Contender<'_, 'p>]) {
             entry.lost_to =
                 rival.map(|(_, rival)| rival.supplied.rule).or(winner.filter(|_| !fits));
             // Too large a product is a conflict with the workload, and not ours to settle.
-            let is_small = together.growth(&nodes).is_none_or(|it| it.terms_after <= MAX_TERMS);
-            if fits && is_small && entry.lost_to.is_none() {
+            let growth = together.growth(&nodes);
+            if fits
+                && entry.lost_to.is_none()
+                && growth.as_ref().is_none_or(|it| it.is_bearable(bytes))
+            {
+                bytes += growth.map_or(0, |it| it.bytes);
                 together.narrow(&nodes);
                 winner = winner.filter(|_| is_label(constraint)).or(Some(entry.supplied.rule));
             }
         }
         later.push((nodes, entry));
+    }
+}
+
+/// A runtime class brings a selector. Between that and another rule's value, the later wins too.
+fn displace_by_class(last_first: &mut [Contender], facts: &Facts) {
+    let class = last_first.iter().enumerate().find_map(|(at, it)| match &*it.supplied.setting {
+        Setting::RuntimeClass(name) if it.lost_to.is_none() => {
+            Some((at, facts.added_by(Some(name))?))
+        }
+        _ => None,
+    });
+    let Some((at, class)) = class else { return };
+    let (nodes, layer) = (NodeSet::new(class.node_selector.clone(), None), last_first[at].layer);
+    let contradicts = |other: &Contender| {
+        let theirs = other.supplied.setting.constraint().map(Constraint::nodes);
+        other.layer != layer
+            && other.lost_to.is_none()
+            && theirs.is_some_and(|theirs| !theirs.is_empty() && nodes.is_emptied_by(&theirs))
+    };
+    if let Some(later) = last_first[..at].iter().rfind(|it| contradicts(it)) {
+        last_first[at].lost_to = Some(later.supplied.rule);
+        return;
+    }
+    let rule = last_first[at].supplied.rule;
+    for earlier in last_first[at..].iter_mut().filter(|it| contradicts(it)) {
+        earlier.lost_to = Some(rule);
     }
 }

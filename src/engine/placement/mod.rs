@@ -1,23 +1,31 @@
 //! The decision. The server and every command call [`decide`], so they cannot disagree.
 
 mod audit;
+mod cautions;
 mod conflict;
 mod decision;
 mod layer;
 mod notice;
+mod queue;
 mod select;
 mod supply;
 
 pub use decision::{Decision, Exemption, Outcome};
 pub use layer::Layers;
 pub use notice::Notice;
+pub use queue::JobPlacement;
 pub use select::{Miss, Selection, Verdict};
 pub use supply::{Layer, Origin, Supplied};
 
-use crate::engine::fields::{Merge, Record, Setting};
-use crate::engine::kubernetes::{Facts, Kind, Need, OwnerRef, Scheduling, Workload};
+use std::sync::LazyLock;
+
+use crate::engine::fields::{APPLIED, MergeInput, Record, Setting};
+use crate::engine::json;
+use crate::engine::kubernetes::{
+    Class, ClassKind, Facts, Kind, Need, OwnerRef, Scheduling, Workload,
+};
 use crate::engine::policy::Policy;
-use crate::engine::text::joined;
+use crate::engine::text::Text;
 use conflict::Conflict;
 use decision::Denial;
 
@@ -59,15 +67,33 @@ struct Question<'a, 'p> {
 impl<'p> Question<'_, 'p> {
     fn decide(self) -> Result<Decision<'p>, Need> {
         let arrived = &self.workload.scheduling;
-        let earlier = Record::on(arrived);
-        let undone = earlier.as_ref().map(|record| record.undo(arrived));
-        let own = undone.as_ref().unwrap_or(arrived);
-        let mut decision = match self.exemption() {
-            Some(exemption) => Decision::leaving(arrived, Outcome::Skipped(exemption)),
-            None => self.place(own, earlier)?,
-        };
-        decision.undone = undone;
-        Ok(decision)
+        if let Some(exemption) = self.exemption() {
+            let undone = Record::on(arrived).map(|record| record.undo(arrived));
+            return Ok(Decision {
+                undone,
+                ..Decision::leaving(arrived, Outcome::Skipped(exemption))
+            });
+        }
+        let (earlier, undone) = self.undo()?.unzip();
+        let decision = self.place(undone.as_ref().unwrap_or(arrived), earlier.as_ref())?;
+        Ok(Decision { undone, ..decision })
+    }
+
+    /// The record that the workload came with, and the workload with that undone.
+    fn undo(self) -> Result<Option<(Record, Scheduling)>, Need> {
+        let arrived = &self.workload.scheduling;
+        let Some(mut record) = Record::on(arrived) else { return Ok(None) };
+        if let Some(name) = record.runtime_class_on(arrived) {
+            record.adopt(self.facts.class(&ClassKind::Runtime.named(name))?);
+        }
+        let own = record.undo(arrived);
+        // Bringing back a class that has since been deleted would get the Pod refused.
+        for class in own.classes().filter(|own| arrived.classes().all(|it| it != *own)) {
+            if matches!(self.facts.class(&class)?, Class::Missing) {
+                return Ok(None);
+            }
+        }
+        Ok(Some((record, own)))
     }
 
     /// These have their node already, and a selector could only strand them.
@@ -85,64 +111,57 @@ impl<'p> Question<'_, 'p> {
     }
 
     /// `own` is the workload with the `earlier` record undone.
-    fn place(self, own: &Scheduling, earlier: Option<Record>) -> Result<Decision<'p>, Need> {
-        let arrived = &self.workload.scheduling;
+    fn place(self, own: &Scheduling, earlier: Option<&Record>) -> Result<Decision<'p>, Need> {
+        let Self { workload, facts, .. } = self;
+        let arrived = &workload.scheduling;
         let selection = Selection::of(self, own)?;
-        let skipped_by = selection.skipped_by();
-        if self.workload.kind == Kind::Job && skipped_by.is_none() && !patches_jobs(&selection, own)
-        {
-            let outcome = Outcome::Skipped(Exemption::PodsOnly);
-            return Ok(Decision { selection, ..Decision::leaving(arrived, outcome) });
-        }
+        let left_alone = |why, selection| Decision {
+            selection,
+            ..Decision::leaving(arrived, Outcome::Skipped(why))
+        };
 
         // A skipped workload gets no values, and so loses those of an earlier policy.
-        let applying = if skipped_by.is_some() { &[] } else { &selection.applying[..] };
-        let layers = Layers::of(applying);
-        let had_record = earlier.is_some();
-        let Merge { result: mut placed, record, effects, obstacles, .. } =
-            Merge::of(arrived, &earlier.unwrap_or_default(), own, &layers.offers());
-        let conflicts = Conflict::all(&layers.won, obstacles);
-        let mut notices: Vec<_> = applying.iter().flat_map(|it| it.notices.clone()).collect();
-        notices.extend(conflicts.iter().cloned().map(Notice::Conflict));
-
-        if had_record {
-            Record::erase(&mut placed.annotations);
+        let is_skipped = selection.skipped_by().is_some();
+        if let Some(name) = selection.runtime_class().filter(|_| !is_skipped) {
+            facts.class(&ClassKind::Runtime.named(name))?;
         }
-        let rules = || joined(selection.rules().map(|rule| &rule.name), ",").to_string().into();
-        if !record.is_empty() && !record.write(rules(), &mut placed.annotations) {
-            notices.push(Notice::Unrecorded);
+        if workload.kind == Kind::Job && !is_skipped {
+            let job = JobPlacement::of(&selection, own, &workload.job_labels, facts);
+            if job != JobPlacement::Both {
+                let notices = Vec::from_iter(
+                    (job == JobPlacement::HiddenFromQueue).then_some(Notice::HiddenFromQueue),
+                );
+                return Ok(Decision { notices, ..left_alone(Exemption::PodsOnly, selection) });
+            }
         }
-        let outcome = if let Some(denial) = Denial::among(&mut notices) {
-            placed.clone_from(arrived);
-            Outcome::Denied(denial)
-        } else if let Some(rule) = skipped_by {
-            Outcome::Skipped(Exemption::Rule(rule))
-        } else if placed == *arrived {
-            Outcome::Unchanged
-        } else {
-            Outcome::Patched
+        let layers = Layers::of(if is_skipped { &[] } else { &selection.applying[..] }, facts);
+        let input = MergeInput {
+            arrived,
+            earlier: earlier.unwrap_or(&NO_RECORD),
+            own,
+            declared_os: workload.os_name.as_deref(),
+            room: room_of(own, workload),
+            facts,
         };
-        Ok(Decision {
-            outcome,
-            placed,
-            notices,
-            selection,
-            layers,
-            effects,
-            conflicts,
-            undone: None,
-        })
+        if earlier.is_some() && queue::holds_as_charged(workload, &layers, input) {
+            return Ok(left_alone(Exemption::Charged, selection));
+        }
+        Ok(Decision::merging(selection, layers, input, earlier.is_some()))
     }
 }
 
-/// Kubernetes adds a runtime class's selector to each Pod before we see it. Were ours in the Job's
-/// template, one that contradicts it would get every Pod refused. Were our class in the template,
-/// its selector would pass for the Pod's own, and outlive the rule.
-fn patches_jobs(selection: &Selection, own: &Scheduling) -> bool {
-    selection.rules().rev().find_map(|rule| rule.patch_jobs).unwrap_or_else(|| {
-        let mut settings = selection.rules().flat_map(|rule| &rule.settings);
-        selection.identities.iter().flatten().all(|identity| identity.controller.patch_jobs)
-            && own.runtime_class_name.as_deref().is_none_or(str::is_empty)
-            && !settings.any(|it| matches!(it, Setting::RuntimeClass(_)))
-    })
+static NO_RECORD: LazyLock<Record> = LazyLock::new(Record::default);
+
+/// The bytes that `own` can grow by. What the workload has from us already counts as free.
+fn room_of(own: &Scheduling, workload: &Workload) -> usize {
+    // With this much to spare, the few bytes that a record can free make no difference.
+    const PLENTY: usize = 5 << 18;
+    let (room, arrived) = (workload.room(), &workload.scheduling);
+    if room > PLENTY {
+        return room;
+    }
+    let record = arrived.annotations.get(APPLIED).map_or(0, Text::len);
+    let [ours, replaced] =
+        [(arrived, own), (own, arrived)].map(|(a, b)| json::size(&Setting::only_in(a, b)));
+    (room + record + ours).saturating_sub(replaced)
 }

@@ -4,19 +4,34 @@ use std::error::Error;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::Conflict;
 use super::audit::AuditDifference;
-use crate::engine::fields::APPLIED;
+use super::{Conflict, Supplied};
+use crate::engine::fields::NoRoom;
 use crate::engine::kubernetes::{DeploymentRef, SkippedAnnotation};
-use crate::engine::policy::Rule;
+use crate::engine::policy::{Condition, Rule};
+use crate::engine::text::{clipped, joined};
 
 #[derive(Clone)]
 pub enum Notice<'p> {
     NoDeployment(&'p Rule, &'p DeploymentRef),
     SkippedAnnotation(&'p Rule, Arc<SkippedAnnotation>),
     Conflict(Conflict<'p>),
-    /// The annotations have no room for the record.
-    Unrecorded,
+    Unrecorded(NoRoom),
+    /// These rules' values leave the Pod no node.
+    Stranded(Vec<&'p Rule>),
+    /// A `deny` rule would have refused the workload over a value that a later rule has displaced.
+    DenialLapsed {
+        lost: Supplied<'p>,
+        to: &'p Rule,
+    },
+    /// A rule insisted on a runtime class, and a later rule has left the workload with none.
+    ClassDropped {
+        lost: Supplied<'p>,
+        to: &'p Rule,
+    },
+    /// The rule sends a Tekton task elsewhere, by a condition that its assistant does not meet.
+    PartedFromAssistant(&'p Rule, &'p Condition),
+    HiddenFromQueue,
     Audit(AuditDifference<'p>),
     AuditFailed(Arc<dyn Error + Send + Sync>),
 }
@@ -36,9 +51,31 @@ impl Display for Notice<'_> {
             }
             Self::SkippedAnnotation(rule, skipped) => write!(f, "rule {}: {skipped}", rule.name),
             Self::Conflict(conflict) => conflict.fmt(f),
-            Self::Unrecorded => {
-                write!(f, "the annotations are too large to take {APPLIED} as well")
-            }
+            Self::Unrecorded(cause) => cause.fmt(f),
+            Self::Stranded(rules) => write!(
+                f,
+                "the Pod cannot be scheduled: no node can satisfy both it and rule {}",
+                clipped(joined(rules.iter().map(|rule| &rule.name), ", ")),
+            ),
+            Self::DenialLapsed { lost, to } => write!(
+                f,
+                "rule {} would deny this workload, but rule {}, which has no onConflict, takes over from its {}",
+                lost.rule.name, to.name, clipped(&lost.setting),
+            ),
+            Self::ClassDropped { lost, to } => write!(
+                f,
+                "the Pod runs without the {} of rule {}, because rule {} comes later and displaces it",
+                lost.setting, lost.rule.name, to.name,
+            ),
+            Self::PartedFromAssistant(Rule { name, .. }, condition) => write!(
+                f,
+                "this Pod must share a node with its Tekton affinity assistant, which rule {name} cannot match \
+                 by `{}`. It may stay Pending: match on build, run or serviceAccount instead",
+                condition.field(),
+            ),
+            Self::HiddenFromQueue => f.write_str(
+                "only this Job's Pods are placed, so its queue cannot see the placement, and may charge quota for other nodes",
+            ),
             Self::Audit(difference) => difference.fmt(f),
             Self::AuditFailed(cause) => write!(f, "audit rules were not judged: {cause}"),
         }

@@ -1,10 +1,10 @@
 //! Which rules apply to a workload.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Layer, Question};
-use crate::engine::fields::Setting;
-use crate::engine::kubernetes::{Need, Scheduling};
+use crate::engine::fields::{RULES, Record, Setting};
+use crate::engine::kubernetes::{ClassKind, Kind, Need, Scheduling, Workload, os_selected_by};
 use crate::engine::policy::{Condition, Identity, Rule, Subject};
 use crate::engine::text::Text;
 
@@ -41,15 +41,20 @@ pub struct Selection<'p> {
 impl<'p> Selection<'p> {
     pub(super) fn of(question: Question<'_, 'p>, own: &Scheduling) -> Result<Self, Need> {
         let Question { policy, workload, facts, options, .. } = question;
-        let os = workload.os_name.as_deref().or_else(|| own.os());
-        let anonymous = Subject { workload, own, os, identity: None, facts };
+        // Kubernetes is yet to add a class's selector to the Pods of a Job.
+        let class = own.runtime_class();
+        let mut needed = class.and_then(|name| facts.class(&ClassKind::Runtime.named(name)).err());
+        let os = (workload.os_name.as_deref().or_else(|| own.os()))
+            .or_else(|| os_selected_by(&facts.added_by(class)?.node_selector));
+        let anonymous = Subject { workload, own, os, identity: None, facts, presumes_owner: false };
+        let restored = rules_before_restore(workload);
         let mut selection = Self::default();
-        let mut needed = None::<Need>;
         for document in &policy.documents {
             let identity = Identity::of(document, &anonymous);
             let subject = anonymous.identified_as(identity.as_ref());
             let mut consider =
-                |rule| match (selection.consider(rule, &subject, question), &mut needed) {
+                |rule| match (selection.consider(rule, &subject, &restored, question), &mut needed)
+                {
                     (Ok(()), _) => {}
                     (Err(need), Some(first)) => first.include(need),
                     (Err(need), None) => needed = Some(need),
@@ -77,6 +82,14 @@ impl<'p> Selection<'p> {
         self.identities.iter().flatten().next()
     }
 
+    /// The last one that a rule supplies.
+    pub(super) fn runtime_class(&self) -> Option<&Text> {
+        self.applying.iter().flat_map(Layer::settings).rev().find_map(|setting| match setting {
+            Setting::RuntimeClass(name) => Some(name),
+            _ => None,
+        })
+    }
+
     pub(super) fn skipped_by(&self) -> Option<&'p Rule> {
         self.rules().find(|rule| rule.skip)
     }
@@ -85,9 +98,11 @@ impl<'p> Selection<'p> {
         &mut self,
         rule: &'p Rule,
         subject: &Subject,
+        restored: &HashSet<&str>,
         question: Question,
     ) -> Result<(), Need> {
         let is_left_out = rule.audit && !question.enforces_audit_rules;
+        let subject = &Subject { presumes_owner: restored.contains(&*rule.name), ..*subject };
         let mut miss = if is_left_out { Some(Miss::Audit) } else { out_of_scope(rule, subject)? };
         if miss.is_none() {
             let layer = Layer::of(rule, subject.facts)?;
@@ -119,13 +134,25 @@ impl<'p> Selection<'p> {
     }
 }
 
+/// The rules that placed a Pod which has no owner. A restore from backup strips owners, so these
+/// may have matched on one.
+fn rules_before_restore<'a>(workload: &'a Workload) -> HashSet<&'a str> {
+    let (arrived, is_bare) =
+        (&workload.scheduling, workload.kind == Kind::Pod && workload.owners.is_empty());
+    let names = arrived.annotations.get(RULES).filter(|_| is_bare && Record::on(arrived).is_some());
+    names.into_iter().flat_map(|names| names.split(',')).collect()
+}
+
 /// Any certain reason for a miss comes before any look-up.
 fn out_of_scope(rule: &Rule, subject: &Subject) -> Result<Option<Miss>, Need> {
     let matches = rule.matcher.holds(subject);
     if matches == Ok(false) {
         return Ok(Some(Miss::Unmatched));
     }
-    let excepted = rule.except.as_ref().map_or(Ok(false), |except| except.holds(subject));
+    let excepted = rule
+        .except
+        .as_ref()
+        .map_or(Ok(false), |except| except.holds(&Subject { presumes_owner: false, ..*subject }));
     if excepted == Ok(true) {
         return Ok(Some(Miss::Excepted));
     }

@@ -67,7 +67,7 @@ impl<'p> Layer<'p> {
             inherited.into_iter().map(|it| Supplied { rule, origin, setting: Cow::Owned(it) });
         let layer = |supplies| Self { rule, supplies, replaces: &[], notices: vec![] };
         let over = layer(std::mem::take(&mut self.supplies));
-        self.supplies = Layers::of(&[layer(under.collect()), over]).won;
+        self.supplies = Layers::of(&[layer(under.collect()), over], &Facts::default()).won;
     }
 
     pub fn settings(&self) -> impl DoubleEndedIterator<Item = &Setting> + Clone {

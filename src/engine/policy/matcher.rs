@@ -1,5 +1,6 @@
 //! `match` and `except`.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use super::{Attribute, Subject};
@@ -45,6 +46,7 @@ impl Condition {
             Self::NamespaceLabels(selector) => {
                 Ok(selector.matches(&subject.facts.namespace()?.labels))
             }
+            Self::Owner(_) if subject.presumes_owner => Ok(true),
             Self::Owner(wanted) => subject.any_owner(|kind, name, labels| {
                 let selects = |selector: &Selector| labels.is_some_and(|it| selector.matches(it));
                 wanted.kind.as_ref().is_none_or(|pattern| pattern.matches(kind))
@@ -57,11 +59,8 @@ impl Condition {
     /// What the workload has in the place where this condition looks.
     pub fn observed(&self, subject: &Subject) -> Vec<String> {
         let mut seen = Vec::new();
-        let mut note = |value: String| {
-            if !seen.contains(&value) {
-                seen.push(value);
-            }
-        };
+        let mut distinct = HashSet::new();
+        let mut note = |value: String| seen.extend(distinct.insert(value.clone()).then_some(value));
         let mut note_labels = |selector: &Selector, labels: &Labels| {
             let named = selector.0.iter().filter_map(|it| labels.get_key_value(&it.key));
             named.for_each(|(key, value)| note(format!("{key}={value}")));

@@ -1,6 +1,7 @@
 //! The policy. A loaded one holds no invalid value: `file` is what users write, `compile` checks
 //! it, and the types here are what is left.
 
+mod assistant;
 mod compile;
 mod controller;
 pub mod file;
@@ -104,6 +105,8 @@ pub struct Rule {
     pub inherit_namespace: bool,
     pub replace: Vec<&'static str>,
     pub on_conflict: OnConflict,
+    /// Whether that is written, and not only the default.
+    pub states_on_conflict: bool,
     pub audit: bool,
     pub skip: bool,
     pub patch_jobs: Option<bool>,

@@ -16,6 +16,8 @@ pub struct Subject<'a> {
     pub os: Option<&'a str>,
     pub identity: Option<&'a dyn Identified>,
     pub facts: &'a Facts,
+    /// Takes `owner` conditions as holding, for a Pod that has lost its owners.
+    pub presumes_owner: bool,
 }
 
 /// What controller definitions have made of a workload. They are conditions too, and see none.

@@ -23,7 +23,7 @@ fn as_workload<T>(object: &Value, look: impl FnOnce(&Workload) -> T) -> T {
     let kind = if object["kind"] == "Job" { Kind::Job } else { Kind::Pod };
     let (text, namespace) = (object.to_string(), object["metadata"]["namespace"].as_str());
     let view = serde_json::from_str(&text).expect("generated workloads are readable");
-    look(&Workload::new(kind, namespace.unwrap_or_default(), view).expect("and have a spec"))
+    look(&Workload::new(kind, namespace.unwrap_or_default(), view, &text).expect("and have a spec"))
 }
 
 fn decided<'p>(policy: &'p Policy, object: &Value, options: Options) -> Decision<'p> {
@@ -141,7 +141,7 @@ proptest! {
     fn applying_the_manifest_again_changes_nothing(policy in generate::policy(), manifest in generate::workload()) {
         let stored = admit(&load(&policy), &manifest);
         for update in [&manifest, &stored] {
-            let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &Update::restored(old, new)?))));
+            let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &Update::mend(old, new)?.result))));
             let mut updated = update.clone();
             restored.unwrap_or_default().apply(&mut updated).unwrap();
             prop_assert_eq!(&updated, &stored);
@@ -165,6 +165,7 @@ proptest! {
         own in generate::placement(&KEYS[..2]),
     ) {
         let (policy, pod) = (load(&generate::policy_of(rules.clone())), json!({"spec": own}));
+        prop_assume!(scheduling(&pod).pinned_to().is_none());
         let (decision, after) = (decided(&policy, &pod, Options::default()), admit(&policy, &pod));
         let about_nodes = |it: &Setting| it.constraint().is_some();
         let clash = decision.conflicts.iter().any(|conflict| about_nodes(&conflict.wanted))

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{FuturePod, Manifest};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::{Explanation, Surroundings, Title};
-use crate::engine::kubernetes::Workload;
-use crate::engine::placement::Decision;
+use crate::engine::kubernetes::{Facts, Workload, labels_from_api};
+use crate::engine::placement::{Decision, JobPlacement};
 use crate::engine::yaml::Diagnostic;
 
 impl Manifest {
@@ -26,18 +26,21 @@ impl FuturePod<'_> {
         &self,
         workload: &Workload,
         decision: &Decision,
+        facts: &Facts,
         around: Surroundings,
     ) -> Result<(Explanation, Value), Diagnostic> {
         let manifest = self.manifest;
-        let pods_only = manifest.is_job() && !decision.patches_job(workload);
-        let mut explanation =
-            Explanation::of(manifest.title(), workload, decision, pods_only, around);
+        let mut job = JobPlacement::Both;
+        if manifest.is_job() {
+            let labels = labels_from_api(manifest.metadata()?.labels);
+            job = JobPlacement::of(&decision.selection, decision.own(workload), &labels, facts);
+        }
+        let mut explanation = Explanation::of(manifest.title(), workload, decision, job, around);
         explanation.exists = self.is_stored();
         explanation.show_placement(self.placed_spec(workload, &decision.placed)?);
-        let object = if pods_only {
-            manifest.object.clone()
-        } else {
-            self.placed_object(workload, &decision.placed)?
+        let object = match job {
+            JobPlacement::Both => self.placed_object(workload, &decision.placed)?,
+            _ => manifest.object.clone(),
         };
         Ok((explanation, object))
     }

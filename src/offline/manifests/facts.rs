@@ -7,7 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{Creates, Manifest, Manifests};
 use crate::engine::kubernetes::{
-    DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts, OwnerRef, Scheduling, Workload,
+    Class, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts, OwnerRef,
+    Scheduling, Workload,
 };
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
@@ -29,6 +30,7 @@ impl Manifests {
                 assumptions.push(format!("{object} is not among the manifests, so {instead}"));
             }
         };
+        facts.classes.get_or_insert_default();
         loop {
             match placement::decide(policy, workload, facts, options) {
                 Ok(decision) => return Ok(decision),
@@ -44,6 +46,10 @@ impl Manifests {
                     let object = format!("{} {namespace}/{}", owner.kind, owner.name);
                     assume(found.is_none(), object, "the owner chain ends there");
                     facts.owners.push((owner, found.map(Arc::new)));
+                }
+                Err(Need::Class(class)) => {
+                    let found = self.class(&class)?;
+                    facts.classes.get_or_insert_default().insert(class, found);
                 }
                 Err(Need::Deployments(names)) => {
                     for name in BTreeSet::from_iter(names) {
@@ -76,6 +82,16 @@ impl Manifests {
         Ok(nodes)
     }
 
+    /// Manifests that hold any class of its kind are taken to hold them all.
+    fn class(&self, class: &ClassRef) -> Result<Class, Diagnostic> {
+        let (group, kind) = class.kind.group_and_kind();
+        Ok(match self.find((group, kind), None, &class.name) {
+            Some(found) => Class::Found(Arc::new(found.read(&found.object)?)),
+            None if self.kinds.contains(kind) => Class::Missing,
+            None => Class::Trusted,
+        })
+    }
+
     fn owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<OwnerFacts>, Diagnostic> {
         let group = if owner.is_job() { "batch" } else { "apps" };
         let found = self.find((group, &owner.kind), Some(namespace), &owner.name);
@@ -94,7 +110,7 @@ impl Manifests {
 }
 
 impl Manifest {
-    fn metadata(&self) -> Result<ObjectMeta, Diagnostic> {
+    pub(super) fn metadata(&self) -> Result<ObjectMeta, Diagnostic> {
         self.read(&self.object["metadata"])
     }
 }

@@ -6,7 +6,7 @@ mod facts;
 mod pod;
 mod shipwright;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use crate::engine::text::quoted;
 use crate::engine::yaml::{self, At, Diagnostic, Source, Span};
 
 /// Those that mean something here. In another letter case they would pass for kinds that do not.
-const KINDS: [&str; 12] = [
+const KINDS: [&str; 13] = [
     "Pod",
     "PodTemplate",
     "Job",
@@ -31,6 +31,7 @@ const KINDS: [&str; 12] = [
     "DaemonSet",
     "Namespace",
     "Node",
+    "RuntimeClass",
     "Build",
     "BuildRun",
 ];
@@ -41,6 +42,7 @@ pub struct Manifests {
     all: Vec<Manifest>,
     /// Positions in `all`. A whole cluster's Pods would be too many to search for each of them.
     by_name: HashMap<String, Vec<usize>>,
+    kinds: HashSet<String>,
 }
 
 pub struct Manifest {
@@ -52,7 +54,12 @@ pub struct Manifest {
 
 impl Manifests {
     pub fn new(namespace: &str) -> Self {
-        Self { namespace: namespace.to_owned(), all: vec![], by_name: HashMap::new() }
+        Self {
+            namespace: namespace.to_owned(),
+            all: vec![],
+            by_name: HashMap::new(),
+            kinds: HashSet::new(),
+        }
     }
 
     /// In the order given.
@@ -110,6 +117,7 @@ impl Manifests {
             .entry(text(&object, "/metadata/name").into())
             .or_default()
             .push(self.all.len());
+        self.kinds.insert(text(&object, "/kind").into());
         self.all.push(Manifest { object, namespace, source: Arc::clone(source), span });
         Ok(())
     }

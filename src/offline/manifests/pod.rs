@@ -170,8 +170,13 @@ impl<'m> FuturePod<'m> {
     }
 
     pub fn workload(&self) -> Result<Workload<'_>, Diagnostic> {
-        Workload::new(Kind::Pod, &self.manifest.namespace, self.manifest.parse(&self.json)?)
-            .ok_or_else(|| self.manifest.error("it has no `spec`"))
+        Workload::new(
+            Kind::Pod,
+            &self.manifest.namespace,
+            self.manifest.parse(&self.json)?,
+            &self.json,
+        )
+        .ok_or_else(|| self.manifest.error("it has no `spec`"))
     }
 
     /// What is known without a look-up.

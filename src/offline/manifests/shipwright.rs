@@ -193,7 +193,7 @@ fn malformed(text: &str, syntax: Syntax) -> Option<String> {
 
 /// Shipwright is stricter than Kubernetes: even the operator must be written out.
 fn toleration_fault(toleration: &Toleration) -> Option<String> {
-    let Toleration { key, operator, value, effect, seconds } = toleration;
+    let Toleration { key, operator, value, effect, seconds, .. } = toleration;
     let fault = if key.is_empty() {
         return Some("a toleration needs a key".into());
     } else if !OPERATORS.contains(&operator.as_str()) {

@@ -38,11 +38,10 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_review_is_refused_with_its_true_cause_or_gets_a_patch_that_applies(body in damaged(review())) {
+    fn a_review_is_refused_only_for_its_envelope_and_else_gets_a_patch_that_applies(body in damaged(review())) {
         let plain = serde_json::from_slice::<Value>(&body).ok();
-        let parsed = Request::<Object>::parse(&body).map(|mut request| request.take_action());
+        let parsed = str::from_utf8(&body).map_err(Malformed::from).and_then(|text| Ok(Request::<Object>::parse(text)?.take_action(text)));
         prop_assert_eq!(parsed.is_ok(), plain.as_ref().is_some_and(has_sound_envelope));
-        prop_assert_eq!(matches!(parsed, Err(Malformed::Encoding(_))), str::from_utf8(&body).is_err());
         if let (Ok(Action::Create(workload)), Some(mut review)) = (parsed, plain) {
             let policy = Policy::default();
             let placed = decide(&policy, &workload, &Facts::default(), Options::default()).unwrap().placed;

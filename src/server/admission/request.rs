@@ -65,8 +65,7 @@ pub enum Operation {
 impl<'a, T: Deserialize<'a>> Request<T> {
     /// Objects that cannot be read are left out. The request is sound, and they are the API
     /// server's to refuse.
-    pub fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
-        let text = str::from_utf8(body)?;
+    pub fn parse(text: &'a str) -> Result<Self, Malformed> {
         let Envelope { api_version, kind, request } = match serde_json::from_str(text) {
             Ok(review) => review,
             Err(error) if json::is_over_bound(&error) => return Err(Malformed::LongList(error)),
@@ -107,13 +106,14 @@ pub enum Action<'a> {
 }
 
 impl<'a> Request<Object<'a>> {
-    pub fn take_action(&mut self) -> Action<'a> {
+    /// `body` is what it was parsed from.
+    pub fn take_action(&mut self, body: &'a str) -> Action<'a> {
         let kind = match (self.is_for("", "Pod"), self.is_for("batch", "Job")) {
             (true, _) => Kind::Pod,
             (_, true) => Kind::Job,
             _ => return Action::Irrelevant,
         };
-        let workload = |object: Option<_>| Workload::new(kind, &self.namespace, object?);
+        let workload = |object: Option<_>| Workload::new(kind, &self.namespace, object?, body);
         match (self.operation, workload(self.old_object.take()), workload(self.object.take())) {
             (Operation::Create, _, Some(workload)) => Action::Create(workload),
             (Operation::Update, Some(old), Some(new)) => Action::Update { old, new },

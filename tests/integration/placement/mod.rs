@@ -4,6 +4,7 @@ mod affinity;
 mod controllers;
 mod matching;
 mod merging;
+mod never_worse_off;
 mod records;
 
 use serde_json::{Value, json};

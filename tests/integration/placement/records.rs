@@ -106,12 +106,18 @@ fn an_update_gets_back_what_was_done_at_creation_whatever_the_policy_is_now() {
 }
 
 #[test]
-fn an_update_of_an_owned_pod_or_a_mutable_template_is_left_alone() {
+fn an_owned_pod_and_a_suspended_job_can_be_applied_again_too() {
     let webhook = under(OLD);
     let owner = yaml("{apiVersion: batch/v1, kind: Job, metadata: {name: j, uid: u}}");
     let suspended = job_with("{}").with(json!({"spec": {"suspend": true}}));
     for manifest in [pod_with("{}").owned_by(&owner), suspended.clone()] {
-        assert_eq!(updated(&webhook, &webhook.admit(&manifest), &manifest), manifest);
+        let stored = webhook.admit(&manifest);
+        assert_eq!(updated(&webhook, &stored, &manifest), stored);
+    }
+    let stored = webhook.admit(&suspended);
+    for edit in ["nodeSelector: {pool: null, flavor: spot}", "tolerations: [{key: spot}]"] {
+        let edited = stored.clone().with_pod_spec(yaml(edit));
+        assert_eq!(updated(&webhook, &stored, &edited), edited);
     }
     let paused = suspended.with(json!({"status": {"startTime": "2026-01-01T00:00:00Z"}}));
     assert_eq!(updated(&webhook, &webhook.admit(&paused), &paused), webhook.admit(&paused));
@@ -126,4 +132,18 @@ fn a_bare_pod_may_gain_a_toleration_or_change_the_seconds_of_ours() {
     let after = |list| updated(&webhook, &stored, &stored.clone().with_pod_spec(tolerating(list)));
     assert_eq!(after(evict(600)).added_tolerations(), ["k:NoExecute for 600s"]);
     assert_eq!(after("{key: new}".into()).added_tolerations(), ["new", "k:NoExecute for 60s"]);
+}
+
+#[test]
+fn a_manifest_that_carries_an_older_record_can_be_applied_again() {
+    let exported =
+        under(OLD).admit(&job_with("{nodeSelector: {pool: own}, tolerations: [{key: z}]}"));
+    for rules in
+        ["- {name: new, nodeSelector: {disk: ssd}, tolerations: [{key: b}, {key: c}]}", "[]"]
+    {
+        let webhook = under(rules);
+        let stored = webhook.admit(&exported);
+        assert_ne!(stored, exported);
+        assert_eq!(updated(&webhook, &stored, &exported), stored);
+    }
 }

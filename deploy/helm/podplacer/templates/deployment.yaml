@@ -32,6 +32,10 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --watch-label-selector={{ .Values.watchLabelSelector }}
             - --log-level={{ .Values.logLevel }}
+            {{- with .Values.defaultTolerationSeconds }}
+            - --default-not-ready-toleration-seconds={{ int64 .notReady }}
+            - --default-unreachable-toleration-seconds={{ int64 .unreachable }}
+            {{- end }}
             {{- if $mountedSecret }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key

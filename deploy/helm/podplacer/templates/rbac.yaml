@@ -42,6 +42,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list, watch]
+  # Kubernetes refuses a Pod whose class does not exist, or whose selector contradicts it.
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
   {{- if $selfIssued }}
   # Keeps caBundle current.
   - apiGroups: [admissionregistration.k8s.io]

@@ -62,17 +62,21 @@ webhooks:
       - name: no-node-name
         expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
   {{- end }}
-  # Lets a placed Job or bare Pod be applied again, even after its namespace opts out.
+  # Lets a placed Job or Pod be applied again, even after its namespace opts out.
   # It fails open, so that an outage never blocks an update or a deletion.
   - name: reapply.podplacer.io
     failurePolicy: Ignore
     {{- include "podplacer.call" (list . "/mutate") | nindent 4 }}
     {{- include "podplacer.workloads" (list . "UPDATE") | nindent 4 }}
     matchConditions:
-      - name: was-placed
-        expression: "'podplacer.io/applied' in oldObject.spec.?template.orValue(oldObject).?metadata.?annotations.orValue({})"
-      - name: a-job-or-an-ownerless-pod
-        expression: "request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0"
+      - name: has-a-record
+        expression: "[oldObject, object].exists(it, 'podplacer.io/applied' in it.spec.?template.orValue(it).?metadata.?annotations.orValue({}))"
+      # Controllers update their Pods all the time, and rarely in these fields.
+      - name: not-an-ordinary-update-of-an-owned-pod
+        expression: >-
+          request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
+          ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead']
+          .exists(field, object.spec[?field] != oldObject.spec[?field])
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

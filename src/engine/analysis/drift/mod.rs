@@ -46,7 +46,7 @@ impl Drift {
         self.warnings.extend(notices.map(ToString::to_string));
         let Some(difference) = difference(&pod.scheduling, decision) else { return };
 
-        let (nodes, wanted) = (&self.nodes, &decision.placed);
+        let (nodes, wanted) = (&self.nodes, &decision.as_scheduled());
         let misfits: Vec<String> = match pod.node_name.as_ref().map(|name| nodes.get(name)) {
             Some(Some(node)) => node.misfits(wanted).map(|it| it.to_string()).collect(),
             Some(None) => vec!["the node no longer exists".into()],

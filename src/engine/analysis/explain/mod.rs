@@ -16,7 +16,7 @@ use super::Conclusion;
 use super::opt_in::OptIn;
 use crate::engine::fields::FIELD_NAMES;
 use crate::engine::kubernetes::{Node, Workload};
-use crate::engine::placement::{Decision, Exemption, Outcome};
+use crate::engine::placement::{Decision, Exemption, JobPlacement, Notice, Outcome};
 use crate::engine::policy::{Attribute, Identified, Identity};
 use crate::engine::text::{Text, joined};
 
@@ -76,20 +76,27 @@ impl Explanation {
         }
     }
 
-    /// `decision` is a traced one. `pods_only` says that the Pod's Job is left as it is.
+    /// `decision` is a traced one. `job` says what becomes of the Pod's Job, if it has one.
     pub fn of(
         title: Title,
         workload: &Workload,
         decision: &Decision,
-        pods_only: bool,
+        job: JobPlacement,
         Surroundings { opt_in, nodes, assumptions: mut warnings }: Surroundings,
     ) -> Self {
         let (reason, goes_to_scheduler) = match &decision.outcome {
-            Outcome::Skipped(why) => (Some(why.to_string()), matches!(why, Exemption::Rule(_))),
+            Outcome::Skipped(why) => {
+                (Some(why.to_string()), matches!(why, Exemption::Rule(_) | Exemption::Charged))
+            }
             Outcome::Denied(why) => (Some(why.to_string()), false),
-            Outcome::Patched if pods_only => (Some(Exemption::PodsOnly.to_string()), true),
+            Outcome::Patched if job != JobPlacement::Both => {
+                (Some(Exemption::PodsOnly.to_string()), true)
+            }
             Outcome::Patched | Outcome::Unchanged => (None, true),
         };
+        if job == JobPlacement::HiddenFromQueue {
+            warnings.push(Notice::HiddenFromQueue.to_string());
+        }
         warnings.extend(decision.warnings().chain(opt_in.warning(&title.namespace)));
         Self {
             opted_in: opt_in.known(),
@@ -97,7 +104,9 @@ impl Explanation {
             identities: identities(decision),
             rules: decision.selection.verdicts.iter().map(RuleReport::from).collect(),
             values: values::of(workload, decision),
-            nodes: nodes.filter(|_| goes_to_scheduler).map(|it| Nodes::sift(it, &decision.placed)),
+            nodes: nodes
+                .filter(|_| goes_to_scheduler)
+                .map(|it| Nodes::sift(it, &decision.as_scheduled())),
             warnings,
             ..Self::bare(title, (&decision.outcome).into(), reason)
         }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::engine::fields::{Effect, Setting};
+use crate::engine::fields::{Effect, Precision, Setting};
 use crate::engine::kubernetes::Workload;
 use crate::engine::placement::{Decision, Origin, Supplied};
 use crate::engine::text::{Text, joined};
@@ -100,12 +100,17 @@ fn beside_their_rivals(
     losers: impl Iterator<Item = ValueReport>,
 ) -> Vec<ValueReport> {
     let mut rows: Vec<_> = winners.into_iter().enumerate().collect();
-    let mut by_slot: HashMap<_, _> =
-        rows.iter().filter_map(|(place, it)| Some((it.setting.slot()?, *place))).collect();
+    let mut by_slot: HashMap<_, _> = rows
+        .iter()
+        .filter_map(|(place, it)| Some((it.setting.slot(Precision::Loose)?, *place)))
+        .collect();
     let mut by_field: HashMap<_, _> = rows.iter().map(|(place, it)| (it.field, *place)).collect();
     for loser in losers {
         let after_field = *by_field.entry(loser.field).or_insert(rows.len());
-        let place = loser.setting.slot().map(|slot| *by_slot.entry(slot).or_insert(after_field));
+        let place = loser
+            .setting
+            .slot(Precision::Loose)
+            .map(|slot| *by_slot.entry(slot).or_insert(after_field));
         rows.push((place.unwrap_or(after_field), loser));
     }
     rows.sort_by_key(|(place, _)| *place);

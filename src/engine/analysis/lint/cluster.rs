@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Linter, Reach, differ_in_os};
-use crate::engine::kubernetes::{DeploymentRef, Node, Scheduling};
+use crate::engine::kubernetes::{DeploymentRef, Facts, Node, Scheduling};
 use crate::engine::placement::Layers;
 use crate::engine::policy::Rule;
 use crate::engine::text::{joined, quoted};
@@ -63,6 +63,7 @@ impl Linter<'_> {
         rules.sort_by_key(|(position, _)| *position);
         let layers = rules.into_iter().map(|(_, rule)| self.layer(rule));
         let layers: Vec<_> = layers.filter(|layer| !differ_in_os(&own, layer)).collect();
-        Layers::of(&layers).alone()
+        let facts = &Facts::default();
+        Layers::of(&layers, facts).alone(facts)
     }
 }

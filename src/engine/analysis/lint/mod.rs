@@ -95,7 +95,7 @@ impl Linter<'_> {
             })
             .collect();
         let possible = |terms: &[_], selector: &Labels| {
-            !NodeSet::new(selector.clone(), Some(&Required { terms: terms.to_vec() })).is_empty()
+            !NodeSet::new(selector.clone(), Some(&Required::from(terms.to_vec()))).is_empty()
         };
         let help = rule.settings.iter().find_map(|setting| {
             let terms = match setting {

@@ -6,6 +6,7 @@ use std::ptr;
 use super::coverage::covers;
 use super::{Linter, Reach, differ_in_os, os_of};
 use crate::engine::fields::Setting;
+use crate::engine::kubernetes::Facts;
 use crate::engine::placement::{Layer, Layers};
 use crate::engine::policy::{Attribute, Rule};
 use crate::engine::text::{joined, quoted};
@@ -33,7 +34,7 @@ impl Linter<'_> {
             None => !inherits(later),
         });
         let layers: Vec<_> = [rule].into_iter().chain(later).map(Layer::written).collect();
-        let Layers { won, lost } = Layers::of(&layers);
+        let Layers { won, lost } = Layers::of(&layers, &Facts::default());
         if won.iter().any(|supplied| ptr::eq(supplied.rule, rule)) {
             return None;
         }
@@ -101,7 +102,7 @@ fn is_shard_of(rule: &Rule, controller: &Rule) -> bool {
 /// The values that select nodes and that layering drops unasked, each with the one that it is
 /// dropped for.
 fn clashes(earlier: &Layer, later: &Layer) -> Vec<(Setting, Setting)> {
-    let Layers { lost, .. } = Layers::of(&[earlier, later]);
+    let Layers { lost, .. } = Layers::of(&[earlier, later], &Facts::default());
     let unasked = lost.iter().filter(|(lost, _)| !later.replaces.contains(&lost.setting.field()));
     let clashes = unasked.filter_map(|(lost, _)| {
         let nodes = lost.setting.constraint()?.nodes();

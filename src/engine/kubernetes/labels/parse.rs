@@ -53,7 +53,7 @@ fn requirement(clause: &str) -> Result<Requirement, SelectorError> {
     if let Some(value) = values.iter().find(|value| !Syntax::LabelValue.allows(value)) {
         return Err(SelectorError::Value(value.clone()));
     }
-    Ok(Requirement { key: key.into(), operator, values: values.into() })
+    Ok(Requirement::new(key.into(), operator, values))
 }
 
 fn split(clause: &str) -> Option<(&str, Operator, Vec<Text>)> {

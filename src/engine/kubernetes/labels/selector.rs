@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Labels;
+use crate::engine::json::Unknown;
 use crate::engine::text::{Text, joined};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Operator {
     In,
     NotIn,
@@ -16,6 +17,9 @@ pub enum Operator {
     DoesNotExist,
     Gt,
     Lt,
+    /// From a later Kubernetes. We cannot judge it, so it rules nothing out.
+    #[serde(untagged)]
+    Other(Arc<str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
@@ -26,11 +30,17 @@ pub struct Requirement {
     #[serde(default, skip_serializing_if = "<[Text]>::is_empty")]
     #[serde(deserialize_with = "crate::engine::json::null_as_default")]
     pub values: Arc<[Text]>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Requirement {
+    pub fn new(key: Text, operator: Operator, values: impl Into<Arc<[Text]>>) -> Self {
+        Self { key, operator, values: values.into(), unknown: Unknown::default() }
+    }
+
     pub fn equals(key: Text, value: Text) -> Self {
-        Self { key, operator: Operator::In, values: [value].into() }
+        Self::new(key, Operator::In, [value])
     }
 
     /// The value that the label must have, if it leaves no choice.
@@ -55,6 +65,7 @@ impl Requirement {
             Operator::DoesNotExist => value.is_none(),
             Operator::Gt => ordering().is_some_and(std::cmp::Ordering::is_gt),
             Operator::Lt => ordering().is_some_and(std::cmp::Ordering::is_lt),
+            Operator::Other(_) => true,
         }
     }
 
@@ -66,7 +77,7 @@ impl Requirement {
 impl Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (key, values) = (&self.key, joined(&*self.values, ","));
-        match (self.operator, self.values.len()) {
+        match (&self.operator, self.values.len()) {
             (Operator::In, 1) => write!(f, "{key}={values}"),
             (Operator::NotIn, 1) => write!(f, "{key}!={values}"),
             (Operator::In, _) => write!(f, "{key} in ({values})"),
@@ -75,6 +86,7 @@ impl Display for Requirement {
             (Operator::DoesNotExist, _) => write!(f, "!{key}"),
             (Operator::Gt, _) => write!(f, "{key}>{values}"),
             (Operator::Lt, _) => write!(f, "{key}<{values}"),
+            (Operator::Other(operator), _) => write!(f, "{key} {operator} ({values})"),
         }
     }
 }

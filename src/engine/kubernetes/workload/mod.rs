@@ -5,9 +5,11 @@ mod parents;
 
 use std::fmt::{self, Display};
 
+use object::SecurityContext;
 pub use object::{Container, Object, OwnerRef};
 pub(super) use parents::{Occupancy, Parent, Parents};
 
+use super::storage;
 use crate::engine::json::read_raw;
 use crate::engine::kubernetes::{Labels, Scheduling};
 use crate::engine::text::Text;
@@ -26,7 +28,8 @@ pub struct Workload<'a> {
     pub owners: Vec<OwnerRef>,
     /// A Job's own labels, which do not reach its Pods.
     pub job_labels: Labels,
-    /// A suspended Job that never started may have its placement edited.
+    /// A suspended Job with no Pod may have its placement edited. Before Kubernetes 1.36 it must
+    /// also never have started, which is the API server's to judge.
     pub template_is_mutable: bool,
 
     pub labels: Labels,
@@ -34,14 +37,17 @@ pub struct Workload<'a> {
     pub containers: Vec<Container<'a>>,
     pub service_account: Text,
     pub node_name: Option<Text>,
+    /// By `spec.os`, or by being a `HostProcess` Pod.
     pub os_name: Option<Text>,
     pub scheduling: Scheduling,
     pub(super) parents: Parents,
+    /// What it was read from, perhaps with a little around it.
+    json: &'a str,
 }
 
 impl<'a> Workload<'a> {
     /// `None` if there is no Pod spec to place.
-    pub fn new(kind: Kind, namespace: &str, object: Object<'a>) -> Option<Self> {
+    pub fn new(kind: Kind, namespace: &str, object: Object<'a>, json: &'a str) -> Option<Self> {
         let has_metadata = object.metadata.is_some();
         let mut metadata = object.metadata.unwrap_or_default();
         let name = non_empty(metadata.name.take())
@@ -49,8 +55,8 @@ impl<'a> Workload<'a> {
             .unwrap_or_default();
         let owners = metadata.owner_references.take().unwrap_or_default();
         let spec = object.spec?;
-        let never_started = object.status.is_none_or(|status| status.start_time.is_none());
-        let template_is_mutable = spec.suspend == Some(true) && never_started;
+        let has_no_pod = object.status.and_then(|status| status.active).unwrap_or(0) == 0;
+        let template_is_mutable = spec.suspend == Some(true) && has_no_pod;
         let gets_name_labels = kind == Kind::Job && spec.manual_selector != Some(true);
 
         let (job_labels, pod, spec) = match kind {
@@ -72,6 +78,9 @@ impl<'a> Workload<'a> {
         let annotations = pod.annotations.into_iter().flatten();
         let mut containers = spec.containers;
         containers.extend(spec.init_containers);
+        let contexts =
+            containers.iter().map(|it| &it.security_context).chain([&spec.security_context]);
+        let is_host_process = contexts.flatten().any(SecurityContext::is_host_process);
         let node_affinity = spec.affinity.unwrap_or_default().node.unwrap_or_default();
 
         Some(Self {
@@ -87,7 +96,8 @@ impl<'a> Workload<'a> {
                 .or(non_empty(spec.service_account))
                 .unwrap_or(Text::new_static("default")),
             node_name: non_empty(spec.node_name),
-            os_name: non_empty(spec.os.and_then(|os| os.name)),
+            os_name: non_empty(spec.os.and_then(|os| os.name))
+                .or(is_host_process.then_some(Text::new_static("windows"))),
             scheduling: Scheduling {
                 node_selector: spec.node_selector.unwrap_or_default(),
                 tolerations: spec.tolerations,
@@ -99,7 +109,13 @@ impl<'a> Workload<'a> {
                 annotations: annotations.map(|(key, raw)| (key, read_raw(Some(raw)))).collect(),
             },
             parents,
+            json,
         })
+    }
+
+    /// The bytes that it can grow by and still be stored.
+    pub fn room(&self) -> usize {
+        storage::room(self.json)
     }
 }
 

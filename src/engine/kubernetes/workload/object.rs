@@ -57,6 +57,7 @@ pub(super) struct Spec<'a> {
     pub service_account: Option<Text>,
     pub node_name: Option<Text>,
     pub os: Option<Os>,
+    pub security_context: Option<SecurityContext>,
     pub node_selector: Option<Labels>,
     #[serde(default, deserialize_with = "bounded")]
     pub tolerations: Vec<Toleration>,
@@ -67,14 +68,31 @@ pub(super) struct Spec<'a> {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct JobStatus {
-    pub start_time: Option<IgnoredAny>,
+    pub active: Option<u64>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct Os {
     pub name: Option<Text>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct SecurityContext {
+    windows_options: Option<WindowsOptions>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WindowsOptions {
+    host_process: Option<bool>,
+}
+
+impl SecurityContext {
+    pub fn is_host_process(&self) -> bool {
+        self.windows_options.as_ref().is_some_and(|it| it.host_process == Some(true))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -138,6 +156,8 @@ pub struct Container<'a> {
     env: Option<&'a RawValue>,
     #[serde(borrow)]
     resources: Option<&'a RawValue>,
+    #[serde(rename = "securityContext")]
+    pub(super) security_context: Option<SecurityContext>,
 }
 
 impl Container<'_> {

@@ -31,8 +31,8 @@ impl Compiler<'_> {
                 let message = format!("the affinity is over the limit of {MAX_TERMS} terms");
                 self.error(term.span, message, "list several values in one `In` requirement");
             } else if !terms.is_empty() {
-                let terms = terms.iter().map(|term| self.term(term)).collect();
-                settings.push(Setting::Required(Required { terms }.into()));
+                let terms: Vec<_> = terms.iter().map(|term| self.term(term)).collect();
+                settings.push(Setting::Required(Arc::new(Required::from(terms))));
             }
         }
         for file::Preference { weight, preference } in list(&written.preferred) {
@@ -40,7 +40,11 @@ impl Compiler<'_> {
                 let message = format!("weight {} is out of range", weight.value);
                 self.error(weight.span, message, "use a weight from 1 to 100");
             }
-            let preference = Preference { weight: weight.value, preference: self.term(preference) };
+            let preference = Preference {
+                weight: weight.value,
+                preference: self.term(preference),
+                ..Preference::default()
+            };
             settings.push(Setting::Preferred(preference.into()));
         }
         settings
@@ -84,13 +88,13 @@ impl Compiler<'_> {
             list(&written.values).iter().map(|it| self.name(it, syntax)).collect();
         let names = &REQUIREMENT_OPERATORS[..operators.len()];
         let Some(operator) = self.choice(&written.operator, names, operators) else {
-            return Requirement { key, operator: In, values };
+            return Requirement::new(key, In, values);
         };
         let (suits, wanted) = match operator {
             In | NotIn if about == About::NodeField => (values.len() == 1, "one node name"),
             In | NotIn => (!values.is_empty(), "at least one value"),
             Exists | DoesNotExist => (values.is_empty(), "no values"),
-            Gt | Lt => {
+            Gt | Lt | Operator::Other(_) => {
                 (matches!(&values[..], [it] if it.parse::<i64>().is_ok()), "one whole number")
             }
         };
@@ -98,6 +102,6 @@ impl Compiler<'_> {
             let message = format!("`{operator:?}` takes {wanted}");
             self.error(written.operator.span, message, "change `values`, or the operator");
         }
-        Requirement { key, operator, values }
+        Requirement::new(key, operator, values)
     }
 }

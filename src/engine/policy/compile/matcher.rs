@@ -124,6 +124,15 @@ impl Compiler<'_> {
                 let help = "a glob knows only `*` and `?`; list the names instead";
                 self.error(span, format!("{} can match no name", quoted(&text)), help);
             }
+            if let Some(name) = text.strip_prefix('!') {
+                let message =
+                    format!("{} excludes nothing: `!` has no meaning in a pattern", quoted(&text));
+                self.warn(
+                    span,
+                    message,
+                    format!("to leave out {}, name it under `except`", quoted(name)),
+                );
+            }
             if lower_case {
                 text.make_ascii_lowercase();
             }

@@ -134,13 +134,13 @@ impl<'a> Compiler<'a> {
     }
 
     /// The value whose name `word` is, in any letter case.
-    fn choice<T: Copy>(&mut self, word: &Word, names: &[&str], values: &[T]) -> Option<T> {
+    fn choice<T: Clone>(&mut self, word: &Word, names: &[&str], values: &[T]) -> Option<T> {
         let position = names.iter().position(|name| name.eq_ignore_ascii_case(word));
         if position.is_none() {
             let message = format!("unknown value {}", quoted(word));
             self.error(word.span, message, suggestion(word, names.iter().copied()));
         }
-        position.map(|position| values[position])
+        position.map(|position| values[position].clone())
     }
 
     fn labels(&mut self, entries: Option<&Entries>) -> Vec<(Text, Text)> {

@@ -38,6 +38,7 @@ impl Compiler<'_> {
             on_conflict: given(written.on_conflict.as_ref())
                 .and_then(|word| self.choice(word, &ON_CONFLICT, &[Keep, Override, Deny]))
                 .unwrap_or(Keep),
+            states_on_conflict: given(written.on_conflict.as_ref()).is_some(),
             audit: given(written.mode.as_ref())
                 .and_then(|word| self.choice(word, &MODES, &[false, true]))
                 .unwrap_or(false),

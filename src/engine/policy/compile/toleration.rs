@@ -18,6 +18,7 @@ impl Compiler<'_> {
             value: spelt(written.value.value.as_ref(), &[]),
             effect: spelt(written.effect.as_ref(), &EFFECTS),
             seconds: written.seconds.as_ref().map(|seconds| seconds.value),
+            ..Toleration::default()
         };
         let span_of = |part| {
             let span = match part {

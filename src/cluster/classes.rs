@@ -1,0 +1,53 @@
+//! Runtime and priority classes. Most clusters' Pods have none in play, so a kind is watched only
+//! from the first time that one of its classes has been read.
+
+use std::sync::{Arc, OnceLock};
+
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::runtime::watcher::Config;
+use kube::{Api, Client};
+use prometheus_client::metrics::gauge::Gauge;
+
+use super::mirror::{Cached, Mirror};
+use super::watch::Subscription;
+use crate::engine::kubernetes::{ClassFacts, ClassKind};
+use crate::runtime::metrics::Metrics;
+
+/// The classes of one kind.
+pub struct Classes {
+    pub api: Api<DynamicObject>,
+    /// As RBAC and the metrics spell it.
+    pub resource: String,
+    mirror: OnceLock<Mirror<ClassFacts>>,
+}
+
+impl Classes {
+    pub fn new(client: &Client, kind: ClassKind) -> Self {
+        let (group, kind) = kind.group_and_kind();
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind));
+        let api = Api::all_with(client.clone(), &resource);
+        Self { api, resource: kind.to_lowercase(), mirror: OnceLock::new() }
+    }
+
+    /// One that the mirror lacks may be newer than the mirror.
+    pub fn cached(&self, name: &str) -> Option<Arc<ClassFacts>> {
+        match self.mirror.get()?.get(name) {
+            Cached::Present(facts) => Some(facts),
+            Cached::Absent | Cached::Unknown => None,
+        }
+    }
+
+    pub fn watch(&self, metrics: &Arc<Metrics>) {
+        self.mirror.get_or_init(|| {
+            let name = format!("{}es", self.resource);
+            let subscription =
+                Subscription { name, api: self.api.clone(), config: Config::default() };
+            Mirror::start(subscription, metrics, facts_of, Gauge::default())
+        });
+    }
+}
+
+/// The API server has validated it, so it has the shape that we read.
+pub fn facts_of(class: DynamicObject) -> Arc<ClassFacts> {
+    Arc::new(serde_json::from_value(class.data).unwrap_or_default())
+}

@@ -1,0 +1,90 @@
+//! A Pod's tolerations while the rules' are merged in. The first one that matches a `NoExecute`
+//! taint decides eviction, so it matters where each goes.
+
+use std::collections::BTreeSet;
+use std::ops::Bound::{Included, Unbounded};
+
+use crate::engine::fields::edit::{Edit, append_in_place};
+use crate::engine::kubernetes::Toleration;
+use crate::engine::text::Text;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spot {
+    Front,
+    /// The workload's own, as it was.
+    Own,
+    InPlaceOfOwn,
+    /// At the end, unless the Pod came with it somewhere else.
+    Appended,
+    /// At the end, to stay behind one of the workload's.
+    Back,
+}
+
+#[derive(Default)]
+pub struct List {
+    entries: Vec<(Toleration, Spot)>,
+    /// A key, a value and a position. It finds the few entries that bear on one taint.
+    index: BTreeSet<(Text, Text, usize)>,
+}
+
+impl List {
+    pub fn push(&mut self, toleration: &Toleration, spot: Spot) {
+        self.file(toleration, self.entries.len());
+        self.entries.push((toleration.clone(), spot));
+    }
+
+    /// Returns what was there.
+    pub fn replace(&mut self, position: usize, toleration: &Toleration) -> Toleration {
+        self.file(toleration, position);
+        std::mem::replace(&mut self.entries[position], (toleration.clone(), Spot::InPlaceOfOwn)).0
+    }
+
+    fn file(&mut self, toleration: &Toleration, position: usize) {
+        self.index.insert((toleration.key.clone(), toleration.value.clone(), position));
+    }
+
+    /// Every entry that tolerates all the taints that `wanted` does, and a few others.
+    pub fn as_wide_as(
+        &self,
+        wanted: &Toleration,
+    ) -> impl Iterator<Item = (usize, &Toleration, Spot)> {
+        let any = Text::default();
+        let wider = [(&wanted.key, &wanted.value), (&wanted.key, &any), (&any, &any)];
+        let ranges = wider.map(|(key, value)| {
+            self.index
+                .range((key.clone(), value.clone(), 0)..(key.clone(), value.clone(), usize::MAX))
+        });
+        ranges.into_iter().flatten().map(|(.., position)| self.at(*position))
+    }
+
+    /// The entries that share a `NoExecute` taint with `wanted`. Some come more than once.
+    pub fn evicting_with(
+        &self,
+        wanted: &Toleration,
+    ) -> impl Iterator<Item = (usize, &Toleration, Spot)> {
+        let narrower =
+            self.index.range((Included((wanted.key.clone(), Text::default(), 0)), Unbounded));
+        let narrower = narrower.take_while(|(key, ..)| {
+            wanted.covers_eviction()
+                && wanted.any_value()
+                && (wanted.key.is_empty() || *key == wanted.key)
+        });
+        let all = self.as_wide_as(wanted).chain(narrower.map(|(.., position)| self.at(*position)));
+        all.filter(|(_, it, _)| it.shares_eviction_with(wanted))
+    }
+
+    fn at(&self, position: usize) -> (usize, &Toleration, Spot) {
+        (position, &self.entries[position].0, self.entries[position].1)
+    }
+
+    /// `earlier` are the edits that the Pod `arrived` with.
+    pub fn finish(self, earlier: &[Edit<Toleration>], arrived: &[Toleration]) -> Vec<Toleration> {
+        let of = |spots: &'static [Spot]| {
+            self.entries.iter().filter(|(_, spot)| spots.contains(spot)).map(|(it, _)| it.clone())
+        };
+        let mut all = of(&[Spot::Front]).chain(of(&[Spot::Own, Spot::InPlaceOfOwn])).collect();
+        append_in_place(&mut all, of(&[Spot::Appended]).collect(), earlier, arrived);
+        all.extend(of(&[Spot::Back]));
+        all
+    }
+}

@@ -1,0 +1,224 @@
+//! `tolerations`. One is added unless one that is there covers it.
+
+mod list;
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use super::edit::{Edit, undo_list};
+use super::record::RemovedEntry;
+use super::{
+    Constraint, Effect, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting,
+    Update,
+};
+use crate::engine::kubernetes::{PatchWriter, Scheduling, Toleration};
+use crate::engine::text::Text;
+use list::{List, Spot};
+
+pub struct Tolerations;
+
+impl Field for Tolerations {
+    type Value = Toleration;
+    /// A key, an effect and, to be exact, a value.
+    type Slot = (Text, Text, Option<Text>);
+
+    const NAME: &'static str = "tolerations";
+
+    fn values(pod: &Scheduling) -> impl Iterator<Item = Toleration> {
+        pod.tolerations.iter().cloned()
+    }
+
+    fn describe(toleration: &Toleration, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "toleration {toleration}")
+    }
+
+    fn slot(
+        Toleration { key, effect, value, .. }: &Toleration,
+        precision: Precision,
+    ) -> Option<Self::Slot> {
+        Some((key.clone(), effect.clone(), (precision == Precision::Exact).then(|| value.clone())))
+    }
+
+    fn constraint(_: &Toleration) -> Option<Constraint<'_>> {
+        None
+    }
+
+    fn merge(merge: &mut Merge, offers: &[Offer<Toleration>]) {
+        if offers.is_empty()
+            && merge.unwanted_tolerations.is_empty()
+            && merge.class_of_ours().is_none()
+        {
+            return;
+        }
+        let mut list = List::default();
+        for (at, own) in merge.input.own.tolerations.iter().enumerate() {
+            if merge.unwanted_tolerations.contains(own) {
+                merge.record.removed.tolerations.push(RemovedEntry { at, was: own.clone() });
+            } else {
+                list.push(own, Spot::Own);
+            }
+        }
+        for offer in offers {
+            merge_one(merge, &mut list, offer);
+        }
+        record_class(merge, &mut list);
+        merge.result.tolerations =
+            list.finish(&merge.input.earlier.tolerations, &merge.input.arrived.tolerations);
+    }
+
+    fn undo(record: &Record, pod: &mut Scheduling) {
+        undo_list(&record.tolerations, &mut pod.tolerations);
+        if record.removed.tolerations.is_empty() {
+            return;
+        }
+        let kept = std::mem::take(&mut pod.tolerations);
+        let (present, mut kept): (HashSet<_>, _) = (kept.iter().collect(), kept.iter().cloned());
+        for RemovedEntry { at, was } in
+            record.removed.tolerations.iter().filter(|it| !present.contains(&it.was))
+        {
+            let before = at.saturating_sub(pod.tolerations.len());
+            pod.tolerations.extend(kept.by_ref().take(before).chain([was.clone()]));
+        }
+        pod.tolerations.extend(kept);
+    }
+
+    fn restore(update: &mut Update) {
+        let stored = &update.stored.tolerations;
+        if update.is_unedited(|pod| &pod.tolerations) {
+            update.result.tolerations.clone_from(stored);
+        } else if !update.is_editable {
+            restore_among_edits(&update.record.tolerations, stored, &mut update.result.tolerations);
+        }
+    }
+
+    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
+        patch.list(&["spec", Self::NAME], &from.tolerations, &to.tolerations);
+    }
+}
+
+/// Where an offer must go to decide eviction.
+enum Destination {
+    InPlaceOf(usize),
+    At(Spot),
+}
+
+fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
+    let (wanted, defaults) = (offer.value, merge.input.facts.default_tolerations);
+    // Kubernetes' own are no choice of the workload's, so they give way without a conflict.
+    let default = (list.evicting_with(wanted))
+        .filter(|(_, it, spot)| {
+            *spot == Spot::Own && it.is_default(defaults) && it.seconds != wanted.seconds
+        })
+        .filter(|(_, it, _)| wanted.tolerates(&it.key, "", &it.effect))
+        .map(|(position, ..)| position)
+        .min();
+    let decider = (list.evicting_with(wanted))
+        .filter(|(_, it, spot)| {
+            !matches!(spot, Spot::Appended | Spot::Back) && !it.is_default(defaults)
+        })
+        .filter(|(_, it, _)| it.seconds != wanted.seconds || it.spans(wanted))
+        .min_by_key(|(position, _, spot)| (*spot != Spot::Front, *position));
+
+    let destination = match decider {
+        Some((position, own, Spot::Own)) if own.seconds != wanted.seconds => {
+            let Some(destination) = contest(merge, offer, position, own) else { return };
+            match (destination, default) {
+                (Destination::At(Spot::Back), Some(default)) if default > position => {
+                    Destination::InPlaceOf(default)
+                }
+                (destination, _) => destination,
+            }
+        }
+        // One that does the job is ahead of the default already.
+        Some((position, ..)) if default.is_some_and(|default| position < default) => {
+            Destination::At(Spot::Appended)
+        }
+        _ => default.map_or(Destination::At(Spot::Appended), Destination::InPlaceOf),
+    };
+    let is_last = matches!(destination, Destination::At(Spot::Appended | Spot::Back));
+    if is_last && list.as_wide_as(wanted).any(|(_, it, _)| it.covers(wanted)) {
+        if !list.as_wide_as(wanted).any(|(_, it, _)| it == wanted) {
+            merge.needs_not(offer);
+        }
+    } else if merge.finds_room(offer) {
+        let was = match destination {
+            Destination::InPlaceOf(position) => Some(list.replace(position, wanted)),
+            Destination::At(spot) => {
+                list.push(wanted, spot);
+                None
+            }
+        };
+        merge.record.tolerations.push(Edit { set: wanted.clone(), was });
+    }
+}
+
+/// Settles a conflict with `own`, which matches one of the offer's taints first, with other seconds.
+fn contest(
+    merge: &mut Merge,
+    offer: &Offer<Toleration>,
+    position: usize,
+    own: &Toleration,
+) -> Option<Destination> {
+    let wanted = offer.value;
+    let (same_place, first) =
+        (Obstacle::Value(Setting::Toleration(own.clone())), Obstacle::Eviction(own.clone()));
+    let (obstacle, destination) = match offer.on_conflict {
+        // In the place of a wider one, the Pod would lose the rest of what that tolerates.
+        OnConflict::Override
+            if (&own.key, &own.value) == (&wanted.key, &wanted.value) && wanted.spans(own) =>
+        {
+            (same_place, Some(Destination::InPlaceOf(position)))
+        }
+        OnConflict::Override => (first, Some(Destination::At(Spot::Front))),
+        // Behind it, the offer still lets the Pod onto the nodes with its other taints.
+        OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Spot::Back))),
+        OnConflict::Keep | OnConflict::Deny => (same_place, None),
+    };
+    merge.overcomes(offer, obstacle);
+    if destination.is_some() {
+        merge.effects[offer.position] = Effect::Holds;
+    }
+    destination
+}
+
+/// Kubernetes adds the tolerations of a class that a rule has set. They are recorded as ours, so
+/// that they go when the class does.
+fn record_class(merge: &mut Merge, list: &mut List) {
+    let Some((class, is_added)) = merge.class_of_ours() else { return };
+    let arrived: HashSet<_> = merge.input.arrived.tolerations.iter().collect();
+    for added in &class.tolerations {
+        let present = list.as_wide_as(added).find(|(_, it, _)| *it == added).map(|(.., spot)| spot);
+        match present {
+            Some(Spot::Own) => merge.record.tolerations.push(Edit::new(added, Some(added))),
+            Some(_) => {}
+            None => {
+                merge.record.tolerations.push(Edit::new(added, None));
+                if is_added && arrived.contains(added) {
+                    list.push(added, Spot::Appended);
+                }
+            }
+        }
+    }
+}
+
+/// A Pod may gain tolerations and change their seconds, as long as it loses none.
+fn restore_among_edits(
+    edits: &[Edit<Toleration>],
+    stored: &[Toleration],
+    updated: &mut Vec<Toleration>,
+) {
+    let (stored, came): (HashSet<_>, _) = (stored.iter().collect(), updated.clone());
+    let mut places: HashMap<_, _> =
+        came.iter().enumerate().map(|(at, it)| (it, at)).rev().collect();
+    let mut taints: HashSet<_> = came.iter().map(Toleration::taints).collect();
+    for Edit { set, was } in edits {
+        if !stored.contains(set) || places.contains_key(set) {
+            continue;
+        }
+        match was.as_ref().map(|was| places.remove(was)) {
+            Some(Some(place)) => updated[place] = set.clone(),
+            None if taints.insert(set.taints()) => updated.push(set.clone()),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Results that are what the policy says, and yet unlikely to be what anyone wants.
+
+use std::collections::HashSet;
+use std::ptr;
+
+use super::{Conflict, Decision, Notice, Supplied};
+use crate::engine::fields::{Effect, Merge, MergeInput, Obstacle, Offer, OnConflict, Setting};
+
+const ASSISTANT_ANNOTATION: &str = "pipeline.tekton.dev/affinity-assistant";
+
+pub(super) fn about<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
+    let mut notices = lapsed_demands(decision, input);
+    notices.extend(stranded(decision, input));
+    notices.extend(parted_from_assistant(decision));
+    notices
+}
+
+/// What a rule insisted on, and a later rule took away without a word about conflicts.
+fn lapsed_demands<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
+    let lost = decision.layers.lost.iter().filter(|(lost, to)| {
+        lost.rule.on_conflict != OnConflict::Keep
+            && !to.states_on_conflict
+            && !ptr::eq(lost.rule, *to)
+    });
+    let mut notices = Vec::new();
+    let mut denying = Vec::new();
+    for (lost, to) in lost {
+        if matches!(*lost.setting, Setting::RuntimeClass(_))
+            && decision.placed.runtime_class().is_none()
+        {
+            notices.push(Notice::ClassDropped { lost: lost.clone(), to });
+        } else if lost.rule.on_conflict == OnConflict::Deny {
+            denying.push((lost, *to));
+        }
+    }
+    if !denying.is_empty() {
+        let offers = denying.iter().enumerate().map(|(position, (lost, _))| Offer {
+            position,
+            value: &*lost.setting,
+            on_conflict: OnConflict::Deny,
+        });
+        let Merge { obstacles, .. } = Merge::of(input, &offers.collect::<Vec<_>>());
+        let refusals = obstacles.iter().filter(|(_, it)| it.refuses(OnConflict::Deny));
+        notices.extend(refusals.map(|(position, _)| {
+            let (lost, to) = denying[*position];
+            Notice::DenialLapsed { lost: lost.clone(), to }
+        }));
+    }
+    notices
+}
+
+/// The last resort, for what no conflict has told of: `Gt`, `Lt`, node names and `spec.os`.
+fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>> {
+    let is_told = |Conflict { rule, obstacle, .. }: &Conflict| {
+        matches!(obstacle, Obstacle::RulesOut(_)) && obstacle.gives_way(rule.on_conflict)
+    };
+    let is_stranded = decision.placed.required.is_some()
+        && !decision.conflicts.iter().any(is_told)
+        && !decision.as_scheduled().admits_some_node(input.declared_os)
+        && input.own.admits_some_node(input.declared_os);
+    is_stranded.then(|| {
+        let mut rules: Vec<_> = selecting(decision).map(|supplied| supplied.rule).collect();
+        rules.dedup_by(|a, b| ptr::eq(*a, *b));
+        Notice::Stranded(rules)
+    })
+}
+
+/// A Tekton task must run on the node of its affinity assistant, which is placed on its own.
+fn parted_from_assistant<'p>(decision: &Decision<'p>) -> Option<Notice<'p>> {
+    decision.placed.annotations.get(ASSISTANT_ANNOTATION)?;
+    let lost = decision.layers.lost.iter().filter(|(it, _)| it.rule.misses_assistant().is_none());
+    let assistants: HashSet<_> = lost.map(|(it, _)| &*it.setting).collect();
+    let mut elsewhere = selecting(decision).filter(|it| !assistants.contains(&*it.setting));
+    elsewhere.find_map(|it| Some(Notice::PartedFromAssistant(it.rule, it.rule.misses_assistant()?)))
+}
+
+/// The rules' values in the result that select nodes.
+fn selecting<'a, 'p>(decision: &'a Decision<'p>) -> impl Iterator<Item = &'a Supplied<'p>> {
+    let holding = decision.merged().filter(|(_, effect)| *effect == Effect::Holds);
+    holding.map(|(supplied, _)| supplied).filter(|it| it.setting.constraint().is_some())
+}

@@ -1,0 +1,61 @@
+//! Living with Kueue. It picks nodes from a suspended Job's template and charges quota for them, so
+//! placement must be in the template, and must not change afterwards.
+
+use super::{Layers, Selection};
+use crate::engine::fields::{Merge, MergeInput, OnConflict, Record};
+use crate::engine::kubernetes::{Class, ClassKind, Facts, Kind, Labels, Scheduling, Workload};
+
+const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+const CHARGED_ANNOTATION: &str = "kueue.x-k8s.io/workload";
+
+/// Which of a Job and its Pods get the placement.
+#[derive(Clone, Copy, PartialEq)]
+pub enum JobPlacement {
+    Both,
+    PodsOnly,
+    /// The same, though a queue needed to see it.
+    HiddenFromQueue,
+}
+
+impl JobPlacement {
+    /// A runtime class's selector is added to each Pod before we see it. Were a value that
+    /// contradicts it in the template, every Pod would be refused. So with a class in play the
+    /// template is left alone, unless a queue needs it and the class is known.
+    pub fn of(selection: &Selection, own: &Scheduling, job_labels: &Labels, facts: &Facts) -> Self {
+        let is_queued = job_labels.contains_key(QUEUE_LABEL);
+        let patches =
+            selection.rules().rev().find_map(|rule| rule.patch_jobs).unwrap_or_else(|| {
+                let mut classes = own.runtime_class().into_iter().chain(selection.runtime_class());
+                let is_known = |name| {
+                    matches!(
+                        facts.class(&ClassKind::Runtime.named(name)),
+                        Ok(Class::Found(_) | Class::Missing)
+                    )
+                };
+                selection.identities.iter().flatten().all(|identity| identity.controller.patch_jobs)
+                    && classes.all(|name| is_queued && is_known(name))
+            });
+        let places = || selection.applying.iter().any(|layer| !layer.supplies.is_empty());
+        match patches {
+            true => Self::Both,
+            false if is_queued && places() => Self::HiddenFromQueue,
+            false => Self::PodsOnly,
+        }
+    }
+}
+
+/// Whether a Pod that came with a record must keep what it has. Anyone can write the annotation and
+/// the record, so it must not get a Pod past a rule that insists.
+pub(super) fn holds_as_charged(pod: &Workload, layers: &Layers, input: MergeInput) -> bool {
+    let arrived = &pod.scheduling;
+    if pod.kind != Kind::Pod || !arrived.annotations.contains_key(CHARGED_ANNOTATION) {
+        return false;
+    }
+    let mut offers = layers.offers();
+    offers.retain(|offer| offer.on_conflict != OnConflict::Keep);
+    offers.iter_mut().enumerate().for_each(|(position, offer)| offer.position = position);
+    let earlier = &Record::default();
+    let merge = Merge::of(MergeInput { own: arrived, earlier, ..input }, &offers);
+    let is_refused = merge.obstacles.iter().any(|(at, it)| it.refuses(offers[*at].on_conflict));
+    !is_refused && merge.result == *arrived
+}

@@ -1,0 +1,37 @@
+//! Tekton's affinity assistant: a StatefulSet's Pod whose node a PipelineRun's tasks must share. It
+//! has the run's labels, namespace and service account, and nothing of any one task.
+
+use super::{Attribute, Condition, Rule};
+
+const TASK_LABELS: [&str; 6] = [
+    "tekton.dev/task",
+    "tekton.dev/clusterTask",
+    "tekton.dev/taskRun",
+    "tekton.dev/taskRunUID",
+    "tekton.dev/pipelineTask",
+    "tekton.dev/memberOf",
+];
+
+impl Rule {
+    /// A condition of its `match` that no assistant meets.
+    pub fn misses_assistant(&self) -> Option<&Condition> {
+        self.matcher.conditions().iter().find(|condition| match condition {
+            Condition::Attribute(attribute, pattern) => {
+                let assistants: &[&str] = match attribute {
+                    Attribute::Container => &["affinity-assistant"],
+                    Attribute::Image => &["ghcr.io/tektoncd/pipeline/nop"],
+                    Attribute::Resource => &["cpu", "memory"],
+                    _ => return false,
+                };
+                !assistants.iter().any(|value| pattern.matches(value))
+            }
+            Condition::PodLabels(selector) => {
+                selector.0.iter().any(|it| TASK_LABELS.contains(&&*it.key) && !it.admits(None))
+            }
+            Condition::Owner(owner) => {
+                owner.kind.as_ref().is_some_and(|it| !it.matches("StatefulSet"))
+            }
+            Condition::NamespaceLabels(_) => false,
+        })
+    }
+}
