@@ -57,6 +57,9 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
   # Keeps caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -312,8 +315,8 @@ webhooks:
       - name: not-an-ordinary-update-of-an-owned-pod
         expression: >-
           request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
-          ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead']
-          .exists(field, object.spec[?field] != oldObject.spec[?field])
+          ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
+          'priorityClassName', 'topologySpreadConstraints'].exists(field, object.spec[?field] != oldObject.spec[?field])
 ---
 # Source: podplacer/templates/registration.yaml
 apiVersion: admissionregistration.k8s.io/v1

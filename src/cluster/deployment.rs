@@ -6,7 +6,7 @@ use kube::api::{ApiResource, NotUsed, Object};
 use kube::{Api, Client};
 use serde::Deserialize;
 
-use crate::engine::kubernetes::{Labels, Scheduling, Toleration};
+use crate::engine::kubernetes::{Labels, NodeAffinity, Scheduling, Toleration};
 
 pub type Deployment = Object<DeploymentSpec, NotUsed>;
 
@@ -25,6 +25,13 @@ struct Template {
 struct PodSpec {
     node_selector: Labels,
     tolerations: Vec<Toleration>,
+    affinity: TemplateAffinity,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TemplateAffinity {
+    node_affinity: NodeAffinity,
 }
 
 pub fn api(client: &Client, namespace: &str) -> Api<Deployment> {
@@ -33,7 +40,8 @@ pub fn api(client: &Client, namespace: &str) -> Api<Deployment> {
 
 impl From<Deployment> for Scheduling {
     fn from(deployment: Deployment) -> Self {
-        let PodSpec { node_selector, tolerations } = deployment.spec.template.spec;
-        Self { node_selector, tolerations, ..Self::default() }
+        let PodSpec { node_selector, tolerations, affinity } = deployment.spec.template.spec;
+        let NodeAffinity { required, preferred, .. } = affinity.node_affinity;
+        Self { node_selector, tolerations, required, preferred, ..Self::default() }
     }
 }

@@ -83,7 +83,7 @@ impl Scan<'_> {
         self.facts.namespace = namespace.cloned();
         self.facts.owners.clear();
         self.facts.owners.extend(direct.cloned().zip(surveyed.clone().map(Some)));
-        let options = Options { ignore_node_name: true, ..Options::default() };
+        let options = Options { is_stored: true, ..Options::default() };
         let decided =
             self.lookups.decide(self.policy, &pod, &mut self.facts, options, patient_deadline());
         let top_owner = surveyed.as_ref().and_then(|facts| facts.owner.as_ref()).or(direct);

@@ -1,7 +1,9 @@
 //! Globs.
 
 use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
 
+use serde::{Serialize, Serializer};
 use wildmatch::WildMatch;
 
 use crate::engine::text::{Text, joined};
@@ -29,11 +31,34 @@ impl Glob {
         }
     }
 
+    pub fn starts_with(&self, prefix: &str) -> bool {
+        match self {
+            Self::Literal(literal) => literal.starts_with(prefix),
+            Self::Wild(glob) => {
+                glob.pattern_chars().iter().copied().take(prefix.len()).eq(prefix.chars())
+            }
+        }
+    }
+
     pub fn literal(&self) -> Option<&Text> {
         match self {
             Self::Literal(literal) => Some(literal),
             Self::Wild(_) => None,
         }
+    }
+}
+
+impl Eq for Glob {}
+
+impl Hash for Glob {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.to_string().hash(hasher);
+    }
+}
+
+impl Serialize for Glob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

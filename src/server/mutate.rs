@@ -18,6 +18,9 @@ use crate::server::admission::{Action, MAX_WARNINGS, Request, Response};
 /// For all of one review's look-ups. Well inside the registration's 5 s, so that we get to say why.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 
+const WITHHELD: &str =
+    "withheld, since it may quote the Pod's environment or arguments; the client was told";
+
 pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let mut request = Request::<Object>::parse(body)?;
     let action = request.take_action(body);
@@ -73,6 +76,8 @@ impl Review<'_> {
         let warnings: Vec<_> = decision.warnings().take(MAX_WARNINGS).collect();
         let denial = decision.denial().map(ToString::to_string);
         let detail = denial.clone().or_else(|| (!warnings.is_empty()).then(|| warnings.join("; ")));
+        let detail = detail
+            .map(|it| if decision.selection.has_private_values { WITHHELD.to_owned() } else { it });
         let ending = Ending::Decided((&decision.outcome).into());
         self.conclude(ending, workload, Some(&decision), detail.as_deref());
         let response = denial

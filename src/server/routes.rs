@@ -50,14 +50,20 @@ async fn validate_policy(state: Shared, body: Body) -> Response {
 async fn review(state: &Arc<State>, route: Route, body: Body) -> Result<Vec<u8>, Rejection> {
     let received = state.bodies.read(body).await?;
     let (state, bytes) = (Arc::clone(state), received.bytes.clone());
-    offload::by_size(bytes.len(), async move {
-        let text = str::from_utf8(&bytes).map_err(Malformed::from)?;
-        match route {
-            Route::Mutate => mutate::review(&state, text).await,
-            Route::ValidatePolicy => Box::pin(validate::review(&state, text)).await,
+    match route {
+        Route::Mutate => {
+            offload::by_size(
+                bytes.len(),
+                async move { mutate::review(&state, text(&bytes)?).await },
+            )
+            .await
         }
-    })
-    .await
+        Route::ValidatePolicy => Box::pin(validate::review(&state, text(&bytes)?)).await,
+    }
+}
+
+fn text(body: &[u8]) -> Result<&str, Malformed> {
+    Ok(str::from_utf8(body)?)
 }
 
 fn respond(state: &State, review: Result<Vec<u8>, Rejection>) -> Response {

@@ -21,6 +21,8 @@ pub struct MergeInput<'a> {
     pub own: &'a Scheduling,
     /// The OS that it declares outside its selector and affinity.
     pub declared_os: Option<&'a str>,
+    /// It is a Pod that has been admitted already.
+    pub is_stored: bool,
     /// The bytes that `own` can grow by.
     pub room: usize,
     /// A class that these lack is taken on trust.
@@ -29,14 +31,14 @@ pub struct MergeInput<'a> {
 
 pub struct Merge<'a> {
     pub(super) input: MergeInput<'a>,
-    /// The workload's own that are to go.
+    /// The workload's own tolerations that are to be taken out.
     pub(super) unwanted_tolerations: HashSet<Toleration>,
     /// The node that the workload names itself.
     pub(super) pinned_to: Option<Text>,
 
     pub result: Scheduling,
     pub record: Record,
-    /// What is left of the input's.
+    /// The bytes that the result can still grow by.
     pub room: usize,
     /// One for each offer.
     pub effects: Vec<Effect>,
@@ -65,14 +67,14 @@ impl<'a> Merge<'a> {
         self.input.facts.added_by(self.result.runtime_class_name.as_ref())
     }
 
-    /// The same for a class that a rule has set, and whether Kubernetes has added it already.
+    /// What a class that a rule has set adds, and whether the Pod came with that added already.
     pub(super) fn class_of_ours(&self) -> Option<(&'a ClassAdditions, bool)> {
         self.record.scalars.runtime_class_name.as_ref()?;
         let is_added = self.result.runtime_class_name == self.input.arrived.runtime_class_name;
         Some((self.class()?, is_added))
     }
 
-    /// For an offer that contradicts [`class`](Self::class).
+    /// The obstacle for an offer that contradicts the selector of the class in force.
     pub(super) fn class_obstacle(&self) -> Obstacle {
         Obstacle::Class(self.result.runtime_class_name.clone().unwrap_or_default())
     }
@@ -80,11 +82,15 @@ impl<'a> Merge<'a> {
     /// Notes a conflict, and says whether the rule has its way.
     pub(super) fn overcomes<V>(&mut self, offer: &Offer<V>, obstacle: Obstacle) -> bool {
         let gives_way = obstacle.gives_way(offer.on_conflict);
-        if !gives_way {
+        self.note_conflict(offer, obstacle, gives_way);
+        gives_way
+    }
+
+    pub(super) fn note_conflict<V>(&mut self, offer: &Offer<V>, obstacle: Obstacle, is_set: bool) {
+        if !is_set {
             self.effects[offer.position] = Effect::Refused;
         }
         self.obstacles.push((offer.position, obstacle));
-        gives_way
     }
 
     pub(super) fn needs_not<V>(&mut self, offer: &Offer<V>) {
@@ -109,20 +115,20 @@ impl<'a> Merge<'a> {
         self.finds_bytes(offer, json::size(offer.value))
     }
 
-    /// The workload's `list` with each offer that it lacks, and the edits that this takes.
+    /// Appends to the result's `list` each offer that is not among `own`, and returns the edits.
     pub(super) fn append_once<T: Clone + Eq + Hash + Serialize>(
         &mut self,
         offers: &[Offer<T>],
-        list: impl Fn(&Scheduling) -> &Vec<T>,
+        own: &[T],
+        list: impl FnOnce(&mut Scheduling) -> &mut Vec<T>,
         earlier: &[Edit<T>],
-    ) -> (Vec<T>, Vec<Edit<T>>) {
-        let MergeInput { own, arrived, .. } = self.input;
-        let mut result = list(own).clone();
-        let mut present: HashSet<_> = list(own).iter().collect();
+        arrived: &[T],
+    ) -> Vec<Edit<T>> {
+        let mut present: HashSet<_> = own.iter().filter(|_| !offers.is_empty()).collect();
         let lacking = offers.iter().filter(|it| present.insert(it.value) && self.finds_room(it));
         let added: Vec<_> = lacking.map(|offer| offer.value.clone()).collect();
         let edits = added.iter().map(|value| Edit::new(value, None)).collect();
-        append_in_place(&mut result, added, earlier, list(arrived));
-        (result, edits)
+        append_in_place(list(&mut self.result), added, earlier, arrived);
+        edits
     }
 }

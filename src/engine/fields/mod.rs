@@ -1,32 +1,43 @@
 //! The fields that podplacer places. Each is one module that implements [`Field`], and one line in
 //! `registry.rs`.
 
+mod annotations;
 mod edit;
 mod merge;
 mod name;
 mod node_selector;
 mod offer;
+mod peers;
+mod pod_affinity;
 mod preferred_affinity;
+mod priority_class;
 mod record;
 mod registry;
+mod removal;
 mod required_affinity;
 mod runtime_class;
 mod scheduler_name;
+mod spread;
 mod tolerations;
 mod update;
 
 use std::fmt::{self, Debug};
 use std::hash::Hash;
+use std::sync::Arc;
 
 use serde::Serialize;
 
+pub use annotations::OUR_PREFIX;
 pub use merge::{Merge, MergeInput};
 pub use offer::{Effect, Obstacle, Offer, OnConflict};
-pub use record::{APPLIED, NoRoom, RULES, Record};
+pub use record::{APPLIED, MAX_ANNOTATION_BYTES, NoRoom, RULES, Record};
 pub use registry::{FIELD_NAMES, Setting, patch};
+pub use removal::Removal;
 pub use update::Update;
 
-use crate::engine::kubernetes::{NodeSet, PatchWriter, Required, Scheduling, os_named_by};
+use crate::engine::kubernetes::{
+    NodeSet, Operator, PatchWriter, Required, Requirement, Scheduling, Syntax, Term, os_named_by,
+};
 use crate::engine::text::Text;
 
 /// Every step in the life of one field. None has a default, so none can be forgotten.
@@ -43,6 +54,9 @@ pub trait Field {
 
     /// The value in words, as warnings, `explain` and `drift` show it.
     fn describe(value: &Self::Value, f: &mut fmt::Formatter) -> fmt::Result;
+
+    /// Shows `visit` each text in which variables may stand, and what that text must be.
+    fn visit_texts(value: &mut Self::Value, visit: VisitText);
 
     /// Layering: a later rule's value displaces an earlier rule's in the same slot.
     fn slot(value: &Self::Value, precision: Precision) -> Option<Self::Slot>;
@@ -61,6 +75,8 @@ pub trait Field {
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling);
 }
+
+pub type VisitText<'a> = &'a mut dyn FnMut(&mut Text, Syntax);
 
 /// How alike two values must be to share a slot.
 #[derive(Clone, Copy, PartialEq)]
@@ -92,5 +108,18 @@ impl<'a> Constraint<'a> {
             Self::Label(key, value) => os_named_by(key, value),
             Self::Affinity(required) => required.os(),
         }
+    }
+}
+
+fn visit_term(term: &mut Term, visit: VisitText) {
+    visit_requirements(&mut term.match_expressions, Syntax::LabelValue, visit);
+    visit_requirements(&mut term.match_fields, Syntax::DnsSubdomain, visit);
+}
+
+fn visit_requirements(requirements: &mut [Requirement], syntax: Syntax, visit: VisitText) {
+    for Requirement { operator, values, .. } in requirements {
+        let syntax =
+            if matches!(operator, Operator::Gt | Operator::Lt) { Syntax::Bound } else { syntax };
+        Arc::make_mut(values).iter_mut().for_each(|value| visit(value, syntax));
     }
 }

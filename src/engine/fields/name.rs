@@ -16,7 +16,8 @@ impl Name {
         name.filter(|name| !name.is_empty() && *name != self.unset)
     }
 
-    /// The edit to make of `own`. `None` if it is the name on offer, or wins over that.
+    /// The edit that gives the workload the offered name. `None` if it has that name already, or
+    /// keeps its `own` in a conflict.
     pub fn merge(
         &self,
         merge: &mut Merge,

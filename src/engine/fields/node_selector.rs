@@ -7,8 +7,11 @@ use std::sync::Arc;
 use super::edit::{Edit, restore_map, undo_map};
 use super::{
     Constraint, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting, Update,
+    VisitText,
 };
-use crate::engine::kubernetes::{Labels, NodeSet, PatchWriter, Required, Scheduling};
+use crate::engine::kubernetes::{
+    HOSTNAME, Labels, NodeSet, PatchWriter, Required, Scheduling, Syntax,
+};
 use crate::engine::text::Text;
 
 pub struct NodeSelector;
@@ -29,6 +32,10 @@ impl Field for NodeSelector {
         write!(f, "nodeSelector {key}={value}")
     }
 
+    fn visit_texts((_, value): &mut Label, visit: VisitText) {
+        visit(value, Syntax::LabelValue);
+    }
+
     fn slot((key, _): &Label, _: Precision) -> Option<Text> {
         Some(key.clone())
     }
@@ -43,6 +50,12 @@ impl Field for NodeSelector {
         if let Some(required) = merge.input.own.required.as_ref().filter(|_| !accepted.is_empty()) {
             settle_with_affinity(merge, &mut accepted, required);
         }
+        if merge.result.node_selector.contains_key(HOSTNAME)
+            && accepted.iter().any(|it| it.value.0 == HOSTNAME)
+        {
+            // A rule moves it to another node.
+            merge.pinned_to = None;
+        }
         for offer in accepted {
             let pinned = merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer));
             if pinned.is_none_or(|it| merge.overcomes(offer, it)) && merge.finds_room(offer) {
@@ -56,15 +69,12 @@ impl Field for NodeSelector {
 
     fn undo(record: &Record, pod: &mut Scheduling) {
         undo_map(&record.node_selector, &mut pod.node_selector);
-        for (key, value) in &record.removed.node_selector {
-            pod.node_selector.entry(key.clone()).or_insert_with(|| value.clone());
-        }
     }
 
     fn restore(update: &mut Update) {
         if update.is_unedited(|pod| &pod.node_selector) {
             update.result.node_selector.clone_from(&update.stored.node_selector);
-        } else if !update.is_editable {
+        } else if update.may_mend(|pod| pod.node_selector.clone().into_iter().collect()) {
             let known = [&update.stored.node_selector, &update.original.node_selector];
             restore_map(known, &mut update.result.node_selector);
         }

@@ -14,13 +14,15 @@ pub enum OnConflict {
 pub struct Offer<'a, V> {
     /// Its place among all the offers.
     pub position: usize,
+    /// Offers of one rule share it, and a later rule's is higher.
+    pub rank: usize,
     pub value: &'a V,
     pub on_conflict: OnConflict,
 }
 
 impl<V> Offer<'_, V> {
     pub(super) fn with<'a, W>(&self, value: &'a W) -> Offer<'a, W> {
-        Offer { position: self.position, value, on_conflict: self.on_conflict }
+        Offer { position: self.position, rank: self.rank, value, on_conflict: self.on_conflict }
     }
 }
 
@@ -41,6 +43,8 @@ pub enum Obstacle {
     Value(Setting),
     /// No node can satisfy the rule and these values of the workload's, which are never removed.
     RulesOut(Vec<Setting>),
+    /// The workload is for this OS, and a runtime class is for another.
+    OtherOs(Text),
     /// The workload's toleration comes first for a taint, and so decides when the Pod is evicted.
     Eviction(Toleration),
     /// The workload names its node, which may or may not fit the value.
@@ -64,7 +68,7 @@ impl Obstacle {
     /// Whether the rule's value is used all the same.
     pub fn gives_way(&self, on_conflict: OnConflict) -> bool {
         match self {
-            Self::Value(_) | Self::RulesOut(_) | Self::Eviction(_) => {
+            Self::Value(_) | Self::RulesOut(_) | Self::OtherOs(_) | Self::Eviction(_) => {
                 on_conflict == OnConflict::Override
             }
             Self::Pinned { is_set, .. } => *is_set,

@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::edit::undo_list;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Update};
-use crate::engine::kubernetes::{PatchWriter, Preference, Scheduling};
+use super::{
+    Constraint, Field, Merge, MergeInput, Offer, Precision, Record, Update, VisitText, visit_term,
+};
+use crate::engine::kubernetes::{PREFERRED, PatchWriter, Preference, Scheduling};
 
-const PATH: [&str; 4] =
-    ["spec", "affinity", "nodeAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
+const PATH: [&str; 4] = ["spec", "affinity", "nodeAffinity", PREFERRED];
 
 pub struct PreferredAffinity;
 
@@ -26,6 +27,10 @@ impl Field for PreferredAffinity {
         write!(f, "preferred affinity {preference}")
     }
 
+    fn visit_texts(preference: &mut Arc<Preference>, visit: VisitText) {
+        visit_term(&mut Arc::make_mut(preference).preference, visit);
+    }
+
     fn slot(preference: &Arc<Preference>, _: Precision) -> Option<Arc<Preference>> {
         Some(Arc::clone(preference))
     }
@@ -35,8 +40,14 @@ impl Field for PreferredAffinity {
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Arc<Preference>>]) {
-        (merge.result.preferred, merge.record.preferred) =
-            merge.append_once(offers, |pod| &pod.preferred, &merge.input.earlier.preferred);
+        let MergeInput { own, earlier, arrived, .. } = merge.input;
+        merge.record.preferred = merge.append_once(
+            offers,
+            &own.preferred,
+            |pod| &mut pod.preferred,
+            &earlier.preferred,
+            &arrived.preferred,
+        );
     }
 
     fn undo(record: &Record, pod: &mut Scheduling) {

@@ -12,14 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
 use crate::engine::json::{is_default, or_default};
-use crate::engine::kubernetes::{Labels, Preference, Required, Scheduling, Toleration};
+use crate::engine::kubernetes::{
+    Labels, PodTerm, Preference, Required, Scheduling, Spread, TermList, Toleration,
+};
 use crate::engine::text::Text;
 
 pub const RULES: &str = "podplacer.io/rules";
 pub const APPLIED: &str = "podplacer.io/applied";
 
 /// The API server refuses an object with more.
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// A part that cannot be read counts as empty, and takes no other part with it.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -41,6 +43,27 @@ pub struct Record {
     pub(super) overhead: Option<serde_json::Value>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) removed: Removed,
+    /// In place of `required`, where that would be too long to keep.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) long_required: Option<LongRequired>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) priority_class_name: Option<Edit<Text>>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) spread: Vec<Edit<Arc<Spread>>>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) pod_terms: BTreeMap<TermList, Vec<Edit<Arc<PodTerm>>>>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) annotations: BTreeMap<Text, Edit<Text>>,
+    /// The labels that stood for the Pod's siblings. A running Pod's labels can change.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub siblings: Labels,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub(super) struct LongRequired {
+    /// Of the JSON of what was set.
+    pub sha256: String,
+    pub was: Option<Arc<Required>>,
 }
 
 /// The workload's own values that were taken out.

@@ -5,17 +5,30 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use super::annotations::Annotations;
 use super::node_selector::NodeSelector;
+use super::pod_affinity::{self, PodAffinity};
 use super::preferred_affinity::PreferredAffinity;
+use super::priority_class::PriorityClass;
+use super::removal::Remove;
 use super::required_affinity::RequiredAffinity;
 use super::runtime_class::RuntimeClass;
 use super::scheduler_name::SchedulerName;
+use super::spread::TopologySpread;
 use super::tolerations::Tolerations;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Update};
-use crate::engine::kubernetes::{Patch, PatchWriter, Scheduling, Workload};
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
+use crate::engine::kubernetes::{ClassKind, ClassRef, Patch, PatchWriter, Scheduling, Workload};
+
+#[derive(PartialEq)]
+enum Stage {
+    First,
+    Second,
+    Third,
+    Last,
+}
 
 macro_rules! registry {
-    ($($variant:ident: $field:ty, merged $stage:literal;)*) => {
+    ($($variant:ident: $field:ty, merged $stage:ident;)*) => {
         /// Fields that are written under one key repeat its name.
         pub const FIELD_NAMES: &[&str] = &[$(<$field>::NAME,)*];
 
@@ -44,6 +57,10 @@ macro_rules! registry {
                 match self { $(Self::$variant(_) => <$field>::NAME,)* }
             }
 
+            pub fn visit_texts(&mut self, visit: VisitText) {
+                match self { $(Self::$variant(it) => <$field>::visit_texts(it, visit),)* }
+            }
+
             pub fn slot(&self, precision: Precision) -> Option<Slot> {
                 match self { $(Self::$variant(it) => <$field>::slot(it, precision).map(Slot::$variant),)* }
             }
@@ -61,8 +78,8 @@ macro_rules! registry {
 
         impl Merge<'_> {
             pub(super) fn each_field(&mut self, offers: &[Offer<Setting>]) {
-                for stage in 1..=3 {
-                    $(if stage == $stage {
+                for stage in [Stage::First, Stage::Second, Stage::Third, Stage::Last] {
+                    $(if stage == Stage::$stage {
                         let of_field = offers.iter().filter_map(|offer| match offer.value {
                             Setting::$variant(value) => Some(offer.with(value)),
                             _ => None,
@@ -92,21 +109,25 @@ macro_rules! registry {
         pub fn patch(workload: &Workload, to: &Scheduling) -> Patch {
             let (mut patch, from) = (PatchWriter::new(workload), &workload.scheduling);
             $(<$field>::patch(&mut patch, from, to);)*
-            patch.map(&["metadata", "annotations"], &from.annotations, &to.annotations);
             patch.finish(from, to)
         }
     };
 }
 
-// Fields are shown in this order, and merged in three stages: a selector is judged against the
-// runtime class, and an affinity against both.
+// Fields are shown and undone in this order, and merged in stages: first what is removed, then the
+// runtime class, then the selector, which is judged against it, and then an affinity against both.
 registry! {
-    Selector: NodeSelector, merged 2;
-    Toleration: Tolerations, merged 2;
-    Required: RequiredAffinity, merged 3;
-    Preferred: PreferredAffinity, merged 3;
-    Scheduler: SchedulerName, merged 2;
-    RuntimeClass: RuntimeClass, merged 1;
+    Selector: NodeSelector, merged Third;
+    Toleration: Tolerations, merged Third;
+    Required: RequiredAffinity, merged Last;
+    Preferred: PreferredAffinity, merged Last;
+    PodTerm: PodAffinity, merged Last;
+    Spread: TopologySpread, merged Last;
+    Scheduler: SchedulerName, merged Third;
+    RuntimeClass: RuntimeClass, merged Second;
+    PriorityClass: PriorityClass, merged Third;
+    Annotation: Annotations, merged Last;
+    Removal: Remove, merged First;
 }
 
 impl Setting {
@@ -114,6 +135,23 @@ impl Setting {
     pub fn only_in(pod: &Scheduling, other: &Scheduling) -> Vec<Self> {
         let theirs: HashSet<_> = Self::all_in(other).into_iter().collect();
         Self::all_in(pod).into_iter().filter(|ours| !theirs.contains(ours)).collect()
+    }
+
+    /// The key under `affinity` that it is written under, or else its field.
+    pub fn subfield(&self) -> &'static str {
+        match self {
+            Self::Required(_) | Self::Preferred(_) => "nodeAffinity",
+            Self::PodTerm((list, _)) => pod_affinity::parent(*list),
+            other => other.field(),
+        }
+    }
+
+    pub fn class(&self) -> Option<ClassRef> {
+        match self {
+            Self::RuntimeClass(name) => Some(ClassKind::Runtime.named(name)),
+            Self::PriorityClass(name) => Some(ClassKind::Priority.named(name)),
+            _ => None,
+        }
     }
 
     /// The OS that it selects.

@@ -4,12 +4,22 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use super::edit::{Edit, undo_value};
-use super::{Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update};
-use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, Required, Scheduling};
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
-const PATH: [&str; 4] =
-    ["spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"];
+use super::edit::{Edit, undo_value};
+use super::record::LongRequired;
+use super::{
+    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
+    visit_term,
+};
+use crate::engine::json;
+use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, REQUIRED, Required, Scheduling};
+
+const PATH: [&str; 4] = ["spec", "affinity", "nodeAffinity", REQUIRED];
+
+/// A cross product can outgrow the annotations long before it outgrows the Pod.
+const LONGEST_RECORDED: usize = 64 << 10;
 
 pub struct RequiredAffinity;
 
@@ -25,6 +35,10 @@ impl Field for RequiredAffinity {
 
     fn describe(required: &Arc<Required>, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "required affinity {required}")
+    }
+
+    fn visit_texts(required: &mut Arc<Required>, visit: VisitText) {
+        Arc::make_mut(required).terms.iter_mut().for_each(|term| visit_term(term, visit));
     }
 
     fn slot(_: &Arc<Required>, _: Precision) -> Option<()> {
@@ -69,13 +83,24 @@ impl Field for RequiredAffinity {
         if is_edited {
             let unknown = own.map(|own| own.unknown.clone()).unwrap_or_default();
             let all = Arc::new(Required { terms: nodes.into_terms(), unknown });
-            merge.record.required = Some(Edit::new(&all, own));
+            if json::size(&all) <= LONGEST_RECORDED {
+                merge.record.required = Some(Edit::new(&all, own));
+            } else {
+                merge.record.long_required =
+                    Some(LongRequired { sha256: digest_of(&all), was: own.cloned() });
+            }
             merge.result.required = Some(all);
         }
     }
 
     fn undo(record: &Record, pod: &mut Scheduling) {
         undo_value(record.required.as_ref(), &mut pod.required);
+        if let (Some(LongRequired { sha256, was }), Some(required)) =
+            (&record.long_required, &pod.required)
+            && *sha256 == digest_of(required)
+        {
+            pod.required.clone_from(was);
+        }
     }
 
     fn restore(update: &mut Update) {
@@ -99,4 +124,10 @@ fn what_rules_out(merge: &Merge, wanted: &Required) -> Obstacle {
     Obstacle::RulesOut(
         selector.chain(merge.input.own.required.clone().map(Setting::Required)).collect(),
     )
+}
+
+fn digest_of(required: &Required) -> String {
+    let mut text = Vec::new();
+    json::append(&mut text, required);
+    BASE64_STANDARD.encode(digest(&SHA256, &text))
 }

@@ -6,9 +6,12 @@ use std::fmt;
 
 use super::edit::{Edit, undo_value};
 use super::name::Name;
-use super::{Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update};
+use super::{
+    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
+};
 use crate::engine::kubernetes::{
-    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, os_named_by,
+    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, Syntax,
+    os_selected_by,
 };
 use crate::engine::text::Text;
 
@@ -28,6 +31,10 @@ impl Field for RuntimeClass {
 
     fn describe(name: &Text, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "runtimeClassName {name}")
+    }
+
+    fn visit_texts(name: &mut Text, visit: VisitText) {
+        visit(name, Syntax::DnsSubdomain);
     }
 
     fn slot(_: &Text, _: Precision) -> Option<()> {
@@ -95,7 +102,7 @@ fn makes_way(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     let by_value = contradicting.into_iter().map(|it| Obstacle::Value(Setting::Selector(it)));
     let mut obstacles: Vec<_> = by_value.collect();
     if obstacles.is_empty() {
-        obstacles.extend(other_os(merge, wanted));
+        obstacles.extend(other_os(merge.input.declared_os.or(os_selected_by(&selector)), wanted));
     }
     if let Some(required) = &merge.input.own.required
         && NodeSet::new(selector.clone(), Some(required))
@@ -114,12 +121,9 @@ fn makes_way(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     wins
 }
 
-fn other_os(merge: &Merge, wanted: &Labels) -> Option<Obstacle> {
-    let declared = merge.input.declared_os?;
-    let differs =
-        wanted.iter().filter_map(|(key, it)| os_named_by(key, it)).any(|os| os != declared);
-    let label = (Text::new_static("kubernetes.io/os"), declared.into());
-    differs.then(|| Obstacle::RulesOut(vec![Setting::Selector(label)]))
+fn other_os(declared: Option<&str>, wanted: &Labels) -> Option<Obstacle> {
+    let (declared, wanted) = declared.zip(os_selected_by(wanted))?;
+    (declared != wanted).then(|| Obstacle::OtherOs(declared.into()))
 }
 
 impl Record {

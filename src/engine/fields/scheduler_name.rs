@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::edit::undo_value;
 use super::name::Name;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Setting, Update};
-use crate::engine::kubernetes::{PatchWriter, Scheduling};
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Setting, Update, VisitText};
+use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax};
 use crate::engine::text::Text;
 
 /// The API server fills in the default before it asks us.
@@ -25,6 +25,10 @@ impl Field for SchedulerName {
 
     fn describe(name: &Text, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "schedulerName {name}")
+    }
+
+    fn visit_texts(name: &mut Text, visit: VisitText) {
+        visit(name, Syntax::DnsSubdomain);
     }
 
     fn slot(_: &Text, _: Precision) -> Option<()> {

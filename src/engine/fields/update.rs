@@ -6,9 +6,10 @@
 //! real edit, which is the API server's to judge.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use super::{APPLIED, RULES, Record, Setting};
-use crate::engine::kubernetes::{Scheduling, Workload};
+use crate::engine::kubernetes::{Kind, Scheduling, Workload};
 
 pub struct Update<'a> {
     pub(super) record: Record,
@@ -19,7 +20,10 @@ pub struct Update<'a> {
     without_ours: Scheduling,
     /// Whether a queue may still edit the selector, the tolerations and the node affinity. An edit
     /// is then left just as it is.
-    pub(super) is_editable: bool,
+    is_editable: bool,
+    pub(super) annotations_are_editable: bool,
+    /// Whether the update still has the stored record.
+    pub(super) keeps_record: bool,
     /// What the update must become.
     pub result: Scheduling,
 }
@@ -38,7 +42,16 @@ impl<'a> Update<'a> {
         let record = record.unwrap_or_default();
         let (original, without_ours) = (record.undo(stored), record.undo(&result));
         let is_editable = old.template_is_mutable;
-        let mut update = Self { record, stored, original, without_ours, is_editable, result };
+        let mut update = Self {
+            record,
+            stored,
+            original,
+            without_ours,
+            is_editable,
+            annotations_are_editable: is_editable || old.kind == Kind::Pod,
+            keeps_record: sent.annotations.get(APPLIED) == stored.annotations.get(APPLIED),
+            result,
+        };
         update.each_field();
 
         Record::erase(&mut update.result.annotations);
@@ -59,8 +72,17 @@ impl<'a> Update<'a> {
         ours.filter(|it| gone.contains(it) && !matches!(it, Setting::Required(_))).collect()
     }
 
+    /// Whether our values go back into an edited part. Where edits are allowed they do only if the
+    /// update brings nothing new, as when a manifest is applied over what a queue has added.
+    pub(super) fn may_mend<T: Eq + Hash>(
+        &self,
+        entries: impl Fn(&Scheduling) -> HashSet<T>,
+    ) -> bool {
+        !self.is_editable || entries(&self.without_ours).is_subset(&entries(&self.original))
+    }
+
     /// Whether the update has this part as the workload first had it, but for our values.
-    pub(super) fn is_unedited<T: PartialEq>(&self, part: fn(&Scheduling) -> &T) -> bool {
+    pub(super) fn is_unedited<T: PartialEq>(&self, part: impl Fn(&Scheduling) -> &T) -> bool {
         [&self.result, &self.without_ours].into_iter().any(|it| part(it) == part(&self.original))
     }
 }

@@ -9,6 +9,9 @@ use crate::engine::json::{Unknown, bounded, null_as_default};
 use crate::engine::kubernetes::{Labels, Requirement};
 use crate::engine::text::{Text, joined};
 
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Term {
@@ -92,7 +95,7 @@ impl Required {
         first.filter(|_| nodes.all(|node| node.is_some()))
     }
 
-    pub(super) fn possible_terms(&self) -> impl Iterator<Item = &Term> {
+    pub fn possible_terms(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter().filter(|term| !term.is_empty())
     }
 }

@@ -1,4 +1,4 @@
-//! Runtime classes. Kubernetes applies a Pod's class before the webhook and again after it, and
+//! Runtime and priority classes. Kubernetes applies a Pod's class before the webhook and again after it, and
 //! refuses the Pod if the class does not exist or if its selector is contradicted.
 
 use std::fmt::{self, Display};
@@ -13,6 +13,7 @@ use crate::engine::text::Text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ClassKind {
     Runtime,
+    Priority,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,9 @@ pub enum Class {
 pub struct ClassFacts {
     #[serde(rename = "scheduling", deserialize_with = "null_as_default")]
     pub adds: ClassAdditions,
+    /// Kubernetes gives this priority class to each Pod that names none.
+    #[serde(deserialize_with = "null_as_default")]
+    pub global_default: bool,
 }
 
 /// What Kubernetes adds to each Pod of a runtime class.
@@ -49,12 +53,13 @@ pub struct ClassAdditions {
 }
 
 impl ClassKind {
-    pub const ALL: [Self; 1] = [Self::Runtime];
+    pub const ALL: [Self; 2] = [Self::Runtime, Self::Priority];
 
     /// The API group, and the kind as a manifest spells it.
     pub fn group_and_kind(self) -> (&'static str, &'static str) {
         match self {
             Self::Runtime => ("node.k8s.io", "RuntimeClass"),
+            Self::Priority => ("scheduling.k8s.io", "PriorityClass"),
         }
     }
 

@@ -73,6 +73,17 @@ impl Facts {
         Some(&self.class(&ClassKind::Runtime.named(runtime_class?)).ok()?.found()?.adds)
     }
 
+    /// The Pod's priority class, unless that is known to be only the cluster's default.
+    pub fn chosen_priority_class<'a>(&self, pod: &'a Scheduling) -> Option<&'a Text> {
+        let is_default = |name| {
+            self.class(&ClassKind::Priority.named(name))
+                .ok()?
+                .found()
+                .filter(|it| it.global_default)
+        };
+        pod.priority_class().filter(|name| is_default(name).is_none())
+    }
+
     pub fn deployment(&self, name: &DeploymentRef) -> Result<Option<&Scheduling>, Need> {
         let known = self.deployments.get(name).map(Option::as_deref);
         known.ok_or_else(|| Need::Deployments(vec![name.clone()]))

@@ -15,6 +15,7 @@ const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerati
 #[derive(Default)]
 pub struct NamespaceFacts {
     pub labels: Labels,
+    pub annotations: Labels,
     /// What the plugins' annotations ask for. Few namespaces have them.
     pub asked: Option<Box<Scheduling>>,
     pub skipped: Vec<Arc<SkippedAnnotation>>,
@@ -53,7 +54,7 @@ impl From<ObjectMeta> for NamespaceFacts {
             ..Scheduling::default()
         };
         let asked = (asked != Scheduling::default()).then(|| Box::new(asked));
-        Self { labels: labels_from_api(metadata.labels), asked, skipped }
+        Self { labels: labels_from_api(metadata.labels), annotations, asked, skipped }
     }
 }
 

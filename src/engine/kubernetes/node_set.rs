@@ -133,7 +133,7 @@ impl Clause {
     fn of(term: &Term, selector: &Labels) -> Self {
         let mut clause = Self { is_dead: term.is_empty(), ..Self::default() };
         clause.extend(term, selector);
-        // With any requirement that it repeats, since a workload's own terms stay as they are.
+        // `extend` drops repeated requirements, but a workload's own term must stay as it is.
         Self { term: term.clone(), ..clause }
     }
 
@@ -149,6 +149,9 @@ impl Clause {
         }
         let fields = with.match_fields.iter().filter(|it| self.fields.insert((*it).clone()));
         self.term.match_fields.extend(fields.cloned());
+        if self.term.unknown.is_empty() {
+            self.term.unknown.clone_from(&with.unknown);
+        }
         self.bytes += json::size(with) + 1;
     }
 
@@ -157,6 +160,7 @@ impl Clause {
         (self.is_dead && self.term.is_empty())
             || other.clauses.iter().any(|theirs| {
                 theirs.expressions.is_subset(&self.expressions)
+                    && (theirs.term.unknown.is_empty() || theirs.term.unknown == self.term.unknown)
                     && theirs.fields.is_subset(&self.fields)
             })
     }

@@ -1,15 +1,21 @@
 //! Everything in a Pod that podplacer may change.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::demands::can_be_met;
-use super::{ClassAdditions, ClassKind, ClassRef, Labels, Preference, Required, Toleration};
+use super::{
+    ClassAdditions, ClassKind, ClassRef, Labels, PodTerms, Preference, Required, Spread, TermList,
+    Toleration,
+};
 use crate::engine::text::Text;
 
 const OS: &str = "kubernetes.io/os";
 const BETA_OS: &str = "beta.kubernetes.io/os";
-pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub(super) const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
+const PLATFORM: [&str; 5] =
+    [OS, BETA_OS, WINDOWS_BUILD, "kubernetes.io/arch", "beta.kubernetes.io/arch"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scheduling {
@@ -21,6 +27,12 @@ pub struct Scheduling {
     pub runtime_class_name: Option<Text>,
     /// Kubernetes copies it from the runtime class, and refuses a Pod where the two disagree.
     pub overhead: Option<serde_json::Value>,
+    pub priority_class_name: Option<Text>,
+    /// Kubernetes copies these two from the priority class.
+    pub priority: Option<i64>,
+    pub preemption_policy: Option<Text>,
+    pub spread: Vec<Arc<Spread>>,
+    pub pod_terms: PodTerms,
     pub annotations: Labels,
 }
 
@@ -39,14 +51,40 @@ impl Scheduling {
         self.runtime_class_name.as_ref().filter(|name| !name.is_empty())
     }
 
+    pub fn priority_class(&self) -> Option<&Text> {
+        self.priority_class_name.as_ref().filter(|name| !name.is_empty())
+    }
+
     /// The classes that it names.
     pub fn classes(&self) -> impl Iterator<Item = ClassRef> {
-        self.runtime_class().map(|name| ClassKind::Runtime.named(name)).into_iter()
+        let names = [self.runtime_class(), self.priority_class()];
+        ClassKind::ALL.into_iter().zip(names).filter_map(|(kind, name)| Some(kind.named(name?)))
+    }
+
+    /// Whether `selector` or the required affinity names anything but an OS and an architecture.
+    pub fn selects_nodes(&self, selector: &Labels) -> bool {
+        let is_choice = |key: &Text| !PLATFORM.contains(&key.as_str());
+        let mut terms = self.required.iter().flat_map(|required| &required.terms);
+        selector.keys().any(is_choice)
+            || terms.any(|term| {
+                term.match_expressions.iter().any(|it| is_choice(&it.key))
+                    || !term.match_fields.is_empty()
+                    || !term.unknown.is_empty()
+            })
     }
 
     /// Whether any node could suit it, whatever its labels and name. `os` is the one that the Pod
     /// declares elsewhere.
     pub fn admits_some_node(&self, os: Option<&str>) -> bool {
+        let mut systems =
+            self.node_selector.iter().filter_map(|(key, it)| os_named_by(key, it)).chain(os);
+        if systems.next().is_some_and(|first| systems.any(|other| other != first)) {
+            return false;
+        }
+        let shunned: HashSet<_> = self.pod_terms[TermList::AntiRequired].iter().collect();
+        if self.pod_terms[TermList::Required].iter().any(|term| shunned.contains(term)) {
+            return false;
+        }
         let Some(required) = &self.required else { return true };
         let mut selector = self.node_selector.clone();
         if let Some(os) = os.or(os_selected_by(&self.node_selector)) {
@@ -78,6 +116,8 @@ impl Scheduling {
 
     pub(super) fn has_affinity(&self) -> bool {
         self.has_node_affinity()
+            || self.pod_terms.has_affinity()
+            || self.pod_terms.has_anti_affinity()
     }
 }
 

@@ -9,6 +9,9 @@ use crate::engine::json::{Unknown, null_as_default};
 use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted, suggestion};
 
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
+const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+
 pub const OPERATORS: [&str; 2] = ["Equal", "Exists"];
 pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
@@ -114,14 +117,21 @@ impl Toleration {
         [&self.key, self.operator(), &self.value, &self.effect]
     }
 
-    /// Whether it is one of the two that the API server gives every Pod.
+    /// Whether it is like the two that the API server gives every Pod, whatever its seconds.
+    pub fn may_be_default(&self) -> bool {
+        matches!(&*self.key, NOT_READY | UNREACHABLE)
+            && self.any_value()
+            && self.is_no_execute()
+            && self.seconds.is_some()
+    }
+
     pub fn is_default(&self, defaults: DefaultTolerations) -> bool {
-        let seconds = match &*self.key {
-            "node.kubernetes.io/not-ready" => defaults.not_ready_seconds,
-            "node.kubernetes.io/unreachable" => defaults.unreachable_seconds,
-            _ => return false,
+        let seconds = if self.key == NOT_READY {
+            defaults.not_ready_seconds
+        } else {
+            defaults.unreachable_seconds
         };
-        self.any_value() && self.is_no_execute() && self.seconds == Some(seconds)
+        self.may_be_default() && self.seconds == Some(seconds)
     }
 
     pub fn fault(&self) -> Option<TolerationFault> {
@@ -170,7 +180,7 @@ impl Eq for Toleration {}
 
 impl Hash for Toleration {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        (self.taints(), self.seconds).hash(hasher);
+        (self.taints(), self.seconds, &self.unknown).hash(hasher);
     }
 }
 

@@ -9,14 +9,14 @@ use crate::engine::fields::{Effect, Merge, MergeInput, Obstacle, Offer, OnConfli
 const ASSISTANT_ANNOTATION: &str = "pipeline.tekton.dev/affinity-assistant";
 
 pub(super) fn about<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
-    let mut notices = lapsed_demands(decision, input);
+    let mut notices = overruled(decision, input);
     notices.extend(stranded(decision, input));
     notices.extend(parted_from_assistant(decision));
     notices
 }
 
 /// What a rule insisted on, and a later rule took away without a word about conflicts.
-fn lapsed_demands<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
+fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
     let lost = decision.layers.lost.iter().filter(|(lost, to)| {
         lost.rule.on_conflict != OnConflict::Keep
             && !to.states_on_conflict
@@ -36,6 +36,7 @@ fn lapsed_demands<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<
     if !denying.is_empty() {
         let offers = denying.iter().enumerate().map(|(position, (lost, _))| Offer {
             position,
+            rank: 0,
             value: &*lost.setting,
             on_conflict: OnConflict::Deny,
         });
@@ -52,14 +53,22 @@ fn lapsed_demands<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<
 /// The last resort, for what no conflict has told of: `Gt`, `Lt`, node names and `spec.os`.
 fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>> {
     let is_told = |Conflict { rule, obstacle, .. }: &Conflict| {
-        matches!(obstacle, Obstacle::RulesOut(_)) && obstacle.gives_way(rule.on_conflict)
+        matches!(obstacle, Obstacle::RulesOut(_) | Obstacle::OtherOs(_))
+            && obstacle.gives_way(rule.on_conflict)
     };
-    let is_stranded = decision.placed.required.is_some()
+    let is_stranded = (decision.placed.required.is_some()
+        || decision.class.is_some()
+        || decision.placed.pod_terms.has_anti_affinity())
         && !decision.conflicts.iter().any(is_told)
         && !decision.as_scheduled().admits_some_node(input.declared_os)
         && input.own.admits_some_node(input.declared_os);
     is_stranded.then(|| {
-        let mut rules: Vec<_> = selecting(decision).map(|supplied| supplied.rule).collect();
+        let narrowing = decision.merged().filter(|(it, effect)| {
+            *effect == Effect::Holds
+                && (it.setting.constraint().is_some()
+                    || matches!(*it.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
+        });
+        let mut rules: Vec<_> = narrowing.map(|(supplied, _)| supplied.rule).collect();
         rules.dedup_by(|a, b| ptr::eq(*a, *b));
         Notice::Stranded(rules)
     })

@@ -76,6 +76,7 @@ impl Display for Conflict<'_> {
                 clipped(format_args!("the workload is pinned to node {node}"))
             }
             Obstacle::Class(name) => format!("the selector of RuntimeClass {name} rules it out"),
+            Obstacle::OtherOs(os) => clipped(format_args!("the workload is for {os}")),
             Obstacle::NoSuchClass(class) => format!("{class} does not exist"),
             Obstacle::RulesOut(own) if own.is_empty() => "no node can satisfy it".to_owned(),
             Obstacle::RulesOut(own) => {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use super::{Conflict, Layers, Notice, Selection, Supplied, cautions};
-use crate::engine::fields::{Effect, Merge, MergeInput, Record};
+use crate::engine::fields::{Effect, Merge, MergeInput, Setting};
 use crate::engine::kubernetes::{ClassFacts, ClassKind, Scheduling, Workload};
 use crate::engine::policy::Rule;
 use crate::engine::text::joined;
@@ -69,26 +69,20 @@ impl<'p> Decision<'p> {
     }
 
     /// Merges what the rules ask for into the workload, and records it.
-    pub(super) fn merging(
-        selection: Selection<'p>,
-        layers: Layers<'p>,
-        input: MergeInput,
-        had_record: bool,
-    ) -> Self {
-        let Merge { result: mut placed, record, room, effects, obstacles, .. } =
+    pub(super) fn merging(selection: Selection<'p>, layers: Layers<'p>, input: MergeInput) -> Self {
+        let Merge { result: mut placed, mut record, room, effects, obstacles, .. } =
             Merge::of(input, &layers.offers());
         let conflicts = Conflict::all(&layers.won, obstacles);
         let skipped_by = selection.skipped_by();
         let mut notices = Vec::new();
         if skipped_by.is_none() {
+            notices.clone_from(&selection.notices);
             notices.extend(selection.applying.iter().flat_map(|layer| layer.notices.clone()));
         }
         notices.extend(conflicts.iter().cloned().map(Notice::Conflict));
 
-        if had_record {
-            Record::erase(&mut placed.annotations);
-        }
         if !record.is_empty() {
+            record.siblings = selection.siblings.clone().unwrap_or_default();
             let rules = joined(selection.rules().map(|rule| &rule.name), ",").to_string();
             notices.extend(
                 record
@@ -102,7 +96,7 @@ impl<'p> Decision<'p> {
             Outcome::Denied(denial)
         } else if let Some(rule) = skipped_by {
             Outcome::Skipped(Exemption::Rule(rule))
-        } else if placed == *input.arrived {
+        } else if is_unchanged(&placed, input) {
             Outcome::Unchanged
         } else {
             Outcome::Patched
@@ -147,10 +141,25 @@ impl<'p> Decision<'p> {
         self.layers.won.iter().zip(self.effects.iter().copied())
     }
 
+    /// The values that Kubernetes adds for the runtime class in force, if that is known.
+    pub fn added_by_class(&self) -> Vec<Setting> {
+        Setting::all_in(
+            &Scheduling::default().with_additions(self.class.as_deref().map(|it| &it.adds)),
+        )
+    }
+
     /// The placement as the scheduler will see it, with what its runtime class adds.
     pub fn as_scheduled(&self) -> Scheduling {
         self.placed.clone().with_additions(self.class.as_deref().map(|class| &class.adds))
     }
+}
+
+/// A stored Pod may have our terms as Kubernetes rewrote them after admission.
+fn is_unchanged(placed: &Scheduling, MergeInput { arrived, is_stored, .. }: MergeInput) -> bool {
+    placed == arrived
+        || (is_stored
+            && placed.annotations == arrived.annotations
+            && Setting::all_in(placed) == Setting::all_in(arrived))
 }
 
 impl<'p> Denial<'p> {

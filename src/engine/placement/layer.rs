@@ -3,6 +3,7 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
+use std::ptr;
 
 use super::{Layer, Supplied};
 use crate::engine::fields::Precision::{Exact, Loose};
@@ -31,7 +32,7 @@ struct Contender<'a, 'p> {
 impl<'p> Layers<'p> {
     /// A runtime class that `facts` lack is taken to select no nodes.
     pub fn of(layers: &[impl Borrow<Layer<'p>>], facts: &Facts) -> Self {
-        let mut last_first = displace_by_slot(layers);
+        let mut last_first = displace_by_slot(layers, facts);
         displace_by_contradiction(&mut last_first);
         displace_by_class(&mut last_first, facts);
         let mut result = Self::default();
@@ -47,16 +48,26 @@ impl<'p> Layers<'p> {
     /// What a Pod with no placement of its own would get.
     pub fn alone(&self, facts: &Facts) -> Scheduling {
         let (own, earlier) = (&Scheduling::default(), &Record::default());
-        let input =
-            MergeInput { arrived: own, earlier, own, declared_os: None, room: usize::MAX, facts };
+        let input = MergeInput {
+            arrived: own,
+            earlier,
+            own,
+            declared_os: None,
+            is_stored: false,
+            room: usize::MAX,
+            facts,
+        };
         let pod = Merge::of(input, &self.offers()).result;
         let class = facts.added_by(pod.runtime_class());
         pod.with_additions(class)
     }
 
     pub(super) fn offers(&self) -> Vec<Offer<'_, Setting>> {
-        let offers = self.won.iter().enumerate().map(|(position, supplied)| Offer {
+        let by_rule = self.won.chunk_by(|a, b| ptr::eq(a.rule, b.rule)).enumerate();
+        let ranked = by_rule.flat_map(|(rank, supplies)| supplies.iter().map(move |it| (rank, it)));
+        let offers = ranked.enumerate().map(|(position, (rank, supplied))| Offer {
             position,
+            rank,
             value: &*supplied.setting,
             on_conflict: supplied.rule.on_conflict,
         });
@@ -65,16 +76,25 @@ impl<'p> Layers<'p> {
 }
 
 /// A value gives way to the nearest later layer that fills its slot, or replaces its field.
-fn displace_by_slot<'a, 'p>(layers: &'a [impl Borrow<Layer<'p>>]) -> Vec<Contender<'a, 'p>> {
+fn displace_by_slot<'a, 'p>(
+    layers: &'a [impl Borrow<Layer<'p>>],
+    facts: &Facts,
+) -> Vec<Contender<'a, 'p>> {
     let (mut entries, mut replaced) = (Vec::new(), HashMap::new());
     // The slots as they look to an earlier layer that selects no nodes, and to one that does.
     let mut filled = [HashMap::new(), HashMap::new()];
     for (position, layer) in layers.iter().map(Borrow::borrow).enumerate().rev() {
-        let selects_nodes = layer.selects_nodes();
+        let brings_selector = |it: &Setting| matches!(it, Setting::RuntimeClass(name) if facts.added_by(Some(name)).is_some_and(|it| !it.node_selector.is_empty()));
+        let selects_nodes = layer.selects_nodes() || layer.settings().any(brings_selector);
         let seen = &filled[usize::from(selects_nodes)];
         for supplied in layer.supplies.iter().rev() {
             let in_slot = |precision| seen.get(&supplied.setting.slot(precision)?);
-            let claims = [in_slot(Loose), in_slot(Exact), replaced.get(supplied.setting.field())];
+            let claims = [
+                in_slot(Loose),
+                in_slot(Exact),
+                replaced.get(supplied.setting.field()),
+                replaced.get(supplied.setting.subfield()),
+            ];
             let nearest = claims.into_iter().flatten().min();
             let lost_to = nearest.map(|later: &usize| layers[*later].borrow().rule);
             entries.push(Contender { supplied, layer: position, lost_to });
@@ -102,7 +122,7 @@ fn displace_by_contradiction<'p>(last_first: &mut [Contender<'_, 'p>]) {
         return;
     }
     let (mut together, mut bytes) = (NodeSet::all(), 0);
-    // The nearest later rule with an affinity, or else the last with a selector.
+    // The rule to name when a value gives way to several together. One with an affinity is likeliest.
     let mut winner = None;
     let mut later = Vec::<(NodeSet, &Contender)>::new();
     for entry in last_first {
@@ -119,7 +139,7 @@ fn displace_by_contradiction<'p>(last_first: &mut [Contender<'_, 'p>]) {
                 .find(|(theirs, _)| nodes.is_emptied_by(theirs));
             entry.lost_to =
                 rival.map(|(_, rival)| rival.supplied.rule).or(winner.filter(|_| !fits));
-            // Too large a product is a conflict with the workload, and not ours to settle.
+            // A product that is too large is left out here. The merge reports it as a conflict.
             let growth = together.growth(&nodes);
             if fits
                 && entry.lost_to.is_none()

@@ -4,6 +4,7 @@ mod audit;
 mod cautions;
 mod conflict;
 mod decision;
+mod fill;
 mod layer;
 mod notice;
 mod queue;
@@ -35,8 +36,8 @@ pub struct Options {
     pub audit: bool,
     /// Judges every rule, not only the index's candidates, and keeps the verdicts.
     pub trace: bool,
-    /// Judges a Pod that has been given a node as if it were new.
-    pub ignore_node_name: bool,
+    /// It is a Pod that has been admitted already, and is judged as if it were new.
+    pub is_stored: bool,
 }
 
 /// Decides where a new Pod or Job goes, or names a fact that it must know first.
@@ -86,12 +87,21 @@ impl<'p> Question<'_, 'p> {
         if let Some(name) = record.runtime_class_on(arrived) {
             record.adopt(self.facts.class(&ClassKind::Runtime.named(name))?);
         }
-        let own = record.undo(arrived);
+        let mut own = record.undo(arrived);
         // Bringing back a class that has since been deleted would get the Pod refused.
         for class in own.classes().filter(|own| arrived.classes().all(|it| it != *own)) {
             if matches!(self.facts.class(&class)?, Class::Missing) {
                 return Ok(None);
             }
+        }
+        // So would bringing back a selector that its class has since come to contradict.
+        if let Some(name) = own.runtime_class()
+            && let Some(class) = self.facts.class(&ClassKind::Runtime.named(name))?.found()
+        {
+            own.node_selector.retain(|key, value| {
+                class.adds.node_selector.get(key).is_none_or(|it| it == value)
+                    || arrived.node_selector.get(key) == Some(value)
+            });
         }
         Ok(Some((record, own)))
     }
@@ -103,11 +113,18 @@ impl<'p> Question<'_, 'p> {
             Some(Exemption::DaemonSet)
         } else if workload.scheduling.annotations.contains_key("kubernetes.io/config.mirror") {
             Some(Exemption::Mirror)
-        } else if workload.node_name.is_some() && !self.options.ignore_node_name {
+        } else if workload.node_name.is_some() && !self.options.is_stored {
             Some(Exemption::NodeName)
         } else {
             None
         }
+    }
+
+    /// Whether no rule that insists would change the workload as it came. Its record may be forged,
+    /// so the rules for what it claims to have been and those for what it is must both agree.
+    fn lets_stand(self, selection: &Selection, input: MergeInput) -> Result<bool, Need> {
+        let as_it_is = Selection::of(self, input.arrived)?;
+        Ok([selection, &as_it_is].into_iter().all(|selection| queue::satisfies(selection, input)))
     }
 
     /// `own` is the workload with the `earlier` record undone.
@@ -122,8 +139,11 @@ impl<'p> Question<'_, 'p> {
 
         // A skipped workload gets no values, and so loses those of an earlier policy.
         let is_skipped = selection.skipped_by().is_some();
-        if let Some(name) = selection.runtime_class().filter(|_| !is_skipped) {
-            facts.class(&ClassKind::Runtime.named(name))?;
+        for class in selection.classes().filter(|_| !is_skipped) {
+            // The workload's own may be the cluster's default, which counts as none.
+            for class in own.classes().filter(|own| own.kind == class.kind).chain([class.clone()]) {
+                facts.class(&class)?;
+            }
         }
         if workload.kind == Kind::Job && !is_skipped {
             let job = JobPlacement::of(&selection, own, &workload.job_labels, facts);
@@ -140,13 +160,14 @@ impl<'p> Question<'_, 'p> {
             earlier: earlier.unwrap_or(&NO_RECORD),
             own,
             declared_os: workload.os_name.as_deref(),
+            is_stored: self.options.is_stored,
             room: room_of(own, workload),
             facts,
         };
-        if earlier.is_some() && queue::holds_as_charged(workload, &layers, input) {
+        if earlier.is_some() && queue::is_charged(workload) && self.lets_stand(&selection, input)? {
             return Ok(left_alone(Exemption::Charged, selection));
         }
-        Ok(Decision::merging(selection, layers, input, earlier.is_some()))
+        Ok(Decision::merging(selection, layers, input))
     }
 }
 

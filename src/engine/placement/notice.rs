@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use super::audit::AuditDifference;
+use super::fill::Unfilled;
 use super::{Conflict, Supplied};
 use crate::engine::fields::NoRoom;
 use crate::engine::kubernetes::{DeploymentRef, SkippedAnnotation};
@@ -14,6 +15,9 @@ use crate::engine::text::{clipped, joined};
 #[derive(Clone)]
 pub enum Notice<'p> {
     NoDeployment(&'p Rule, &'p DeploymentRef),
+    AffinityNotInherited(&'p Rule, &'p DeploymentRef),
+    /// A variable has a value that the rule cannot use.
+    BadValue(&'p Rule, Unfilled),
     SkippedAnnotation(&'p Rule, Arc<SkippedAnnotation>),
     Conflict(Conflict<'p>),
     Unrecorded(NoRoom),
@@ -39,7 +43,11 @@ pub enum Notice<'p> {
 impl Notice<'_> {
     /// Whether it is a reason to refuse the workload, and not only a warning.
     pub(super) fn refuses(&self) -> bool {
-        matches!(self, Self::Conflict(conflict) if conflict.denies())
+        match self {
+            Self::Conflict(conflict) => conflict.denies(),
+            Self::BadValue(rule, _) => rule.is_strict(),
+            _ => false,
+        }
     }
 }
 
@@ -49,6 +57,12 @@ impl Display for Notice<'_> {
             Self::NoDeployment(Rule { name, .. }, deployment) => {
                 write!(f, "rule {name} inherits from Deployment {deployment}, which does not exist")
             }
+            Self::AffinityNotInherited(Rule { name, .. }, deployment) => write!(
+                f,
+                "rule {name} leaves out the required node affinity of Deployment {deployment}: set inheritFrom.affinity to true or false",
+            ),
+            Self::BadValue(rule, cause) if rule.is_strict() => write!(f, "rule {} cannot place this workload: {cause}", rule.name),
+            Self::BadValue(rule, cause) => write!(f, "rule {} does not apply: {cause}", rule.name),
             Self::SkippedAnnotation(rule, skipped) => write!(f, "rule {}: {skipped}", rule.name),
             Self::Conflict(conflict) => conflict.fmt(f),
             Self::Unrecorded(cause) => cause.fmt(f),

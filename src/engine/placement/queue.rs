@@ -1,7 +1,7 @@
 //! Living with Kueue. It picks nodes from a suspended Job's template and charges quota for them, so
 //! placement must be in the template, and must not change afterwards.
 
-use super::{Layers, Selection};
+use super::{Layers, Notice, Selection};
 use crate::engine::fields::{Merge, MergeInput, OnConflict, Record};
 use crate::engine::kubernetes::{Class, ClassKind, Facts, Kind, Labels, Scheduling, Workload};
 
@@ -25,15 +25,14 @@ impl JobPlacement {
         let is_queued = job_labels.contains_key(QUEUE_LABEL);
         let patches =
             selection.rules().rev().find_map(|rule| rule.patch_jobs).unwrap_or_else(|| {
-                let mut classes = own.runtime_class().into_iter().chain(selection.runtime_class());
-                let is_known = |name| {
-                    matches!(
-                        facts.class(&ClassKind::Runtime.named(name)),
-                        Ok(Class::Found(_) | Class::Missing)
-                    )
-                };
+                let mut classes = own
+                    .classes()
+                    .chain(selection.classes())
+                    .filter(|it| it.kind == ClassKind::Runtime);
+                let is_known =
+                    |class| matches!(facts.class(&class), Ok(Class::Found(_) | Class::Missing));
                 selection.identities.iter().flatten().all(|identity| identity.controller.patch_jobs)
-                    && classes.all(|name| is_queued && is_known(name))
+                    && classes.all(|class| is_queued && is_known(class))
             });
         let places = || selection.applying.iter().any(|layer| !layer.supplies.is_empty());
         match patches {
@@ -44,18 +43,22 @@ impl JobPlacement {
     }
 }
 
-/// Whether a Pod that came with a record must keep what it has. Anyone can write the annotation and
-/// the record, so it must not get a Pod past a rule that insists.
-pub(super) fn holds_as_charged(pod: &Workload, layers: &Layers, input: MergeInput) -> bool {
-    let arrived = &pod.scheduling;
-    if pod.kind != Kind::Pod || !arrived.annotations.contains_key(CHARGED_ANNOTATION) {
-        return false;
+/// Whether it is a Pod for whose nodes a queue has charged quota.
+pub(super) fn is_charged(pod: &Workload) -> bool {
+    pod.kind == Kind::Pod && pod.scheduling.annotations.contains_key(CHARGED_ANNOTATION)
+}
+
+/// Whether the Pod, just as it came, has all that the `deny` and `override` rules ask for.
+pub(super) fn satisfies(selection: &Selection, input: MergeInput) -> bool {
+    if selection.skipped_by().is_some() {
+        return true;
     }
+    let (arrived, layers) = (input.arrived, Layers::of(&selection.applying, input.facts));
     let mut offers = layers.offers();
     offers.retain(|offer| offer.on_conflict != OnConflict::Keep);
     offers.iter_mut().enumerate().for_each(|(position, offer)| offer.position = position);
     let earlier = &Record::default();
     let merge = Merge::of(MergeInput { own: arrived, earlier, ..input }, &offers);
     let is_refused = merge.obstacles.iter().any(|(at, it)| it.refuses(offers[*at].on_conflict));
-    !is_refused && merge.result == *arrived
+    !is_refused && !selection.notices.iter().any(Notice::refuses) && merge.result == *arrived
 }

@@ -1,10 +1,15 @@
 //! Which rules apply to a workload.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::{Layer, Question};
+use super::fill::{self, Unfilled};
+use super::{Layer, Notice, Question};
 use crate::engine::fields::{RULES, Record, Setting};
-use crate::engine::kubernetes::{ClassKind, Kind, Need, Scheduling, Workload, os_selected_by};
+use crate::engine::kubernetes::{
+    ClassKind, ClassRef, Kind, Labels, Need, Scheduling, Workload, os_selected_by,
+};
+use crate::engine::policy::variable::{Variable, is_template};
 use crate::engine::policy::{Condition, Identity, Rule, Subject};
 use crate::engine::text::Text;
 
@@ -12,7 +17,9 @@ use crate::engine::text::Text;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Miss {
     Unmatched,
-    Excepted,
+    /// By the entry of `except` in this place.
+    Excepted(usize),
+    Unfilled(Unfilled),
     OtherOs {
         rule: Text,
         workload: Text,
@@ -34,6 +41,12 @@ pub struct Selection<'p> {
     /// What each document takes the workload for.
     pub identities: Vec<Option<Identity<'p>>>,
     pub applying: Vec<Layer<'p>>,
+    /// Of the rules that would apply but for a value that they cannot use.
+    pub notices: Vec<Notice<'p>>,
+    /// The labels that stand for the Pod's siblings, if a rule has asked for those.
+    pub siblings: Option<Labels>,
+    /// Whether a variable has brought in a value from the Pod's environment or arguments.
+    pub has_private_values: bool,
     /// One for every rule of the policy if the decision is traced, else none.
     pub verdicts: Vec<Verdict<'p>>,
 }
@@ -46,7 +59,23 @@ impl<'p> Selection<'p> {
         let mut needed = class.and_then(|name| facts.class(&ClassKind::Runtime.named(name)).err());
         let os = (workload.os_name.as_deref().or_else(|| own.os()))
             .or_else(|| os_selected_by(&facts.added_by(class)?.node_selector));
-        let anonymous = Subject { workload, own, os, identity: None, facts, presumes_owner: false };
+        if let Some(name) = own.priority_class().filter(|_| policy.matches_on_priority()) {
+            needed = needed.or(facts.class(&ClassKind::Priority.named(name)).err());
+        }
+        let mut own_selector = Cow::Borrowed(&own.node_selector);
+        if let Some(class) = facts.added_by(class) {
+            own_selector.to_mut().retain(|key, value| class.node_selector.get(key) != Some(value));
+        }
+        let anonymous = Subject {
+            workload,
+            own,
+            own_selector: &own_selector,
+            name: workload.pod_name(options.is_stored),
+            os,
+            identity: None,
+            facts,
+            presumes_owner: false,
+        };
         let restored = rules_before_restore(workload);
         let mut selection = Self::default();
         for document in &policy.documents {
@@ -82,12 +111,13 @@ impl<'p> Selection<'p> {
         self.identities.iter().flatten().next()
     }
 
-    /// The last one that a rule supplies.
-    pub(super) fn runtime_class(&self) -> Option<&Text> {
-        self.applying.iter().flat_map(Layer::settings).rev().find_map(|setting| match setting {
-            Setting::RuntimeClass(name) => Some(name),
-            _ => None,
-        })
+    /// The last class of each kind that a rule supplies.
+    pub(super) fn classes(&self) -> impl Iterator<Item = ClassRef> {
+        let supplied =
+            || self.applying.iter().flat_map(Layer::settings).rev().filter_map(Setting::class);
+        ClassKind::ALL
+            .into_iter()
+            .filter_map(move |kind| supplied().find(|class| class.kind == kind))
     }
 
     pub(super) fn skipped_by(&self) -> Option<&'p Rule> {
@@ -105,11 +135,7 @@ impl<'p> Selection<'p> {
         let subject = &Subject { presumes_owner: restored.contains(&*rule.name), ..*subject };
         let mut miss = if is_left_out { Some(Miss::Audit) } else { out_of_scope(rule, subject)? };
         if miss.is_none() {
-            let layer = Layer::of(rule, subject.facts)?;
-            miss = other_os(layer.os(), subject.os);
-            if miss.is_none() {
-                self.applying.push(layer);
-            }
+            miss = self.apply(rule, subject, question)?;
         }
         if question.options.trace {
             let conditions = rule.matcher.conditions().iter();
@@ -118,6 +144,55 @@ impl<'p> Selection<'p> {
             self.verdicts.push(Verdict { rule, miss, failed });
         }
         Ok(())
+    }
+
+    /// Takes up a rule whose conditions hold, unless its values turn out not to suit.
+    fn apply(
+        &mut self,
+        rule: &'p Rule,
+        subject: &Subject,
+        question: Question,
+    ) -> Result<Option<Miss>, Need> {
+        let is_private = |variable: &Variable| matches!((variable, subject.identity), (Variable::Attribute(it), Some(identity)) if identity.is_private(*it));
+        self.has_private_values |= rule.variables.iter().any(is_private);
+        let layer = if rule.is_literal {
+            Layer::written(rule)
+        } else {
+            match fill::settings(rule, subject)? {
+                Ok(settings) => Layer::filled(
+                    rule,
+                    settings.into_iter().filter_map(|it| self.among_siblings(it, question)),
+                ),
+                Err(cause) => {
+                    if !matches!(cause, Unfilled::Unset(_)) {
+                        self.notices.push(Notice::BadValue(rule, cause.clone()));
+                    }
+                    return Ok(Some(Miss::Unfilled(cause)));
+                }
+            }
+        };
+        let layer = layer.inheriting(subject.facts)?;
+        let miss = other_os(layer.os(), subject.os);
+        if miss.is_none() {
+            self.applying.push(layer);
+        }
+        Ok(miss)
+    }
+
+    fn among_siblings(
+        &mut self,
+        setting: Setting,
+        Question { workload, options, .. }: Question,
+    ) -> Option<Setting> {
+        if !setting.means_siblings() {
+            return Some(setting);
+        }
+        setting.among_siblings(self.siblings.get_or_insert_with(|| {
+            // A label that a running Pod has gained since would not be on a new one.
+            let recorded = options.is_stored.then(|| Record::on(&workload.scheduling)).flatten();
+            let recorded = recorded.map(|record| record.siblings).filter(|it| !it.is_empty());
+            recorded.unwrap_or_else(|| workload.sibling_labels())
+        }))
     }
 
     /// A workload that declares no OS takes that of the last rule to select one.
@@ -149,17 +224,18 @@ fn out_of_scope(rule: &Rule, subject: &Subject) -> Result<Option<Miss>, Need> {
     if matches == Ok(false) {
         return Ok(Some(Miss::Unmatched));
     }
-    let excepted = rule
-        .except
-        .as_ref()
-        .map_or(Ok(false), |except| except.holds(&Subject { presumes_owner: false, ..*subject }));
-    if excepted == Ok(true) {
-        return Ok(Some(Miss::Excepted));
+    let (unpresumed, mut need) = (Subject { presumes_owner: false, ..*subject }, matches.err());
+    for (place, except) in rule.except.iter().enumerate() {
+        match except.holds(&unpresumed) {
+            Ok(true) => return Ok(Some(Miss::Excepted(place))),
+            other => need = need.or(other.err()),
+        }
     }
-    if let Some(miss) = other_os(rule.settings.iter().rev().find_map(Setting::os), subject.os) {
-        return Ok(Some(miss));
+    let os = rule.settings.iter().rev().find_map(Setting::os).filter(|os| !is_template(os));
+    match other_os(os, subject.os) {
+        None => need.map_or(Ok(None), Err),
+        miss => Ok(miss),
     }
-    matches.and(excepted).map(|_| None)
 }
 
 fn other_os(rule: Option<&str>, workload: Option<&str>) -> Option<Miss> {

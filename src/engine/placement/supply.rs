@@ -1,6 +1,7 @@
 //! What one rule supplies: its own values, over those that it inherits.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::{Layers, Notice};
 use crate::engine::fields::Setting;
@@ -40,31 +41,56 @@ impl<'p> Layer<'p> {
         Self { rule, supplies, replaces: &rule.replace, notices: vec![] }
     }
 
-    /// That, with what the rule inherits.
-    pub(super) fn of(rule: &'p Rule, facts: &Facts) -> Result<Self, Need> {
-        let mut layer = Self::written(rule);
+    /// The rule with these `settings` in place of the written ones.
+    pub(super) fn filled(rule: &'p Rule, settings: impl Iterator<Item = Setting>) -> Self {
+        let supply = |it| Supplied { rule, origin: Origin::Rule, setting: Cow::Owned(it) };
+        Self {
+            rule,
+            supplies: settings.map(supply).collect(),
+            replaces: &rule.replace,
+            notices: vec![],
+        }
+    }
+
+    /// Adds what the rule inherits.
+    pub(super) fn inheriting(mut self, facts: &Facts) -> Result<Self, Need> {
+        let rule = self.rule;
         let deployment = rule.inherit_deployment.as_deref();
         let template = deployment.map(|name| facts.deployment(name)).transpose()?;
         if let (Some(name), Some(None)) = (deployment, template) {
-            layer.notices.push(Notice::NoDeployment(rule, name));
+            self.notices.push(Notice::NoDeployment(rule, name));
         }
         if rule.inherit_namespace {
             let namespace = facts.namespace()?;
             let skipped = namespace.skipped.iter().cloned();
-            layer.notices.extend(skipped.map(|it| Notice::SkippedAnnotation(rule, it)));
-            layer.inherit(Origin::Namespace, namespace.asked.as_deref());
+            self.notices.extend(skipped.map(|it| Notice::SkippedAnnotation(rule, it)));
+            self.inherit(Origin::Namespace, namespace.asked.as_deref());
         }
-        layer.inherit(Origin::Deployment, template.flatten());
-        Ok(layer)
+        self.inherit(Origin::Deployment, template.flatten());
+        Ok(self)
     }
 
-    /// Puts the selector and tolerations of `from` under what it has.
+    /// Puts the selector and tolerations of `from` under what it has, and the node affinity if the
+    /// rule asks for that.
     pub fn inherit(&mut self, origin: Origin, from: Option<&Scheduling>) {
         let (rule, Some(from)) = (self.rule, from) else { return };
-        let mut inherited = Setting::all_in(from);
-        inherited.retain(|it| matches!(it, Setting::Selector(_) | Setting::Toleration(_)));
-        let under =
-            inherited.into_iter().map(|it| Supplied { rule, origin, setting: Cow::Owned(it) });
+        if let (Some(name), None, Some(_)) =
+            (&rule.inherit_deployment, rule.inherit_affinity, &from.required)
+        {
+            self.notices.push(Notice::AffinityNotInherited(rule, name));
+        }
+        let takes_affinity = rule.inherit_affinity == Some(true);
+        let inherited = Setting::all_in(from).into_iter().filter_map(|setting| match setting {
+            Setting::Selector(_) | Setting::Toleration(_) => Some(setting),
+            Setting::Preferred(_) if takes_affinity => Some(setting),
+            // An empty term matches no node, so it adds nothing to the others.
+            Setting::Required(required) if takes_affinity => {
+                let terms: Vec<_> = required.possible_terms().cloned().collect();
+                (!terms.is_empty()).then(|| Setting::Required(Arc::new(terms.into())))
+            }
+            _ => None,
+        });
+        let under = inherited.map(|it| Supplied { rule, origin, setting: Cow::Owned(it) });
         let layer = |supplies| Self { rule, supplies, replaces: &[], notices: vec![] };
         let over = layer(std::mem::take(&mut self.supplies));
         self.supplies = Layers::of(&[layer(under.collect()), over], &Facts::default()).won;

@@ -21,6 +21,7 @@ impl Rule {
                     Attribute::Container => &["affinity-assistant"],
                     Attribute::Image => &["ghcr.io/tektoncd/pipeline/nop"],
                     Attribute::Resource => &["cpu", "memory"],
+                    Attribute::Name => &["affinity-assistant-0123456789-0"],
                     _ => return false,
                 };
                 !assistants.iter().any(|value| pattern.matches(value))
@@ -31,7 +32,11 @@ impl Rule {
             Condition::Owner(owner) => {
                 owner.kind.as_ref().is_some_and(|it| !it.matches("StatefulSet"))
             }
-            Condition::NamespaceLabels(_) => false,
+            Condition::HostNetwork(wanted) => *wanted,
+            Condition::Annotation(..)
+            | Condition::NodeSelector(_)
+            | Condition::SelectsNodes(_)
+            | Condition::NamespaceLabels(_) => false,
         })
     }
 }

@@ -45,20 +45,25 @@ impl<'p> Identity<'p> {
     pub fn redacted(&self) -> impl Display {
         fmt::from_fn(|f| {
             write!(f, "{}/{}", self.controller.name, self.component.name)?;
-            self.details.iter().try_for_each(|found| match found.source {
-                // The flags that built-in controllers read hold labels, and those are public.
-                ValueSource::Env(_) | ValueSource::Flag { .. }
-                    if !self.controller.is_built_in() =>
-                {
-                    write!(f, " {}=<{}>", found.attribute.field(), found.source)
+            self.details.iter().try_for_each(|Found { attribute, values, source }| {
+                if self.is_private(*attribute) {
+                    write!(f, " {}=<{source}>", attribute.field())
+                } else {
+                    write!(f, " {}={}", attribute.field(), joined(values, ","))
                 }
-                _ => write!(f, " {}={}", found.attribute.field(), joined(&found.values, ",")),
             })
         })
     }
 }
 
 impl Identified for Identity<'_> {
+    /// The flags that built-in controllers read hold labels, and those are public.
+    fn is_private(&self, attribute: Attribute) -> bool {
+        let mut found = self.details.iter().filter(|found| found.attribute == attribute);
+        found.any(|it| matches!(it.source, ValueSource::Env(_) | ValueSource::Flag { .. }))
+            && !self.controller.is_built_in()
+    }
+
     fn values(&self, attribute: Attribute) -> &[Text] {
         match attribute {
             Attribute::Controller => std::slice::from_ref(&self.controller.name),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
 use super::{Attribute, Condition, Rule, Subject};
-use crate::engine::kubernetes::Operator;
+use crate::engine::kubernetes::{Operator, image};
 
 /// Something that a workload has or lacks.
 #[derive(Hash)]
@@ -14,6 +14,7 @@ enum IndexKey<'a> {
     Attribute(Attribute, &'a str),
     Label(&'a str, &'a str),
     HasLabel(&'a str),
+    Annotation(&'a str, &'a str),
 }
 
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub struct Index {
     /// What is worth reading from a workload.
     attributes: Vec<Attribute>,
     labels: bool,
+    annotations: bool,
 }
 
 impl Index {
@@ -54,6 +56,7 @@ impl Index {
             }
             IndexKey::Attribute(..) => {}
             IndexKey::Label(..) | IndexKey::HasLabel(_) => self.labels = true,
+            IndexKey::Annotation(..) => self.annotations = true,
         }
         self.filed.push((self.hasher.hash_one(key), position));
     }
@@ -69,6 +72,16 @@ impl Index {
         };
         for &attribute in &self.attributes {
             subject.each(attribute, |value| look_up(IndexKey::Attribute(attribute, value)));
+        }
+        if self.attributes.contains(&Attribute::Image) {
+            let full_names =
+                subject.workload.containers.iter().flat_map(|it| image::full_names(&it.image));
+            full_names.for_each(|name| look_up(IndexKey::Attribute(Attribute::Image, &name)));
+        }
+        if self.annotations {
+            for (key, value) in &subject.own.annotations {
+                look_up(IndexKey::Annotation(key, value));
+            }
         }
         if self.labels {
             for (key, value) in &subject.workload.labels {
@@ -103,7 +116,16 @@ fn filings(rule: &Rule) -> Vec<Vec<IndexKey<'_>>> {
                     _ => None,
                 }));
             }
-            Condition::NamespaceLabels(_) | Condition::Owner(_) => {}
+            Condition::Annotation(key, pattern) => {
+                let keys =
+                    pattern.0.iter().map(|glob| Some(IndexKey::Annotation(key, glob.literal()?)));
+                ways.extend(keys.collect::<Option<Vec<_>>>());
+            }
+            Condition::NodeSelector(_)
+            | Condition::SelectsNodes(_)
+            | Condition::HostNetwork(_)
+            | Condition::NamespaceLabels(_)
+            | Condition::Owner(_) => {}
         }
     }
     ways

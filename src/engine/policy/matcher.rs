@@ -4,14 +4,18 @@ use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use super::{Attribute, Subject};
-use crate::engine::kubernetes::{Labels, Need, Selector};
+use crate::engine::kubernetes::{Labels, Need, Selector, image};
 use crate::engine::pattern::Pattern;
-use crate::engine::text::joined;
+use crate::engine::text::{Text, clipped, joined};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Attribute(Attribute, Pattern),
     PodLabels(Selector),
+    Annotation(Text, Pattern),
+    NodeSelector(Selector),
+    SelectsNodes(bool),
+    HostNetwork(bool),
     NamespaceLabels(Selector),
     Owner(Box<OwnerMatch>),
 }
@@ -28,6 +32,10 @@ impl Condition {
         match self {
             Self::Attribute(attribute, _) => attribute.field(),
             Self::PodLabels(_) => "podSelector",
+            Self::Annotation(..) => "annotations",
+            Self::NodeSelector(_) => "nodeSelector",
+            Self::SelectsNodes(_) => "selectsNodes",
+            Self::HostNetwork(_) => "hostNetwork",
             Self::NamespaceLabels(_) => "namespaceSelector",
             Self::Owner(_) => "owner",
         }
@@ -39,10 +47,21 @@ impl Condition {
 
     pub fn holds(&self, subject: &Subject) -> Result<bool, Need> {
         match self {
+            Self::Attribute(Attribute::Image, pattern) => {
+                Ok(subject.any(Attribute::Image, |it| matches_image(pattern, it)))
+            }
             Self::Attribute(attribute, pattern) => {
                 Ok(subject.any(*attribute, |value| pattern.matches(value)))
             }
             Self::PodLabels(selector) => Ok(selector.matches(&subject.workload.labels)),
+            Self::Annotation(key, pattern) => {
+                Ok(subject.own.annotations.get(key).is_some_and(|it| pattern.matches(it)))
+            }
+            Self::NodeSelector(selector) => Ok(selector.matches(subject.own_selector)),
+            Self::SelectsNodes(wanted) => {
+                Ok(subject.own.selects_nodes(subject.own_selector) == *wanted)
+            }
+            Self::HostNetwork(wanted) => Ok(subject.workload.host_network == *wanted),
             Self::NamespaceLabels(selector) => {
                 Ok(selector.matches(&subject.facts.namespace()?.labels))
             }
@@ -69,6 +88,14 @@ impl Condition {
             (Self::PodLabels(selector), _) => note_labels(selector, &subject.workload.labels),
             (Self::NamespaceLabels(selector), Ok(it)) => note_labels(selector, &it.labels),
             (Self::NamespaceLabels(_), Err(_)) => {}
+            (Self::NodeSelector(selector), _) => note_labels(selector, subject.own_selector),
+            (Self::Annotation(key, _), _) => {
+                subject.own.annotations.get(key).into_iter().for_each(|it| note(clipped(it)))
+            }
+            (Self::SelectsNodes(_), _) => {
+                note(subject.own.selects_nodes(subject.own_selector).to_string())
+            }
+            (Self::HostNetwork(_), _) => note(subject.workload.host_network.to_string()),
             (Self::Attribute(attribute, _), _) => {
                 subject.each(*attribute, |value| note(value.to_owned()))
             }
@@ -84,12 +111,23 @@ impl Condition {
     }
 }
 
+/// Only a glob that names Docker Hub sees the full name. Others keep to what is written in the Pod.
+fn matches_image(pattern: &Pattern, name: &str) -> bool {
+    let mut on_hub = pattern.0.iter().filter(|glob| glob.starts_with(image::DOCKER_HUB));
+    pattern.matches(name)
+        || on_hub.any(|glob| image::full_names(name).iter().any(|it| glob.matches(it)))
+}
+
 impl Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} ", self.field())?;
         match self {
             Self::Attribute(_, pattern) => pattern.fmt(f),
-            Self::PodLabels(selector) | Self::NamespaceLabels(selector) => selector.fmt(f),
+            Self::PodLabels(selector)
+            | Self::NamespaceLabels(selector)
+            | Self::NodeSelector(selector) => selector.fmt(f),
+            Self::Annotation(key, pattern) => write!(f, "{key}={pattern}"),
+            Self::SelectsNodes(wanted) | Self::HostNetwork(wanted) => wanted.fmt(f),
             Self::Owner(owner) => {
                 let parts = [
                     owner.kind.as_ref().map(|kind| format!("kind: {kind}")),

@@ -11,12 +11,13 @@ mod index;
 mod load;
 mod matcher;
 mod subject;
+pub mod variable;
 mod version;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use compile::settings;
+pub use compile::{WrittenTerms, settings};
 pub use controller::{Component, Controller, ValueSource};
 pub use identity::Identity;
 pub use load::{Loaded, config_map_source, load};
@@ -29,6 +30,7 @@ use crate::engine::kubernetes::DeploymentRef;
 use crate::engine::text::Text;
 use crate::engine::yaml::Span;
 use index::Index;
+use variable::Variable;
 
 /// The JSON Schema of a policy file.
 pub fn schema() -> schemars::Schema {
@@ -52,6 +54,10 @@ impl Policy {
         self.documents.iter().any(|document| document.has_audit_rules)
     }
 
+    pub fn matches_on_priority(&self) -> bool {
+        self.documents.iter().any(|document| document.matches_on_priority)
+    }
+
     pub fn needs_namespaces(&self) -> bool {
         self.rules().any(Rule::needs_namespace)
     }
@@ -72,13 +78,24 @@ pub struct Document {
     pub rules: Vec<Rule>,
     own_controllers: Vec<Controller>,
     has_audit_rules: bool,
+    matches_on_priority: bool,
     index: Index,
 }
 
 impl Document {
     fn new(own_controllers: Vec<Controller>, rules: Vec<Rule>) -> Self {
         let has_audit_rules = rules.iter().any(|rule| rule.audit);
-        Self { index: Index::new(&rules), rules, own_controllers, has_audit_rules }
+        let components = own_controllers.iter().flat_map(|controller| &controller.components);
+        let matches_on_priority = (rules.iter().flat_map(Rule::conditions))
+            .chain(components.flat_map(|component| component.matcher.conditions()))
+            .any(|it| matches!(it, Condition::Attribute(Attribute::PriorityClass, _)));
+        Self {
+            index: Index::new(&rules),
+            rules,
+            own_controllers,
+            has_audit_rules,
+            matches_on_priority,
+        }
     }
 
     /// The definitions that its rules see, in the order that they are tried.
@@ -99,9 +116,15 @@ pub struct Rule {
     /// Where its name is written.
     pub span: Span,
     pub matcher: Match,
-    pub except: Option<Match>,
+    /// The rule does not apply where any of these holds.
+    pub except: Box<[Match]>,
     pub settings: Vec<Setting>,
+    /// Whether `settings` can be used as they are, with no variables or siblings to fill in.
+    pub is_literal: bool,
+    /// Those that need a look-up come last.
+    pub variables: Box<[Variable]>,
     pub inherit_deployment: Option<Box<DeploymentRef>>,
+    pub inherit_affinity: Option<bool>,
     pub inherit_namespace: bool,
     pub replace: Vec<&'static str>,
     pub on_conflict: OnConflict,
@@ -117,8 +140,16 @@ impl Rule {
         self.matcher.conditions().iter().chain(self.except.iter().flat_map(Match::conditions))
     }
 
+    /// Such a rule guards something, so a workload that it cannot place is refused.
+    pub fn is_strict(&self) -> bool {
+        let sets_sandbox = || self.settings.iter().any(|it| matches!(it, Setting::RuntimeClass(_)));
+        self.on_conflict == OnConflict::Deny
+            || (self.on_conflict == OnConflict::Override && sets_sandbox())
+    }
+
     fn needs_namespace(&self) -> bool {
         self.inherit_namespace
+            || self.variables.iter().any(Variable::needs_namespace)
             || self.conditions().any(|it| matches!(it, Condition::NamespaceLabels(_)))
     }
 
@@ -126,6 +157,9 @@ impl Rule {
     pub fn cluster_field(&self) -> Option<&'static str> {
         let inherits = self.inherit_namespace || self.inherit_deployment.is_some();
         let looks_up = self.conditions().find(|condition| condition.needs_cluster());
-        looks_up.map(Condition::field).or(inherits.then_some("inheritFrom"))
+        looks_up
+            .map(Condition::field)
+            .or(inherits.then_some("inheritFrom"))
+            .or(self.needs_namespace().then_some("$(namespace.…)"))
     }
 }

@@ -1,6 +1,9 @@
 //! A workload as conditions see it.
 
-use crate::engine::kubernetes::{Facts, Kind, Labels, Need, OwnerRef, Scheduling, Workload};
+use super::variable::{Map, Variable};
+use crate::engine::kubernetes::{
+    Facts, Kind, Labels, Need, OwnerRef, Scheduling, UNKNOWN, Workload,
+};
 use crate::engine::text::Text;
 
 /// Real chains have two links. Owner references can be made to loop.
@@ -12,6 +15,9 @@ pub struct Subject<'a> {
     pub workload: &'a Workload<'a>,
     /// Its values, less those that podplacer gave it earlier.
     pub own: &'a Scheduling,
+    /// Its selector, less also what its runtime class adds.
+    pub own_selector: &'a Labels,
+    pub name: Option<&'a Text>,
     /// The OS that it declares itself.
     pub os: Option<&'a str>,
     pub identity: Option<&'a dyn Identified>,
@@ -23,6 +29,9 @@ pub struct Subject<'a> {
 /// What controller definitions have made of a workload. They are conditions too, and see none.
 pub trait Identified {
     fn values(&self, attribute: Attribute) -> &[Text];
+
+    /// Whether those come from the Pod's environment or arguments, and so must stay out of the log.
+    fn is_private(&self, attribute: Attribute) -> bool;
 }
 
 /// Something about a workload that a pattern can match.
@@ -35,6 +44,8 @@ pub enum Attribute {
     Run,
     Namespace,
     ServiceAccount,
+    Name,
+    PriorityClass,
     Container,
     Image,
     Resource,
@@ -51,6 +62,8 @@ impl Attribute {
             Self::Run => "run",
             Self::Namespace => "namespace",
             Self::ServiceAccount => "serviceAccount",
+            Self::Name => "name",
+            Self::PriorityClass => "priorityClassName",
             Self::Container => "container",
             Self::Image => "image",
             Self::Resource => "resource",
@@ -81,6 +94,10 @@ impl<'a> Subject<'a> {
             }
             Attribute::Namespace => test(&self.workload.namespace),
             Attribute::ServiceAccount => test(&self.workload.service_account),
+            Attribute::Name => self.name.is_some_and(|name| test(name)),
+            Attribute::PriorityClass => {
+                self.facts.chosen_priority_class(self.own).is_some_and(|name| test(name))
+            }
             Attribute::Container => containers.any(|container| test(&container.name)),
             Attribute::Image => containers.any(|container| test(&container.image)),
             Attribute::Resource => containers.any(|it| it.resource_names().any(|name| test(&name))),
@@ -93,6 +110,29 @@ impl<'a> Subject<'a> {
             visit(value);
             false
         });
+    }
+
+    /// The values of `variable` that are not empty.
+    pub fn values_of(&self, variable: &Variable) -> Result<&'a [Text], Need> {
+        let entry = match variable {
+            Variable::Attribute(Attribute::Namespace) => Some(&self.workload.namespace),
+            Variable::Attribute(attribute) => {
+                return Ok(self.identity.map_or(&[], |it| it.values(*attribute)));
+            }
+            Variable::Entry(Map::Labels, key) => self.workload.labels.get(key),
+            Variable::Entry(Map::Annotations, key) => self.own.annotations.get(key),
+            Variable::Entry(Map::NamespaceLabels, key) => self.facts.namespace()?.labels.get(key),
+            Variable::Entry(Map::NamespaceAnnotations, key) => {
+                self.facts.namespace()?.annotations.get(key)
+            }
+        };
+        // A Job's Pods will have the label, once Kubernetes has made up the Job's name.
+        let is_to_come = |value: &Text| {
+            matches!(variable, Variable::Entry(Map::Labels, _)) && value.contains(UNKNOWN)
+        };
+        Ok(entry
+            .filter(|value| !value.is_empty() && !is_to_come(value))
+            .map_or(&[], std::slice::from_ref))
     }
 
     /// Whether any link of the owner chain passes `test`, which sees a link's kind and name first,

@@ -81,6 +81,55 @@ pub fn placement(keys: &'static [&'static str]) -> BoxedStrategy<Value> {
     ])
 }
 
+/// Pods that a term selects. Without a selector, that is the siblings.
+fn peers() -> BoxedStrategy<Value> {
+    let which = one_of(json!([
+        {},
+        {"labelSelector": {}},
+        {"labelSelector": {"matchLabels": {"tier": "1"}}, "matchLabelKeys": ["zone"]},
+    ]));
+    (select(&KEYS[..2]), which)
+        .prop_map(|(key, which)| merged(json!({"topologyKey": key}), &which))
+        .boxed()
+}
+
+/// The fields of both that have no bearing on which nodes fit.
+fn more_placement() -> BoxedStrategy<Value> {
+    let manner = one_of(json!([
+        {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"},
+        {"maxSkew": 2, "whenUnsatisfiable": "ScheduleAnyway", "nodeTaintsPolicy": "Honor"},
+        {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"},
+    ]));
+    let spread = (manner, peers()).prop_map(|(manner, peers)| merged(manner, &peers));
+    let terms = || {
+        let preferred = peers().prop_map(|term| json!({"weight": 1, "podAffinityTerm": term}));
+        let lists = some_of(vec![
+            ("requiredDuringSchedulingIgnoredDuringExecution", 0.6, list_of(peers(), 2)),
+            ("preferredDuringSchedulingIgnoredDuringExecution", 0.6, list_of(preferred, 2)),
+        ]);
+        lists.prop_filter("not empty", |it| *it != json!({}))
+    };
+    let affinity = prop_oneof![
+        terms().prop_map(|it| json!({"podAffinity": it})),
+        terms().prop_map(|it| json!({"podAntiAffinity": it})),
+    ];
+    some_of(vec![
+        ("priorityClassName", 0.2, one_of(json!(["low", "high"]))),
+        ("topologySpreadConstraints", 0.3, list_of(spread, 1)),
+        ("affinity", 0.3, affinity.boxed()),
+    ])
+}
+
+fn with_variables() -> BoxedStrategy<Value> {
+    one_of(json!([
+        {"nodeSelector": {"zone": "$(labels.zone)"}},
+        {"nodeSelector": {"example.com/pool": "$(annotations.note)"}},
+        {"tolerations": [{"key": "a", "value": "$(namespace)"}]},
+        {"runtimeClassName": "class-$(build)"},
+        {"annotations": {"note": "$(annotations.note)$$(x)"}},
+    ]))
+}
+
 fn conditions() -> BoxedStrategy<Value> {
     let pattern = || one_of(json!(["1", "2", "*", ["1", "3"], ["2", "?"]]));
     let selector = one_of(json!(["zone", "!zone", "zone=1", "zone in (1,2),tier=1", "tier!=1"]));
@@ -90,7 +139,14 @@ fn conditions() -> BoxedStrategy<Value> {
         ("namespace", 0.3, pattern()),
         ("container", 0.2, pattern()),
         ("os", 0.1, pattern()),
-        ("podSelector", 0.3, selector),
+        ("podSelector", 0.3, selector.clone()),
+        ("nodeSelector", 0.1, selector),
+        ("name", 0.05, pattern()),
+        ("image", 0.1, one_of(json!(["docker.io/library/1", "docker.io/*", "2"]))),
+        ("annotations", 0.1, one_of(json!([{"note": "1"}, {"note": "*"}]))),
+        ("priorityClassName", 0.05, one_of(json!(["low", "*"]))),
+        ("selectsNodes", 0.1, one_of(json!([true, false]))),
+        ("hostNetwork", 0.05, one_of(json!([true, false]))),
     ]);
     conditions.prop_filter("not empty", |it| *it != json!({})).boxed()
 }
@@ -98,12 +154,30 @@ fn conditions() -> BoxedStrategy<Value> {
 pub fn policy() -> impl Strategy<Value = Value> {
     let manner = some_of(vec![
         ("match", 0.4, conditions()),
-        ("except", 0.1, conditions()),
+        ("except", 0.1, prop_oneof![conditions(), list_of(conditions(), 2)].boxed()),
+        ("annotations", 0.2, one_of(json!([{"note": "1"}, {"note": "2", "other": ""}]))),
+        (
+            "remove",
+            0.15,
+            one_of(
+                json!([{"nodeSelector": "zone"}, {"tolerations": "*"}, {"tolerations": "a", "nodeSelector": "*"}]),
+            ),
+        ),
         ("onConflict", 0.6, one_of(json!(["keep", "override", "override", "override", "deny"]))),
-        ("replace", 0.1, one_of(json!([["nodeSelector"], ["tolerations", "affinity"]]))),
+        (
+            "replace",
+            0.1,
+            one_of(json!([
+                ["nodeSelector"],
+                ["tolerations", "affinity"],
+                ["remove", "annotations", "podAffinity"]
+            ])),
+        ),
     ]);
-    let placing =
-        (placement(&KEYS), manner).prop_map(|(placement, manner)| merged(placement, &manner));
+    let parts = (placement(&KEYS), more_placement(), manner, weighted(0.2, with_variables()));
+    let placing = parts.prop_map(|(placement, more, manner, variables)| {
+        [more, manner].iter().chain(&variables).fold(placement, merged)
+    });
     let skipping = conditions().prop_map(|conditions| json!({"match": conditions, "skip": true}));
     vec(prop_oneof![15 => placing, 1 => skipping], 0..5).prop_map(policy_of)
 }
@@ -123,21 +197,30 @@ pub fn policy_of(mut rules: Vec<Value>) -> Value {
 pub fn workload() -> impl Strategy<Value = Value> {
     let metadata = some_of(vec![
         ("labels", 0.8, labels(&["zone", "tier", "tekton.dev/taskRun", "tekton.dev/task"])),
-        ("annotations", 0.5, one_of(json!([{"a/b~c": "\"\n"}]))),
+        (
+            "annotations",
+            0.5,
+            one_of(json!([{"a/b~c": "\"\n"}, {"note": "1"}, {"note": "no label"}])),
+        ),
     ]);
     let rest = some_of(vec![
         (
             "containers",
             0.9,
-            one_of(json!([[{"name": "1", "novel": [1]}], [{"name": "2"}, {"name": "3"}]])),
+            one_of(
+                json!([[{"name": "1", "image": "1", "novel": [1]}], [{"name": "2"}, {"name": "3"}]]),
+            ),
         ),
         ("affinity", 0.2, one_of(json!([{"podAffinity": {"novel": 1}}]))),
         ("overhead", 0.2, one_of(json!([{"cpu": "1"}]))),
         ("os", 0.1, one_of(json!([{"name": "1"}]))),
+        ("hostNetwork", 0.1, one_of(json!([true]))),
     ]);
-    let parts = (any::<bool>(), select(&VALUES[..]), metadata, placement(&KEYS), rest);
-    parts.prop_map(|(is_job, namespace, metadata, placement, rest)| {
-        let pod = json!({"metadata": metadata, "spec": merged(placement, &rest)});
+    let parts =
+        (any::<bool>(), select(&VALUES[..]), metadata, placement(&KEYS), more_placement(), rest);
+    parts.prop_map(|(is_job, namespace, metadata, placement, more, rest)| {
+        let spec = [more, rest].iter().fold(placement, merged);
+        let pod = json!({"metadata": metadata, "spec": spec});
         let object = if is_job { json!({"kind": "Job", "spec": {"template": pod}}) } else { pod };
         merged(object, &json!({"metadata": {"namespace": namespace}}))
     })

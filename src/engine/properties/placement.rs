@@ -6,13 +6,20 @@ use serde_json::{Value, json};
 
 use super::generate::{self, KEYS, VALUES, merged};
 use crate::engine::fields::{APPLIED, RULES, Setting, Update, patch};
-use crate::engine::kubernetes::{Facts, Kind, Node, Scheduling, Workload};
+use crate::engine::kubernetes::{Facts, Kind, Node, PREFERRED, REQUIRED, Scheduling, Workload};
 use crate::engine::placement::{Decision, Options, decide};
 use crate::engine::policy::{self, Policy};
 use crate::engine::yaml::Source;
 
-const PLACED: [&str; 5] =
-    ["nodeSelector", "tolerations", "schedulerName", "runtimeClassName", "overhead"];
+const PLACED: [&str; 7] = [
+    "nodeSelector",
+    "tolerations",
+    "schedulerName",
+    "runtimeClassName",
+    "overhead",
+    "priorityClassName",
+    "topologySpreadConstraints",
+];
 
 fn load(policy: &Value) -> Policy {
     let loaded = policy::load("test", &Source::new("test", policy.to_string().as_bytes()));
@@ -49,9 +56,10 @@ fn template(object: &mut Value) -> &mut Value {
 /// The object without what podplacer may change.
 fn the_rest(mut object: Value) -> Value {
     let pod = template(&mut object);
+    let terms = json!({REQUIRED: null, PREFERRED: null});
     let ours = json!({
-        "metadata": {"annotations": {RULES: null, APPLIED: null}},
-        "spec": {"affinity": {"nodeAffinity": null}},
+        "metadata": {"annotations": {RULES: null, APPLIED: null, "note": null, "other": null}},
+        "spec": {"affinity": {"nodeAffinity": null, "podAffinity": terms, "podAntiAffinity": null}},
     });
     json_patch::merge(pod, &ours);
     for field in PLACED {
@@ -103,10 +111,11 @@ proptest! {
 
         // The policy's own checks are the API server's, so the result must pass as a rule.
         let mut as_rule = template(&mut after)["spec"].clone();
-        json_patch::merge(&mut as_rule, &json!({"containers": null, "os": null, "overhead": null}));
-        as_rule = merged(as_rule, &json!({"affinity": {"podAffinity": null}}));
+        json_patch::merge(&mut as_rule, &json!({"containers": null, "os": null, "overhead": null, "hostNetwork": null}));
+        as_rule = merged(as_rule, &json!({"affinity": {"podAffinity": {"novel": null}}}));
         load(&generate::policy_of(vec![as_rule]));
-        prop_assert!(scheduling(&after).tolerations.len() >= scheduling(&before).tolerations.len());
+        let removes = policy.to_string().contains(r#""remove":"#);
+        prop_assert!(removes || scheduling(&after).tolerations.len() >= scheduling(&before).tolerations.len());
     }
 
     #[test]

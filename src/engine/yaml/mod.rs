@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod errors;
+mod several;
 mod source;
 mod spanned;
 mod unused;
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 pub use diagnostic::{Diagnostic, Diagnostics};
+pub use several::OneOrList;
 pub use source::{Source, Span};
 pub use spanned::{At, Entries, Scalar, ScalarOr};
 pub use unused::{list_or_empty, map_or_empty};

@@ -53,16 +53,16 @@ impl Deref for Scalar {
     }
 }
 
-/// A map of scalars in the order written. A value may be null, for the reader to complain about.
-pub struct Entries(pub Vec<(At<Scalar>, Option<At<Scalar>>)>);
+/// A map in the order written. A value may be null, for the reader to complain about.
+pub struct Entries<V = At<Scalar>>(pub Vec<(At<Scalar>, Option<V>)>);
 
-impl<'de> Deserialize<'de> for Entries {
+impl<'de, V: Deserialize<'de>> Deserialize<'de> for Entries<V> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::with_capacity(1)))
     }
 }
 
-impl<'de> Visitor<'de> for Entries {
+impl<'de, V: Deserialize<'de>> Visitor<'de> for Entries<V> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -161,9 +161,9 @@ macro_rules! written_as {
 
 written_as!(At<T> where T, |generator| generator.subschema_for::<T>());
 written_as!(Scalar, |_| json_schema!({"type": ["string", "number", "boolean"]}));
-written_as!(Entries, |generator| json_schema!({
+written_as!(Entries<V> where V, |generator| json_schema!({
     "type": "object",
-    "additionalProperties": generator.subschema_for::<Scalar>(),
+    "additionalProperties": generator.subschema_for::<V>(),
 }));
 written_as!(ScalarOr<T> where T, |generator| json_schema!({
     "anyOf": [generator.subschema_for::<Scalar>(), generator.subschema_for::<T>()],

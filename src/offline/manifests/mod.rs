@@ -16,11 +16,12 @@ use serde_json::Value;
 
 pub use pod::{Creates, FuturePod};
 
+use crate::engine::kubernetes::UNKNOWN;
 use crate::engine::text::quoted;
 use crate::engine::yaml::{self, At, Diagnostic, Source, Span};
 
 /// Those that mean something here. In another letter case they would pass for kinds that do not.
-const KINDS: [&str; 13] = [
+const KINDS: [&str; 14] = [
     "Pod",
     "PodTemplate",
     "Job",
@@ -32,6 +33,7 @@ const KINDS: [&str; 13] = [
     "Namespace",
     "Node",
     "RuntimeClass",
+    "PriorityClass",
     "Build",
     "BuildRun",
 ];
@@ -190,9 +192,6 @@ impl Display for Manifest {
         write!(f, "{}/{}", self.kind(), self.name())
     }
 }
-
-/// Stands for the part of a name that Kubernetes will make up.
-const UNKNOWN: &str = "?????";
 
 fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::{Manifest, Manifests, UNKNOWN, json_text};
+use super::{Manifest, Manifests, UNKNOWN, json_text, text};
 use crate::engine::fields::patch;
-use crate::engine::kubernetes::{Facts, Kind, OwnerFacts, OwnerRef, Scheduling, Workload};
+use crate::engine::kubernetes::{
+    Facts, Kind, OwnerFacts, OwnerRef, Scheduling, Workload, pod_prefix,
+};
 use crate::engine::placement::Options;
 use crate::engine::policy::{Attribute, Condition, Policy, Rule};
 use crate::engine::yaml::Diagnostic;
@@ -126,7 +128,17 @@ fn from_template<'m>(manifest: &'m Manifest, pointer: &str) -> Result<FuturePod<
         // A Job or ReplicaSet without labels takes its template's.
         metadata.labels = manifest.read::<ObjectMeta>(&json!({"labels": own_labels}))?.labels;
     }
-    let from_controller = json!({"name": generated, "labels": added, "ownerReferences": [owner]});
+    let mut from_controller = json!({"name": null, "labels": added, "ownerReferences": [owner]});
+    let mode = ["/spec/completionMode", "/spec/jobTemplate/spec/completionMode"]
+        .map(|it| manifest.text(it))
+        .concat();
+    match manifest.group_and_kind() {
+        ("apps", "StatefulSet") => from_controller["name"] = format!("{name}-0").into(),
+        _ => {
+            from_controller["generateName"] =
+                pod_prefix(text(&owner, "/name"), Some(&mode)).as_str().into()
+        }
+    }
     json_patch::merge(&mut pod, &json!({"metadata": from_controller}));
     let owner = Some((manifest.read(&owner)?, Arc::new(metadata.into())));
     Ok(FuturePod { template, owner, ..FuturePod::new(manifest, &pod) })
@@ -191,7 +203,7 @@ impl<'m> FuturePod<'m> {
     }
 
     pub fn options(&self) -> Options {
-        Options { ignore_node_name: self.is_stored(), ..Options::default() }
+        Options { is_stored: self.is_stored(), ..Options::default() }
     }
 
     /// The Pod's spec once it is placed.

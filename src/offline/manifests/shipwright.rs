@@ -83,7 +83,7 @@ impl Manifests {
         spec["serviceAccountName"] =
             if is_generated { &run_name } else { account.unwrap_or_default() }.into();
         let owner = reference("tekton.dev/v1", "TaskRun", &task_run);
-        let metadata = json!({"labels": labels, "ownerReferences": [owner]});
+        let metadata = json!({"name": format!("{task_run}-pod"), "labels": labels, "ownerReferences": [owner]});
         let mut pod = FuturePod::new(manifest, &json!({"metadata": metadata, "spec": spec}));
         pod.assumptions.extend(build_name.filter(|_| found.is_none()).map(|name| {
             format!(

@@ -1,12 +1,14 @@
 //! An expectation and a decision as lines of text, which are equal if the test passes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::file::Expect;
 use crate::engine::analysis::Conclusion;
-use crate::engine::fields::{FIELD_NAMES, Setting};
-use crate::engine::kubernetes::Scheduling;
+use crate::engine::fields::Setting;
+use crate::engine::kubernetes::{Labels, Scheduling, labels_from_api};
 use crate::engine::policy;
+use crate::engine::policy::WrittenTerms;
 use crate::engine::text::{Text, quoted, suggestion};
 use crate::engine::yaml::{At, Diagnostic, Scalar, Source};
 
@@ -16,24 +18,48 @@ pub struct Observed {
     pub outcome: Option<Conclusion>,
     pub rules: Vec<String>,
     pub settings: Vec<Setting>,
+    /// The labels that stand for the Pod's siblings.
+    pub siblings: Labels,
 }
 
 impl Observed {
     pub fn expected(source: &Arc<Source>, expect: &Expect) -> Result<Self, Diagnostic> {
-        let affinity = expect.affinity.as_ref().and_then(|it| it.node_affinity.as_ref());
-        let tolerations = expect.tolerations.as_deref().unwrap_or_default();
-        let mut settings =
-            policy::settings(source, tolerations, affinity).map_err(|mut all| all.0.remove(0))?;
-        let selector = expect.node_selector.iter().flatten();
+        let affinity = expect.affinity.as_ref();
+        let terms = WrittenTerms {
+            tolerations: expect.tolerations.as_deref().unwrap_or_default(),
+            node_affinity: affinity.and_then(|it| it.node_affinity.as_ref()),
+            pod_affinity: affinity.and_then(|it| it.pod_affinity.as_ref()),
+            pod_anti_affinity: affinity.and_then(|it| it.pod_anti_affinity.as_ref()),
+            spread: expect.topology_spread_constraints.as_deref().unwrap_or_default(),
+        };
+        let mut settings = policy::settings(source, terms).map_err(|mut all| all.0.remove(0))?;
+        let map = |written: &Option<BTreeMap<String, String>>| labels_from_api(written.clone());
         let others = Scheduling {
-            node_selector: selector.map(|(key, value)| (key.into(), value.into())).collect(),
+            node_selector: map(&expect.node_selector),
             scheduler_name: expect.scheduler_name.as_ref().map(Text::from),
             runtime_class_name: expect.runtime_class_name.as_ref().map(Text::from),
+            priority_class_name: expect.priority_class_name.as_ref().map(Text::from),
+            annotations: map(&expect.annotations),
             ..Scheduling::default()
         };
         settings.extend(Setting::all_in(&others));
         let outcome = expect.outcome.as_ref().map(|it| conclusion(source, it)).transpose()?;
-        Ok(Self { outcome, rules: expect.rules.clone().unwrap_or_default(), settings })
+        Ok(Self {
+            outcome,
+            rules: expect.rules.clone().unwrap_or_default(),
+            settings,
+            ..Self::default()
+        })
+    }
+
+    /// An expected term with no selector means the siblings of the `actual` Pod, as it does in a rule.
+    pub fn beside(mut self, actual: &Self) -> Self {
+        for setting in &mut self.settings {
+            if let Some(filled) = setting.clone().among_siblings(&actual.siblings) {
+                *setting = filled;
+            }
+        }
+        self
     }
 
     /// The parts that `expect` speaks of. The order of tolerations does not count.
@@ -45,8 +71,7 @@ impl Observed {
         if expect.rules.is_some() {
             lines.push(format!("rules [{}]", self.rules.join(", ")));
         }
-        let fields = expect.fields();
-        let checked = self.settings.iter().filter(|setting| fields.contains(&setting.field()));
+        let checked = self.settings.iter().filter(|setting| expect.checks(setting));
         let mut settings: Vec<_> = checked.map(Setting::to_string).collect();
         settings.sort();
         [lines, settings].concat()
@@ -63,21 +88,40 @@ fn conclusion(source: &Arc<Source>, written: &At<Scalar>) -> Result<Conclusion, 
 }
 
 impl Expect {
-    /// The placed fields that it checks.
-    fn fields(&self) -> Vec<&'static str> {
-        // It has one place for each registered field, so that a new one cannot be left out.
-        let is_written: [bool; FIELD_NAMES.len()] = [
-            self.node_selector.is_some(),
-            self.tolerations.is_some(),
-            self.affinity.is_some(),
-            self.affinity.is_some(),
-            self.scheduler_name.is_some(),
-            self.runtime_class_name.is_some(),
-        ];
-        FIELD_NAMES.iter().zip(is_written).filter_map(|(name, it)| it.then_some(*name)).collect()
+    fn checks(&self, setting: &Setting) -> bool {
+        let affinity = self.affinity.as_ref();
+        match setting {
+            Setting::Selector(_) => self.node_selector.is_some(),
+            Setting::Toleration(_) => self.tolerations.is_some(),
+            Setting::Required(_) | Setting::Preferred(_) => affinity.is_some(),
+            Setting::PodTerm((list, _)) if list.is_anti() => {
+                affinity.is_some_and(|it| it.pod_anti_affinity.is_some())
+            }
+            Setting::PodTerm(_) => affinity.is_some_and(|it| it.pod_affinity.is_some()),
+            Setting::Spread(_) => self.topology_spread_constraints.is_some(),
+            Setting::Scheduler(_) => self.scheduler_name.is_some(),
+            Setting::RuntimeClass(_) => self.runtime_class_name.is_some(),
+            Setting::PriorityClass(_) => self.priority_class_name.is_some(),
+            Setting::Annotation(_) => self.annotations.is_some(),
+            Setting::Removal(_) => false,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.outcome.is_none() && self.rules.is_none() && self.fields().is_empty()
+        matches!(
+            self,
+            Self {
+                outcome: None,
+                rules: None,
+                node_selector: None,
+                tolerations: None,
+                affinity: None,
+                scheduler_name: None,
+                runtime_class_name: None,
+                priority_class_name: None,
+                topology_spread_constraints: None,
+                annotations: None,
+            }
+        )
     }
 }

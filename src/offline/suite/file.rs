@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::engine::json::null_as_default;
-use crate::engine::policy::file::{Affinity, Toleration};
+use crate::engine::policy::file::{NodeAffinity, PodAffinity, Spread, Toleration};
 use crate::engine::yaml::{At, Scalar, ScalarOr};
 
 /// A reference to objects, or an object written in place.
@@ -42,11 +42,28 @@ pub struct Expect {
     #[serde(deserialize_with = "even_if_null")]
     pub tolerations: Option<Vec<At<Toleration>>>,
     #[serde(deserialize_with = "even_if_null")]
-    pub affinity: Option<Affinity>,
+    pub affinity: Option<ExpectedAffinity>,
     #[serde(deserialize_with = "even_if_null")]
     pub scheduler_name: Option<String>,
     #[serde(deserialize_with = "even_if_null")]
     pub runtime_class_name: Option<String>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub priority_class_name: Option<String>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub topology_spread_constraints: Option<Vec<At<Spread>>>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub annotations: Option<BTreeMap<String, String>>,
+}
+
+/// Node affinity is checked with it, and the other two only where they are written.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ExpectedAffinity {
+    pub node_affinity: Option<NodeAffinity>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub pod_affinity: Option<PodAffinity>,
+    #[serde(deserialize_with = "even_if_null")]
+    pub pod_anti_affinity: Option<PodAffinity>,
 }
 
 /// A field that is written is checked: left empty, it expects nothing to be there.

@@ -102,7 +102,11 @@ impl Suite {
         };
         let mut trial = Trial { name: name.to_string(), ..Trial::default() };
         let actual = self.place(manifest, workload.span, &mut trial)?;
-        Ok(Trial { expected: expected.lines(expect), actual: actual.lines(expect), ..trial })
+        Ok(Trial {
+            expected: expected.beside(&actual).lines(expect),
+            actual: actual.lines(expect),
+            ..trial
+        })
     }
 
     fn place(&self, of: &Manifest, span: Span, trial: &mut Trial) -> Result<Observed, Diagnostic> {
@@ -133,6 +137,7 @@ impl Suite {
             outcome: Some((&decision.outcome).into()),
             rules: decision.selection.rules().map(|rule| rule.name.to_string()).collect(),
             settings: Setting::all_in(&decision.placed),
+            siblings: decision.selection.siblings.unwrap_or_default(),
         })
     }
 

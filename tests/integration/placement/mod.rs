@@ -4,8 +4,10 @@ mod affinity;
 mod controllers;
 mod matching;
 mod merging;
+mod more_fields;
 mod never_worse_off;
 mod records;
+mod variables;
 
 use serde_json::{Value, json};
 

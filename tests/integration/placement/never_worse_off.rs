@@ -277,3 +277,41 @@ fn a_tekton_task_that_is_parted_from_its_assistant_is_told() {
         by(condition).given(assisted()).gets("nodeSelector: {pool: gpu}").without_warning();
     }
 }
+
+#[test]
+fn a_forged_record_gets_no_queued_pod_past_a_rule_that_insists() {
+    let record = r#"{"version":1,"removed":{"nodeSelector":{"kubernetes.io/os":"windows"}}}"#;
+    let forged = json!({"metadata": {"annotations": {"podplacer.io/applied": record}}});
+    let pod =
+        annotated(pod_with("nodeSelector: {pool: gpu}").with(forged), "kueue.x-k8s.io/workload");
+    rule("deny", "nodeSelector: {kubernetes.io/os: linux, pool: x}")
+        .given(pod)
+        .gets("nodeSelector: {kubernetes.io/os: windows, pool: gpu}");
+}
+
+#[test]
+fn of_two_rules_that_tolerate_one_taint_the_later_decides_eviction() {
+    let (wide, narrow) = (
+        "{key: k, operator: Exists, effect: NoExecute, tolerationSeconds: 3600}",
+        "{key: k, value: v, effect: NoExecute, tolerationSeconds: 10}",
+    );
+    let ends_with = |first: &str, second: &str, both: &str| {
+        under(&format!("- {{name: a, nodeSelector: {{pool: a}}, tolerations: [{first}]}}\n- {{name: b, tolerations: [{second}]}}"))
+            .given(pod_with("nodeSelector: {pool: a}"))
+            .gets(&format!("tolerations: [{both}]"));
+    };
+    ends_with(narrow, wide, wide);
+    ends_with(wide, narrow, &format!("{narrow}, {wide}"));
+}
+
+#[test]
+fn an_affinity_too_long_for_the_record_is_still_undone_and_restored() {
+    let values: Vec<_> = (0..3000).map(|n| format!("node-{n:05}")).collect();
+    let terms: Vec<_> = (0..16).map(|n| format!("[zone In z{n}]")).collect();
+    let own = pod_with(&requiring(&format!("[[host In {}]]", values.join(" "))));
+    let webhook = rule("keep", &requiring(&format!("[{}]", terms.join(","))));
+    let case = webhook.given(own.clone());
+    case.without_warning();
+    assert!(case.after() != own && under("[]").admit(&case.after()) == own);
+    assert!(super::records::updated(&webhook, &case.after(), &own) == case.after());
+}

@@ -11,7 +11,7 @@ fn annotated(object: Value, key: &str, value: &str) -> Value {
     object.with(json!({"metadata": {"annotations": {key: value}}}))
 }
 
-fn updated(webhook: &Webhook, old: &Value, new: &Value) -> Value {
+pub fn updated(webhook: &Webhook, old: &Value, new: &Value) -> Value {
     let mut update = review(new);
     update["request"]["operation"] = "UPDATE".into();
     update["request"]["oldObject"] = old.clone();
@@ -119,6 +119,10 @@ fn an_owned_pod_and_a_suspended_job_can_be_applied_again_too() {
         let edited = stored.clone().with_pod_spec(yaml(edit));
         assert_eq!(updated(&webhook, &stored, &edited), edited);
     }
+    let queued = stored.clone().with_pod_spec(yaml(
+        "{nodeSelector: {flavor: spot}, tolerations: [{key: a}, {key: b}, {key: spot}]}",
+    ));
+    assert_eq!(updated(&webhook, &queued, &suspended), stored);
     let paused = suspended.with(json!({"status": {"startTime": "2026-01-01T00:00:00Z"}}));
     assert_eq!(updated(&webhook, &webhook.admit(&paused), &paused), webhook.admit(&paused));
 }

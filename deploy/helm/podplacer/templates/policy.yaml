@@ -5,7 +5,7 @@ Refuse such a value wherever the policy expects text. Takes (list PATH VALUE).
 {{- define "podplacer.refuseRetyped" -}}
   {{- $path := first . }}
   {{- $value := last . }}
-  {{- $notText := "^policy\\.(version|rules\\[\\d+\\]\\.(skip|inheritFrom\\.namespaceAnnotations)|\\w+\\[\\d+\\]\\.(patchJobs|strictTolerations)|.*\\]\\.(tolerationSeconds|weight))$" }}
+  {{- $notText := "^policy\\.(version|rules\\[\\d+\\]\\.(skip|inheritFrom\\.(namespaceAnnotations|affinity))|\\w+\\[\\d+\\]\\.(patchJobs|strictTolerations)|.*\\]\\.(tolerationSeconds|weight|maxSkew|minDomains)|.*\\.(match|except(\\[\\d+\\])?)\\.(selectsNodes|hostNetwork))$" }}
   {{- if kindIs "map" $value }}
     {{- range $key, $item := $value }}
       {{- include "podplacer.refuseRetyped" (list (printf "%s.%s" $path $key) $item) }}

@@ -46,6 +46,9 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
   {{- if $selfIssued }}
   # Keeps caBundle current.
   - apiGroups: [admissionregistration.k8s.io]

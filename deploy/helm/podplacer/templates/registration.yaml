@@ -75,8 +75,8 @@ webhooks:
       - name: not-an-ordinary-update-of-an-owned-pod
         expression: >-
           request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
-          ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead']
-          .exists(field, object.spec[?field] != oldObject.spec[?field])
+          ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
+          'priorityClassName', 'topologySpreadConstraints'].exists(field, object.spec[?field] != oldObject.spec[?field])
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

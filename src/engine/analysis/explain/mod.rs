@@ -14,7 +14,7 @@ pub use values::{Status, ValueReport};
 
 use super::Conclusion;
 use super::opt_in::OptIn;
-use crate::engine::fields::FIELD_NAMES;
+use crate::engine::fields::{FIELD_NAMES, Setting};
 use crate::engine::kubernetes::{Node, Workload};
 use crate::engine::placement::{Decision, Exemption, JobPlacement, Notice, Outcome};
 use crate::engine::policy::{Attribute, Identified, Identity};
@@ -112,7 +112,8 @@ impl Explanation {
         }
     }
 
-    /// Takes from the placed Pod's `spec` the fields that rules can set and that hold anything.
+    /// Takes from the placed Pod's `spec` the fields that rules can set and that hold anything,
+    /// and adds the annotations that a rule has touched.
     pub fn show_placement(&mut self, mut spec: Value) {
         let is_empty = |value: &Value| match value {
             Value::Object(map) => map.is_empty(),
@@ -122,6 +123,14 @@ impl Explanation {
         let values =
             FIELD_NAMES.iter().filter_map(|it| Some((it.to_string(), spec.get_mut(it)?.take())));
         self.placement = values.filter(|(_, value)| !is_empty(value)).collect();
+        for ValueReport { setting, status, .. } in &self.values {
+            if let (Setting::Annotation((key, value)), Status::Added | Status::Kept) =
+                (setting, status)
+            {
+                self.placement.entry(setting.field()).or_insert(Value::Null)[key.as_str()] =
+                    value.as_str().into();
+            }
+        }
     }
 }
 

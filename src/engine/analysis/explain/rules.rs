@@ -49,9 +49,8 @@ fn reason(Verdict { rule, miss, failed }: &Verdict) -> String {
             Some((wanted, seen)) => format!("wants {wanted}, found {}", joined(seen, ", ")),
             None => "does not match".to_owned(),
         },
-        Some(Miss::Excepted) => {
-            format!("excepts {}", rule.except.as_ref().map(conditions).unwrap_or_default())
-        }
+        Some(Miss::Excepted(place)) => format!("excepts {}", conditions(&rule.except[*place])),
+        Some(Miss::Unfilled(cause)) => cause.to_string(),
         Some(Miss::OtherOs { rule, workload }) => {
             format!("selects {rule} nodes, and this workload is for {workload}")
         }
@@ -80,7 +79,9 @@ pub fn shortlist(rules: &[RuleReport]) -> (Vec<&RuleReport>, Option<String>) {
         .filter(|(position, rule)| rule.applies || near.iter().any(|(near, _)| near == position));
     let mut counts = BTreeMap::<_, usize>::new();
     for (_, rule) in far {
-        *counts.entry(rule.failed.first().unwrap_or(&"except, OS or mode")).or_default() += 1;
+        *counts
+            .entry(rule.failed.first().unwrap_or(&"except, OS, mode or variable"))
+            .or_default() += 1;
     }
     let counts = joined(counts.iter().map(|(field, count)| format!("{count} by {field}")), ", ");
     let summary = format!("{} more do not apply: {counts}. `-o json` lists them all", far.len());

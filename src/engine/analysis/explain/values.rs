@@ -15,7 +15,7 @@ const AN_EARLIER_POLICY: &str = "an earlier policy";
 #[derive(Serialize)]
 pub struct ValueReport {
     #[serde(skip)]
-    setting: Setting,
+    pub(super) setting: Setting,
     pub field: &'static str,
     pub value: String,
     pub status: Status,
@@ -57,15 +57,28 @@ pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
         [&workload.scheduling, decision.own(workload), &decision.placed].map(Setting::all_in);
     let [arrived, own, placed] = lists.each_ref().map(HashSet::<&Setting>::from_iter);
     let own_parts: HashSet<_> = own.iter().map(|it| part(it)).collect();
+    let of_class: HashSet<_> = decision.added_by_class().into_iter().collect();
     let mut suppliers = HashMap::<_, Vec<_>>::new();
     for (supplied, _) in decision.merged().filter(|(_, effect)| *effect == Effect::Holds) {
         suppliers.entry(part(&supplied.setting)).or_default().push(supplied);
     }
 
-    let winners = lists[2].iter().map(|setting| {
+    // A Pod has many annotations, and only those that a rule has touched bear on its placement.
+    let offered: HashSet<_> =
+        decision.merged().filter_map(|(it, _)| it.setting.slot(Precision::Loose)).collect();
+    let is_shown = |setting: &&Setting| {
+        !matches!(setting, Setting::Annotation(_))
+            || !(own.contains(setting) && arrived.contains(setting))
+            || setting.slot(Precision::Loose).is_some_and(|slot| offered.contains(&slot))
+    };
+    let winners = lists[2].iter().filter(is_shown).map(|setting| {
         let by = suppliers.get(&part(setting)).filter(|_| !own.contains(setting));
         let by = by.map_or(&[][..], Vec::as_slice);
-        let workload = own_parts.contains(&part(setting)).then(|| THE_WORKLOAD.to_owned());
+        let workload = match decision.placed.runtime_class().filter(|_| of_class.contains(setting))
+        {
+            Some(class) => Some(format!("RuntimeClass {class}")),
+            None => own_parts.contains(&part(setting)).then(|| THE_WORKLOAD.to_owned()),
+        };
         let names: Vec<_> = workload.into_iter().chain(by.iter().map(|it| supplier(it))).collect();
         let reason = if names.is_empty() { AN_EARLIER_POLICY.into() } else { names.join(" and ") };
         let status = if arrived.contains(setting) { Status::Kept } else { Status::Added };
@@ -73,8 +86,16 @@ pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
     });
 
     let removed = lists[0].iter().filter(|setting| !placed.contains(setting)).map(|setting| {
-        let reason = if own.contains(setting) { THE_WORKLOAD } else { AN_EARLIER_POLICY };
-        ValueReport::new(setting, Status::Removed, &[], reason.into())
+        let takes =
+            |it: &&Supplied| matches!(&*it.setting, Setting::Removal(it) if it.takes(setting));
+        match (own.contains(setting), decision.layers.won.iter().find(takes)) {
+            (true, Some(by)) => {
+                let reason = format!("{THE_WORKLOAD}, removed by {}", supplier(by));
+                ValueReport::new(setting, Status::Removed, &[by], reason)
+            }
+            (true, None) => ValueReport::new(setting, Status::Removed, &[], THE_WORKLOAD.into()),
+            (false, _) => ValueReport::new(setting, Status::Removed, &[], AN_EARLIER_POLICY.into()),
+        }
     });
     let unmerged = decision.merged().filter_map(|(supplied, effect)| match effect {
         Effect::Refused => Some(ValueReport::lost(supplied, "conflicts with the workload")),

@@ -82,7 +82,7 @@ fn filings(rule: &Rule) -> Vec<Vec<Key>> {
                     _ => vec![(field, it.key.clone())],
                 }));
             }
-            Condition::Owner(_) => ways.push(search_keys(condition)),
+            _ => ways.push(search_keys(condition)),
         }
     }
     ways
@@ -100,7 +100,7 @@ fn search_keys(condition: &Condition) -> Vec<Key> {
             let pairs = selector.0.iter().filter_map(|it| Some(pair(it, it.values.first()?)));
             selector.0.iter().map(|it| it.key.clone()).chain(pairs).collect()
         }
-        Condition::Owner(_) => vec![condition.to_string().into()],
+        _ => vec![condition.to_string().into()],
     };
     pieces.into_iter().map(|piece| (condition.field(), piece)).collect()
 }

@@ -59,7 +59,7 @@ impl<'a> Reach<'a> {
     /// The wider rules that neither an `except` nor audit mode takes out again.
     fn companions(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
         self.wider.iter().copied().filter(|(_, wider)| {
-            (wider.except.is_none() || wider.except == self.rule.except)
+            (wider.except.is_empty() || wider.except == self.rule.except)
                 && (!wider.audit || self.rule.audit)
         })
     }
@@ -122,7 +122,7 @@ impl Linter<'_> {
         let rule = reach.rule;
         let catches_all = os_of(&rule.settings).is_some_and(|os| os == "windows")
             && rule.matcher.conditions().iter().all(always_holds)
-            && rule.except.as_ref().is_none_or(|except| except.pattern(Attribute::Os).is_some())
+            && rule.except.iter().all(|except| except.pattern(Attribute::Os).is_some())
             && reach.later_companions().all(|later| os_of(&later.settings).is_none())
             && !self.spares_some(reach);
         catches_all.then(|| {

@@ -54,7 +54,7 @@ impl Linter<'_> {
         let ours = self.layer(rule);
         reach.wider.iter().find_map(|&(position, wider)| {
             let is_earlier = position < reach.position;
-            let excluded = wider.except.as_ref().is_some_and(|it| covers(it, &rule.matcher));
+            let excluded = wider.except.iter().any(|it| covers(it, &rule.matcher));
             // Of two rules with the same reach, the later one is told.
             let told_later = !is_earlier && covers(&rule.matcher, &wider.matcher);
             if excluded || told_later || self.overridden[position] || wider.audit != rule.audit {

@@ -2,16 +2,17 @@
 
 mod list;
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use super::edit::{Edit, undo_list};
 use super::record::RemovedEntry;
 use super::{
-    Constraint, Effect, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting,
-    Update,
+    Constraint, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting, Update,
+    VisitText,
 };
-use crate::engine::kubernetes::{PatchWriter, Scheduling, Toleration};
+use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax, Toleration};
 use crate::engine::text::Text;
 use list::{List, Spot};
 
@@ -30,6 +31,10 @@ impl Field for Tolerations {
 
     fn describe(toleration: &Toleration, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "toleration {toleration}")
+    }
+
+    fn visit_texts(toleration: &mut Toleration, visit: VisitText) {
+        visit(&mut toleration.value, Syntax::LabelValue);
     }
 
     fn slot(
@@ -58,7 +63,7 @@ impl Field for Tolerations {
                 list.push(own, Spot::Own);
             }
         }
-        for offer in offers {
+        for offer in deciders_first(offers) {
             merge_one(merge, &mut list, offer);
         }
         record_class(merge, &mut list);
@@ -68,32 +73,38 @@ impl Field for Tolerations {
 
     fn undo(record: &Record, pod: &mut Scheduling) {
         undo_list(&record.tolerations, &mut pod.tolerations);
-        if record.removed.tolerations.is_empty() {
-            return;
-        }
-        let kept = std::mem::take(&mut pod.tolerations);
-        let (present, mut kept): (HashSet<_>, _) = (kept.iter().collect(), kept.iter().cloned());
-        for RemovedEntry { at, was } in
-            record.removed.tolerations.iter().filter(|it| !present.contains(&it.was))
-        {
-            let before = at.saturating_sub(pod.tolerations.len());
-            pod.tolerations.extend(kept.by_ref().take(before).chain([was.clone()]));
-        }
-        pod.tolerations.extend(kept);
     }
 
     fn restore(update: &mut Update) {
         let stored = &update.stored.tolerations;
         if update.is_unedited(|pod| &pod.tolerations) {
             update.result.tolerations.clone_from(stored);
-        } else if !update.is_editable {
-            restore_among_edits(&update.record.tolerations, stored, &mut update.result.tolerations);
+        } else if update.may_mend(|pod| pod.tolerations.iter().cloned().collect()) {
+            restore_among_edits(&update.record, stored, &mut update.result.tolerations);
         }
     }
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
         patch.list(&["spec", Self::NAME], &from.tolerations, &to.tolerations);
     }
+}
+
+/// The later rule wins on eviction too. So an offer that shares a taint with an earlier rule's, and
+/// has other seconds, goes ahead of the rest.
+fn deciders_first<'a, 'o>(offers: &'a [Offer<'o, Toleration>]) -> Vec<&'a Offer<'o, Toleration>> {
+    let (mut earlier, mut first, mut rest) = (List::default(), Vec::new(), Vec::new());
+    for of_rule in offers.chunk_by(|a, b| a.rank == b.rank) {
+        for offer in of_rule {
+            let is_shadowed = earlier
+                .evicting_with(offer.value)
+                .any(|(_, it, _)| it.seconds != offer.value.seconds);
+            if is_shadowed { &mut first } else { &mut rest }.push(offer);
+        }
+        let evicting = of_rule.iter().filter(|offer| offer.value.covers_eviction());
+        evicting.for_each(|offer| earlier.push(offer.value, Spot::Appended));
+    }
+    first.sort_by_key(|offer| Reverse(offer.rank));
+    [first, rest].concat()
 }
 
 /// Where an offer must go to decide eviction.
@@ -174,10 +185,7 @@ fn contest(
         OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Spot::Back))),
         OnConflict::Keep | OnConflict::Deny => (same_place, None),
     };
-    merge.overcomes(offer, obstacle);
-    if destination.is_some() {
-        merge.effects[offer.position] = Effect::Holds;
-    }
+    merge.note_conflict(offer, obstacle, destination.is_some());
     destination
 }
 
@@ -202,16 +210,15 @@ fn record_class(merge: &mut Merge, list: &mut List) {
 }
 
 /// A Pod may gain tolerations and change their seconds, as long as it loses none.
-fn restore_among_edits(
-    edits: &[Edit<Toleration>],
-    stored: &[Toleration],
-    updated: &mut Vec<Toleration>,
-) {
-    let (stored, came): (HashSet<_>, _) = (stored.iter().collect(), updated.clone());
+fn restore_among_edits(record: &Record, stored_list: &[Toleration], updated: &mut Vec<Toleration>) {
+    let stored: HashSet<_> = stored_list.iter().collect();
+    let removed: HashSet<_> = record.removed.tolerations.iter().map(|it| &it.was).collect();
+    updated.retain(|it| stored.contains(it) || !removed.contains(it));
+    let came = updated.clone();
     let mut places: HashMap<_, _> =
         came.iter().enumerate().map(|(at, it)| (it, at)).rev().collect();
     let mut taints: HashSet<_> = came.iter().map(Toleration::taints).collect();
-    for Edit { set, was } in edits {
+    for Edit { set, was } in &record.tolerations {
         if !stored.contains(set) || places.contains_key(set) {
             continue;
         }
@@ -220,5 +227,12 @@ fn restore_among_edits(
             None if taints.insert(set.taints()) => updated.push(set.clone()),
             _ => {}
         }
+    }
+    // Kubernetes gave the Pod these once ours, or a removed one, no longer stood in for them.
+    let defaults =
+        stored_list.iter().filter(|it| it.may_be_default() && taints.insert(it.taints()));
+    updated.extend(defaults.cloned());
+    if stored == updated.iter().collect() {
+        *updated = stored_list.to_vec();
     }
 }

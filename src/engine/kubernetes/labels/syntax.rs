@@ -2,15 +2,29 @@
 //! `failurePolicy: Ignore`, so every value is checked before it can reach a patch.
 
 /// A kind of name.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
     LabelKey,
     LabelValue,
     DnsLabel,
     DnsSubdomain,
+    AnnotationKey,
+    /// What `Gt` and `Lt` compare with.
+    Bound,
+    DeletionCost,
+    AnyText,
 }
 
 impl Syntax {
+    /// That of the annotation's value.
+    pub fn of_annotation(key: &str) -> Self {
+        if key == "controller.kubernetes.io/pod-deletion-cost" {
+            Self::DeletionCost
+        } else {
+            Self::AnyText
+        }
+    }
+
     pub fn allows(self, text: &str) -> bool {
         match self {
             Self::LabelKey => match text.split_once('/') {
@@ -20,6 +34,10 @@ impl Syntax {
             Self::LabelValue => text.is_empty() || is_name(text),
             Self::DnsLabel => text.len() <= 63 && is_dns_part(text),
             Self::DnsSubdomain => text.len() <= 253 && text.split('.').all(is_dns_part),
+            Self::AnnotationKey => Self::LabelKey.allows(&text.to_ascii_lowercase()),
+            Self::Bound => is_name(text) && text.parse::<i64>().is_ok(),
+            Self::DeletionCost => text.parse().is_ok_and(|cost: i32| cost.to_string() == text),
+            Self::AnyText => true,
         }
     }
 
@@ -28,12 +46,20 @@ impl Syntax {
             Self::LabelKey => "label key",
             Self::LabelValue => "label value",
             Self::DnsLabel | Self::DnsSubdomain => "name",
+            Self::AnnotationKey => "annotation key",
+            Self::Bound | Self::DeletionCost => "whole number",
+            Self::AnyText => "text",
         }
     }
 
     pub fn advice(self) -> &'static str {
         match self {
-            Self::LabelKey => {
+            Self::Bound => "write digits only",
+            Self::DeletionCost => {
+                "write a number that fits in 32 bits, with no `+` or leading zero"
+            }
+            Self::AnyText => "write any text",
+            Self::LabelKey | Self::AnnotationKey => {
                 "use an optional lower-case DNS prefix and `/`, then at most 63 letters, digits, \
                  `-`, `_` or `.`, with a letter or digit at each end"
             }

@@ -5,14 +5,30 @@ mod parents;
 
 use std::fmt::{self, Display};
 
+use smol_str::format_smolstr;
+
 use object::SecurityContext;
-pub use object::{Container, Object, OwnerRef};
+pub use object::{Container, NodeAffinity, Object, OwnerRef};
 pub(super) use parents::{Occupancy, Parent, Parents};
 
 use super::storage;
-use crate::engine::json::read_raw;
 use crate::engine::kubernetes::{Labels, Scheduling};
 use crate::engine::text::Text;
+
+/// Stands for the part of a name that Kubernetes is yet to make up.
+pub const UNKNOWN: &str = "?????";
+/// It makes that part of these characters, after this much of the `generateName`.
+const NAME_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
+const MAX_PREFIX: usize = 58;
+
+/// Kubernetes gives each Pod its own value of these. The last two come from its node.
+const PER_POD_LABELS: [&str; 5] = [
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -32,6 +48,8 @@ pub struct Workload<'a> {
     /// also never have started, which is the API server's to judge.
     pub template_is_mutable: bool,
 
+    /// The Pod's `name` and `generateName`.
+    pod_names: (Option<Text>, Option<Text>),
     pub labels: Labels,
     /// Init containers come last.
     pub containers: Vec<Container<'a>>,
@@ -39,6 +57,7 @@ pub struct Workload<'a> {
     pub node_name: Option<Text>,
     /// By `spec.os`, or by being a `HostProcess` Pod.
     pub os_name: Option<Text>,
+    pub host_network: bool,
     pub scheduling: Scheduling,
     pub(super) parents: Parents,
     /// What it was read from, perhaps with a little around it.
@@ -50,8 +69,10 @@ impl<'a> Workload<'a> {
     pub fn new(kind: Kind, namespace: &str, object: Object<'a>, json: &'a str) -> Option<Self> {
         let has_metadata = object.metadata.is_some();
         let mut metadata = object.metadata.unwrap_or_default();
-        let name = non_empty(metadata.name.take())
-            .or_else(|| Some(format!("{}?????", metadata.generate_name.as_ref()?).into()))
+        let (given_name, generate_name) =
+            (non_empty(metadata.name.take()), non_empty(metadata.generate_name.take()));
+        let name = (given_name.clone())
+            .or_else(|| Some(format_smolstr!("{}{UNKNOWN}", generate_name.as_ref()?)))
             .unwrap_or_default();
         let owners = metadata.owner_references.take().unwrap_or_default();
         let spec = object.spec?;
@@ -59,11 +80,14 @@ impl<'a> Workload<'a> {
         let template_is_mutable = spec.suspend == Some(true) && has_no_pod;
         let gets_name_labels = kind == Kind::Job && spec.manual_selector != Some(true);
 
-        let (job_labels, pod, spec) = match kind {
-            Kind::Pod => (None, has_metadata.then_some(metadata), spec),
+        let (job_labels, pod_names, pod, mut spec) = match kind {
+            Kind::Pod => {
+                (None, (given_name, generate_name), has_metadata.then_some(metadata), spec)
+            }
             Kind::Job => {
+                let prefix = pod_prefix(&name, spec.completion_mode.as_deref());
                 let template = spec.template?;
-                (metadata.labels, template.metadata, template.spec?)
+                (metadata.labels, (None, Some(prefix)), template.metadata, template.spec?)
             }
         };
         let parents = parents::of(pod.is_some(), spec.affinity.as_ref());
@@ -75,13 +99,12 @@ impl<'a> Workload<'a> {
                 labels.entry(Text::new_static(key)).or_insert_with(|| name.clone());
             }
         }
-        let annotations = pod.annotations.into_iter().flatten();
+        let scheduling = spec.take_scheduling(pod.annotations);
         let mut containers = spec.containers;
         containers.extend(spec.init_containers);
         let contexts =
             containers.iter().map(|it| &it.security_context).chain([&spec.security_context]);
         let is_host_process = contexts.flatten().any(SecurityContext::is_host_process);
-        let node_affinity = spec.affinity.unwrap_or_default().node.unwrap_or_default();
 
         Some(Self {
             kind,
@@ -90,6 +113,7 @@ impl<'a> Workload<'a> {
             owners,
             job_labels: job_labels.unwrap_or_default(),
             template_is_mutable,
+            pod_names,
             labels,
             containers,
             service_account: non_empty(spec.service_account_name)
@@ -98,19 +122,33 @@ impl<'a> Workload<'a> {
             node_name: non_empty(spec.node_name),
             os_name: non_empty(spec.os.and_then(|os| os.name))
                 .or(is_host_process.then_some(Text::new_static("windows"))),
-            scheduling: Scheduling {
-                node_selector: spec.node_selector.unwrap_or_default(),
-                tolerations: spec.tolerations,
-                required: node_affinity.required,
-                preferred: node_affinity.preferred,
-                scheduler_name: spec.scheduler_name,
-                runtime_class_name: spec.runtime_class_name,
-                overhead: spec.overhead,
-                annotations: annotations.map(|(key, raw)| (key, read_raw(Some(raw)))).collect(),
-            },
+            host_network: spec.host_network == Some(true),
+            scheduling,
             parents,
             json,
         })
+    }
+
+    /// The Pod's name, or else its `generateName`. A stored Pod had no name yet at its admission, if
+    /// Kubernetes has made one up since.
+    pub fn pod_name(&self, is_stored: bool) -> Option<&Text> {
+        let (name, prefix) = (self.pod_names.0.as_ref(), self.pod_names.1.as_ref());
+        let is_generated = name.zip(prefix).is_some_and(|(name, prefix)| {
+            let suffix = name.strip_prefix(&prefix[..prefix.floor_char_boundary(MAX_PREFIX)]);
+            suffix.is_some_and(|it| {
+                it.len() == UNKNOWN.len() && it.chars().all(|c| NAME_ALPHABET.contains(c))
+            })
+        });
+        name.filter(|_| !(is_stored && is_generated)).or(prefix)
+    }
+
+    /// The labels that it shares with the other Pods of its owner, as far as they are known.
+    pub fn sibling_labels(&self) -> Labels {
+        let mut labels = self.labels.clone();
+        labels.retain(|key, value| {
+            !PER_POD_LABELS.contains(&key.as_str()) && !value.contains(UNKNOWN)
+        });
+        labels
     }
 
     /// The bytes that it can grow by and still be stored.
@@ -123,6 +161,12 @@ impl Display for Workload<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:?}/{}", self.kind, self.name)
     }
+}
+
+/// The `generateName` of a Job's Pods. That of its first stands for all, where they have an index.
+pub fn pod_prefix(job: &str, completion_mode: Option<&str>) -> Text {
+    let index = if completion_mode == Some("Indexed") { "0-" } else { "" };
+    format_smolstr!("{job}-{index}")
 }
 
 fn non_empty(text: Option<Text>) -> Option<Text> {

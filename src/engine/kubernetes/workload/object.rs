@@ -11,7 +11,9 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::engine::json::{bounded, null_as_default, read_raw};
-use crate::engine::kubernetes::{Labels, Preference, Required, Toleration};
+use crate::engine::kubernetes::{
+    Labels, PodTerm, PodTerms, Preference, Required, Scheduling, Spread, Toleration,
+};
 use crate::engine::text::Text;
 
 type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
@@ -47,6 +49,7 @@ pub(super) struct Spec<'a> {
     pub template: Option<Box<Object<'a>>>,
     pub suspend: Option<bool>,
     pub manual_selector: Option<bool>,
+    pub completion_mode: Option<Text>,
 
     #[serde(borrow, default, deserialize_with = "bounded")]
     pub containers: Vec<Container<'a>>,
@@ -65,6 +68,36 @@ pub(super) struct Spec<'a> {
     pub scheduler_name: Option<Text>,
     pub runtime_class_name: Option<Text>,
     pub overhead: Option<serde_json::Value>,
+    pub priority_class_name: Option<Text>,
+    pub priority: Option<i64>,
+    pub preemption_policy: Option<Text>,
+    #[serde(default, deserialize_with = "bounded")]
+    pub topology_spread_constraints: Vec<Arc<Spread>>,
+    pub host_network: Option<bool>,
+}
+
+impl Spec<'_> {
+    pub fn take_scheduling(&mut self, annotations: Option<Annotations>) -> Scheduling {
+        let Affinity { node, pod, anti, .. } = self.affinity.take().unwrap_or_default();
+        let (node, pod, anti) =
+            (node.unwrap_or_default(), pod.unwrap_or_default(), anti.unwrap_or_default());
+        let annotations = annotations.into_iter().flatten();
+        Scheduling {
+            node_selector: self.node_selector.take().unwrap_or_default(),
+            tolerations: std::mem::take(&mut self.tolerations),
+            required: node.required,
+            preferred: node.preferred,
+            scheduler_name: self.scheduler_name.take(),
+            runtime_class_name: self.runtime_class_name.take(),
+            overhead: self.overhead.take(),
+            priority_class_name: self.priority_class_name.take(),
+            priority: self.priority,
+            preemption_policy: self.preemption_policy.take(),
+            spread: std::mem::take(&mut self.topology_spread_constraints),
+            pod_terms: PodTerms([pod.required, pod.preferred, anti.required, anti.preferred]),
+            annotations: annotations.map(|(key, raw)| (key, read_raw(Some(raw)))).collect(),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -99,17 +132,33 @@ impl SecurityContext {
 pub(super) struct Affinity {
     #[serde(rename = "nodeAffinity")]
     pub node: Option<NodeAffinity>,
+    #[serde(rename = "podAffinity")]
+    pub pod: Option<PodAffinity>,
+    #[serde(rename = "podAntiAffinity")]
+    pub anti: Option<PodAffinity>,
     #[serde(flatten)]
     pub others: Keys,
 }
 
-#[derive(Default, Deserialize)]
-pub(super) struct NodeAffinity {
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     pub required: Option<Arc<Required>>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
     #[serde(default, deserialize_with = "bounded")]
     pub preferred: Vec<Arc<Preference>>,
+    #[serde(flatten)]
+    pub others: Keys,
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct PodAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(default, deserialize_with = "bounded")]
+    pub required: Vec<Arc<PodTerm>>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(default, deserialize_with = "bounded")]
+    pub preferred: Vec<Arc<PodTerm>>,
     #[serde(flatten)]
     pub others: Keys,
 }

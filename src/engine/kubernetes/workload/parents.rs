@@ -1,11 +1,11 @@
 //! What a patch must know of the JSON objects around the fields that it changes: it can add a field
 //! only where the parent exists, and should leave no empty parent behind.
 
-use super::object::Affinity;
+use super::object::{Affinity, PodAffinity};
 use crate::engine::kubernetes::Scheduling;
 
 /// The outer ones come first.
-pub type Parents = [Parent; 3];
+pub type Parents = [Parent; 5];
 
 #[derive(Clone, Copy)]
 pub struct Parent {
@@ -24,7 +24,7 @@ pub enum Occupancy {
 }
 
 pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
-    let parent = |path, holds_others, is_used| {
+    let parent = |path, holds_others, is_used: fn(&Scheduling) -> bool| {
         let occupancy = match holds_others {
             None => Occupancy::Absent,
             Some(false) => Occupancy::OnlyOurs,
@@ -33,17 +33,32 @@ pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
         Parent { path, occupancy, is_used }
     };
     let node = affinity.and_then(|affinity| affinity.node.as_ref());
+    let pod = affinity.and_then(|affinity| affinity.pod.as_ref());
+    let anti = affinity.and_then(|affinity| affinity.anti.as_ref());
+    // One that the workload left empty is not ours to remove, nor is the affinity around it.
+    let holds_others = |affinity: &Affinity| {
+        let is_theirs = |it: &PodAffinity| {
+            !it.others.is_empty() || (it.required.is_empty() && it.preferred.is_empty())
+        };
+        !affinity.others.is_empty()
+            || node.is_some_and(|it| !it.others.is_empty())
+            || pod.into_iter().chain(anti).any(is_theirs)
+    };
     [
         parent(&["metadata"], has_metadata.then_some(true), |_| true),
-        parent(
-            &["spec", "affinity"],
-            affinity.map(|it| !it.others.is_empty()),
-            Scheduling::has_affinity,
-        ),
+        parent(&["spec", "affinity"], affinity.map(holds_others), Scheduling::has_affinity),
         parent(
             &["spec", "affinity", "nodeAffinity"],
             node.map(|it| !it.others.is_empty()),
             Scheduling::has_node_affinity,
+        ),
+        parent(&["spec", "affinity", "podAffinity"], pod.map(|it| !it.others.is_empty()), |pod| {
+            pod.pod_terms.has_affinity()
+        }),
+        parent(
+            &["spec", "affinity", "podAntiAffinity"],
+            anti.map(|it| !it.others.is_empty()),
+            |pod| pod.pod_terms.has_anti_affinity(),
         ),
     ]
 }

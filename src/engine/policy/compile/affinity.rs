@@ -36,15 +36,9 @@ impl Compiler<'_> {
             }
         }
         for file::Preference { weight, preference } in list(&written.preferred) {
-            if !(1..=100).contains(&weight.value) {
-                let message = format!("weight {} is out of range", weight.value);
-                self.error(weight.span, message, "use a weight from 1 to 100");
-            }
-            let preference = Preference {
-                weight: weight.value,
-                preference: self.term(preference),
-                ..Preference::default()
-            };
+            let weight = self.number("weight", weight, 100);
+            let preference =
+                Preference { weight, preference: self.term(preference), ..Preference::default() };
             settings.push(Setting::Preferred(preference.into()));
         }
         settings
@@ -85,7 +79,7 @@ impl Compiler<'_> {
             self.error(written.key.span, message, "use `metadata.name`, or `matchExpressions`");
         }
         let values: Arc<[_]> =
-            list(&written.values).iter().map(|it| self.name(it, syntax)).collect();
+            list(&written.values).iter().map(|it| self.value(it, syntax)).collect();
         let names = &REQUIREMENT_OPERATORS[..operators.len()];
         let Some(operator) = self.choice(&written.operator, names, operators) else {
             return Requirement::new(key, In, values);
@@ -94,9 +88,10 @@ impl Compiler<'_> {
             In | NotIn if about == About::NodeField => (values.len() == 1, "one node name"),
             In | NotIn => (!values.is_empty(), "at least one value"),
             Exists | DoesNotExist => (values.is_empty(), "no values"),
-            Gt | Lt | Operator::Other(_) => {
-                (matches!(&values[..], [it] if it.parse::<i64>().is_ok()), "one whole number")
-            }
+            Gt | Lt | Operator::Other(_) => (
+                matches!(list(&written.values), [it] if self.sample(it).parse::<i64>().is_ok()),
+                "one whole number",
+            ),
         };
         if !suits {
             let message = format!("`{operator:?}` takes {wanted}");

@@ -1,14 +1,15 @@
 //! `match` and `except`.
 
 use super::affinity::About;
-use super::{Compiler, list};
-use crate::engine::kubernetes::{Requirement, Selector};
+use super::{Compiler, NO_VARIABLES_HERE, advice_on, list};
+use crate::engine::kubernetes::{Requirement, Selector, Syntax};
 use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::policy::matcher::OwnerMatch;
+use crate::engine::policy::variable::{Piece, is_template, pieces};
 use crate::engine::policy::{Attribute, Condition, Controller, Match};
 use crate::engine::text::{quoted, suggestion};
-use crate::engine::yaml::Span;
+use crate::engine::yaml::{At, Span};
 
 impl Compiler<'_> {
     /// A rule's `match` and `except`.
@@ -16,27 +17,25 @@ impl Compiler<'_> {
         &mut self,
         rule: &file::Rule,
         known: &[&Controller],
-    ) -> (Match, Option<Match>) {
+    ) -> (Match, Box<[Match]>) {
         let mut reachable = known.to_vec();
         let mut matcher = Match::default();
         if let Some(written) = &rule.r#match {
             matcher = self.matcher(written);
             self.check_identity(written, &mut reachable);
         }
-        let except = rule.except.as_ref().map(|written| {
+        let except = rule.except.iter().flat_map(At::each).map(|(written, span)| {
             let errors_before = self.errors.len();
             let except = self.matcher(written);
             if except.0.is_empty() && self.errors.len() == errors_before {
                 let help = "give it a condition, or remove it";
-                self.error(written.span, "an empty `except` excludes every workload", help);
+                self.error(span, "an empty `except` excludes every workload", help);
             }
-            if written.controller.is_some() {
-                reachable = known.to_vec();
-            }
-            self.check_identity(written, &mut reachable);
+            let reachable = if written.controller.is_some() { known } else { &reachable };
+            self.check_identity(written, &mut reachable.to_vec());
             except
         });
-        (matcher, except)
+        (matcher, except.collect())
     }
 
     pub(super) fn matcher(&mut self, written: &file::Match) -> Match {
@@ -53,6 +52,19 @@ impl Compiler<'_> {
             self.check_os(&Glob::new(&os.to_lowercase()), span);
         }
         conditions.extend(self.selector(written.pod_selector.as_ref()).map(Condition::PodLabels));
+        for (key, globs) in self.entries(written.annotations.as_ref()) {
+            conditions.push(Condition::Annotation(
+                self.name(key, Syntax::AnnotationKey),
+                self.text_pattern(globs),
+            ));
+        }
+        conditions
+            .extend(self.selector(written.node_selector.as_ref()).map(Condition::NodeSelector));
+        conditions.extend(written.selects_nodes.map(Condition::SelectsNodes));
+        conditions.extend(written.host_network.map(Condition::HostNetwork));
+        for globs in written.name.iter().chain(&written.priority_class_name) {
+            self.refuse_variables(globs);
+        }
         let namespace = self.selector(written.namespace_selector.as_ref());
         conditions.extend(namespace.map(Condition::NamespaceLabels));
         if let Some(owner) = &written.owner {
@@ -103,7 +115,34 @@ impl Compiler<'_> {
         }
     }
 
-    fn pattern(&mut self, written: &Globs, lower_case: bool) -> Pattern {
+    /// A pattern of label or taint keys.
+    pub(super) fn key_pattern(&mut self, written: &Globs) -> Pattern {
+        self.refuse_variables(written);
+        for (text, span) in
+            self.words(written).into_iter().filter(|(text, _)| text.contains(['=', ':']))
+        {
+            self.error(span, format!("{} can match no key", quoted(&text)), "write the key alone");
+        }
+        self.pattern(written, false)
+    }
+
+    /// A pattern of any text.
+    fn text_pattern(&mut self, written: &Globs) -> Pattern {
+        self.refuse_variables(written);
+        Pattern(self.some_words(written).iter().map(|(text, _)| Glob::new(text)).collect())
+    }
+
+    fn refuse_variables(&mut self, written: &Globs) {
+        for (text, span) in self.words(written) {
+            if pieces(&text)
+                .is_ok_and(|pieces| pieces.iter().any(|it| matches!(it, Piece::Variable(_))))
+            {
+                self.error(span, format!("{} has a variable", quoted(&text)), NO_VARIABLES_HERE);
+            }
+        }
+    }
+
+    fn some_words(&mut self, written: &Globs) -> Vec<(String, Span)> {
         let words = self.words(written);
         if words.is_empty() {
             self.error(
@@ -112,7 +151,11 @@ impl Compiler<'_> {
                 "add a name, or remove the field",
             );
         }
-        let globs = words.into_iter().map(|(mut text, span)| {
+        words
+    }
+
+    fn pattern(&mut self, written: &Globs, lower_case: bool) -> Pattern {
+        let globs = self.some_words(written).into_iter().map(|(mut text, span)| {
             if text.is_empty() {
                 let help = "for workloads that lack this fact, use `except` with \"*\"";
                 self.error(span, "an empty pattern matches nothing", help);
@@ -132,6 +175,9 @@ impl Compiler<'_> {
                     message,
                     format!("to leave out {}, name it under `except`", quoted(name)),
                 );
+            }
+            if is_template(&text) {
+                self.warn(span, format!("{} can match no name", quoted(&text)), NO_VARIABLES_HERE);
             }
             if lower_case {
                 text.make_ascii_lowercase();
@@ -158,7 +204,9 @@ impl Compiler<'_> {
 
     fn selector_string(&mut self, text: &str, span: Span) -> Option<Selector> {
         let help = "write it as for `kubectl -l`, as in `app=web,tier in (a,b),!canary`";
-        text.parse().map_err(|error| self.error(span, format!("{error}"), help)).ok()
+        text.parse()
+            .map_err(|error| self.error(span, format!("{error}"), advice_on(text, help)))
+            .ok()
     }
 
     /// Refuses names that no controller has. Narrows `reachable` to the controllers that are named.
@@ -212,6 +260,8 @@ fn patterns(written: &file::Match) -> impl Iterator<Item = (Attribute, &Globs)> 
         (Attribute::Run, &written.run),
         (Attribute::Namespace, &written.namespace),
         (Attribute::ServiceAccount, &written.service_account),
+        (Attribute::Name, &written.name),
+        (Attribute::PriorityClass, &written.priority_class_name),
         (Attribute::Os, &written.os),
         (Attribute::Container, &written.container),
         (Attribute::Image, &written.image),

@@ -2,8 +2,10 @@
 //! one run reports them all; what it builds from then on is thrown away.
 
 mod affinity;
+mod annotations;
 mod controller;
 mod matcher;
+mod peers;
 mod rule;
 mod toleration;
 
@@ -11,6 +13,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::file::{self, Word};
+use super::variable::{Piece, Variable, is_template, pieces};
 use super::{Controller, Document, Loaded};
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::Syntax;
@@ -20,6 +23,9 @@ use crate::engine::yaml::{At, Diagnostic, Diagnostics, Entries, Source, Span};
 const MAX_RULES: usize = 20_000;
 /// Each takes memory, and an alias can repeat one mistake a hundred thousand times.
 const MAX_ERRORS: usize = 1000;
+
+const NO_VARIABLES_HERE: &str =
+    "variables may stand only in the values that a rule sets, not in keys or in `match`";
 
 /// Shipwright's reason codes, which its users already know.
 const NODE_SELECTOR_NOT_VALID: &str = "NodeSelectorNotValid";
@@ -63,16 +69,20 @@ pub fn controllers(
     compiler.finish().map(|_| controllers)
 }
 
-/// Tolerations and an affinity that are written as in a rule, but outside a policy.
-pub fn settings(
-    source: &Arc<Source>,
-    tolerations: &[At<file::Toleration>],
-    affinity: Option<&file::NodeAffinity>,
-) -> Result<Vec<Setting>, Diagnostics> {
+/// The parts of a placement that need compiling, as a rule or a test file has them.
+#[derive(Clone, Copy)]
+pub struct WrittenTerms<'a> {
+    pub tolerations: &'a [At<file::Toleration>],
+    pub node_affinity: Option<&'a file::NodeAffinity>,
+    pub pod_affinity: Option<&'a file::PodAffinity>,
+    pub pod_anti_affinity: Option<&'a file::PodAffinity>,
+    pub spread: &'a [At<file::Spread>],
+}
+
+/// For terms outside a policy, where variables have no place.
+pub fn settings(source: &Arc<Source>, written: WrittenTerms) -> Result<Vec<Setting>, Diagnostics> {
     let mut compiler = Compiler::new(source);
-    let mut settings = affinity.map(|it| compiler.affinity(it)).unwrap_or_default();
-    settings
-        .extend(tolerations.iter().map(|it| Setting::Toleration(compiler.toleration(it, false))));
+    let settings = compiler.terms(written, false);
     compiler.finish().map(|_| settings)
 }
 
@@ -80,13 +90,15 @@ struct Compiler<'a> {
     source: &'a Arc<Source>,
     /// The reason code of the errors found now.
     code: Option<&'static str>,
+    /// The variables that the values have used so far. `None` where none may stand.
+    variables: Option<Vec<Variable>>,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Compiler<'a> {
     fn new(source: &'a Arc<Source>) -> Self {
-        Self { source, code: None, errors: vec![], warnings: vec![] }
+        Self { source, code: None, variables: None, errors: vec![], warnings: vec![] }
     }
 
     fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
@@ -117,12 +129,56 @@ impl<'a> Compiler<'a> {
         compiled
     }
 
+    /// A key, or another name that is what it says.
     fn name(&mut self, word: &Word, syntax: Syntax) -> Text {
-        if !syntax.allows(word) {
-            let message = format!("{} is not a valid {}", quoted(word), syntax.noun());
-            self.error(word.span, message, syntax.advice());
-        }
+        self.check_syntax(word, word, syntax);
         word.0.clone()
+    }
+
+    /// A value, in which variables may stand.
+    fn value(&mut self, word: &Word, syntax: Syntax) -> Text {
+        let sample = self.sample(word);
+        self.check_syntax(word, &sample, syntax);
+        word.0.clone()
+    }
+
+    /// `word` with a value that suits every syntax in place of each variable. If that is not valid,
+    /// no other value can make it so.
+    fn sample(&mut self, word: &Word) -> Text {
+        const HARMLESS: &str = "1";
+        let Some(used) = self.variables.as_mut().filter(|_| is_template(word)) else {
+            return word.0.clone();
+        };
+        match pieces(word) {
+            Ok(pieces) => (pieces.into_iter())
+                .map(|piece| match piece {
+                    Piece::Text(text) => text,
+                    Piece::Variable(variable) => {
+                        used.push(variable);
+                        HARMLESS
+                    }
+                })
+                .collect(),
+            Err(error) => {
+                self.error(word.span, error.to_string(), error.help());
+                Text::new_static(HARMLESS)
+            }
+        }
+    }
+
+    fn check_syntax(&mut self, word: &Word, sample: &str, syntax: Syntax) {
+        if !syntax.allows(sample) {
+            let message = format!("{} is not a valid {}", quoted(word), syntax.noun());
+            self.error(word.span, message, advice_on(sample, syntax.advice()));
+        }
+    }
+
+    fn number(&mut self, field: &str, number: &At<i64>, most: i64) -> i64 {
+        if !(1..=most).contains(&number.value) {
+            let message = format!("{field} {} is out of range", number.value);
+            self.error(number.span, message, format!("use a {field} from 1 to {most}"));
+        }
+        number.value
     }
 
     fn unique<'w>(&mut self, noun: &str, names: impl Iterator<Item = &'w Word>) {
@@ -144,16 +200,35 @@ impl<'a> Compiler<'a> {
     }
 
     fn labels(&mut self, entries: Option<&Entries>) -> Vec<(Text, Text)> {
-        let mut labels = Vec::new();
-        for (key, value) in entries.iter().flat_map(|entries| &entries.0) {
-            let Some(value) = value else {
+        let entries = self.entries(entries).into_iter();
+        entries
+            .map(|(key, value)| {
+                (self.name(key, Syntax::LabelKey), self.value(value, Syntax::LabelValue))
+            })
+            .collect()
+    }
+
+    /// Those that have a value.
+    fn entries<'w, V>(&mut self, entries: Option<&'w Entries<V>>) -> Vec<(&'w Word, &'w V)> {
+        let entries = entries.iter().flat_map(|entries| &entries.0).filter_map(|(key, value)| {
+            if value.is_none() {
                 let message = format!("{} has no value", quoted(key));
                 self.error(key.span, message, "give it one, or \"\" for the empty value");
-                continue;
-            };
-            labels.push((self.name(key, Syntax::LabelKey), self.name(value, Syntax::LabelValue)));
-        }
-        labels
+            }
+            Some((key, value.as_ref()?))
+        });
+        entries.collect()
+    }
+}
+
+/// `usual`, unless `text` looks like an attempt at a variable.
+fn advice_on<'a>(text: &str, usual: &'a str) -> &'a str {
+    if is_template(text) {
+        NO_VARIABLES_HERE
+    } else if text.contains('$') || text.contains("{{") {
+        "write a variable as `$(name)`, as in `$(namespace.labels.team)`"
+    } else {
+        usual
     }
 }
 

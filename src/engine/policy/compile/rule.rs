@@ -1,11 +1,14 @@
 //! One rule.
 
-use super::{Compiler, NODE_SELECTOR_NOT_VALID, TOLERATION_NOT_VALID, given, list};
-use crate::engine::fields::{OnConflict, Setting};
-use crate::engine::kubernetes::{DeploymentRef, Scheduling, Syntax};
+use std::collections::HashSet;
+
+use super::{Compiler, NODE_SELECTOR_NOT_VALID, TOLERATION_NOT_VALID, WrittenTerms, given, list};
+use crate::engine::fields::{OnConflict, Removal, Setting};
+use crate::engine::kubernetes::{DeploymentRef, Labels, Syntax, TermList};
 use crate::engine::pattern::Glob;
-use crate::engine::policy::file::{self, MODES, ON_CONFLICT, REPLACEABLE, Word};
-use crate::engine::policy::{Attribute, Controller, Match, Rule};
+use crate::engine::policy::file::{self, Globs, MODES, ON_CONFLICT, REPLACEABLE, Word};
+use crate::engine::policy::variable::{Map, Variable, has_template, is_template};
+use crate::engine::policy::{Attribute, Condition, Controller, Match, Rule};
 use crate::engine::text::{Text, quoted};
 
 impl Compiler<'_> {
@@ -21,19 +24,31 @@ impl Compiler<'_> {
         let (matcher, except) = self.scope(written, known);
         let strict = written.strict_tolerations.unwrap_or_else(|| names_strict(&matcher, known));
         let inherit = written.inherit_from.as_ref();
+        self.variables = Some(vec![]);
+        let mut settings = self.settings(written, strict);
+        let mut variables = self.variables.take().unwrap_or_default();
+        let mut seen = HashSet::new();
+        variables.retain(|variable| seen.insert(variable.clone()));
+        variables.sort_by_key(Variable::needs_namespace);
+        settings.extend(written.remove.iter().flat_map(|it| self.removals(it)));
+        settings.shrink_to_fit();
         let rule = Rule {
             policy: policy.clone(),
             name: self.name(&written.name, Syntax::DnsLabel),
             span: written.name.span,
             matcher,
             except,
-            settings: self.settings(written, strict),
+            is_literal: !settings.iter().any(|it| has_template(it) || it.means_siblings()),
+            settings,
+            variables: variables.into(),
+            inherit_affinity: inherit.and_then(|it| Some(it.affinity.as_ref()?.value)),
             inherit_deployment: given(inherit.and_then(|it| it.deployment.as_ref()))
                 .and_then(|word| self.deployment(word)),
             inherit_namespace: inherit.is_some_and(|it| it.namespace_annotations == Some(true)),
             replace: list(&written.replace)
                 .iter()
                 .filter_map(|word| self.choice(word, &REPLACEABLE, &REPLACEABLE))
+                .map(|field| field.trim_start_matches("affinity."))
                 .collect(),
             on_conflict: given(written.on_conflict.as_ref())
                 .and_then(|word| self.choice(word, &ON_CONFLICT, &[Keep, Override, Deny]))
@@ -54,21 +69,53 @@ impl Compiler<'_> {
     fn settings(&mut self, written: &file::Rule, strict: bool) -> Vec<Setting> {
         let selector =
             self.coded(NODE_SELECTOR_NOT_VALID, |this| this.labels(written.node_selector.as_ref()));
-        let tolerations = self.coded(TOLERATION_NOT_VALID, |this| {
-            list(&written.tolerations).iter().map(|it| this.toleration(it, strict)).collect()
-        });
-        let node_selector = selector.into_iter().collect();
-        let mut settings =
-            Setting::all_in(&Scheduling { node_selector, tolerations, ..Scheduling::default() });
-        if let Some(affinity) = written.affinity.as_ref().and_then(|it| it.node_affinity.as_ref()) {
-            settings.extend(self.coded(NODE_SELECTOR_NOT_VALID, |this| this.affinity(affinity)));
-        }
+        let mut settings: Vec<_> =
+            Labels::from_iter(selector).into_iter().map(Setting::Selector).collect();
+        let affinity = written.affinity.as_deref();
+        let terms = WrittenTerms {
+            tolerations: list(&written.tolerations),
+            node_affinity: affinity.and_then(|it| it.node_affinity.as_ref()),
+            pod_affinity: affinity.and_then(|it| it.pod_affinity.as_ref()),
+            pod_anti_affinity: affinity.and_then(|it| it.pod_anti_affinity.as_ref()),
+            spread: list(&written.topology_spread_constraints),
+        };
+        settings.extend(self.terms(terms, strict));
         let mut name =
-            |word: &Option<Word>| Some(self.name(given(word.as_ref())?, Syntax::DnsSubdomain));
+            |word: &Option<Word>| Some(self.value(given(word.as_ref())?, Syntax::DnsSubdomain));
         settings.extend(name(&written.scheduler_name).map(Setting::Scheduler));
         settings.extend(name(&written.runtime_class_name).map(Setting::RuntimeClass));
-        settings.shrink_to_fit();
+        settings.extend(name(&written.priority_class_name).map(Setting::PriorityClass));
+        settings.extend(self.annotations(written.annotations.as_ref()));
         settings
+    }
+
+    /// `strict` holds the tolerations to Shipwright's restrictions.
+    pub(super) fn terms(&mut self, written: WrittenTerms, strict: bool) -> Vec<Setting> {
+        use TermList::{AntiPreferred, AntiRequired, Preferred, Required};
+        let mut settings: Vec<_> = self.coded(TOLERATION_NOT_VALID, |this| {
+            written
+                .tolerations
+                .iter()
+                .map(|it| Setting::Toleration(this.toleration(it, strict)))
+                .collect()
+        });
+        if let Some(affinity) = written.node_affinity {
+            settings.extend(self.coded(NODE_SELECTOR_NOT_VALID, |this| this.affinity(affinity)));
+        }
+        settings.extend(self.pod_affinity(written.pod_affinity, [Required, Preferred]));
+        settings
+            .extend(self.pod_affinity(written.pod_anti_affinity, [AntiRequired, AntiPreferred]));
+        settings.extend(self.spreads(written.spread));
+        settings
+    }
+
+    fn removals(&mut self, written: &file::Remove) -> Vec<Setting> {
+        let mut globs = |written: &Option<Globs>| {
+            written.iter().flat_map(|it| self.key_pattern(it).0).collect::<Vec<_>>()
+        };
+        let selector = globs(&written.node_selector).into_iter().map(Removal::NodeSelector);
+        let tolerations = globs(&written.tolerations).into_iter().map(Removal::Tolerations);
+        selector.chain(tolerations).map(Setting::Removal).collect()
     }
 
     fn deployment(&mut self, word: &Word) -> Option<Box<DeploymentRef>> {
@@ -103,8 +150,27 @@ impl Compiler<'_> {
             let help = "give it a `nodeSelector`, `tolerations` or another placement, or remove it";
             self.error(rule.span, format!("rule {name} does nothing"), help);
         }
-        for os in rule.settings.iter().filter_map(Setting::os) {
+        for os in rule.settings.iter().filter_map(Setting::os).filter(|os| !is_template(os)) {
             self.check_os(&Glob::new(os), rule.span);
+        }
+        let inherit = written.inherit_from.as_ref().filter(|_| rule.inherit_deployment.is_none());
+        if let Some(affinity) = inherit.and_then(|it| it.affinity.as_ref()).filter(|it| it.value) {
+            let help = "add `deployment: namespace/name`, or remove `affinity`";
+            self.error(
+                affinity.span,
+                "`inheritFrom.affinity` needs a Deployment to inherit from",
+                help,
+            );
+        }
+        for variable in rule
+            .variables
+            .iter()
+            .filter(|it| rule.is_strict() && can_be_left_out(it, &rule.matcher))
+        {
+            let message = format!("a Pod escapes the strict rule {name} by leaving out {variable}");
+            let help =
+                "use a variable of the namespace, or put a strict rule without it before this one";
+            self.warn(rule.span, message, help);
         }
         if !supplies && rule.on_conflict != OnConflict::Keep {
             let message = format!("`onConflict` has no effect: rule {name} supplies no value");
@@ -123,4 +189,23 @@ fn names_strict(matcher: &Match, known: &[&Controller]) -> bool {
         let mut named = known.iter().filter(|controller| glob.matches(&controller.name)).peekable();
         named.peek().is_some() && named.all(|controller| controller.strict_tolerations)
     })
+}
+
+/// Whether a Pod that meets `matcher` can be without `variable`.
+fn can_be_left_out(variable: &Variable, matcher: &Match) -> bool {
+    let ensures = |condition: &Condition| match (variable, condition) {
+        (
+            Variable::Attribute(Attribute::Controller | Attribute::Component),
+            Condition::Attribute(it, _),
+        ) => it.is_identity(),
+        (Variable::Attribute(wanted), Condition::Attribute(it, _)) => wanted == it,
+        (Variable::Entry(Map::Labels, key), Condition::PodLabels(selector)) => {
+            selector.0.iter().any(|it| it.key == *key && !it.admits(None) && !it.admits(Some("")))
+        }
+        (Variable::Entry(Map::Annotations, key), Condition::Annotation(it, pattern)) => {
+            key == it && !pattern.matches("")
+        }
+        _ => false,
+    };
+    !variable.is_of_namespace() && !matcher.conditions().iter().any(ensures)
 }

@@ -1,8 +1,9 @@
 //! A rule's tolerations.
 
-use super::Compiler;
+use super::{Compiler, advice_on};
 use crate::engine::kubernetes::{EFFECTS, OPERATORS, Toleration, TolerationPart};
 use crate::engine::policy::file::{self, Word};
+use crate::engine::policy::variable::is_template;
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::At;
 
@@ -30,8 +31,17 @@ impl Compiler<'_> {
             };
             span.unwrap_or(written.span)
         };
-        if let Some(fault) = toleration.fault() {
-            self.error(span_of(fault.part), fault.message, fault.help);
+        let value = written.value.value.as_ref().map(|word| self.sample(word)).unwrap_or_default();
+        if let Some(fault) = (Toleration { value, ..toleration.clone() }).fault() {
+            // The message may quote the sample, which nobody wrote.
+            let message = match fault.part {
+                TolerationPart::Value if is_template(&toleration.value) => {
+                    toleration.fault().map(|it| it.message)
+                }
+                _ => None,
+            };
+            let help = advice_on(&toleration.key, &fault.help);
+            self.error(span_of(fault.part), message.unwrap_or(fault.message), help);
         } else if strict {
             if toleration.effect.is_empty() {
                 toleration.effect = Text::new_static("NoSchedule");

@@ -4,11 +4,13 @@
 //! our own because k8s-openapi's ignore unknown fields, so that `efect:` would silently widen
 //! a toleration.
 
+mod placement;
+
+pub use placement::*;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
-use crate::engine::kubernetes::{EFFECTS, OPERATORS};
-use crate::engine::yaml::{At, Entries, Scalar, ScalarOr, list_or_empty, map_or_empty};
+use crate::engine::yaml::{At, Entries, OneOrList, Scalar, ScalarOr, list_or_empty, map_or_empty};
 
 pub type Word = At<Scalar>;
 pub type Globs = At<ScalarOr<Vec<Word>>>;
@@ -16,8 +18,23 @@ pub type Selector = At<ScalarOr<Box<LabelSelector>>>;
 
 pub const ON_CONFLICT: [&str; 3] = ["keep", "override", "deny"];
 pub const MODES: [&str; 2] = ["enforce", "audit"];
-pub const REPLACEABLE: [&str; 3] = ["nodeSelector", "tolerations", "affinity"];
-pub const REQUIREMENT_OPERATORS: [&str; 6] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"];
+pub const REPLACEABLE: [&str; 15] = [
+    "nodeSelector",
+    "tolerations",
+    "affinity",
+    "nodeAffinity",
+    "podAffinity",
+    "podAntiAffinity",
+    "affinity.nodeAffinity",
+    "affinity.podAffinity",
+    "affinity.podAntiAffinity",
+    "topologySpreadConstraints",
+    "schedulerName",
+    "runtimeClassName",
+    "priorityClassName",
+    "annotations",
+    "remove",
+];
 
 /// Says where each controller, shard and build runs.
 #[derive(Deserialize, JsonSchema)]
@@ -40,21 +57,32 @@ pub struct Rule {
     pub name: Word,
     /// The rule applies when all of these hold. Absent: always.
     pub r#match: Option<At<Box<Match>>>,
-    /// The rule does not apply when all of these hold.
-    pub except: Option<At<Box<Match>>>,
+    /// The rule does not apply when all of these hold. Of a list, any one may.
+    pub except: Option<At<OneOrList<Box<Match>>>>,
     /// As in a Pod.
     #[serde(default, deserialize_with = "map_or_empty")]
     pub node_selector: Option<Entries>,
     /// As in a Pod.
     #[serde(default, deserialize_with = "list_or_empty")]
     pub tolerations: Option<Vec<At<Toleration>>>,
-    /// As in a Pod, but node affinity only.
+    /// As in a Pod.
     #[serde(default, deserialize_with = "map_or_empty")]
     pub affinity: Option<Box<Affinity>>,
     /// As in a Pod.
     pub scheduler_name: Option<Word>,
     /// As in a Pod.
     pub runtime_class_name: Option<Word>,
+    /// As in a Pod. The cluster's global default counts as unset.
+    pub priority_class_name: Option<Word>,
+    /// As in a Pod. One with no `labelSelector` spreads the Pod's siblings.
+    #[serde(default, deserialize_with = "list_or_empty")]
+    pub topology_spread_constraints: Option<Vec<At<Spread>>>,
+    /// For the Pod.
+    #[serde(default, deserialize_with = "map_or_empty")]
+    pub annotations: Option<Entries>,
+    /// The workload's own entries that go before anything is merged.
+    #[serde(default, deserialize_with = "map_or_empty")]
+    pub remove: Option<Box<Remove>>,
     /// A selector and tolerations from the cluster, which lie under the rule's own.
     #[serde(default, deserialize_with = "map_or_empty")]
     pub inherit_from: Option<InheritFrom>,
@@ -76,7 +104,7 @@ pub struct Rule {
     pub strict_tolerations: Option<bool>,
 }
 
-/// Each field but the selectors and the owner takes a glob, or a list of which any may hold.
+/// A pattern is a glob, or a list of which any may hold.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Match {
@@ -106,6 +134,18 @@ pub struct Match {
     pub pod_selector: Option<Selector>,
     /// The namespace's labels: a LabelSelector, or a string as for `kubectl -l`.
     pub namespace_selector: Option<Selector>,
+    /// The Pod's name, or else its `generateName`.
+    pub name: Option<Globs>,
+    /// The Pod's annotations: a pattern for each key.
+    pub annotations: Option<Entries<Globs>>,
+    /// The workload's own node selector, as if it were labels.
+    pub node_selector: Option<Selector>,
+    /// Whether its own selector or required affinity names anything but OS and architecture.
+    pub selects_nodes: Option<bool>,
+    /// Its own priority class, and not the cluster's default.
+    pub priority_class_name: Option<Globs>,
+    /// Whether it uses the node's network.
+    pub host_network: Option<bool>,
     /// Any one link of the owner chain.
     pub owner: Option<At<Box<Owner>>>,
 }
@@ -119,69 +159,12 @@ pub struct Owner {
     pub selector: Option<Selector>,
 }
 
+/// Patterns of keys.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct LabelSelector {
-    pub match_labels: Option<Entries>,
-    pub match_expressions: Option<Vec<Requirement>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Requirement {
-    pub key: Word,
-    #[schemars(schema_with = "requirement_operator")]
-    pub operator: Word,
-    pub values: Option<Vec<Word>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Toleration {
-    pub key: Option<Word>,
-    #[schemars(default, schema_with = "toleration_operator")]
-    pub operator: Option<Word>,
-    pub value: Option<Word>,
-    #[schemars(default, schema_with = "effect")]
-    pub effect: Option<Word>,
-    #[serde(rename = "tolerationSeconds")]
-    pub seconds: Option<At<i64>>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Affinity {
-    pub node_affinity: Option<NodeAffinity>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NodeAffinity {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
-    pub required: Option<At<Required>>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    pub preferred: Option<Vec<Preference>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Required {
-    pub node_selector_terms: Option<Vec<At<Term>>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Preference {
-    /// From 1 to 100.
-    pub weight: At<i64>,
-    pub preference: At<Term>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Term {
-    pub match_expressions: Option<Vec<Requirement>>,
-    pub match_fields: Option<Vec<Requirement>>,
+pub struct Remove {
+    pub node_selector: Option<Globs>,
+    pub tolerations: Option<Globs>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -189,6 +172,8 @@ pub struct Term {
 pub struct InheritFrom {
     /// The `namespace/name` of a Deployment, whose pod template is followed as it changes.
     pub deployment: Option<Word>,
+    /// Whether to take that Deployment's node affinity too. Unset, a required one gives a warning.
+    pub affinity: Option<At<bool>>,
     /// Reads the namespace's annotations for PodNodeSelector and PodTolerationRestriction.
     pub namespace_annotations: Option<bool>,
 }
@@ -248,16 +233,4 @@ fn on_conflict(_: &mut SchemaGenerator) -> Schema {
 
 fn mode(_: &mut SchemaGenerator) -> Schema {
     one_of(&MODES)
-}
-
-fn requirement_operator(_: &mut SchemaGenerator) -> Schema {
-    one_of(&REQUIREMENT_OPERATORS)
-}
-
-fn toleration_operator(_: &mut SchemaGenerator) -> Schema {
-    one_of(&OPERATORS)
-}
-
-fn effect(_: &mut SchemaGenerator) -> Schema {
-    one_of(&EFFECTS)
 }

@@ -1,0 +1,56 @@
+//! What spread constraints and Pod affinity terms have in common.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::edit::Edit;
+use super::{Setting, VisitText, visit_requirements};
+use crate::engine::kubernetes::{HasPeers, LabelSelector, Labels, Peers, Syntax};
+
+pub fn visit_texts<T: HasPeers>(term: &mut Arc<T>, visit: VisitText) {
+    let Peers { label_selector, namespace_selector, namespaces, .. } =
+        Arc::make_mut(term).peers_mut();
+    for selector in label_selector.iter_mut().chain(namespace_selector) {
+        selector.match_labels.values_mut().for_each(|value| visit(value, Syntax::LabelValue));
+        visit_requirements(&mut selector.match_expressions, Syntax::LabelValue, visit);
+    }
+    namespaces.iter_mut().for_each(|name| visit(name, Syntax::DnsLabel));
+}
+
+/// `list` with our entries as they were recorded, before Kubernetes merged label keys into them.
+pub fn as_recorded<T: HasPeers + Eq + Hash>(
+    list: &[Arc<T>],
+    edits: &[Edit<Arc<T>>],
+) -> Vec<Arc<T>> {
+    let recorded: HashMap<_, _> =
+        edits.iter().map(|edit| (edit.set.unmerged(), &edit.set)).collect();
+    list.iter().map(|entry| Arc::clone(recorded.get(&entry.unmerged()).unwrap_or(&entry))).collect()
+}
+
+impl Setting {
+    /// Whether it is a term that selects no Pods itself, and so means the Pod's siblings.
+    pub fn means_siblings(&self) -> bool {
+        match self {
+            Self::Spread(spread) => spread.peers.label_selector.is_none(),
+            Self::PodTerm((_, term)) => term.peers().label_selector.is_none(),
+            _ => false,
+        }
+    }
+
+    /// Makes such a term select the Pods with these `labels`. `None` if there are none to go by.
+    pub fn among_siblings(mut self, labels: &Labels) -> Option<Self> {
+        let peers = match &mut self {
+            Self::Spread(spread) => Arc::make_mut(spread).peers_mut(),
+            Self::PodTerm((_, term)) => Arc::make_mut(term).peers_mut(),
+            _ => return Some(self),
+        };
+        if peers.label_selector.is_none() {
+            let mut match_labels = labels.clone();
+            peers.mismatch_label_keys.iter().for_each(|key| _ = match_labels.remove(key));
+            match_labels.first_key_value()?;
+            peers.label_selector = Some(LabelSelector { match_labels, ..LabelSelector::default() });
+        }
+        Some(self)
+    }
+}

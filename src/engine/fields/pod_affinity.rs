@@ -1,0 +1,94 @@
+//! Pod affinity and anti-affinity. Each term is added once, and never conflicts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::edit::undo_list;
+use super::peers::{as_recorded, visit_texts};
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
+use crate::engine::kubernetes::{
+    HasPeers, PREFERRED, PatchWriter, PodTerm, REQUIRED, Scheduling, TermList,
+};
+
+pub struct PodAffinity;
+
+type Listed = (TermList, Arc<PodTerm>);
+
+impl Field for PodAffinity {
+    type Value = Listed;
+    type Slot = Listed;
+
+    const NAME: &'static str = "affinity";
+
+    fn values(pod: &Scheduling) -> impl Iterator<Item = Listed> {
+        let of = |list| pod.pod_terms[list].iter().map(move |term| (list, term.unmerged()));
+        TermList::ALL.into_iter().flat_map(of)
+    }
+
+    fn describe((list, term): &Listed, f: &mut fmt::Formatter) -> fmt::Result {
+        let need = if list.is_required() { "required" } else { "preferred" };
+        write!(f, "{need} {} {term}", parent(*list))
+    }
+
+    fn visit_texts((_, term): &mut Listed, visit: VisitText) {
+        visit_texts(term, visit);
+    }
+
+    fn slot(listed: &Listed, _: Precision) -> Option<Listed> {
+        Some(listed.clone())
+    }
+
+    fn constraint(_: &Listed) -> Option<Constraint<'_>> {
+        None
+    }
+
+    fn merge(merge: &mut Merge, offers: &[Offer<Listed>]) {
+        let input = merge.input;
+        for list in
+            TermList::ALL.into_iter().filter(|list| offers.iter().any(|it| it.value.0 == *list))
+        {
+            let own: Vec<_> = input.own.pod_terms[list].iter().map(HasPeers::unmerged).collect();
+            let offers = offers.iter().filter(|offer| offer.value.0 == list);
+            let offers: Vec<_> = offers.map(|offer| offer.with(&offer.value.1)).collect();
+            let earlier = input.earlier.pod_terms.get(&list).map_or(&[][..], Vec::as_slice);
+            let arrived = as_recorded(&input.arrived.pod_terms[list], earlier);
+            let edits =
+                merge.append_once(&offers, &own, |pod| &mut pod.pod_terms[list], earlier, &arrived);
+            if !edits.is_empty() {
+                merge.record.pod_terms.insert(list, edits);
+            }
+        }
+    }
+
+    fn undo(record: &Record, pod: &mut Scheduling) {
+        for (&list, edits) in &record.pod_terms {
+            pod.pod_terms[list] = as_recorded(&pod.pod_terms[list], edits);
+            undo_list(edits, &mut pod.pod_terms[list]);
+        }
+    }
+
+    fn restore(update: &mut Update) {
+        for list in TermList::ALL {
+            if update.is_unedited(|pod| &pod.pod_terms[list]) {
+                update.result.pod_terms[list].clone_from(&update.stored.pod_terms[list]);
+            }
+        }
+    }
+
+    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
+        for list in TermList::ALL {
+            let path = [
+                "spec",
+                "affinity",
+                parent(list),
+                if list.is_required() { REQUIRED } else { PREFERRED },
+            ];
+            patch.list(&path, &from.pod_terms[list], &to.pod_terms[list]);
+        }
+    }
+}
+
+/// The key under `affinity` that holds the list.
+pub(super) fn parent(list: TermList) -> &'static str {
+    if list.is_anti() { "podAntiAffinity" } else { "podAffinity" }
+}

@@ -1,0 +1,110 @@
+//! `topologySpreadConstraints`. The API server allows one for each key and `whenUnsatisfiable`.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::edit::{Edit, append_in_place, undo_list};
+use super::peers::{as_recorded, visit_texts};
+use super::{
+    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
+};
+use crate::engine::kubernetes::{HasPeers, PatchWriter, Scheduling, Spread};
+use crate::engine::text::Text;
+
+pub struct TopologySpread;
+
+impl Field for TopologySpread {
+    type Value = Arc<Spread>;
+    type Slot = (Text, Text);
+
+    const NAME: &'static str = "topologySpreadConstraints";
+
+    fn values(pod: &Scheduling) -> impl Iterator<Item = Arc<Spread>> {
+        pod.spread.iter().map(HasPeers::unmerged)
+    }
+
+    fn describe(spread: &Arc<Spread>, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "spread {spread}")
+    }
+
+    fn visit_texts(spread: &mut Arc<Spread>, visit: VisitText) {
+        visit_texts(spread, visit);
+    }
+
+    fn slot(spread: &Arc<Spread>, _: Precision) -> Option<(Text, Text)> {
+        Some(slot(spread))
+    }
+
+    fn constraint(_: &Arc<Spread>) -> Option<Constraint<'_>> {
+        None
+    }
+
+    fn merge(merge: &mut Merge, offers: &[Offer<Arc<Spread>>]) {
+        if offers.is_empty() {
+            return;
+        }
+        let own = &merge.input.own.spread;
+        let places: HashMap<_, _> = own.iter().map(|it| slot(it)).zip(0..).collect();
+        let mut added = Vec::new();
+        for offer in offers {
+            let place = places.get(&slot(offer.value)).copied();
+            let was = place.map(|place: usize| &own[place]);
+            let wins = was.map(HasPeers::unmerged).is_none_or(|was| {
+                was != offer.value.unmerged()
+                    && merge.overcomes(offer, Obstacle::Value(Setting::Spread(was)))
+            });
+            if wins && merge.finds_room(offer) {
+                match place {
+                    Some(place) => merge.result.spread[place].clone_from(offer.value),
+                    None => added.push(offer.value.clone()),
+                }
+                merge.record.spread.push(Edit::new(offer.value, was));
+            }
+        }
+        let earlier = &merge.input.earlier.spread;
+        let arrived = as_recorded(&merge.input.arrived.spread, earlier);
+        append_in_place(&mut merge.result.spread, added, earlier, &arrived);
+    }
+
+    fn undo(record: &Record, pod: &mut Scheduling) {
+        pod.spread = as_recorded(&pod.spread, &record.spread);
+        undo_list(&record.spread, &mut pod.spread);
+    }
+
+    /// Clients merge this list entry by entry, and may reorder it.
+    fn restore(update: &mut Update) {
+        let [stored, original, sent] = [update.stored, &update.original, &update.result]
+            .map(|pod| pod.spread.iter().map(|it| (slot(it), it)).collect::<HashMap<_, _>>());
+        let is_unedited = original.keys().all(|slot| sent.contains_key(slot))
+            && sent.iter().all(|(slot, sent)| match (stored.get(slot), original.get(slot)) {
+                (Some(stored), _) if stored == sent => true,
+                (Some(stored), Some(original)) => is_applied_over(original, stored, sent),
+                _ => false,
+            });
+        if is_unedited {
+            update.result.spread.clone_from(&update.stored.spread);
+        }
+    }
+
+    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
+        patch.list(&["spec", Self::NAME], &from.spread, &to.spread);
+    }
+}
+
+fn slot(spread: &Spread) -> (Text, Text) {
+    (spread.peers.topology_key.clone(), spread.when_unsatisfiable.clone())
+}
+
+/// Whether `sent` is what comes of applying `original` over `stored`: by replacing it, by merging
+/// its fields as the API server does, or by merging in depth as kubectl does.
+fn is_applied_over(original: &Spread, stored: &Spread, sent: &Spread) -> bool {
+    let [original, stored, sent] = [original, stored, sent].map(|it| json!(it));
+    let fields = |it: &Value| it.as_object().cloned().unwrap_or_default();
+    let by_field = fields(&stored).into_iter().chain(fields(&original)).collect();
+    let mut in_depth = stored;
+    json_patch::merge(&mut in_depth, &original);
+    [original, by_field, in_depth].contains(&sent)
+}

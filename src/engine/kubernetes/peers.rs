@@ -1,0 +1,217 @@
+//! Where a Pod goes in relation to other Pods: spread constraints, and Pod affinity.
+
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Labels, Operator, Requirement};
+use crate::engine::json::{Unknown, is_default, null_as_default};
+use crate::engine::text::{Text, joined};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LabelSelector {
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    pub match_labels: Labels,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    pub match_expressions: Vec<Requirement>,
+}
+
+/// Which other Pods count, and which node label makes a place.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Peers {
+    #[serde(deserialize_with = "null_as_default")]
+    pub topology_key: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub label_selector: Option<LabelSelector>,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    pub match_label_keys: Vec<Text>,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    pub mismatch_label_keys: Vec<Text>,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
+    pub namespaces: Vec<Text>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespace_selector: Option<LabelSelector>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+/// One of `topologySpreadConstraints`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spread {
+    #[serde(deserialize_with = "null_as_default")]
+    pub max_skew: i64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub when_unsatisfiable: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub min_domains: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_affinity_policy: Option<Text>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_taints_policy: Option<Text>,
+    #[serde(flatten)]
+    pub peers: Peers,
+}
+
+/// An entry of one of the four lists of Pod affinity.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(untagged)]
+pub enum PodTerm {
+    Preferred {
+        weight: i64,
+        #[serde(rename = "podAffinityTerm")]
+        peers: Peers,
+        #[serde(flatten)]
+        unknown: Unknown,
+    },
+    Required(Peers),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TermList {
+    Required,
+    Preferred,
+    AntiRequired,
+    AntiPreferred,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PodTerms(pub(super) [Vec<Arc<PodTerm>>; 4]);
+
+impl TermList {
+    pub const ALL: [Self; 4] =
+        [Self::Required, Self::Preferred, Self::AntiRequired, Self::AntiPreferred];
+
+    pub fn is_anti(self) -> bool {
+        matches!(self, Self::AntiRequired | Self::AntiPreferred)
+    }
+
+    pub fn is_required(self) -> bool {
+        matches!(self, Self::Required | Self::AntiRequired)
+    }
+}
+
+impl PodTerms {
+    pub fn has_affinity(&self) -> bool {
+        !self[TermList::Required].is_empty() || !self[TermList::Preferred].is_empty()
+    }
+
+    pub fn has_anti_affinity(&self) -> bool {
+        !self[TermList::AntiRequired].is_empty() || !self[TermList::AntiPreferred].is_empty()
+    }
+}
+
+impl Index<TermList> for PodTerms {
+    type Output = Vec<Arc<PodTerm>>;
+
+    fn index(&self, list: TermList) -> &Self::Output {
+        &self.0[list as usize]
+    }
+}
+
+impl IndexMut<TermList> for PodTerms {
+    fn index_mut(&mut self, list: TermList) -> &mut Self::Output {
+        &mut self.0[list as usize]
+    }
+}
+
+/// A spread constraint or a Pod affinity term.
+pub trait HasPeers: Clone {
+    fn peers(&self) -> &Peers;
+    fn peers_mut(&mut self) -> &mut Peers;
+
+    /// As it was sent. After admission Kubernetes adds the Pod's own values of `matchLabelKeys` and
+    /// `mismatchLabelKeys` to the selector.
+    fn unmerged(self: &Arc<Self>) -> Arc<Self> {
+        let Peers { match_label_keys, mismatch_label_keys, .. } = self.peers();
+        let mut sent = Arc::clone(self);
+        if !match_label_keys.is_empty() || !mismatch_label_keys.is_empty() {
+            let equal = match_label_keys.iter().map(|key| (key, &Operator::In));
+            let merged: HashSet<_> = equal
+                .chain(mismatch_label_keys.iter().map(|key| (key, &Operator::NotIn)))
+                .collect();
+            if let Some(selector) = &mut Arc::make_mut(&mut sent).peers_mut().label_selector {
+                selector.match_expressions.retain(|it| !merged.contains(&(&it.key, &it.operator)));
+            }
+        }
+        sent
+    }
+}
+
+impl HasPeers for Spread {
+    fn peers(&self) -> &Peers {
+        &self.peers
+    }
+
+    fn peers_mut(&mut self) -> &mut Peers {
+        &mut self.peers
+    }
+}
+
+impl HasPeers for PodTerm {
+    fn peers(&self) -> &Peers {
+        let (Self::Preferred { peers, .. } | Self::Required(peers)) = self;
+        peers
+    }
+
+    fn peers_mut(&mut self) -> &mut Peers {
+        let (Self::Preferred { peers, .. } | Self::Required(peers)) = self;
+        peers
+    }
+}
+
+impl Display for LabelSelector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+        write!(
+            f,
+            "{{{}}}",
+            joined(labels.chain(self.match_expressions.iter().map(ToString::to_string)), ",")
+        )
+    }
+}
+
+impl Display for Peers {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.label_selector {
+            Some(selector) => write!(f, "by {} of Pods {selector}", self.topology_key)?,
+            None => write!(f, "by {}", self.topology_key)?,
+        }
+        let lists = [
+            ("with the same", &self.match_label_keys),
+            ("with another", &self.mismatch_label_keys),
+            ("in", &self.namespaces),
+        ];
+        for (words, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
+            write!(f, " {words} {}", joined(*names, ","))?;
+        }
+        self.namespace_selector.iter().try_for_each(|it| write!(f, " in namespaces {it}"))
+    }
+}
+
+impl Display for Spread {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} (maxSkew {}, {}", self.peers, self.max_skew, self.when_unsatisfiable)?;
+        self.min_domains.iter().try_for_each(|it| write!(f, ", minDomains {it}"))?;
+        self.node_affinity_policy
+            .iter()
+            .try_for_each(|it| write!(f, ", nodeAffinityPolicy {it}"))?;
+        self.node_taints_policy.iter().try_for_each(|it| write!(f, ", nodeTaintsPolicy {it}"))?;
+        f.write_str(")")
+    }
+}
+
+impl Display for PodTerm {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Preferred { weight, peers, .. } => write!(f, "{peers} (weight {weight})"),
+            Self::Required(peers) => peers.fmt(f),
+        }
+    }
+}

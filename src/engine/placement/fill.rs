@@ -1,0 +1,102 @@
+//! Puts a workload's values in for a rule's variables. What is put in is never read again, and the
+//! result is checked, so nothing that a Pod says can make a patch invalid.
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+
+use crate::engine::fields::Setting;
+use crate::engine::kubernetes::{Need, Syntax};
+use crate::engine::policy::variable::{Piece, Variable, is_template, pieces};
+use crate::engine::policy::{Rule, Subject};
+use crate::engine::text::{Text, quoted};
+
+/// No Pod could hold more, and a Pod's own annotation must not be multiplied without end.
+const MAX_FILLED_BYTES: usize = 256 << 10;
+
+/// Why a rule's variables cannot be filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unfilled {
+    /// It is missing or empty.
+    Unset(Variable),
+    Several(Variable),
+    Invalid {
+        template: Text,
+        value: Text,
+        syntax: Syntax,
+    },
+    TooLong(Text),
+}
+
+/// The rule's settings for this workload.
+pub(super) fn settings(
+    rule: &Rule,
+    subject: &Subject,
+) -> Result<Result<Vec<Setting>, Unfilled>, Need> {
+    let (mut values, mut several) = (HashMap::new(), None);
+    // Those that need a look-up come last, so an unset one may spare it.
+    for variable in &rule.variables {
+        match subject.values_of(variable)? {
+            [] => return Ok(Err(Unfilled::Unset(variable.clone()))),
+            [first, others @ ..] if others.iter().all(|it| it == first) => {
+                _ = values.insert(variable, first)
+            }
+            _ => several = Some(Unfilled::Several(variable.clone())),
+        }
+    }
+    Ok(several.map_or_else(|| fill(rule, &values), Err))
+}
+
+fn fill(rule: &Rule, values: &HashMap<&Variable, &Text>) -> Result<Vec<Setting>, Unfilled> {
+    let (mut settings, mut outcome, mut room) = (rule.settings.clone(), Ok(()), MAX_FILLED_BYTES);
+    for setting in &mut settings {
+        setting.visit_texts(&mut |text, syntax| {
+            if outcome.is_ok() && is_template(text) {
+                outcome = fill_text(text, syntax, values, &mut room).map(|filled| *text = filled);
+            }
+        });
+    }
+    outcome.map(|()| settings)
+}
+
+fn fill_text(
+    template: &Text,
+    syntax: Syntax,
+    values: &HashMap<&Variable, &Text>,
+    room: &mut usize,
+) -> Result<Text, Unfilled> {
+    let mut value = String::new();
+    for piece in pieces(template).expect("the policy was checked") {
+        let text = match &piece {
+            Piece::Text(text) => text,
+            Piece::Variable(variable) => values[variable].as_str(),
+        };
+        *room = room.checked_sub(text.len()).ok_or_else(|| Unfilled::TooLong(template.clone()))?;
+        value.push_str(text);
+    }
+    if syntax.allows(&value) {
+        Ok(value.into())
+    } else {
+        Err(Unfilled::Invalid { template: template.clone(), value: value.into(), syntax })
+    }
+}
+
+impl Display for Unfilled {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Unset(variable) => write!(f, "{variable} is not set"),
+            Self::Several(variable) => write!(f, "{variable} has several values"),
+            Self::Invalid { template, value, syntax } => {
+                write!(
+                    f,
+                    "{} gives {}, which is not a valid {}",
+                    quoted(template),
+                    quoted(value),
+                    syntax.noun()
+                )
+            }
+            Self::TooLong(template) => {
+                write!(f, "{} gives over {} KiB", quoted(template), MAX_FILLED_BYTES >> 10)
+            }
+        }
+    }
+}
