@@ -7,10 +7,10 @@ resources:
 patches:
   - target: {kind: Deployment}
     patch: |
-      - {op: test, path: /spec/template/spec/containers/0/args/6, value: --tls-secret=podplacer-tls}
-      - {op: replace, path: /spec/template/spec/containers/0/args/6, value: --tls-cert=/tls/tls.crt}
-      - {op: replace, path: /spec/template/spec/containers/0/args/7, value: --tls-key=/tls/tls.key}
-      - {op: remove, path: /spec/template/spec/containers/0/args/8}
+      - {op: test, path: /spec/template/spec/containers/0/args/8, value: --tls-secret=podplacer-tls}
+      - {op: replace, path: /spec/template/spec/containers/0/args/8, value: --tls-cert=/tls/tls.crt}
+      - {op: replace, path: /spec/template/spec/containers/0/args/9, value: --tls-key=/tls/tls.key}
+      - {op: remove, path: /spec/template/spec/containers/0/args/10}
       - op: add
         path: /spec/template/spec/containers/0/volumeMounts
         value: [{name: tls, mountPath: /tls, readOnly: true}]
@@ -29,5 +29,5 @@ patches:
       - {op: remove, path: /rules/2}
   - target: {kind: ClusterRole}
     patch: |
-      - {op: test, path: /rules/4/apiGroups/0, value: admissionregistration.k8s.io}
-      - {op: remove, path: /rules/4}
+      - {op: test, path: /rules/5/apiGroups/0, value: admissionregistration.k8s.io}
+      - {op: remove, path: /rules/5}
