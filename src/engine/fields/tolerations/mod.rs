@@ -5,6 +5,8 @@ mod list;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use serde::Serialize;
+
 use super::edit::{Edit, undo_list};
 use super::record::RemovedEntry;
 use super::{
@@ -92,7 +94,19 @@ impl Field for Tolerations {
     }
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
-        patch.list(&["spec", Self::NAME], &from.tolerations, &to.tolerations);
+        patch.list(&["spec", Self::NAME], &Spelt::all_in(from), &Spelt::all_in(to));
+    }
+}
+
+/// A toleration with its operator as written. To the API server, an update that adds or drops
+/// `operator: Equal` is an edit.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+#[serde(transparent)]
+struct Spelt<'a>(&'a Toleration, #[serde(skip)] &'a str);
+
+impl<'a> Spelt<'a> {
+    fn all_in(pod: &'a Scheduling) -> Vec<Self> {
+        pod.tolerations.iter().map(|it| Self(it, &it.operator)).collect()
     }
 }
 
@@ -212,7 +226,9 @@ fn restore_among_edits(
         came.iter().enumerate().map(|(at, it)| (it, at)).rev().collect();
     let mut taints: HashSet<_> = came.iter().map(Toleration::taints).collect();
     for Edit { set, was } in edits {
-        if !stored.contains(set) || places.contains_key(set) {
+        let Some(set) = stored.get(set).copied() else { continue };
+        if let Some(place) = places.get(set) {
+            updated[*place] = set.clone();
             continue;
         }
         match was.as_ref().map(|was| places.remove(was)) {
