@@ -15,6 +15,7 @@ mod explain;
 mod failed_look_ups;
 mod inheritance;
 mod migration;
+mod never_worse_off;
 mod owners;
 mod recipes;
 mod tools;

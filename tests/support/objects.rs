@@ -73,6 +73,12 @@ pub fn deployment(namespace: &str, name: &str) -> Value {
     object("apps/v1", "Deployment", namespace, name, &spec)
 }
 
+/// `fields` is a YAML map, with its `scheduling` and `overhead`.
+pub fn runtime_class(name: &str, fields: &str) -> Value {
+    let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "runsc"});
+    class.named(name).with(yaml(fields))
+}
+
 /// Reading and editing an object.
 pub trait Object: Sized {
     /// The string at a JSON pointer, or `""`.

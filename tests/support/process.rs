@@ -91,6 +91,14 @@ impl Process {
         line.split_whitespace().nth(1)?.parse().ok()
     }
 
+    /// The CPU time of all its threads so far, in the kernel's ticks of 10 ms.
+    pub fn cpu_ticks(&self) -> u32 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("it is running");
+        let (_, after_name) = stat.rsplit_once(") ").expect("its name is in brackets");
+        let user_and_system = after_name.split(' ').skip(11).take(2);
+        user_and_system.map(|ticks| ticks.parse::<u32>().expect("a number")).sum()
+    }
+
     pub fn last_lines(&self, count: usize) -> String {
         let output = self.output();
         let lines: Vec<_> = output.lines().collect();

@@ -26,14 +26,17 @@ const EFFECTS: &str = r#"
 - - {namespaceSelector: {matchLabels: {team: blue}, matchExpressions: [{key: a, operator: Exists}]}}
   - [MutatingWebhookConfiguration, /webhooks/1/namespaceSelector/matchLabels, {team: blue}]
   - [MutatingWebhookConfiguration, /webhooks/2/namespaceSelector/matchExpressions/0, {key: a, operator: Exists}]
+- - {defaultTolerationSeconds: {notReady: 60, unreachable: 0}}
+  - [CONTAINER, /args/6, --default-not-ready-toleration-seconds=60]
+  - [CONTAINER, /args/7, --default-unreachable-toleration-seconds=0]
 - - {service: {port: 8443}}
   - [Service, /spec/ports/0/port, 8443]
   - [MutatingWebhookConfiguration, /webhooks/0/clientConfig/service/port, 8443]
   - [ValidatingWebhookConfiguration, /webhooks/0/clientConfig/service/port, 8443]
   - [CONTAINER, /ports/0/containerPort, 10250]
 - - {tls: {certLifetime: 2h, caLifetime: 1d}}
-  - [CONTAINER, /args/9, --cert-lifetime=2h]
-  - [CONTAINER, /args/10, --ca-lifetime=1d]
+  - [CONTAINER, /args/11, --cert-lifetime=2h]
+  - [CONTAINER, /args/12, --ca-lifetime=1d]
 - - {tls: {certManager: true, certLifetime: 2h, caLifetime: 1d}}
   - [Certificate, /spec/duration, 86400s]
   - [Certificate, /spec/duration, 7200s]
@@ -61,7 +64,9 @@ const EFFECTS: &str = r#"
 fn names_in(values: &Value) -> Vec<String> {
     let mut names = Vec::new();
     for (name, value) in values.as_object().expect("values are a map") {
-        if ["image", "service", "tls", "monitoring"].contains(&name.as_str()) {
+        if ["image", "defaultTolerationSeconds", "service", "tls", "monitoring"]
+            .contains(&name.as_str())
+        {
             names.extend(names_in(value).iter().map(|key| format!("{name}.{key}")));
         } else {
             names.push(name.clone());

@@ -45,7 +45,8 @@ impl Applier {
         command
     }
 
-    /// A Job and a bare Pod for each way in which a manifest can have the fields, or lack them.
+    /// A Job, a suspended Job and a bare Pod for each way in which a manifest can have the fields,
+    /// or lack them.
     fn manifests(self) -> Vec<Value> {
         let cells = json!({
             "neither": {},
@@ -60,8 +61,10 @@ impl Applier {
         });
         let mut manifests = Vec::new();
         for (name, fields) in cells.as_object().expect("a map") {
+            let suspended = job(self.namespace, &format!("suspended-{name}"));
             for (mut workload, spec) in [
                 (job(self.namespace, name), "/spec/template/spec"),
+                (suspended.with(json!({"spec": {"suspend": true}})), "/spec/template/spec"),
                 (pod(self.namespace, name), "/spec"),
             ] {
                 // A merge patch would drop the nulls.
@@ -136,6 +139,7 @@ fn policy(pool: &str) -> String {
         "name": pool,
         "onConflict": "override",
         "nodeSelector": {"pool": pool},
+        "schedulerName": pool,
         "affinity": required_affinity(&[&format!("{{key: {pool}, operator: Exists}}")]),
         "tolerations": [
             {"key": "dedicated", "value": pool, "effect": "NoSchedule"},
@@ -172,6 +176,7 @@ fn a_placed_workload_can_be_applied_again() {
     assert!(release.count("decisions_total", "outcome=restored") > 0);
 
     what_is_mutable_can_be_edited(&cluster);
+    a_queue_adds_its_flavor_and_takes_it_away_again(&cluster);
     a_suspended_job_is_its_owners_to_edit(&cluster, &suspended);
     opting_out_does_not_break_it(&cluster);
 }
@@ -193,10 +198,29 @@ fn what_is_mutable_can_be_edited(cluster: &Cluster) {
     assert!(refusal.contains("field is immutable"), "{refusal}");
 }
 
+fn a_queue_adds_its_flavor_and_takes_it_away_again(cluster: &Cluster) {
+    let queued =
+        cluster.api.create(&job("probe", "queued").with(json!({"spec": {"suspend": true}})));
+    let edit = |flavor: Value, tolerations: &[Value]| {
+        let spec = json!({"nodeSelector": {"flavor": flavor}, "tolerations": tolerations});
+        let reply =
+            cluster.api.try_patch(&queued.path(), &json!({"spec": {"template": {"spec": spec}}}));
+        assert!(reply.warnings.is_empty(), "{:?}", reply.warnings);
+        reply.accepted()
+    };
+    let tolerations = [queued.tolerations(), &[json!({"key": "spot"})]].concat();
+    let admitted = edit("spot".into(), &tolerations);
+    assert_eq!(admitted.node_selector(), &json!({"flavor": "spot", "pool": "new"}));
+    assert_eq!(admitted.tolerations(), tolerations);
+    assert_eq!(edit(Value::Null, queued.tolerations())["spec"], queued["spec"]);
+}
+
 /// A queue manager such as Kueue rewrites a suspended Job's selector, then starts it.
 fn a_suspended_job_is_its_owners_to_edit(cluster: &Cluster, manifest: &Value) {
     let manifest = manifest.clone().with_pod_spec(json!({"nodeSelector": {"flavor": "spot"}}));
-    assert_eq!(cluster.api.apply(&manifest).node_selector(), &json!({"flavor": "spot"}));
+    let reply = cluster.api.try_apply(&manifest);
+    assert!(reply.warnings.concat().contains("a queue will not see them"), "{:?}", reply.warnings);
+    assert_eq!(reply.accepted().node_selector(), &json!({"flavor": "spot"}));
 
     let manifest = manifest.with(json!({"spec": {"suspend": false}}));
     let started = cluster.api.apply(&manifest);

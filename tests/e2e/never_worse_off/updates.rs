@@ -1,0 +1,115 @@
+//! Manifests that are applied twice, or that come back from a cluster.
+
+use serde_json::{Value, json};
+
+use super::{NAMESPACE, Rig, exported, pod_of, pod_with};
+use crate::owners::idle_job;
+use crate::support::{Object, job, labels, runtime_class, yaml};
+
+fn to_pool(pool: &str) -> String {
+    let toleration = format!("{{key: dedicated, value: {pool}, effect: NoSchedule}}");
+    format!("nodeSelector: {{pool: {pool}}}, tolerations: [{toleration}], schedulerName: {pool}")
+}
+
+pub fn run(rig: &Rig) {
+    an_operator_applies_its_pod_twice(rig);
+    a_job_that_carries_an_older_record_applies_twice(rig);
+    a_copy_applies_twice_however_its_rules_spell_an_operator(rig);
+    a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(rig);
+    a_restored_pod_keeps_what_its_owner_got_it(rig);
+}
+
+fn an_operator_applies_its_pod_twice(rig: &Rig) {
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount"});
+    let owner = rig.api.create(&account.named("operator").within(NAMESPACE));
+    let reviews = || rig.podplacer.count("decisions_total", "");
+    for (name, spec) in [
+        ("own-selector", "nodeSelector: {disk: ssd}"),
+        ("own-toleration", "tolerations: [{key: own, operator: Exists}]"),
+        ("neither", "{}"),
+    ] {
+        rig.load_rule("keep", &to_pool("old"));
+        let manifest = pod_with(spec).named(name).owned_by(&owner);
+        let created = rig.api.apply(&manifest);
+        assert_eq!(created.node_selector()["pool"], "old");
+        rig.load_rule("keep", &to_pool("new"));
+        assert_eq!(rig.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
+
+        let before = reviews();
+        for ordinary in [
+            "metadata: {labels: {ready: 'true'}, annotations: {seen: 'true'}}",
+            "metadata: {finalizers: [example.com/hold]}",
+            "metadata: {finalizers: null}",
+            "spec: {activeDeadlineSeconds: 600}",
+        ] {
+            rig.api.patch(&created.path(), &yaml(ordinary));
+        }
+        assert_eq!(reviews(), before, "an ordinary update of {name} called the webhook");
+    }
+}
+
+fn a_job_that_carries_an_older_record_applies_twice(rig: &Rig) {
+    rig.load_rule("keep", &to_pool("old"));
+    let own = yaml("nodeSelector: {disk: ssd}");
+    let manifest = exported(&rig.cluster.admits(&job(NAMESPACE, "kept").with_pod_spec(own)));
+    let manifest = manifest.with(json!({"metadata": {"labels": null}}));
+    let skipping = "- {name: it, skip: true}".to_owned();
+    let placing = format!("- {{name: it, {}}}", to_pool("new"));
+    for (name, rules, selector) in
+        [("moved", placing, "disk=ssd,pool=new"), ("freed", skipping, "disk=ssd")]
+    {
+        rig.load(&rules);
+        let manifest = manifest.clone().named(name);
+        let created = rig.api.apply(&manifest);
+        assert_eq!(created.node_selector(), &labels(selector));
+        assert_eq!(rig.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
+    }
+}
+
+fn a_copy_applies_twice_however_its_rules_spell_an_operator(rig: &Rig) {
+    rig.load_rule("keep", "tolerations: [{key: a}, {key: b}]");
+    let copy = exported(&rig.cluster.admits(&pod_with("{}").named("respelt")));
+    rig.load_rule(
+        "keep",
+        "tolerations: [{key: b, operator: Equal}, {key: a, operator: Equal}, {key: c}]",
+    );
+    let created = rig.api.apply(&copy);
+    assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
+
+    // Another policy's rule may have spelt it otherwise in the copy.
+    let mut respelt = exported(&created);
+    respelt["spec"]["tolerations"][4]["operator"] = "Equal".into();
+    assert_eq!(rig.api.apply(&respelt)["spec"], created["spec"]);
+}
+
+/// From a Pod with a runtime class, it drops each toleration that another covers.
+fn a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(rig: &Rig) {
+    rig.api.create(&runtime_class("kata", "scheduling: {nodeSelector: {pool: kata}}"));
+    rig.load_rule(
+        "override",
+        "runtimeClassName: kata, tolerations: [{key: drain, operator: Exists}]",
+    );
+    let brief =
+        |value| format!("{{key: drain, value: {value}, effect: NoExecute, tolerationSeconds: 5}}");
+    let manifest =
+        pod_with(&format!("tolerations: [{}, {}]", brief("a"), brief("b"))).named("pruned");
+    let created = rig.api.apply(&manifest);
+    assert!(created.tolerations().iter().all(|it| it["tolerationSeconds"] != 5), "{created}");
+    assert_eq!(rig.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
+}
+
+fn a_restored_pod_keeps_what_its_owner_got_it(rig: &Rig) {
+    let rules = |pool| {
+        format!(
+            "- {{name: nightly, match: {{owner: {{selector: nightly}}}}, nodeSelector: {{pool: {pool}}}}}"
+        )
+    };
+    let owner = idle_job(rig.cluster, NAMESPACE, "report", "nightly=true");
+    rig.load(&rules("old"));
+    let restored = exported(&rig.cluster.admits(&pod_of(&owner)));
+    assert_eq!(rig.cluster.admits(&restored).node_selector()["pool"], "old");
+
+    rig.load(&rules("new"));
+    assert_eq!(rig.cluster.admits(&restored).node_selector()["pool"], "new");
+    assert_eq!(rig.cluster.admits(&pod_with("{}")).node_selector(), &Value::Null);
+}
