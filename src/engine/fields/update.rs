@@ -8,9 +8,10 @@
 use std::collections::HashSet;
 
 use super::{APPLIED, RULES, Record, Setting};
-use crate::engine::kubernetes::{Scheduling, Workload};
+use crate::engine::kubernetes::{Kind, Scheduling, Workload};
 
 pub struct Update<'a> {
+    pub(super) kind: Kind,
     pub(super) record: Record,
     pub(super) stored: &'a Scheduling,
     /// `stored` with the record undone.
@@ -37,8 +38,8 @@ impl<'a> Update<'a> {
         let result = older.map_or_else(|| sent.clone(), |older| older.undo(sent));
         let record = record.unwrap_or_default();
         let (original, without_ours) = (record.undo(stored), record.undo(&result));
-        let is_editable = old.template_is_mutable;
-        let mut update = Self { record, stored, original, without_ours, is_editable, result };
+        let (kind, is_editable) = (old.kind, old.template_is_mutable);
+        let mut update = Self { kind, record, stored, original, without_ours, is_editable, result };
         update.each_field();
 
         Record::erase(&mut update.result.annotations);

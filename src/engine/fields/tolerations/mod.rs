@@ -13,7 +13,7 @@ use super::{
     Constraint, Effect, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting,
     Update,
 };
-use crate::engine::kubernetes::{PatchWriter, Scheduling, Toleration};
+use crate::engine::kubernetes::{Kind, PatchWriter, Scheduling, Toleration};
 use crate::engine::text::Text;
 use list::{List, Spot};
 
@@ -86,7 +86,7 @@ impl Field for Tolerations {
 
     fn restore(update: &mut Update) {
         let stored = &update.stored.tolerations;
-        if update.is_unedited(|pod| &pod.tolerations) {
+        if update.is_unedited(|pod| &pod.tolerations) || only_brings_back_covered(update) {
             update.result.tolerations.clone_from(stored);
         } else if !update.is_editable {
             restore_among_edits(&update.record.tolerations, stored, &mut update.result.tolerations);
@@ -213,6 +213,22 @@ fn record_class(merge: &mut Merge, list: &mut List) {
             }
         }
     }
+}
+
+/// From a Pod with a runtime class, Kubernetes drops each toleration that another covers. Its manifest
+/// still has them, and in front of a rule's they would decide eviction again.
+fn only_brings_back_covered(update: &Update) -> bool {
+    if update.kind != Kind::Pod || update.stored.runtime_class().is_none() {
+        return false;
+    }
+    let mut stored = List::default();
+    update.stored.tolerations.iter().for_each(|it| stored.push(it, Spot::Own));
+    let [sent, original] = [&update.result, &update.original]
+        .map(|pod| pod.tolerations.iter().collect::<HashSet<_>>());
+    original.is_subset(&sent)
+        && sent
+            .difference(&original)
+            .all(|new| stored.as_wide_as(new).any(|(_, it, _)| it.covers(new)))
 }
 
 /// A Pod may gain tolerations and change their seconds, as long as it loses none.
