@@ -68,6 +68,13 @@ impl Toleration {
         self.operator == "Exists"
     }
 
+    /// Whether we know its operator, its effect and all its fields.
+    pub fn is_understood(&self) -> bool {
+        OPERATORS.contains(&self.operator())
+            && (self.effect.is_empty() || EFFECTS.contains(&&*self.effect))
+            && self.unknown.is_empty()
+    }
+
     pub fn is_no_execute(&self) -> bool {
         self.effect == "NoExecute"
     }

@@ -156,6 +156,17 @@ fn a_toleration_behind_one_that_decides_eviction_is_a_conflict() {
 }
 
 #[test]
+fn among_many_tolerations_that_differ_in_seconds_the_first_still_decides() {
+    let lasting = |seconds| format!("{{key: k, effect: NoExecute, tolerationSeconds: {seconds}}}");
+    let many: Vec<_> = (1..=50).map(lasting).collect();
+    let pod = pod_with(&format!("tolerations: [{}]", many.join(", ")));
+    let wanting = |seconds| rule("override", &format!("tolerations: [{}]", lasting(seconds)));
+    wanting(1).given(pod.clone()).is_left_alone().without_warning();
+    let replaced = format!("tolerations: [{}, {}]", lasting(99), many[1..].join(", "));
+    wanting(99).given(pod).gets(&replaced);
+}
+
+#[test]
 fn a_toleration_that_cannot_decide_eviction_still_lets_the_pod_in() {
     let own = "{key: k, value: v, effect: NoExecute, tolerationSeconds: 10}";
     let (fields, pod) =

@@ -1,7 +1,7 @@
 //! A Pod's tolerations while the rules' are merged in. The first one that matches a `NoExecute`
 //! taint decides eviction, so it matters where each goes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Bound::{Included, Unbounded};
 
 use crate::engine::fields::edit::{Edit, append_in_place};
@@ -31,6 +31,36 @@ impl List {
     pub fn push(&mut self, toleration: &Toleration, spot: Spot) {
         self.file(toleration, self.entries.len());
         self.entries.push((toleration.clone(), spot));
+    }
+
+    /// Any number of entries can bear on one taint, if they differ in seconds or in what we do not
+    /// know. This leaves in the index those that can decide something, and those that `matter`.
+    pub fn thin_out(&mut self, matter: impl Fn(&Toleration) -> bool) {
+        /// Reading so few is quicker than choosing among them.
+        const FEW: usize = 16;
+        /// One may be a default, and one may have the seconds that a rule wants.
+        const FIRST: usize = 3;
+        if self.entries.len() <= FEW {
+            return;
+        }
+        let (mut seen, mut kept) = (HashSet::new(), HashSet::new());
+        let mut alike = HashMap::<_, Vec<_>>::new();
+        for (position, (it, _)) in
+            self.entries.iter().enumerate().filter(|(_, (it, _))| seen.insert(it))
+        {
+            if matter(it) {
+                kept.insert(position);
+            }
+            if it.is_understood() {
+                alike.entry(it.taints()).or_default().push(position);
+            }
+        }
+        for positions in alike.values() {
+            let longest =
+                positions.iter().max_by_key(|it| self.at(**it).1.seconds.unwrap_or(i64::MAX));
+            kept.extend(positions.iter().take(FIRST).chain(longest));
+        }
+        self.index.retain(|(.., position)| kept.contains(position));
     }
 
     /// Returns what was there.

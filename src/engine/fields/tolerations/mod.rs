@@ -2,6 +2,7 @@
 
 mod list;
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
@@ -60,6 +61,13 @@ impl Field for Tolerations {
                 list.push(own, Spot::Own);
             }
         }
+        let of_class = merge.class().into_iter().flat_map(|class| &class.tolerations);
+        let wanted = LazyCell::new(|| {
+            of_class.chain(offers.iter().map(|it| it.value)).collect::<HashSet<_>>()
+        });
+        list.thin_out(|it| {
+            it.is_default(merge.input.facts.default_tolerations) || wanted.contains(it)
+        });
         for offer in offers {
             merge_one(merge, &mut list, offer);
         }
@@ -223,6 +231,7 @@ fn only_brings_back_covered(update: &Update) -> bool {
     }
     let mut stored = List::default();
     update.stored.tolerations.iter().for_each(|it| stored.push(it, Spot::Own));
+    stored.thin_out(|_| false);
     let [sent, original] = [&update.result, &update.original]
         .map(|pod| pod.tolerations.iter().collect::<HashSet<_>>());
     original.is_subset(&sent)
