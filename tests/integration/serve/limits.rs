@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -9,7 +10,10 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 
 use super::{in_shell, ordinary_review, pool_given_by, to_pool};
-use crate::support::{Connection, Object, Webhook, eventually, pod, review, wait_until};
+use crate::support::{
+    Connection, Object, Webhook, eventually, http_get, pod, policy, required_affinity, review,
+    wait_until,
+};
 
 const MIB: usize = 1 << 20;
 
@@ -99,6 +103,68 @@ fn twenty_huge_reviews_and_500_stalled_connections_stay_under_128_mib() {
     );
     assert!(statuses.contains(&200) && statuses.iter().all(|status| [200, 429].contains(status)));
     assert!(ordinary > 0 && peak < 128);
+}
+
+#[test]
+fn a_large_affinity_under_a_rule_of_256_terms_stays_under_64_mib() {
+    let terms: Vec<_> =
+        (0..256).map(|n| format!("{{key: zone, operator: In, values: [z{n}]}}")).collect();
+    let affinity = required_affinity(&terms.iter().map(String::as_str).collect::<Vec<_>>());
+    let zones = policy(&format!("- {{name: zones, affinity: {affinity}}}"));
+
+    let many_values = |values: usize| json!([{"key": "rack", "operator": "In", "values": (0..values).map(|n| format!("{n:x}")).collect::<Vec<_>>()}]);
+    let many_keys = |keys: usize| {
+        (0..keys).map(|n| json!({"key": format!("k{n}"), "operator": "Exists"})).collect()
+    };
+    // Two Pods of 350 KB, and two whose product only just fits and so is really made.
+    for (requirements, fits) in [
+        (many_values(50_000), false),
+        (many_keys(9_800), false),
+        (many_values(900), true),
+        (many_keys(160), true),
+    ] {
+        let mut own = required_affinity(&[""]);
+        own["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+            [0]["matchExpressions"] = requirements;
+        let pod = pod("apps", "wide").with_pod_spec(json!({"affinity": own}));
+        let webhook = Webhook::serving(&zones);
+        assert_eq!(webhook.admit(&pod)["spec"] != pod["spec"], fits);
+        let peak = webhook.memory_kib("VmHWM") / 1024;
+        println!("a Pod of {} KB: {peak} MiB", pod.to_string().len() / 1000);
+        assert!(peak < 64);
+    }
+}
+
+/// Were the large ones decided on the async worker, each small one would wait for one of them.
+#[test]
+fn small_reviews_and_probes_are_answered_while_large_ones_are_decided() {
+    const LARGE: usize = 6;
+    let webhook = Webhook::serving_with(to_pool("a"), |it| _ = it.env("TOKIO_WORKER_THREADS", "1"));
+    let selector: serde_json::Map<_, _> =
+        (0..20_000).map(|n| (format!("k{n}"), "v".into())).collect();
+    let large = review(&pod("apps", "large").with_pod_spec(json!({"nodeSelector": selector})));
+    let (large, small) = (large.to_string(), ordinary_review());
+
+    let decided = AtomicUsize::new(0);
+    let mut connection = webhook.connect();
+    // By how many large ones had been answered by then.
+    let mut answered = [0; LARGE + 1];
+    thread::scope(|scope| {
+        let send = || {
+            let status = webhook.connect().post("/mutate", large.as_bytes()).status;
+            decided.fetch_add(1, Ordering::SeqCst);
+            assert_eq!(status, 200);
+        };
+        let senders = [(); LARGE].map(|()| scope.spawn(send));
+        while !senders.iter().all(thread::ScopedJoinHandle::is_finished) {
+            assert_eq!(connection.post("/mutate", &small).status, 200);
+            assert_eq!(http_get(webhook.admin, "/livez").unwrap().0, 200);
+            answered[decided.load(Ordering::SeqCst)] += 1;
+        }
+    });
+    // From the first large answer to the last, some are being decided all the time.
+    let meanwhile: usize = answered[1..LARGE].iter().sum();
+    assert!(meanwhile > 2 * LARGE, "{answered:?}");
 }
 
 #[test]
