@@ -8,16 +8,19 @@ mod support;
 
 mod api_server;
 mod empty;
+mod growth;
 mod h2load;
 mod large_cluster;
 mod loading;
 mod report;
+mod shapes;
 mod throughput;
 mod work;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("throughput", throughput::run),
     ("loading", loading::scaling),
+    ("growth", growth::run),
     ("reload", loading::under_load),
     ("api-server", api_server::run),
     ("large-cluster", large_cluster::run),
