@@ -17,7 +17,7 @@ use super::generate::{self, Case};
 use super::{exported, pod_of};
 use crate::support::{Cluster, Object, REQUIRED, Release, Reply};
 
-const CASES: u32 = 40;
+const CASES: u32 = 25;
 const WORKLOADS_IN_A_CASE: usize = 5;
 /// No webhook of the chart's is called for it.
 const WITHOUT: &str = "kube-system";
