@@ -98,7 +98,9 @@ fn run_case(release: &Release, runner: &mut TestRunner, case: Case, findings: &M
     let cluster = release.cluster;
     let is_valid = |object: &Value| cluster.api.dry_run(object).is_success();
     let classes = draw_valid(runner, &generate::classes(case), |all| all.iter().all(is_valid));
-    classes.iter().for_each(|class| drop(cluster.api.create(class)));
+    for class in &classes {
+        cluster.api.create(class);
+    }
     let workload = generate::workload(case);
     let manifests: Vec<_> = (0..WORKLOADS_IN_A_CASE)
         .map(|position| draw(runner, &workload).named(&format!("w{}-{position}", case.0)))
