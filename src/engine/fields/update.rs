@@ -14,6 +14,7 @@ pub struct Update<'a> {
     pub(super) kind: Kind,
     pub(super) record: Record,
     pub(super) stored: &'a Scheduling,
+    pub(super) sent: &'a Scheduling,
     /// `stored` with the record undone.
     pub(super) original: Scheduling,
     /// The update with the record undone. Some clients keep the values that they did not write.
@@ -27,7 +28,7 @@ pub struct Update<'a> {
 
 impl<'a> Update<'a> {
     /// `None` if podplacer has had no hand in either.
-    pub fn mend(old: &'a Workload, new: &Workload) -> Option<Self> {
+    pub fn mend(old: &'a Workload, new: &'a Workload) -> Option<Self> {
         let (stored, sent) = (&old.scheduling, &new.scheduling);
         let (record, carried) = (Record::on(stored), Record::on(sent));
         // A manifest that was exported from a cluster has values that were undone at its creation.
@@ -39,7 +40,8 @@ impl<'a> Update<'a> {
         let record = record.unwrap_or_default();
         let (original, without_ours) = (record.undo(stored), record.undo(&result));
         let (kind, is_editable) = (old.kind, old.template_is_mutable);
-        let mut update = Self { kind, record, stored, original, without_ours, is_editable, result };
+        let mut update =
+            Self { kind, record, stored, sent, original, without_ours, is_editable, result };
         update.each_field();
 
         Record::erase(&mut update.result.annotations);

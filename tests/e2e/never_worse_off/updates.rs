@@ -16,6 +16,7 @@ pub fn run(rig: &Rig) {
     a_job_that_carries_an_older_record_applies_twice(rig);
     a_copy_applies_twice_however_its_rules_spell_an_operator(rig);
     a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(rig);
+    a_copy_that_lacks_a_toleration_of_its_class_applies_twice(rig);
     a_restored_pod_keeps_what_its_owner_got_it(rig);
 }
 
@@ -96,6 +97,19 @@ fn a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(ri
     let created = rig.api.apply(&manifest);
     assert!(created.tolerations().iter().all(|it| it["tolerationSeconds"] != 5), "{created}");
     assert_eq!(rig.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
+}
+
+/// A rule's wider one had made Kubernetes drop it.
+fn a_copy_that_lacks_a_toleration_of_its_class_applies_twice(rig: &Rig) {
+    rig.api
+        .create(&runtime_class("gvisor", "scheduling: {tolerations: [{key: sandbox, value: a}]}"));
+    rig.load_rule("keep", "tolerations: [{key: sandbox, operator: Exists}]");
+    let copy =
+        exported(&rig.cluster.admits(&pod_with("runtimeClassName: gvisor").named("lacking")));
+    rig.load_rule("keep", "nodeSelector: {disk: ssd}");
+    let created = rig.api.apply(&copy);
+    assert_ne!(created.tolerations(), copy.tolerations());
+    assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 
 fn a_restored_pod_keeps_what_its_owner_got_it(rig: &Rig) {

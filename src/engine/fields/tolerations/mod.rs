@@ -94,7 +94,7 @@ impl Field for Tolerations {
 
     fn restore(update: &mut Update) {
         let stored = &update.stored.tolerations;
-        if update.is_unedited(|pod| &pod.tolerations) || only_brings_back_covered(update) {
+        if update.is_unedited(|pod| &pod.tolerations) || differs_only_in_covered(update) {
             update.result.tolerations.clone_from(stored);
         } else if !update.is_editable {
             restore_among_edits(&update.record.tolerations, stored, &mut update.result.tolerations);
@@ -223,21 +223,23 @@ fn record_class(merge: &mut Merge, list: &mut List) {
     }
 }
 
-/// From a Pod with a runtime class, Kubernetes drops each toleration that another covers. Its manifest
-/// still has them, and in front of a rule's they would decide eviction again.
-fn only_brings_back_covered(update: &Update) -> bool {
+/// From a Pod with a runtime class, Kubernetes drops each toleration that another covers. A manifest
+/// may still have those, or lack the class's that an older rule's had covered. Neither is an edit.
+fn differs_only_in_covered(update: &Update) -> bool {
     if update.kind != Kind::Pod || update.stored.runtime_class().is_none() {
         return false;
     }
-    let mut stored = List::default();
-    update.stored.tolerations.iter().for_each(|it| stored.push(it, Spot::Own));
-    stored.thin_out(|_| false);
-    let [sent, original] = [&update.result, &update.original]
+    let [own, original] = [&update.result, &update.original]
         .map(|pod| pod.tolerations.iter().collect::<HashSet<_>>());
-    original.is_subset(&sent)
-        && sent
-            .difference(&original)
-            .all(|new| stored.as_wide_as(new).any(|(_, it, _)| it.covers(new)))
+    covers_all(update.stored, own.difference(&original).copied())
+        && covers_all(update.sent, original.difference(&own).copied())
+}
+
+fn covers_all<'a>(pod: &Scheduling, mut others: impl Iterator<Item = &'a Toleration>) -> bool {
+    let mut list = List::default();
+    pod.tolerations.iter().for_each(|it| list.push(it, Spot::Own));
+    list.thin_out(|_| false);
+    others.all(|other| list.as_wide_as(other).any(|(_, it, _)| it.covers(other)))
 }
 
 /// A Pod may gain tolerations and change their seconds, as long as it loses none.
