@@ -12,8 +12,10 @@ use super::{APPLIED, RULES, Record, Setting};
 use crate::engine::kubernetes::{Kind, Scheduling, Workload};
 
 pub struct Update<'a> {
+    pub(super) kind: Kind,
     pub(super) record: Record,
     pub(super) stored: &'a Scheduling,
+    pub(super) sent: &'a Scheduling,
     /// `stored` with the record undone.
     pub(super) original: Scheduling,
     /// The update with the record undone. Some clients keep the values that they did not write.
@@ -30,7 +32,7 @@ pub struct Update<'a> {
 
 impl<'a> Update<'a> {
     /// `None` if podplacer has had no hand in either.
-    pub fn mend(old: &'a Workload, new: &Workload) -> Option<Self> {
+    pub fn mend(old: &'a Workload, new: &'a Workload) -> Option<Self> {
         let (stored, sent) = (&old.scheduling, &new.scheduling);
         let (record, carried) = (Record::on(stored), Record::on(sent));
         // A manifest that was exported from a cluster has values that were undone at its creation.
@@ -38,12 +40,18 @@ impl<'a> Update<'a> {
         if record.is_none() && older.is_none() {
             return None;
         }
-        let result = older.map_or_else(|| sent.clone(), |older| older.undo(sent));
         let record = record.unwrap_or_default();
-        let (original, without_ours) = (record.undo(stored), record.undo(&result));
+        let original = record.undo(stored);
+        // It was not undone, though, if that would have brought back a class that cannot be used.
+        let has_first_classes = |pod: &Scheduling| pod.classes().eq(original.classes());
+        let undone = older.map(|older| older.undo(sent)).filter(|it| has_first_classes(it) || !has_first_classes(sent));
+        let result = undone.unwrap_or_else(|| sent.clone());
+        let without_ours = record.undo(&result);
         let is_editable = old.template_is_mutable;
         let mut update = Self {
+            kind: old.kind,
             record,
+            sent,
             stored,
             original,
             without_ours,

@@ -2,9 +2,12 @@
 
 mod list;
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+
+use serde::Serialize;
 
 use super::edit::{Edit, undo_list};
 use super::record::RemovedEntry;
@@ -12,7 +15,7 @@ use super::{
     Constraint, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting, Update,
     VisitText,
 };
-use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax, Toleration};
+use crate::engine::kubernetes::{Kind, PatchWriter, Scheduling, Syntax, Toleration};
 use crate::engine::text::Text;
 use list::{List, Spot};
 
@@ -63,6 +66,13 @@ impl Field for Tolerations {
                 list.push(own, Spot::Own);
             }
         }
+        let of_class = merge.class().into_iter().flat_map(|class| &class.tolerations);
+        let wanted = LazyCell::new(|| {
+            of_class.chain(offers.iter().map(|it| it.value)).collect::<HashSet<_>>()
+        });
+        list.thin_out(|it| {
+            it.is_default(merge.input.facts.default_tolerations) || wanted.contains(it)
+        });
         for offer in deciders_first(offers) {
             merge_one(merge, &mut list, offer);
         }
@@ -77,7 +87,7 @@ impl Field for Tolerations {
 
     fn restore(update: &mut Update) {
         let stored = &update.stored.tolerations;
-        if update.is_unedited(|pod| &pod.tolerations) {
+        if update.is_unedited(|pod| &pod.tolerations) || differs_only_in_covered(update) {
             update.result.tolerations.clone_from(stored);
         } else if update.may_mend(|pod| pod.tolerations.iter().cloned().collect()) {
             restore_among_edits(&update.record, stored, &mut update.result.tolerations);
@@ -85,7 +95,19 @@ impl Field for Tolerations {
     }
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
-        patch.list(&["spec", Self::NAME], &from.tolerations, &to.tolerations);
+        patch.list(&["spec", Self::NAME], &Spelt::all_in(from), &Spelt::all_in(to));
+    }
+}
+
+/// A toleration with its operator as written. To the API server, an update that adds or drops
+/// `operator: Equal` is an edit.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+#[serde(transparent)]
+struct Spelt<'a>(&'a Toleration, #[serde(skip)] &'a str);
+
+impl<'a> Spelt<'a> {
+    fn all_in(pod: &'a Scheduling) -> Vec<Self> {
+        pod.tolerations.iter().map(|it| Self(it, &it.operator)).collect()
     }
 }
 
@@ -141,7 +163,7 @@ fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
             }
         }
         // One that does the job is ahead of the default already.
-        Some((position, ..)) if default.is_some_and(|default| position < default) => {
+        Some((position, _, spot)) if spot == Spot::Front || default.is_some_and(|default| position < default) => {
             Destination::At(Spot::Appended)
         }
         _ => default.map_or(Destination::At(Spot::Appended), Destination::InPlaceOf),
@@ -209,6 +231,25 @@ fn record_class(merge: &mut Merge, list: &mut List) {
     }
 }
 
+/// From a Pod with a runtime class, Kubernetes drops each toleration that another covers. A manifest
+/// may still have those, or lack the class's that an older rule's had covered. Neither is an edit.
+fn differs_only_in_covered(update: &Update) -> bool {
+    if update.kind != Kind::Pod || update.stored.runtime_class().is_none() {
+        return false;
+    }
+    let [own, original] = [&update.result, &update.original]
+        .map(|pod| pod.tolerations.iter().collect::<HashSet<_>>());
+    covers_all(update.stored, own.difference(&original).copied())
+        && covers_all(update.sent, original.difference(&own).copied())
+}
+
+fn covers_all<'a>(pod: &Scheduling, mut others: impl Iterator<Item = &'a Toleration>) -> bool {
+    let mut list = List::default();
+    pod.tolerations.iter().for_each(|it| list.push(it, Spot::Own));
+    list.thin_out(|_| false);
+    others.all(|other| list.as_wide_as(other).any(|(_, it, _)| it.covers(other)))
+}
+
 /// A Pod may gain tolerations and change their seconds, as long as it loses none.
 fn restore_among_edits(record: &Record, stored_list: &[Toleration], updated: &mut Vec<Toleration>) {
     let stored: HashSet<_> = stored_list.iter().collect();
@@ -219,7 +260,9 @@ fn restore_among_edits(record: &Record, stored_list: &[Toleration], updated: &mu
         came.iter().enumerate().map(|(at, it)| (it, at)).rev().collect();
     let mut taints: HashSet<_> = came.iter().map(Toleration::taints).collect();
     for Edit { set, was } in &record.tolerations {
-        if !stored.contains(set) || places.contains_key(set) {
+        let Some(set) = stored.get(set).copied() else { continue };
+        if let Some(place) = places.get(set) {
+            updated[*place] = set.clone();
             continue;
         }
         match was.as_ref().map(|was| places.remove(was)) {
