@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Document, compile, file};
 use crate::engine::text::quoted;
-use crate::engine::yaml::{self, At, Diagnostic, Diagnostics, Source};
+use crate::engine::yaml::{self, Allowance, At, Diagnostic, Diagnostics, Source};
 
 /// The key of a ConfigMap that holds its policy.
 pub const KEY: &str = "policy.yaml";
@@ -29,7 +29,7 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
         let error = Diagnostic::error(source, None, "the policy is over the limit of 4 MiB");
         return Err(error.with_help("split it into several").into());
     }
-    let not_bare = match read_bare(source) {
+    let not_bare = match read_bare(source, &mut Allowance::default()) {
         Ok(policies) => return compile_all(name, source, &policies),
         Err(error) => error,
     };
@@ -44,10 +44,10 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
         );
         return Err(error.with_help("a policy starts with `version: 1`").into());
     }
-    let mut documents = Vec::new();
+    let (mut documents, mut allowance) = (Vec::new(), Allowance::default());
     for text in config_maps {
         let inner = source.embedded(KEY, &text, text.span);
-        documents.extend(compile_all(name, &inner, &read_bare(&inner)?)?);
+        documents.extend(compile_all(name, &inner, &read_bare(&inner, &mut allowance)?)?);
     }
     Ok(documents)
 }
@@ -69,8 +69,11 @@ pub fn config_map_source(config_map: &ConfigMap) -> Result<Arc<Source>, Diagnost
     Err(Diagnostic::error(&Source::new(name, &[]), None, NO_KEY).with_help(help).into())
 }
 
-fn read_bare(source: &Arc<Source>) -> Result<Vec<file::Policy>, Diagnostic> {
-    let policies = yaml::read_policy(source)?;
+fn read_bare(
+    source: &Arc<Source>,
+    allowance: &mut Allowance,
+) -> Result<Vec<file::Policy>, Diagnostic> {
+    let policies = yaml::read_policy(source, allowance)?;
     if policies.is_empty() {
         // More likely a file cut short than a wish to remove every rule.
         let error = Diagnostic::error(source, None, "the policy is empty");

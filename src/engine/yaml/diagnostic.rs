@@ -29,7 +29,11 @@ impl Diagnostic {
         Self { is_error: true, source, span, code: None, message, help: None }
     }
 
-    pub fn warning(source: &Arc<Source>, span: Span, message: impl Into<String>) -> Self {
+    pub fn warning(
+        source: &Arc<Source>,
+        span: impl Into<Option<Span>>,
+        message: impl Into<String>,
+    ) -> Self {
         Self { is_error: false, ..Self::error(source, span, message) }
     }
 

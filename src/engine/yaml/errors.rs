@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
-use super::{Diagnostic, MAX_ALIASED_NODES, MAX_DEPTH, Source, Span};
+use super::{Diagnostic, MAX_ALIASED_MIB, MAX_ALIASED_NODES, MAX_DEPTH, Source, Span};
 use crate::engine::text::{quoted, suggestion};
 
 pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
@@ -82,6 +82,10 @@ fn describe(error: &Error) -> (String, Option<String>) {
                 | BudgetBreach::RecordedAnchorEvents { .. },
             ..
         } => (format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes"), None),
+        Error::Budget {
+            breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. },
+            ..
+        } => (format!("aliases expand past the limit of {MAX_ALIASED_MIB} MiB"), None),
         other => (UserMessageFormatter.format_message(other).into_owned(), None),
     }
 }

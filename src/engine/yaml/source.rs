@@ -34,6 +34,8 @@ pub struct Source {
     /// The file, and the string in it, that this text was taken from.
     outer: Option<(Arc<Source>, Span)>,
     line_starts: OnceLock<Vec<usize>>,
+    /// Which line of the outer file is our first, if each stands there as it is.
+    first_outer_line: OnceLock<Option<usize>>,
 }
 
 /// One line, and a part of it.
@@ -57,7 +59,13 @@ impl Source {
 
     fn build(name: String, bytes: &[u8], outer: Option<(Arc<Self>, Span)>) -> Arc<Self> {
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
-        Arc::new(Self { name, text, outer, line_starts: OnceLock::new() })
+        Arc::new(Self {
+            name,
+            text,
+            outer,
+            line_starts: OnceLock::new(),
+            first_outer_line: OnceLock::new(),
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -91,11 +99,18 @@ impl Source {
     /// A block scalar's lines stand in the outer file as they are, only indented.
     fn in_outer_file(&self, inner: &Excerpt) -> Option<Excerpt<'_>> {
         let (outer, span) = self.outer.as_ref()?;
-        let leading_blanks = self.text.lines().take_while(|line| line.is_empty()).count();
-        let index =
-            (outer.line_index(*span) + inner.line_number - 1).checked_sub(leading_blanks)?;
+        let first = self.first_outer_line.get_or_init(|| {
+            let leading_blanks = self.text.lines().take_while(|line| line.is_empty()).count();
+            let first = outer.line_index(*span).checked_sub(leading_blanks)?;
+            let is_there = |(index, line): (usize, &str)| {
+                let indent = outer.line(first + index).strip_suffix(line);
+                line.is_empty() || indent.is_some_and(|it| it.trim().is_empty())
+            };
+            self.text.lines().enumerate().all(is_there).then_some(first)
+        });
+        let index = (*first)? + inner.line_number - 1;
         let line = outer.line(index);
-        let indent = line.strip_suffix(inner.line).filter(|rest| rest.trim().is_empty())?.len();
+        let indent = line.len().checked_sub(inner.line.len())?;
         let part = inner.part.start + indent..inner.part.end + indent;
         Some(Excerpt { file: &outer.name, line_number: index + 1, line, part })
     }
@@ -111,8 +126,11 @@ impl Source {
         self.line_starts().partition_point(|start| *start <= span.start as usize) - 1
     }
 
+    /// It does not search for the line's end: JSON may be one line, with thousands of warnings.
     fn line(&self, index: usize) -> &str {
-        let start = self.line_starts().get(index);
-        start.and_then(|start| self.text[*start..].lines().next()).unwrap_or_default()
+        let starts = self.line_starts();
+        let start = |index: usize| starts.get(index).copied().unwrap_or(self.text.len());
+        let line = &self.text[start(index)..start(index + 1)];
+        line.strip_suffix("\r\n").or(line.strip_suffix('\n')).unwrap_or(line)
     }
 }

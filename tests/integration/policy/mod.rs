@@ -1,4 +1,5 @@
 //! Reading a policy.
 
+mod aliases;
 mod mistakes;
 mod spellings;

@@ -107,7 +107,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
-        self.warnings.push(Diagnostic::warning(self.source, span, message).with_help(help));
+        if self.warnings.len() < MAX_ERRORS {
+            self.warnings.push(Diagnostic::warning(self.source, span, message).with_help(help));
+        }
     }
 
     fn coded<T>(&mut self, code: &'static str, compile: impl FnOnce(&mut Self) -> T) -> T {
