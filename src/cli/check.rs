@@ -1,6 +1,6 @@
-//! `podplacer check`. Each file is judged alone: two files may well be for two clusters.
+//! `podplacer check`. The valid files are judged together, layered in the order given.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use super::Finding;
 use super::flags::TargetFlags;
 use super::output::{self, RENDERER};
 use crate::cluster::{Lookups, patient_deadline};
-use crate::engine::analysis::lint::{self, Inventory};
+use crate::engine::analysis::lint::{self, Inventory, Part};
+use crate::engine::kubernetes::Facts;
 use crate::engine::policy::{self, Loaded};
 use crate::engine::text::counted;
 use crate::engine::yaml::Diagnostics;
@@ -26,13 +27,13 @@ Examples:
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("target").args(TargetFlags::ALL).multiple(true).requires("cluster")))]
 pub struct Args {
-    /// Policies, or ConfigMaps that hold them; `-` is standard input
+    /// Policies, or ConfigMaps that hold them, layered in this order; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Exits with 1 on a warning too
     #[arg(long)]
     strict: bool,
-    /// Also warns of rules that no current node satisfies, and of missing Deployments
+    /// Also warns of rules that no current node satisfies, and of missing Deployments and classes
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
     #[command(flatten)]
@@ -45,7 +46,9 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         files.push((policy::load(source.name(), &source), source));
     }
     let valid = files.iter().flat_map(|(loaded, _)| loaded).flatten();
+    let parts: Vec<_> = valid.clone().map(Part::Judged).collect();
     let inventory = if args.cluster { Some(inventory(&args.target, valid).await?) } else { None };
+    let mut by_document = lint::warnings(&parts, inventory.as_ref()).into_iter();
 
     let mut finding = Finding::None;
     let mut files = files.into_iter().peekable();
@@ -61,8 +64,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         };
         let rules = documents.iter().map(|loaded| loaded.document.rules.len()).sum();
         let mut summary = format!("{}: valid, {}", source.name(), counted(rules, "rule"));
-        let warnings: Vec<_> =
-            documents.iter().flat_map(|it| lint::warnings(it, inventory.as_ref())).collect();
+        let warnings: Vec<_> = by_document.by_ref().take(documents.len()).flatten().collect();
         if !warnings.is_empty() {
             summary = format!("{summary}, {}", counted(warnings.len(), "warning"));
             output::diagnose(Diagnostics(warnings).render(&RENDERER) + "\n");
@@ -79,15 +81,18 @@ async fn inventory(
     target: &TargetFlags,
     documents: impl Iterator<Item = &Loaded>,
 ) -> anyhow::Result<Inventory> {
-    let rules = documents.flat_map(|loaded| &loaded.document.rules);
-    let named: BTreeSet<_> = rules.filter_map(|rule| rule.inherit_deployment.as_deref()).collect();
+    let rules: Vec<_> = documents.flat_map(|loaded| &loaded.document.rules).collect();
+    let deployments = rules.iter().filter_map(|rule| rule.inherit_deployment.as_deref());
+    let classes = rules.iter().flat_map(|rule| lint::classes_of(rule));
     let cluster = target.connect().await?;
-    let mut inventory = Inventory { nodes: cluster.nodes().await?, deployments: BTreeMap::new() };
+    let (nodes, mut facts) = (cluster.nodes().await?, Facts::default());
     let lookups = Lookups::new(&cluster, &Arc::default());
-    for name in named {
-        if let Some(found) = lookups.deployment(name, patient_deadline()).await? {
-            inventory.deployments.insert(name.clone(), found);
-        }
+    for name in deployments.collect::<BTreeSet<_>>() {
+        facts.deployments.insert(name.clone(), lookups.deployment(name, patient_deadline()).await?);
     }
-    Ok(inventory)
+    for class in classes.collect::<BTreeSet<_>>() {
+        let found = lookups.class(&class, patient_deadline()).await;
+        facts.classes.get_or_insert_default().insert(class, found);
+    }
+    Ok(Inventory { nodes, facts })
 }

@@ -35,13 +35,14 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     let home = cluster.as_ref().zip(namespace.as_deref());
 
     let mut tasks = Tasks::default();
+    let is_in_force = matches!(config.policy, PolicySource::ConfigMaps(_));
     let selector =
         start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
     let serving = Serving::new(&metrics);
     let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
     let state = Arc::new(State {
         policy,
-        scope: validate::Scope { namespace, selector },
+        scope: validate::Scope { namespace, selector, is_in_force },
         validation: Arc::default(),
         bodies: body::Budget::default(),
         default_tolerations: config.default_tolerations,

@@ -1,18 +1,25 @@
-//! `POST /validate-policy`: refuses an invalid policy at `kubectl apply`, with `check`'s message.
+//! `POST /validate-policy`: refuses an invalid policy at `kubectl apply`, with `check`'s message, and
+//! gives a valid one `check`'s warnings.
+
+use std::cmp::Ordering;
 
 use annotate_snippets::Renderer;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 
 use super::{Rejection, State};
+use crate::engine::analysis::lint::{self, Part};
 use crate::engine::kubernetes::{Selector, labels_from_api};
-use crate::engine::policy::{self, config_map_source};
-use crate::server::admission::{Operation, Request, Response};
+use crate::engine::policy::{self, Loaded, Policy, config_map_source};
+use crate::engine::text::counted;
+use crate::server::admission::{MAX_WARNINGS, Operation, Request, Response};
 
 /// Which ConfigMaps are our policies. With neither part, any that we are asked about.
 pub struct Scope {
     pub namespace: Option<String>,
     pub selector: Selector,
+    /// Whether they are what is in force, as they are unless `--policy` names files.
+    pub is_in_force: bool,
 }
 
 pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
@@ -23,8 +30,9 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     };
     // Loading takes many times a policy's size in memory, so they go one at a time.
     let turn = std::sync::Arc::clone(&state.validation).lock_owned().await;
+    let in_force = state.policy.get().filter(|_| state.scope.is_in_force).unwrap_or_default();
     let response = crate::runtime::background::run(move || {
-        let response = judge(&edited);
+        let response = judge(&edited, &in_force);
         drop(turn);
         response
     });
@@ -45,16 +53,34 @@ fn edited_policy(scope: &Scope, request: Request<ConfigMap>) -> Option<ConfigMap
     (!request.old_object.is_some_and(as_it_was)).then_some(new)
 }
 
-fn judge(config_map: &ConfigMap) -> Response {
-    let loaded = config_map_source(config_map)
-        .and_then(|source| policy::load(&config_map.name_any(), &source));
-    match loaded {
-        Ok(loaded) => {
-            let warnings = loaded.iter().flat_map(|loaded| &loaded.warnings);
-            Response::allow().with_warnings(warnings.map(ToString::to_string))
-        }
+fn judge(config_map: &ConfigMap, in_force: &Policy) -> Response {
+    let name = config_map.name_any();
+    match config_map_source(config_map).and_then(|source| policy::load(&name, &source)) {
+        Ok(loaded) => Response::allow().with_warnings(warnings(&name, &loaded, in_force)),
         Err(errors) => {
             Response::deny(format!("invalid policy\n{}", errors.render(&Renderer::plain())))
         }
     }
+}
+
+/// Judges the edit in its place among the other ConfigMaps, which are layered by name.
+fn warnings(name: &str, edited: &[Loaded], in_force: &Policy) -> Vec<String> {
+    let others = |side: Ordering| {
+        let documents = in_force.documents.iter().filter(move |document| {
+            document.rules.first().is_some_and(|rule| rule.policy.as_str().cmp(name) == side)
+        });
+        documents.map(|document| Part::InForce(document))
+    };
+    let mut parts: Vec<_> = others(Ordering::Less).collect();
+    let earlier = parts.len();
+    parts.extend(edited.iter().map(Part::Judged).chain(others(Ordering::Greater)));
+    let mut by_part = lint::warnings(&parts, None);
+    // Only a few are shown, so its own come first.
+    by_part.rotate_left(earlier);
+
+    let count: usize = by_part.iter().map(Vec::len).sum();
+    let shown = if count > MAX_WARNINGS { MAX_WARNINGS - 1 } else { count };
+    let rest = (count > shown)
+        .then(|| format!("and {}: see `podplacer check`", counted(count - shown, "more warning")));
+    by_part.iter().flatten().take(shown).map(ToString::to_string).chain(rest).collect()
 }

@@ -3,7 +3,8 @@
 use std::{fmt::Write, fs};
 
 use crate::support::{
-    Ran, binary, code_blocks, policy, repo, required_affinity, run_console_example,
+    Object, Ran, Webhook, binary, code_blocks, pod, policy, repo, required_affinity,
+    run_console_example,
 };
 
 fn check(rules: &str) -> Ran {
@@ -187,6 +188,134 @@ fn an_override_is_found_among_thousands_of_rules() {
 }
 
 #[test]
+fn a_later_toleration_overrides_only_as_it_does_in_a_pod() {
+    let tolerates = |value| format!("tolerations: [{{key: dedicated, value: {value}}}]");
+    let (x, y) = (tolerates("x"), tolerates("y"));
+    warns(&pair(&x, &y), OVERRIDDEN);
+    let in_pool = |pool, tolerations| format!("nodeSelector: {{pool: {pool}}}, {tolerations}");
+    warns(&pair(&in_pool("x", &x), &in_pool("y", &y)), OVERRIDDEN);
+    // `b` selects no nodes, so it only adds to the toleration of `a`.
+    let moved =
+        |b| format!("{}\n- {{name: c, nodeSelector: {{pool: y}}}}", pair(&in_pool("x", &x), b));
+    is_quiet(&moved(&y));
+    warns(&moved(&x), "rule `a` is always overridden by rule `c` (line 5) and rule `b` (line 4)");
+}
+
+#[test]
+fn a_rule_that_lifts_a_denial_is_named_whichever_is_the_wider() {
+    let lifts = "rule `b` lifts the `deny` of rule `a` (line 3)";
+    let denying = "onConflict: deny, nodeSelector: {pool: x, disk: ssd}";
+    let (ci, pool) = ("match: {namespace: ci}, ", "nodeSelector: {pool: y}");
+    for (a, b) in [("", ci), (ci, ""), (ci, ci)] {
+        let (a, b) = (format!("{a}{denying}"), format!("{b}{pool}"));
+        warns(&pair(&a, &b), lifts);
+        warns(&pair(&a, &b.replace("pool: y", "pool: x")), lifts);
+        for stated in ["onConflict: keep", "onConflict: deny", "mode: audit"] {
+            is_quiet(&pair(&a, &format!("{b}, {stated}")));
+        }
+        is_quiet(&pair(&a.replace("deny", "override"), &b));
+        is_quiet(&pair(&a, &b.replace("pool", "zone")));
+    }
+    warns(&pair(denying, &format!("{ci}replace: [nodeSelector]")), lifts);
+    warns(&pair(&format!("{ci}{denying}"), &format!("except: {{image: a}}, {pool}")), lifts);
+    is_quiet(&pair(&format!("except: {{namespace: ci}}, {denying}"), &format!("{ci}{pool}")));
+    is_quiet(&pair(&format!("match: {{namespace: web}}, {denying}"), &format!("{ci}{pool}")));
+
+    let tolerating = |effect| {
+        let toleration = format!("tolerations: [{{key: k, effect: {effect}}}]");
+        pair(&format!("{denying}, {toleration}"), &format!("{ci}{toleration}"))
+    };
+    warns(&tolerating("NoExecute"), lifts);
+    is_quiet(&tolerating("NoSchedule"));
+}
+
+#[test]
+fn a_tekton_rule_that_leaves_the_assistant_behind_is_named() {
+    let rule = |scope| format!("- {{name: a, match: {{{scope}}}, nodeSelector: {{pool: gpu}}}}");
+    let by_gpu = "controller: tekton, resource: nvidia.com/gpu";
+    for scope in [by_gpu, "controller: tekton, image: 'cuda*'", "podSelector: tekton.dev/task=fit"]
+    {
+        warns(&rule(scope), "rule `a` parts Tekton's tasks from their affinity assistant");
+    }
+    for scope in [
+        "controller: tekton, build: train",
+        "resource: nvidia.com/gpu",
+        "podSelector: tekton.dev/pipeline=train",
+        "controller: shipwright, podSelector: tekton.dev/taskRun",
+    ] {
+        is_quiet(&rule(scope));
+    }
+    is_quiet(&format!("- {{name: a, match: {{{by_gpu}}}, tolerations: [{{key: gpu}}]}}"));
+    // The assistant gets the same nodes from another rule.
+    is_quiet(&format!("- {{name: all, nodeSelector: {{pool: gpu}}}}\n{}", rule(by_gpu)));
+}
+
+#[test]
+fn a_negated_pattern_is_warned_of_and_still_served() {
+    let rule = "- {name: a, match: {namespace: ['team-*', '!team-5']}, nodeSelector: {pool: x}}";
+    warns(rule, "`!team-5` excludes nothing: `!` has no meaning in a pattern");
+    assert!(check(rule).stderr.contains("name it under `except`"));
+    assert_eq!(Webhook::serving(policy(rule)).admit(&pod("team-5", "web")).applied_rules(), "a");
+}
+
+#[test]
+fn files_are_judged_together_in_the_order_given() {
+    let flux = "match: {controller: flux}";
+    let files = [
+        ("flux", format!("- {{name: a, {flux}, nodeSelector: {{pool: x}}}}")),
+        ("all", "- {name: a, nodeSelector: {pool: y}}".into()),
+        ("skip", format!("- {{name: b, {flux}, skip: true}}")),
+        ("one", "- {name: b, match: {controller: flux, shard: a}, nodeSelector: {pool: y}}".into()),
+    ]
+    .map(|(name, rules)| (name, policy(&rules)));
+    let run = |names| Ran::with_files(&format!("check --strict {names}"), &files);
+    run("all flux").exits(0);
+    let overridden = run("flux all").exits(1);
+    assert_eq!(overridden.warnings(), ["rule `a` is always overridden by rule `a` (all:3)"]);
+    assert_eq!(overridden.stdout, "flux: valid, 1 rule, 1 warning\nall: valid, 1 rule\n");
+    assert_eq!(
+        run("skip flux").warnings(),
+        ["rule `a` never applies: rule `b` (skip:3) skips all that it matches"]
+    );
+    assert_eq!(
+        run("flux one").warnings(),
+        ["shard rule `b` contradicts its controller's rule `a` (flux:3)"]
+    );
+}
+
+#[test]
+fn a_controllers_name_is_compared_only_where_it_means_the_same() {
+    let own = |name, label| {
+        let component = format!("{{name: c, match: {{podSelector: {label}}}}}");
+        format!("controllers: [{{name: {name}, components: [{component}]}}]")
+    };
+    let (flux, none) = ("match: {controller: flux}", String::new());
+    for (first, second, scope, is_overridden) in [
+        (own("flux", "a"), own("flux", "a"), flux, true),
+        (own("flux", "a"), own("flux", "b"), flux, false),
+        (own("flux", "a"), none.clone(), flux, false),
+        // It is tried first, and may claim some of Flux's Pods.
+        (none.clone(), own("acme", "a"), flux, false),
+        (own("flux", "a"), none, "match: {}", true),
+    ] {
+        let file = |scope, controllers| {
+            policy(&format!("- {{name: a, {scope}, schedulerName: s}}")) + controllers
+        };
+        let files = [("a", file(flux, &first)), ("b", file(scope, &second))];
+        let run = Ran::with_files("check a b", &files).exits(0);
+        assert_eq!(run.warnings().len(), usize::from(is_overridden), "{files:?}");
+    }
+}
+
+#[test]
+fn very_long_globs_are_compared_too() {
+    let long = "a".repeat(10_000);
+    let rule = |glob: &str| format!("match: {{image: '{glob}'}}, schedulerName: s");
+    warns(&pair(&rule(&format!("{long}b")), &rule(&format!("{long}*"))), OVERRIDDEN);
+    warns(&pair(&rule(&format!("b{long}")), &rule(&format!("*{long}"))), OVERRIDDEN);
+}
+
+#[test]
 fn the_manuals_example_fails_only_under_strict() {
     let page = "docs/commands/check.md";
     let files = [("policy.yaml", &code_blocks(page, "yaml")[0])];
@@ -195,11 +324,12 @@ fn the_manuals_example_fails_only_under_strict() {
 }
 
 #[test]
-fn each_file_is_judged_alone_and_an_invalid_one_stops_no_other() {
+fn an_invalid_file_stops_no_other() {
     let good = policy("- {name: a, nodeSelector: {pool: x}}");
-    let files = [("good", &*good), ("bad", "version: 2")];
-    let run = Ran::with_files("check good bad good", &files).exits(1);
-    assert_eq!(run.stdout, "good: valid, 1 rule\n".repeat(2));
+    let other = policy("- {name: a, schedulerName: s}");
+    let files = [("good", &*good), ("bad", "version: 2"), ("other", &other)];
+    let run = Ran::with_files("check good bad other", &files).exits(1);
+    assert_eq!(run.stdout, "good: valid, 1 rule\nother: valid, 1 rule\n");
     Ran::with_files("check good absent", &files).fails_with(&["cannot read absent"]);
 }
 

@@ -78,7 +78,8 @@ impl Draft {
         let source = Source::new("the imported policy", self.text.as_bytes());
         let loaded = policy::load(source.name(), &source)
             .map_err(|mut errors| self.trace(errors.0.swap_remove(0)))?;
-        for warning in loaded.iter().flat_map(|loaded| lint::warnings(loaded, None)) {
+        let parts: Vec<_> = loaded.iter().map(lint::Part::Judged).collect();
+        for warning in lint::warnings(&parts, None).into_iter().flatten() {
             self.warnings.push(self.trace(warning));
         }
         Ok((self.text, self.warnings))

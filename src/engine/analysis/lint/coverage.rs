@@ -5,51 +5,90 @@
 
 use std::collections::HashMap;
 
-use super::always_holds;
+use super::keys::{Key, filings, search_keys};
+use super::{Parts, Reach, always_holds};
 use crate::engine::kubernetes::{Operator, Requirement};
 use crate::engine::pattern::Glob;
 use crate::engine::policy::{Condition, Match, Rule};
-use crate::engine::text::Text;
 
 /// Where thousands of rules share a key, each is compared with this many on either side.
 const NEIGHBOURS: usize = 32;
 
-const WILDCARDS: [char; 2] = ['*', '?'];
-
-/// A field of `match`, and a piece of its value.
-type Key = (&'static str, Text);
+/// Two rules that cost no more than this are always compared. Others draw on a budget, or one huge
+/// rule would be read again for each of thousands of small ones.
+const CHEAP: usize = 2 << 10;
+/// A few seconds' work at most. It grows with the policy.
+const LEAST_BUDGET: usize = 32 << 20;
 
 pub struct Coverage<'a> {
-    rules: &'a [Rule],
+    parts: &'a Parts<'a>,
     /// Positions, ascending.
     filed: HashMap<Key, Vec<usize>>,
     unconditional: Vec<usize>,
+    sizes: Vec<Size>,
+    budget: usize,
+}
+
+/// A rule's parts, in bytes of text.
+#[derive(Clone, Copy)]
+struct Size {
+    conditions: usize,
+    whole: usize,
+}
+
+impl Size {
+    fn of(rule: &Rule) -> Self {
+        let conditions = rule.conditions().map(|it| it.to_string().len()).sum();
+        let settings: usize = rule.settings.iter().map(|it| it.to_string().len()).sum();
+        Self { conditions, whole: conditions + settings }
+    }
+
+    /// Each glob is tried on each of the other's, which is far quicker for a byte than layering.
+    fn cost_with(self, other: Self) -> usize {
+        self.conditions.saturating_mul(other.conditions) / 64 + self.whole + other.whole
+    }
 }
 
 impl<'a> Coverage<'a> {
-    pub fn new(rules: &'a [Rule]) -> Self {
+    pub(super) fn new(parts: &'a Parts<'a>) -> Self {
         let mut sharers = HashMap::<Key, usize>::new();
-        for key in rules.iter().flat_map(filings).flatten() {
+        for key in parts.rules.iter().flat_map(|rule| filings(rule)).flatten() {
             *sharers.entry(key).or_default() += 1;
         }
-        let mut coverage = Self { rules, filed: HashMap::new(), unconditional: vec![] };
-        for (position, rule) in rules.iter().enumerate() {
+        let (mut filed, mut unconditional) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (position, rule) in parts.rules.iter().enumerate() {
             let crowd = |keys: &Vec<Key>| keys.iter().map(|key| sharers[key]).sum::<usize>();
             let Some(keys) = filings(rule).into_iter().min_by_key(crowd) else {
-                coverage.unconditional.push(position);
+                unconditional.push(position);
                 continue;
             };
             for key in keys {
-                coverage.filed.entry(key).or_default().push(position);
+                let list = filed.entry(key).or_default();
+                list.extend((list.last() != Some(&position)).then_some(position));
             }
         }
-        coverage
+        let sizes: Vec<_> = parts.rules.iter().map(|rule| Size::of(rule)).collect();
+        let budget = LEAST_BUDGET + 8 * sizes.iter().map(|size| size.whole).sum::<usize>();
+        Self { parts, filed, unconditional, sizes, budget }
     }
 
-    /// The other rules whose `match` covers that of the rule at `position`, in order.
-    pub fn wider_than(&self, position: usize) -> Vec<(usize, &'a Rule)> {
-        let narrow = &self.rules[position].matcher;
-        let keys = narrow.conditions().iter().flat_map(search_keys);
+    /// The rule at `position`, with the others whose `match` covers its own.
+    pub(super) fn reach(&mut self, position: usize) -> Reach<'a> {
+        let rule = self.parts.rules[position];
+        let mut reach = Reach { position, rule, wider: vec![], is_partial: false };
+        for at in self.candidates(position) {
+            let other = self.parts.rules[at];
+            if !self.affords(self.sizes[position].cost_with(self.sizes[at])) {
+                reach.is_partial = true;
+            } else if covers(&other.matcher, &rule.matcher) && self.reads_alike(other, rule) {
+                reach.wider.push((at, other));
+            }
+        }
+        reach
+    }
+
+    fn candidates(&self, position: usize) -> Vec<usize> {
+        let keys = self.parts.rules[position].matcher.conditions().iter().flat_map(search_keys);
         let lists = keys.filter_map(|key| self.filed.get(&key)).chain([&self.unconditional]);
         let mut candidates: Vec<usize> = lists
             .flat_map(|list| {
@@ -60,60 +99,20 @@ impl<'a> Coverage<'a> {
             .collect();
         candidates.sort_unstable();
         candidates.dedup();
-        let candidates = candidates.into_iter().map(|other| (other, &self.rules[other]));
-        candidates.filter(|(_, other)| covers(&other.matcher, narrow)).collect()
+        candidates
     }
-}
 
-/// The ways to file `rule`. A rule that it covers searches for a key from each.
-fn filings(rule: &Rule) -> Vec<Vec<Key>> {
-    let mut ways = Vec::new();
-    for condition in rule.matcher.conditions().iter().filter(|it| !always_holds(it)) {
-        let field = condition.field();
-        match condition {
-            Condition::Attribute(_, pattern) => {
-                ways.push(pattern.0.iter().map(|glob| (field, fixed_end(glob))).collect());
-            }
-            Condition::PodLabels(selector) | Condition::NamespaceLabels(selector) => {
-                ways.extend(selector.0.iter().map(|it| match it.operator {
-                    Operator::In => {
-                        it.values.iter().map(|value| (field, pair(it, value))).collect()
-                    }
-                    _ => vec![(field, it.key.clone())],
-                }));
-            }
-            Condition::Owner(_) => ways.push(search_keys(condition)),
-        }
+    fn affords(&mut self, cost: usize) -> bool {
+        cost <= CHEAP || self.budget.checked_sub(cost).map(|left| self.budget = left).is_some()
     }
-    ways
-}
 
-fn search_keys(condition: &Condition) -> Vec<Key> {
-    let pieces: Vec<Text> = match condition {
-        Condition::Attribute(_, pattern) => {
-            // A wider pattern covers each of these globs, so any one of them finds it.
-            let text = pattern.0.first().map(Glob::to_string).unwrap_or_default();
-            let halves = text.char_indices().map(|(at, _)| text.split_at(at));
-            halves.flat_map(|(start, end)| [start.into(), end.into()]).collect()
-        }
-        Condition::PodLabels(selector) | Condition::NamespaceLabels(selector) => {
-            let pairs = selector.0.iter().filter_map(|it| Some(pair(it, it.values.first()?)));
-            selector.0.iter().map(|it| it.key.clone()).chain(pairs).collect()
-        }
-        Condition::Owner(_) => vec![condition.to_string().into()],
-    };
-    pieces.into_iter().map(|piece| (condition.field(), piece)).collect()
-}
-
-/// What all that it matches starts or ends with, whichever is longer.
-fn fixed_end(glob: &Glob) -> Text {
-    let text = glob.to_string();
-    let ends = text.split(WILDCARDS).take(1).chain(text.rsplit(WILDCARDS).take(1));
-    ends.max_by_key(|end| end.len()).unwrap_or_default().into()
-}
-
-fn pair(requirement: &Requirement, value: &str) -> Text {
-    format!("{}={value}", requirement.key).into()
+    /// Whether the conditions of `wide` would mean the same in the document of `narrow`.
+    fn reads_alike(&self, wide: &Rule, narrow: &Rule) -> bool {
+        let is_identity =
+            |it: &Condition| matches!(it, Condition::Attribute(it, _) if it.is_identity());
+        !wide.conditions().any(is_identity)
+            || self.parts.vocabulary(wide) == self.parts.vocabulary(narrow)
+    }
 }
 
 /// Whether `wide` is sure to hold where `narrow` does.

@@ -1,29 +1,26 @@
 //! Rules that get in each other's way.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 
-use super::coverage::covers;
-use super::{Linter, Reach, differ_in_os, os_of};
-use crate::engine::fields::Setting;
+use super::{Linter, Reach, Warning, differ, os_of};
+use crate::engine::fields::{Constraint, OnConflict, Setting};
 use crate::engine::kubernetes::Facts;
 use crate::engine::placement::{Layer, Layers};
 use crate::engine::policy::{Attribute, Rule};
-use crate::engine::text::{joined, quoted};
-use crate::engine::yaml::Diagnostic;
+use crate::engine::text::{clipped, joined, quoted};
 
-impl Linter<'_> {
-    pub(super) fn always_overridden(&self, reach: &Reach) -> Option<Diagnostic> {
+impl<'a> Linter<'a> {
+    pub(super) fn always_overridden(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let (rule, name) = (reach.rule, quoted(&reach.rule.name));
         if rule.skip {
             return None;
         }
         if let Some((_, skipping)) = reach.companions().find(|(_, it)| it.skip) {
-            let skipping = self.mention(skipping);
-            let message =
-                format!("rule {name} never applies: {skipping} skips all that it matches");
+            let other = self.parts.mention(rule, skipping);
+            let message = format!("rule {name} never applies: {other} skips all that it matches");
             let help = "`skip` wins wherever it stands; give that rule an `except`";
-            return Some(self.warning(rule, message, help));
+            return Some(Warning::new(rule, message, help).naming([skipping]));
         }
         if inherits(rule) || !rule.replace.is_empty() || rule.patch_jobs.is_some() {
             return None;
@@ -42,49 +39,88 @@ impl Linter<'_> {
         let winners = lost.iter().filter(|(supplied, to)| {
             ptr::eq(supplied.rule, rule) && !ptr::eq(*to, rule) && seen.insert(ptr::from_ref(*to))
         });
-        let winners: Vec<_> = winners.map(|(_, to)| self.mention(to)).collect();
-        let message = format!("rule {name} is always overridden by {}", joined(&winners, " and "));
+        let winners: Vec<_> = winners.map(|(_, to)| *to).collect();
+        let others: Vec<_> = winners.iter().map(|to| self.parts.mention(rule, to)).collect();
+        let message = format!("rule {name} is always overridden by {}", joined(&others, " and "));
         let help = "the later rule wins, so put the general rule first, or remove this one";
-        Some(self.warning(rule, message, help))
+        Some(Warning::new(rule, message, help).naming(winners))
     }
 
     /// Finds a wider rule that it contradicts: its controller's rule, or any rule through affinity.
-    pub(super) fn contradiction(&self, reach: &Reach) -> Option<Diagnostic> {
+    pub(super) fn contradiction(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let rule = reach.rule;
         let ours = self.layer(rule);
-        reach.wider.iter().find_map(|&(position, wider)| {
-            let is_earlier = position < reach.position;
-            let excluded = wider.except.as_ref().is_some_and(|it| covers(it, &rule.matcher));
-            // Of two rules with the same reach, the later one is told.
-            let told_later = !is_earlier && covers(&rule.matcher, &wider.matcher);
-            if excluded || told_later || self.overridden[position] || wider.audit != rule.audit {
+        reach.overlapping().find_map(|(position, wider)| {
+            if self.overridden[position] || !reach.is_told_of(position, wider) {
                 return None;
             }
             let is_shard = is_shard_of(rule, wider);
             let theirs = self.layer(wider);
-            if !is_shard && differ_in_os(&ours, &theirs) {
+            if !is_shard && differ(ours.os(), theirs.os()) {
                 return None;
             }
+            let is_earlier = position < reach.position;
             let [earlier, later] = if is_earlier { [&theirs, &ours] } else { [&ours, &theirs] };
-            let (lost, kept) = clashes(earlier, later).into_iter().find(|(lost, kept)| {
-                is_shard || [lost, kept].iter().any(|it| matches!(it, Setting::Required(_)))
-            })?;
+            let (lost, kept) = clash(earlier, later, is_shard)?;
 
-            let (name, other) = (quoted(&rule.name), self.mention(wider));
+            let (name, other) = (quoted(&rule.name), self.parts.mention(rule, wider));
             let message = if is_shard {
                 format!("shard rule {name} contradicts its controller's {other}")
             } else {
                 format!("rule {name} contradicts {other} through affinity")
             };
             let help = format!(
-                "{lost} is dropped for {kept}\n\
+                "{} is dropped for {}\n\
                  if that is meant, give {} an `except`, or {} `replace: [{}]`",
+                clipped(&lost),
+                clipped(kept),
                 quoted(&wider.name),
                 quoted(&later.rule.name),
                 lost.field(),
             );
-            Some(self.warning(rule, message, help))
+            let warning = Warning::new(rule, message, help).naming([wider]);
+            self.parts.is_wanted(&warning).then_some(warning)
         })
+    }
+
+    /// A rule that takes over a value takes over its `onConflict` too. Either of the two may be the
+    /// one in `reach`; the warning goes to the later, where the mending is done.
+    pub(super) fn lapsed_denials(&self, reach: &Reach<'a>) -> Vec<Warning<'a>> {
+        let denies = |rule: &Rule| rule.on_conflict == OnConflict::Deny;
+        let any_denies = denies(reach.rule) || reach.wider.iter().any(|(_, it)| denies(it));
+        if !any_denies || reach.companions().any(|(_, it)| it.skip) {
+            return vec![];
+        }
+        let untold = reach.overlapping().filter(|(position, it)| reach.is_told_of(*position, it));
+        let mut untold: HashSet<_> = untold.map(|(_, it)| ptr::from_ref(it)).collect();
+        let layers = self.layers(reach, reach.overlapping());
+        let Layers { mut lost, .. } = Layers::of(&layers, &Facts::default());
+        lost.retain(|(lost, to)| {
+            let (is_ours, is_to_us) = (ptr::eq(lost.rule, reach.rule), ptr::eq(*to, reach.rule));
+            denies(lost.rule)
+                && !to.states_on_conflict
+                && can_conflict(&lost.setting)
+                && is_ours != is_to_us
+                && untold.remove(&ptr::from_ref(if is_ours { *to } else { lost.rule }))
+        });
+        let warnings = lost.into_iter().map(|(lost, to)| {
+            let (name, other) = (quoted(&to.name), self.parts.mention(to, lost.rule));
+            let message = format!("rule {name} lifts the `deny` of {other}");
+            let help = format!(
+                "it takes over {}; give it `onConflict: deny`, or `keep` if that is meant",
+                clipped(&lost.setting),
+            );
+            Warning::new(to, message, help).naming([lost.rule])
+        });
+        warnings.collect()
+    }
+}
+
+/// A value that is only ever added to the workload's own gets no workload refused.
+fn can_conflict(setting: &Setting) -> bool {
+    match setting {
+        Setting::Toleration(it) => it.effect.is_empty() || it.effect == "NoExecute",
+        other => !matches!(other, Setting::Preferred(_)),
     }
 }
 
@@ -99,16 +135,35 @@ fn is_shard_of(rule: &Rule, controller: &Rule) -> bool {
         && (names(controller, Attribute::Controller) || names(controller, Attribute::Component))
 }
 
-/// The values that select nodes and that layering drops unasked, each with the one that it is
-/// dropped for.
-fn clashes(earlier: &Layer, later: &Layer) -> Vec<(Setting, Setting)> {
+/// A value that selects nodes and that layering drops unasked, with the one that it is dropped for.
+/// Two selectors count only `between_selectors`.
+fn clash<'l>(
+    earlier: &Layer,
+    later: &'l Layer,
+    between_selectors: bool,
+) -> Option<(Setting, &'l Setting)> {
+    let (mut selector, mut affinities) = (HashMap::new(), Vec::new());
+    for setting in later.settings() {
+        match setting.constraint() {
+            Some(Constraint::Label(key, _)) => _ = selector.insert(key, setting),
+            Some(affinity) => affinities.push((affinity.nodes(), setting)),
+            None => {}
+        }
+    }
     let Layers { lost, .. } = Layers::of(&[earlier, later], &Facts::default());
-    let unasked = lost.iter().filter(|(lost, _)| !later.replaces.contains(&lost.setting.field()));
-    let clashes = unasked.filter_map(|(lost, _)| {
-        let nodes = lost.setting.constraint()?.nodes();
-        let rules_out =
-            |it: &&Setting| it.constraint().is_some_and(|it| nodes.is_emptied_by(&it.nodes()));
-        Some((lost.setting.clone().into_owned(), later.settings().find(rules_out)?.clone()))
-    });
-    clashes.collect()
+    let mut unasked =
+        lost.iter().map(|(it, _)| &*it.setting).filter(|it| !later.replaces.contains(&it.field()));
+    unasked.find_map(|lost| {
+        let constraint = lost.constraint()?;
+        let nodes = constraint.nodes();
+        let kept = if let Constraint::Label(key, _) = constraint {
+            let by_selector = selector.get(key).filter(|it| between_selectors && **it != lost);
+            let by_affinity = || affinities.iter().find(|(it, _)| it.is_emptied_by(&nodes));
+            *by_selector.or_else(|| Some(&by_affinity()?.1))?
+        } else {
+            let rules_out = |it: Constraint| nodes.is_emptied_by(&it.nodes());
+            later.settings().find(|it| it.constraint().is_some_and(rules_out))?
+        };
+        Some((lost.clone(), kept))
+    })
 }

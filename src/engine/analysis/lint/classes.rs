@@ -1,0 +1,79 @@
+//! Rules against a cluster's classes. One that cannot be read is taken on trust.
+
+use std::ptr;
+
+use super::{Linter, Reach, Warning};
+use crate::engine::fields::{Constraint, OnConflict, Setting};
+use crate::engine::kubernetes::{Class, ClassKind, ClassRef, Facts, NodeSet};
+use crate::engine::placement::{Layer, Layers, Supplied};
+use crate::engine::policy::Rule;
+use crate::engine::text::{clipped, joined, quoted};
+
+/// The classes that a rule names.
+pub fn classes_of(rule: &Rule) -> Vec<ClassRef> {
+    let on_trust = &Facts::default();
+    Layers::of(&[Layer::written(rule)], on_trust).alone(on_trust).classes().collect()
+}
+
+impl<'a> Linter<'a> {
+    pub(super) fn missing_class(&self, rule: &'a Rule) -> Option<Warning<'a>> {
+        let facts = &self.cluster?.facts;
+        let mut missing = classes_of(rule);
+        missing.retain(|class| matches!(facts.class(class), Ok(Class::Missing)));
+        let verb = match missing.len() {
+            0 => return None,
+            1 => "does",
+            _ => "do",
+        };
+        let (name, missing) = (quoted(&rule.name), joined(&missing, " and "));
+        let message = format!("rule {name} names {missing}, which {verb} not exist");
+        let help = match rule.on_conflict {
+            OnConflict::Keep => "until it is created, Pods go without it",
+            OnConflict::Override | OnConflict::Deny => "until it is created, Pods are refused",
+        };
+        Some(Warning::new(rule, message, help))
+    }
+
+    /// A value that contradicts the selector of the runtime class. One of the two is this rule's.
+    pub(super) fn against_class(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
+        let (facts, rule) = (&self.cluster?.facts, reach.rule);
+        // With no class known, nothing has given way to one yet.
+        let Layers { won, .. } =
+            Layers::of(&self.layers(reach, reach.companions()), &Facts::default());
+        let (at, chooser, class) =
+            won.iter().enumerate().find_map(|(at, it)| match &*it.setting {
+                Setting::RuntimeClass(name) => Some((at, it.rule, name)),
+                _ => None,
+            })?;
+        let selector = &facts.added_by(Some(class))?.node_selector;
+        let nodes = NodeSet::new(selector.clone(), None);
+        let is_told_of = |other: &Rule| {
+            let mut wider = reach.wider.iter();
+            ptr::eq(other, rule)
+                || wider.any(|(at, it)| ptr::eq(*it, other) && reach.is_told_of(*at, it))
+        };
+        let contradicts = |it: &Supplied| {
+            let theirs = it.setting.constraint().map(Constraint::nodes);
+            theirs.is_some_and(|theirs| !theirs.is_empty() && nodes.is_emptied_by(&theirs))
+                && [chooser, it.rule].iter().any(|it| ptr::eq(*it, rule))
+                && [chooser, it.rule].into_iter().all(is_told_of)
+        };
+        let (position, value) = won.iter().enumerate().rfind(|(_, it)| contradicts(it))?;
+
+        let (name, class) = (quoted(&rule.name), ClassKind::Runtime.named(class));
+        let mention = |other| self.parts.mention(rule, other);
+        let message = match (ptr::eq(chooser, rule), ptr::eq(value.rule, rule)) {
+            (true, true) => format!("rule {name} contradicts its own {class}"),
+            (true, false) => format!("{class} of rule {name} contradicts {}", mention(value.rule)),
+            (false, _) => format!("rule {name} contradicts {class} of {}", mention(chooser)),
+        };
+        let selector = joined(selector.iter().map(|(key, it)| format!("{key}={it}")), ",");
+        let (selector, setting) = (clipped(selector), clipped(&value.setting));
+        let help = if position > at && !ptr::eq(chooser, value.rule) {
+            format!("the class selects {selector}, so it is dropped for {setting}")
+        } else {
+            format!("the class selects {selector}, so {setting} is never set")
+        };
+        Some(Warning::new(rule, message, help).naming([chooser, value.rule]))
+    }
+}

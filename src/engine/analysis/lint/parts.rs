@@ -1,0 +1,138 @@
+//! The documents that are judged together, and which of them a warning belongs to.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use crate::engine::policy::{Attribute, Controller, Document, Loaded, Rule};
+use crate::engine::text::{joined, quoted};
+use crate::engine::yaml::{Diagnostic, Excerpt, Source};
+
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Judged(&'a Loaded),
+    /// It gets only the warnings that concern a judged document too. Its text is not at hand.
+    InForce(&'a Document),
+}
+
+impl<'a> Part<'a> {
+    fn document(self) -> &'a Document {
+        match self {
+            Self::Judged(loaded) => &loaded.document,
+            Self::InForce(document) => document,
+        }
+    }
+
+    fn loaded(self) -> Option<&'a Loaded> {
+        match self {
+            Self::Judged(loaded) => Some(loaded),
+            Self::InForce(_) => None,
+        }
+    }
+}
+
+pub(super) struct Warning<'a> {
+    rule: &'a Rule,
+    /// The other rules that it names.
+    others: Vec<&'a Rule>,
+    message: String,
+    help: String,
+}
+
+impl<'a> Warning<'a> {
+    pub fn new(rule: &'a Rule, message: String, help: impl Into<String>) -> Self {
+        Self { rule, others: vec![], message, help: help.into() }
+    }
+
+    pub fn naming(self, others: impl IntoIterator<Item = &'a Rule>) -> Self {
+        Self { others: others.into_iter().collect(), ..self }
+    }
+}
+
+pub(super) struct Parts<'a> {
+    parts: &'a [Part<'a>],
+    /// Of all the parts, in order. A rule's position is its place here.
+    pub rules: Vec<&'a Rule>,
+    part_of: HashMap<*const Rule, usize>,
+    /// For each part, a number that it shares with those that define the same controllers.
+    vocabularies: Vec<usize>,
+    /// For each part, whether `tekton` is the built-in controller.
+    knows_tekton: Vec<bool>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(parts: &'a [Part<'a>]) -> Self {
+        let (mut rules, mut part_of, mut numbers) = (Vec::new(), HashMap::new(), HashMap::new());
+        let (mut vocabularies, mut knows_tekton) = (Vec::new(), Vec::new());
+        for (number, document) in parts.iter().map(|part| part.document()).enumerate() {
+            rules.extend(&document.rules);
+            part_of.extend(document.rules.iter().map(|rule| (ptr::from_ref(rule), number)));
+            let own = document.controllers().take_while(|it| !it.is_built_in());
+            knows_tekton.push(own.clone().all(|it| it.name != "tekton"));
+            let definitions: Vec<_> = own.flat_map(definition).collect();
+            vocabularies.push(*numbers.entry(definitions).or_insert(number));
+        }
+        Self { parts, rules, part_of, vocabularies, knows_tekton }
+    }
+
+    fn part_of(&self, rule: &Rule) -> usize {
+        self.part_of[&ptr::from_ref(rule)]
+    }
+
+    /// Rules with the same number see the same identity in any Pod. A document's own controllers
+    /// are tried first, so they can change what even a built-in name matches.
+    pub fn vocabulary(&self, rule: &Rule) -> usize {
+        self.vocabularies[self.part_of(rule)]
+    }
+
+    pub fn knows_tekton(&self, rule: &Rule) -> bool {
+        self.knows_tekton[self.part_of(rule)]
+    }
+
+    fn excerpt(&self, rule: &Rule) -> Option<Excerpt<'a>> {
+        Some(self.parts[self.part_of(rule)].loaded()?.source.excerpt(rule.span))
+    }
+
+    /// How a message about `rule` names `other`.
+    pub fn mention(&self, rule: &Rule, other: &Rule) -> String {
+        let place = match (self.excerpt(rule), self.excerpt(other)) {
+            (Some(ours), Some(it)) if ours.file == it.file => format!("line {}", it.line_number),
+            (_, Some(it)) => format!("{}:{}", it.file, it.line_number),
+            (_, None) => format!("in {}", other.policy),
+        };
+        format!("rule {} ({place})", quoted(&other.name))
+    }
+
+    pub fn is_wanted(&self, warning: &Warning) -> bool {
+        let is_judged = |rule: &Rule| self.parts[self.part_of(rule)].loaded().is_some();
+        is_judged(warning.rule) || warning.others.iter().any(|other| is_judged(other))
+    }
+
+    /// For each part, the warnings about its rules.
+    pub fn hand_out(&self, mut warnings: Vec<Warning>) -> Vec<Vec<Diagnostic>> {
+        let from_loading = |part: &Part| part.loaded().map(|it| it.warnings.clone());
+        let mut all: Vec<_> =
+            self.parts.iter().map(|part| from_loading(part).unwrap_or_default()).collect();
+        warnings.retain(|warning| self.is_wanted(warning));
+        for Warning { rule, message, help, .. } in warnings {
+            let part = self.part_of(rule);
+            let diagnostic = match self.parts[part].loaded() {
+                Some(loaded) => Diagnostic::warning(&loaded.source, rule.span, message),
+                None => Diagnostic::warning(&Source::new(&*rule.policy, &[]), None, message),
+            };
+            all[part].push(diagnostic.with_help(help));
+        }
+        for diagnostics in &mut all {
+            diagnostics.sort_by_key(Diagnostic::span);
+        }
+        all
+    }
+}
+
+/// All that decides which Pods a controller claims, and what it reads from them.
+fn definition(controller: &Controller) -> impl Iterator<Item = String> {
+    let components = controller.components.iter().map(|it| {
+        format!("{}/{}: {}", controller.name, it.name, joined(it.matcher.conditions(), "\n"))
+    });
+    let sources = [Attribute::Shard, Attribute::Build, Attribute::Run];
+    components.chain(sources.map(|it| joined(controller.sources(it), "\n").to_string()))
+}
