@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, Object, Release, code_blocks, example_policy, fixture, labels, stdout_of, yaml,
+    Cluster, Object, Release, code_blocks, example_policy, fixture, job, labels, pod, stdout_of,
+    yaml,
 };
 
 #[test]
@@ -20,6 +21,8 @@ fn each_controller_lands_on_its_own_nodes() {
     what_a_build_run_set_itself_is_kept(&cluster);
     knative_s_operator_and_webhook_part_ways(&podplacer);
     empty_knative_values_add_nothing(&podplacer);
+    a_tekton_task_joins_its_assistant(&podplacer);
+    a_queued_job_runs_where_it_was_charged_for(&podplacer);
 }
 
 /// Runs the page's own commands for one example policy, which the page must show as it is.
@@ -189,4 +192,53 @@ rules:
         assert_eq!(pod["spec"].get("affinity"), None);
         assert_eq!(pod.added_tolerations(), [""; 0]);
     }
+}
+
+fn a_tekton_task_joins_its_assistant(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    follow_recipe(podplacer, "tekton", "tekton", "ci");
+
+    for (pipeline, pool) in [("lint", "builds"), ("train-llm", "gpu")] {
+        let of_run = format!("tekton.dev/pipeline={pipeline},tekton.dev/pipelineRun={pipeline}-1");
+        let name = format!("affinity-assistant-{pipeline}");
+        let instance = format!("app.kubernetes.io/instance={name}");
+        let assistant = pod("ci", &name).labelled(&of_run).labelled(&instance);
+        assert_placed(&cluster.schedule(&assistant), pool, &format!("pool={pool}"));
+
+        let beside = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{
+            "labelSelector": {"matchLabels": labels(&instance)},
+            "topologyKey": "kubernetes.io/hostname",
+        }]}});
+        let task = pod("ci", pipeline)
+            .labelled(&format!("{of_run},tekton.dev/taskRun={pipeline}-1-main"))
+            .with(json!({"metadata": {"annotations": {"pipeline.tekton.dev/affinity-assistant": name}}}))
+            .with_pod_spec(json!({"affinity": beside}));
+        let reply = cluster.api.try_create(&task);
+        assert_eq!(reply.warnings, [""; 0]);
+        assert_placed(&cluster.scheduled_pod_of(&reply.accepted()), pool, &format!("pool={pool}"));
+    }
+}
+
+fn a_queued_job_runs_where_it_was_charged_for(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    follow_recipe(podplacer, "kueue", "kueue", "research");
+    let enqueue = |name| {
+        let queued = job("research", name).labelled("kueue.x-k8s.io/queue-name=training");
+        cluster.add_workload(&queued.with(json!({"spec": {"suspend": true}})))
+    };
+    // As Kueue does: it adds the flavor's labels and its own mark, and lets the Job run.
+    let admit = |job: &Value| {
+        let template = json!({
+            "metadata": {"annotations": {"kueue.x-k8s.io/workload": job.name()}},
+            "spec": {"nodeSelector": {"kubernetes.io/os": "linux"}},
+        });
+        cluster.api.patch(&job.path(), &json!({"spec": {"suspend": false, "template": template}}));
+        assert_placed(&cluster.scheduled_pod_of(job), "gpu", "kubernetes.io/os=linux,pool=gpu");
+    };
+
+    let [first, second] = ["first", "second"].map(enqueue);
+    assert_eq!((first.node_selector(), dedicated_to(&first)), (&labels("pool=gpu"), vec!["gpu"]));
+    admit(&first);
+    podplacer.apply_policy("kueue", &example_policy("kueue").replace("gpu", "spot"));
+    admit(&second);
 }
