@@ -127,7 +127,8 @@ fn classes_that_cannot_be_read_are_trusted(cluster: &Cluster) {
         stdout_of(&mut cluster.kubectl(&line.split(' ').collect::<Vec<_>>()));
     }
     let token = cluster.token_of("default", "reader");
-    let reader = fs::read(cluster.write_kubeconfig(cluster.address, &token, "default")).unwrap();
+    let reader = cluster.write_kubeconfig(cluster.address, &token, "default");
+    let reader = fs::read(reader).expect("it was just written");
     let misspelt = policy("- {name: a, runtimeClassName: x}");
     let files = [("kubeconfig", &reader[..]), ("-", misspelt.as_bytes())];
     let ran = eventually("the role is in force", || {

@@ -49,7 +49,7 @@ impl<'a> Warning<'a> {
 }
 
 pub(super) struct Parts<'a> {
-    parts: &'a [Part<'a>],
+    all: &'a [Part<'a>],
     /// Of all the parts, in order. A rule's position is its place here.
     pub rules: Vec<&'a Rule>,
     part_of: HashMap<*const Rule, usize>,
@@ -71,7 +71,7 @@ impl<'a> Parts<'a> {
             let definitions: Vec<_> = own.flat_map(definition).collect();
             vocabularies.push(*numbers.entry(definitions).or_insert(number));
         }
-        Self { parts, rules, part_of, vocabularies, knows_tekton }
+        Self { all: parts, rules, part_of, vocabularies, knows_tekton }
     }
 
     fn part_of(&self, rule: &Rule) -> usize {
@@ -89,7 +89,7 @@ impl<'a> Parts<'a> {
     }
 
     fn excerpt(&self, rule: &Rule) -> Option<Excerpt<'a>> {
-        Some(self.parts[self.part_of(rule)].loaded()?.source.excerpt(rule.span))
+        Some(self.all[self.part_of(rule)].loaded()?.source.excerpt(rule.span))
     }
 
     /// How a message about `rule` names `other`.
@@ -103,7 +103,7 @@ impl<'a> Parts<'a> {
     }
 
     pub fn is_wanted(&self, warning: &Warning) -> bool {
-        let is_judged = |rule: &Rule| self.parts[self.part_of(rule)].loaded().is_some();
+        let is_judged = |rule: &Rule| self.all[self.part_of(rule)].loaded().is_some();
         is_judged(warning.rule) || warning.others.iter().any(|other| is_judged(other))
     }
 
@@ -111,11 +111,11 @@ impl<'a> Parts<'a> {
     pub fn hand_out(&self, mut warnings: Vec<Warning>) -> Vec<Vec<Diagnostic>> {
         let from_loading = |part: &Part| part.loaded().map(|it| it.warnings.clone());
         let mut all: Vec<_> =
-            self.parts.iter().map(|part| from_loading(part).unwrap_or_default()).collect();
+            self.all.iter().map(|part| from_loading(part).unwrap_or_default()).collect();
         warnings.retain(|warning| self.is_wanted(warning));
         for Warning { rule, message, help, .. } in warnings {
             let part = self.part_of(rule);
-            let diagnostic = match self.parts[part].loaded() {
+            let diagnostic = match self.all[part].loaded() {
                 Some(loaded) => Diagnostic::warning(&loaded.source, rule.span, message),
                 None => Diagnostic::warning(&Source::new(&*rule.policy, &[]), None, message),
             };

@@ -11,8 +11,8 @@ use crate::engine::text::{clipped, quoted};
 
 const WINDOWS: Option<&str> = Some("windows");
 
-/// The last position from which a rule spares some Pods that declare no OS an earlier rule for
-/// Windows: first among the enforced rules, and then with the audit rules too.
+/// The position of the last rule that keeps some Pods with no OS from an earlier rule for Windows.
+/// The first is among enforced rules, and the second among all.
 pub(super) type LastToSpare = [Option<usize>; 2];
 
 impl<'a> Linter<'a> {
@@ -36,10 +36,10 @@ impl<'a> Linter<'a> {
             let rules = self.parts.rules.iter().enumerate().filter(|(_, rule)| {
                 (with_audit || !rule.audit) && rule.matcher.pattern(Attribute::Os).is_none()
             });
-            let sparing = rules.filter_map(|(position, rule)| match rule.skip {
-                // It wins wherever it stands.
-                true => Some(usize::MAX),
-                false => differ(WINDOWS, self.layer(rule).os()).then_some(position),
+            let sparing = rules.filter_map(|(position, rule)| {
+                // `skip` wins wherever it stands.
+                let skips = rule.skip.then_some(usize::MAX);
+                skips.or_else(|| differ(WINDOWS, self.layer(rule).os()).then_some(position))
             });
             sparing.max()
         })
