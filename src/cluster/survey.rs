@@ -78,5 +78,5 @@ fn owner_label_keys(policy: &Policy) -> BTreeSet<&str> {
         Condition::Owner(owner) => owner.selector.as_ref(),
         _ => None,
     });
-    selectors.flat_map(|selector| &selector.0).map(|it| it.key.as_str()).collect()
+    selectors.flat_map(|selector| selector.0.iter()).map(|it| it.key.as_str()).collect()
 }

@@ -13,7 +13,7 @@ pub fn selector(home: &str, share: Option<&Selector>) -> String {
         format!("{LABEL} in ({})", VALUES.join(",")),
         format!("kubernetes.io/metadata.name notin ({EXCLUDED},{home})"),
     ];
-    parts.extend(share.iter().flat_map(|share| &share.0).map(ToString::to_string));
+    parts.extend(share.iter().flat_map(|share| share.0.iter()).map(ToString::to_string));
     parts.join(",")
 }
 

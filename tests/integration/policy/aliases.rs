@@ -72,3 +72,15 @@ fn a_replica_stays_small_on_either_side_of_the_limit() {
     let peak = webhook.memory_kib("VmHWM");
     assert!(peak < 128 << 10, "{peak} KiB");
 }
+
+#[test]
+fn the_aliases_of_a_long_selector_share_its_memory() {
+    let long = format!("&long '{}app'", "a,".repeat(16_000));
+    let rules = (0..50).map(|n| {
+        let selector = if n == 0 { &long } else { "*long" };
+        format!("- {{name: r{n}, match: {{podSelector: {selector}}}, skip: true}}")
+    });
+    let [small, large] = ["version: 1".into(), policy(&rules.collect::<Vec<_>>().join("\n"))]
+        .map(|text| Webhook::serving(text).memory_kib("VmHWM"));
+    assert!(large < small + (20 << 10), "{large} KiB against {small}");
+}

@@ -93,7 +93,7 @@ impl Display for Requirement {
 
 /// Requirements that must all hold. It parses and displays in the syntax of `kubectl -l`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Selector(pub Vec<Requirement>);
+pub struct Selector(pub Arc<[Requirement]>);
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
@@ -103,6 +103,6 @@ impl Selector {
 
 impl Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        joined(&self.0, ",").fmt(f)
+        joined(&*self.0, ",").fmt(f)
     }
 }

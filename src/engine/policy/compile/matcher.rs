@@ -150,7 +150,7 @@ impl Compiler<'_> {
                 let labels = self.labels(fields.match_labels.as_ref()).into_iter();
                 let mut all: Vec<_> = labels.map(|(k, v)| Requirement::equals(k, v)).collect();
                 all.extend(self.requirements(list(&fields.match_expressions), About::ObjectLabel));
-                Selector(all)
+                Selector(all.into())
             }
         };
         (!selector.0.is_empty()).then_some(selector)
@@ -158,7 +158,11 @@ impl Compiler<'_> {
 
     fn selector_string(&mut self, text: &str, span: Span) -> Option<Selector> {
         let help = "write it as for `kubectl -l`, as in `app=web,tier in (a,b),!canary`";
-        text.parse().map_err(|error| self.error(span, format!("{error}"), help)).ok()
+        if !self.selectors.contains_key(&span) {
+            let parsed = text.parse().map_err(|error| self.error(span, format!("{error}"), help));
+            self.selectors.insert(span, parsed.ok());
+        }
+        self.selectors[&span].clone()
     }
 
     /// Refuses names that no controller has. Narrows `reachable` to the controllers that are named.

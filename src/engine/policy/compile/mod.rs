@@ -7,13 +7,13 @@ mod matcher;
 mod rule;
 mod toleration;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::file::{self, Word};
 use super::{Controller, Document, Loaded};
 use crate::engine::fields::Setting;
-use crate::engine::kubernetes::Syntax;
+use crate::engine::kubernetes::{Selector, Syntax};
 use crate::engine::text::{Text, quoted, suggestion};
 use crate::engine::yaml::{At, Diagnostic, Diagnostics, Entries, Source, Span};
 
@@ -82,11 +82,13 @@ struct Compiler<'a> {
     code: Option<&'static str>,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
+    /// Parsed, a selector takes up to 50 times its text, so the aliases of one share it.
+    selectors: BTreeMap<Span, Option<Selector>>,
 }
 
 impl<'a> Compiler<'a> {
     fn new(source: &'a Arc<Source>) -> Self {
-        Self { source, code: None, errors: vec![], warnings: vec![] }
+        Self { source, code: None, errors: vec![], warnings: vec![], selectors: BTreeMap::new() }
     }
 
     fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
