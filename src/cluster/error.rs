@@ -55,6 +55,10 @@ impl Error {
         Self { action: action.into(), cause }
     }
 
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.cause, Cause::Refused { code: 403, .. })
+    }
+
     /// Someone else wrote the object first.
     pub fn is_conflict(&self) -> bool {
         matches!(self.cause, Cause::Refused { code: 409, .. })

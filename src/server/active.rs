@@ -36,8 +36,13 @@ impl ActivePolicy {
         self.lookups.get()
     }
 
-    pub fn connect(&self, cluster: &Cluster) {
-        self.lookups.get_or_init(|| Lookups::new(cluster, &self.metrics));
+    /// `is_optional` if nobody has asked for this cluster.
+    pub fn connect(&self, cluster: &Cluster, is_optional: bool) {
+        self.lookups.get_or_init(|| {
+            let mut lookups = Lookups::new(cluster, &self.metrics);
+            lookups.is_optional = is_optional;
+            lookups
+        });
     }
 
     /// Returns once there is a policy, and the caches that it needs are filled.

@@ -66,7 +66,7 @@ async fn load(
             rules.find_map(|rule| Some((&rule.name, rule.cluster_field()?)))
     {
         let needs_cluster = |cause| ServeError::NeedsCluster { rule: rule.clone(), field, cause };
-        active.connect(&Cluster::connect(target).await.map_err(needs_cluster)?);
+        active.connect(&Cluster::connect(target).await.map_err(needs_cluster)?, false);
     }
     Ok(version)
 }

@@ -52,10 +52,9 @@ async fn review(state: &Arc<State>, route: Route, body: Body) -> Result<Vec<u8>,
     let (state, bytes) = (Arc::clone(state), received.bytes.clone());
     match route {
         Route::Mutate => {
-            offload::by_size(
-                bytes.len(),
-                async move { mutate::review(&state, text(&bytes)?).await },
-            )
+            offload::by_size(bytes.len(), move || async move {
+                mutate::review(&state, text(&bytes)?).await
+            })
             .await
         }
         Route::ValidatePolicy => Box::pin(validate::review(&state, text(&bytes)?)).await,

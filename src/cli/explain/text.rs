@@ -93,12 +93,12 @@ fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
 }
 
 impl Page<'_> {
-    fn title(&self) -> String {
+    fn title(self) -> String {
         let Title { kind, namespace, name } = &self.title;
         printable(format_args!("{kind} {namespace}/{name}"))
     }
 
-    fn identity_rows(&self) -> Vec<Row> {
+    fn identity_rows(self) -> Vec<Row> {
         if self.identities.is_empty() && !self.rules.is_empty() {
             return vec![Row::new(PLAIN, ' ', "none", "no controller definition matches")];
         }
@@ -118,7 +118,7 @@ impl Page<'_> {
         fields.collect()
     }
 
-    fn rule_rows(&self) -> Vec<Row> {
+    fn rule_rows(self) -> Vec<Row> {
         let (shown, summary) = shortlist(&self.rules);
         let several_policies = self.rules.iter().any(|rule| rule.policy != self.rules[0].policy);
         let rows = shown.into_iter().map(|rule| {
@@ -130,7 +130,7 @@ impl Page<'_> {
         rows.chain(summary.map(|summary| Row::new(DIM, '…', summary, ""))).collect()
     }
 
-    fn value_rows(&self) -> Vec<Row> {
+    fn value_rows(self) -> Vec<Row> {
         let rows = self.values.iter().map(|value| {
             let (style, mark) = match value.status {
                 Status::Added => (GREEN, '+'),
@@ -143,7 +143,7 @@ impl Page<'_> {
         rows.collect()
     }
 
-    fn result(&self) -> String {
+    fn result(self) -> String {
         let count = |status| self.values.iter().filter(|value| value.status == status).count();
         let changes = match (count(Status::Added), count(Status::Removed)) {
             (0, 0) => "only podplacer's annotations change".to_owned(),

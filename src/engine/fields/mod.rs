@@ -29,7 +29,7 @@ use serde::Serialize;
 
 pub use annotations::OUR_PREFIX;
 pub use merge::{Merge, MergeInput};
-pub use offer::{Effect, Obstacle, Offer, OnConflict};
+pub use offer::{Fate, Obstacle, Offer, OnConflict};
 pub use record::{APPLIED, MAX_ANNOTATION_BYTES, NoRoom, RULES, Record};
 pub use registry::{FIELD_NAMES, Setting, patch};
 pub use removal::Removal;
@@ -120,6 +120,8 @@ fn visit_requirements(requirements: &mut [Requirement], syntax: Syntax, visit: V
     for Requirement { operator, values, .. } in requirements {
         let syntax =
             if matches!(operator, Operator::Gt | Operator::Lt) { Syntax::Bound } else { syntax };
-        Arc::make_mut(values).iter_mut().for_each(|value| visit(value, syntax));
+        for value in Arc::make_mut(values) {
+            visit(value, syntax);
+        }
     }
 }

@@ -27,7 +27,7 @@ impl<V> Offer<'_, V> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum Fate {
     /// The result has it, whether or not the workload had it already.
     Holds,
     /// Another value does its job.

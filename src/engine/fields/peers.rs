@@ -15,7 +15,9 @@ pub fn visit_texts<T: HasPeers>(term: &mut Arc<T>, visit: VisitText) {
         selector.match_labels.values_mut().for_each(|value| visit(value, Syntax::LabelValue));
         visit_requirements(&mut selector.match_expressions, Syntax::LabelValue, visit);
     }
-    namespaces.iter_mut().for_each(|name| visit(name, Syntax::DnsLabel));
+    for name in namespaces {
+        visit(name, Syntax::DnsLabel);
+    }
 }
 
 /// `list` with our entries as they were recorded, before Kubernetes merged label keys into them.

@@ -56,7 +56,7 @@ impl Field for TopologySpread {
                 was != offer.value.unmerged()
                     && merge.overcomes(offer, Obstacle::Value(Setting::Spread(was)))
             });
-            if wins && merge.finds_room(offer) {
+            if wins && merge.take_room(offer) {
                 match place {
                     Some(place) => merge.result.spread[place].clone_from(offer.value),
                     None => added.push(offer.value.clone()),

@@ -44,7 +44,9 @@ impl<'a> Update<'a> {
         let original = record.undo(stored);
         // It was not undone, though, if that would have brought back a class that cannot be used.
         let has_first_classes = |pod: &Scheduling| pod.classes().eq(original.classes());
-        let undone = older.map(|older| older.undo(sent)).filter(|it| has_first_classes(it) || !has_first_classes(sent));
+        let undone = older
+            .map(|older| older.undo(sent))
+            .filter(|it| has_first_classes(it) || !has_first_classes(sent));
         let result = undone.unwrap_or_else(|| sent.clone());
         let without_ours = record.undo(&result);
         let is_editable = old.template_is_mutable;

@@ -109,6 +109,7 @@ impl Display for Required {
 /// One entry of `preferredDuringSchedulingIgnoredDuringExecution`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default)]
+#[expect(clippy::struct_field_names, reason = "they are Kubernetes' names")]
 pub struct Preference {
     pub weight: i64,
     pub preference: Term,

@@ -60,7 +60,7 @@ impl PatchWriter {
         Patch(self.json)
     }
 
-    pub fn value<T: Serialize + PartialEq>(
+    pub fn value<T: Copy + Serialize + PartialEq>(
         &mut self,
         path: &[&str],
         from: Option<T>,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ptr;
 
 use super::{Conflict, Decision, Notice, Supplied};
-use crate::engine::fields::{Effect, Merge, MergeInput, Obstacle, Offer, OnConflict, Setting};
+use crate::engine::fields::{Fate, Merge, MergeInput, Obstacle, Offer, OnConflict, Setting};
 
 const ASSISTANT_ANNOTATION: &str = "pipeline.tekton.dev/affinity-assistant";
 
@@ -63,8 +63,8 @@ fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>
         && !decision.as_scheduled().admits_some_node(input.declared_os)
         && input.own.admits_some_node(input.declared_os);
     is_stranded.then(|| {
-        let narrowing = decision.merged().filter(|(it, effect)| {
-            *effect == Effect::Holds
+        let narrowing = decision.merged().filter(|(it, fate)| {
+            *fate == Fate::Holds
                 && (it.setting.constraint().is_some()
                     || matches!(*it.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
         });
@@ -85,6 +85,6 @@ fn parted_from_assistant<'p>(decision: &Decision<'p>) -> Option<Notice<'p>> {
 
 /// The rules' values in the result that select nodes.
 fn selecting<'a, 'p>(decision: &'a Decision<'p>) -> impl Iterator<Item = &'a Supplied<'p>> {
-    let holding = decision.merged().filter(|(_, effect)| *effect == Effect::Holds);
+    let holding = decision.merged().filter(|(_, fate)| *fate == Fate::Holds);
     holding.map(|(supplied, _)| supplied).filter(|it| it.setting.constraint().is_some())
 }

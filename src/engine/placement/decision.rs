@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::{Conflict, Layers, Notice, Selection, Supplied, cautions};
-use crate::engine::fields::{Effect, Merge, MergeInput, Setting};
+use super::{Conflict, Layered, Notice, Selection, Supplied, cautions};
+use crate::engine::fields::{Fate, Merge, MergeInput, Setting};
 use crate::engine::kubernetes::{ClassFacts, ClassKind, Scheduling, Workload};
 use crate::engine::policy::Rule;
 use crate::engine::text::joined;
@@ -19,10 +19,10 @@ pub struct Decision<'p> {
     pub notices: Vec<Notice<'p>>,
 
     pub selection: Selection<'p>,
-    pub layers: Layers<'p>,
+    pub layers: Layered<'p>,
     pub conflicts: Vec<Conflict<'p>>,
     /// One for each value that won among the rules.
-    pub(super) effects: Vec<Effect>,
+    pub(super) fates: Vec<Fate>,
     /// The workload with its record undone, if it came with one.
     pub(super) undone: Option<Scheduling>,
     /// The runtime class of `placed`, if it is known.
@@ -60,17 +60,21 @@ impl<'p> Decision<'p> {
             placed: arrived.clone(),
             notices: vec![],
             selection: Selection::default(),
-            layers: Layers::default(),
+            layers: Layered::default(),
             conflicts: vec![],
-            effects: vec![],
+            fates: vec![],
             undone: None,
             class: None,
         }
     }
 
     /// Merges what the rules ask for into the workload, and records it.
-    pub(super) fn merging(selection: Selection<'p>, layers: Layers<'p>, input: MergeInput) -> Self {
-        let Merge { result: mut placed, mut record, room, effects, obstacles, .. } =
+    pub(super) fn merging(
+        selection: Selection<'p>,
+        layers: Layered<'p>,
+        input: MergeInput,
+    ) -> Self {
+        let Merge { result: mut placed, mut record, room, fates, obstacles, .. } =
             Merge::of(input, &layers.offers());
         let conflicts = Conflict::all(&layers.won, obstacles);
         let skipped_by = selection.skipped_by();
@@ -110,7 +114,7 @@ impl<'p> Decision<'p> {
             selection,
             layers,
             conflicts,
-            effects,
+            fates,
             undone: None,
             class,
         };
@@ -137,8 +141,8 @@ impl<'p> Decision<'p> {
     }
 
     /// The values that won among the rules, and what became of each in the workload.
-    pub fn merged(&self) -> impl Iterator<Item = (&Supplied<'p>, Effect)> {
-        self.layers.won.iter().zip(self.effects.iter().copied())
+    pub fn merged(&self) -> impl Iterator<Item = (&Supplied<'p>, Fate)> {
+        self.layers.won.iter().zip(self.fates.iter().copied())
     }
 
     /// The values that Kubernetes adds for the runtime class in force, if that is known.

@@ -15,7 +15,7 @@ use crate::engine::policy::Rule;
 const RIVALS: usize = 64;
 
 #[derive(Default)]
-pub struct Layers<'p> {
+pub struct Layered<'p> {
     /// What the rules ask for in the end, in their order.
     pub won: Vec<Supplied<'p>>,
     /// What gave way, and to which rule, in the same order.
@@ -29,7 +29,7 @@ struct Contender<'a, 'p> {
     lost_to: Option<&'p Rule>,
 }
 
-impl<'p> Layers<'p> {
+impl<'p> Layered<'p> {
     /// A runtime class that `facts` lack is taken to select no nodes.
     pub fn of(layers: &[impl Borrow<Layer<'p>>], facts: &Facts) -> Self {
         let mut last_first = displace_by_slot(layers, facts);
@@ -115,7 +115,7 @@ fn displace_by_slot<'a, 'p>(
 /// A selector or required affinity gives way to a later one that contradicts it. It also gives way
 /// to all the later ones together, since values that agree in pairs can still leave no node:
 /// `In [a, b]`, `In [b, c]` and `In [a, c]`.
-fn displace_by_contradiction<'p>(last_first: &mut [Contender<'_, 'p>]) {
+fn displace_by_contradiction(last_first: &mut [Contender]) {
     // Selectors contradict each other only in the same slot.
     let is_label = |it: Constraint| matches!(it, Constraint::Label(..));
     if last_first.iter().filter_map(|it| it.supplied.setting.constraint()).all(is_label) {

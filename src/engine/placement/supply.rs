@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Layers, Notice};
+use super::{Layered, Notice};
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{Facts, Need, Scheduling};
 use crate::engine::policy::Rule;
@@ -93,7 +93,7 @@ impl<'p> Layer<'p> {
         let under = inherited.map(|it| Supplied { rule, origin, setting: Cow::Owned(it) });
         let layer = |supplies| Self { rule, supplies, replaces: &[], notices: vec![] };
         let over = layer(std::mem::take(&mut self.supplies));
-        self.supplies = Layers::of(&[layer(under.collect()), over], &Facts::default()).won;
+        self.supplies = Layered::of(&[layer(under.collect()), over], &Facts::default()).won;
     }
 
     pub fn settings(&self) -> impl DoubleEndedIterator<Item = &Setting> + Clone {

@@ -58,6 +58,7 @@ pub struct Expect {
 /// Node affinity is checked with it, and the other two only where they are written.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[expect(clippy::struct_field_names, reason = "they are Kubernetes' names")]
 pub struct ExpectedAffinity {
     pub node_affinity: Option<NodeAffinity>,
     #[serde(deserialize_with = "even_if_null")]

@@ -329,7 +329,10 @@ fn an_affinity_too_long_for_the_record_is_still_undone_and_restored() {
 
 #[test]
 fn a_toleration_that_is_offered_twice_goes_in_front_once() {
-    let (all, own) = ("{operator: Exists, effect: NoExecute}", "{key: k, effect: NoExecute, tolerationSeconds: 5}");
+    let (all, own) = (
+        "{operator: Exists, effect: NoExecute}",
+        "{key: k, effect: NoExecute, tolerationSeconds: 5}",
+    );
     let default = "{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 300}";
     rule("override", &format!("tolerations: [{all}, {all}]"))
         .given(pod_with(&format!("tolerations: [{own}, {default}]")))

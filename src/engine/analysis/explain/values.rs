@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
-use crate::engine::fields::{Effect, Precision, Setting};
+use crate::engine::fields::{Fate, Precision, Setting};
 use crate::engine::kubernetes::Workload;
 use crate::engine::placement::{Decision, Origin, Supplied};
 use crate::engine::text::{Text, joined};
@@ -45,8 +45,8 @@ impl ValueReport {
         }
     }
 
-    fn lost(supplied: &Supplied, fate: &str) -> Self {
-        let reason = format!("{}, {fate}", supplier(supplied));
+    fn lost(supplied: &Supplied, how: &str) -> Self {
+        let reason = format!("{}, {how}", supplier(supplied));
         Self::new(&supplied.setting, Status::Lost, &[supplied], reason)
     }
 }
@@ -59,7 +59,7 @@ pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
     let own_parts: HashSet<_> = own.iter().map(|it| part(it)).collect();
     let of_class: HashSet<_> = decision.added_by_class().into_iter().collect();
     let mut suppliers = HashMap::<_, Vec<_>>::new();
-    for (supplied, _) in decision.merged().filter(|(_, effect)| *effect == Effect::Holds) {
+    for (supplied, _) in decision.merged().filter(|(_, fate)| *fate == Fate::Holds) {
         suppliers.entry(part(&supplied.setting)).or_default().push(supplied);
     }
 
@@ -67,8 +67,8 @@ pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
     let offered: HashSet<_> =
         decision.merged().filter_map(|(it, _)| it.setting.slot(Precision::Loose)).collect();
     let is_shown = |setting: &&Setting| {
-        !matches!(setting, Setting::Annotation(_))
-            || !(own.contains(setting) && arrived.contains(setting))
+        let is_untouched = own.contains(setting) && arrived.contains(setting);
+        !(matches!(setting, Setting::Annotation(_)) && is_untouched)
             || setting.slot(Precision::Loose).is_some_and(|slot| offered.contains(&slot))
     };
     let winners = lists[2].iter().filter(is_shown).map(|setting| {
@@ -97,12 +97,12 @@ pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
             (false, _) => ValueReport::new(setting, Status::Removed, &[], AN_EARLIER_POLICY.into()),
         }
     });
-    let unmerged = decision.merged().filter_map(|(supplied, effect)| match effect {
-        Effect::Refused => Some(ValueReport::lost(supplied, "conflicts with the workload")),
-        Effect::NotNeeded if decision.denial().is_none() => {
+    let unmerged = decision.merged().filter_map(|(supplied, fate)| match fate {
+        Fate::Refused => Some(ValueReport::lost(supplied, "conflicts with the workload")),
+        Fate::NotNeeded if decision.denial().is_none() => {
             Some(ValueReport::lost(supplied, "not needed"))
         }
-        Effect::NotNeeded | Effect::Holds => None,
+        Fate::NotNeeded | Fate::Holds => None,
     });
     let overruled = (decision.layers.lost.iter().rev())
         .filter(|(supplied, _)| !placed.contains(&*supplied.setting))

@@ -9,7 +9,7 @@ use crate::engine::kubernetes::Toleration;
 use crate::engine::text::Text;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Spot {
+pub enum Seat {
     Front,
     /// The workload's own, as it was.
     Own,
@@ -22,15 +22,15 @@ pub enum Spot {
 
 #[derive(Default)]
 pub struct List {
-    entries: Vec<(Toleration, Spot)>,
+    entries: Vec<(Toleration, Seat)>,
     /// A key, a value and a position. It finds the few entries that bear on one taint.
     index: BTreeSet<(Text, Text, usize)>,
 }
 
 impl List {
-    pub fn push(&mut self, toleration: &Toleration, spot: Spot) {
+    pub fn push(&mut self, toleration: &Toleration, seat: Seat) {
         self.file(toleration, self.entries.len());
-        self.entries.push((toleration.clone(), spot));
+        self.entries.push((toleration.clone(), seat));
     }
 
     /// Any number of entries can bear on one taint, if they differ in seconds or in what we do not
@@ -66,7 +66,7 @@ impl List {
     /// Returns what was there.
     pub fn replace(&mut self, position: usize, toleration: &Toleration) -> Toleration {
         self.file(toleration, position);
-        std::mem::replace(&mut self.entries[position], (toleration.clone(), Spot::InPlaceOfOwn)).0
+        std::mem::replace(&mut self.entries[position], (toleration.clone(), Seat::InPlaceOfOwn)).0
     }
 
     fn file(&mut self, toleration: &Toleration, position: usize) {
@@ -77,7 +77,7 @@ impl List {
     pub fn as_wide_as(
         &self,
         wanted: &Toleration,
-    ) -> impl Iterator<Item = (usize, &Toleration, Spot)> {
+    ) -> impl Iterator<Item = (usize, &Toleration, Seat)> {
         let any = Text::default();
         let wider = [(&wanted.key, &wanted.value), (&wanted.key, &any), (&any, &any)];
         let ranges = wider.map(|(key, value)| {
@@ -91,7 +91,7 @@ impl List {
     pub fn evicting_with(
         &self,
         wanted: &Toleration,
-    ) -> impl Iterator<Item = (usize, &Toleration, Spot)> {
+    ) -> impl Iterator<Item = (usize, &Toleration, Seat)> {
         let narrower =
             self.index.range((Included((wanted.key.clone(), Text::default(), 0)), Unbounded));
         let narrower = narrower.take_while(|(key, ..)| {
@@ -103,18 +103,18 @@ impl List {
         all.filter(|(_, it, _)| it.shares_eviction_with(wanted))
     }
 
-    fn at(&self, position: usize) -> (usize, &Toleration, Spot) {
+    fn at(&self, position: usize) -> (usize, &Toleration, Seat) {
         (position, &self.entries[position].0, self.entries[position].1)
     }
 
     /// `earlier` are the edits that the Pod `arrived` with.
     pub fn finish(self, earlier: &[Edit<Toleration>], arrived: &[Toleration]) -> Vec<Toleration> {
-        let of = |spots: &'static [Spot]| {
-            self.entries.iter().filter(|(_, spot)| spots.contains(spot)).map(|(it, _)| it.clone())
+        let of = |seats: &'static [Seat]| {
+            self.entries.iter().filter(|(_, seat)| seats.contains(seat)).map(|(it, _)| it.clone())
         };
-        let mut all = of(&[Spot::Front]).chain(of(&[Spot::Own, Spot::InPlaceOfOwn])).collect();
-        append_in_place(&mut all, of(&[Spot::Appended]).collect(), earlier, arrived);
-        all.extend(of(&[Spot::Back]));
+        let mut all = of(&[Seat::Front]).chain(of(&[Seat::Own, Seat::InPlaceOfOwn])).collect();
+        append_in_place(&mut all, of(&[Seat::Appended]).collect(), earlier, arrived);
+        all.extend(of(&[Seat::Back]));
         all
     }
 }

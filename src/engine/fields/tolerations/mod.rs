@@ -17,7 +17,7 @@ use super::{
 };
 use crate::engine::kubernetes::{Kind, PatchWriter, Scheduling, Syntax, Toleration};
 use crate::engine::text::Text;
-use list::{List, Spot};
+use list::{List, Seat};
 
 pub struct Tolerations;
 
@@ -63,7 +63,7 @@ impl Field for Tolerations {
             if merge.unwanted_tolerations.contains(own) {
                 merge.record.removed.tolerations.push(RemovedEntry { at, was: own.clone() });
             } else {
-                list.push(own, Spot::Own);
+                list.push(own, Seat::Own);
             }
         }
         let of_class = merge.class().into_iter().flat_map(|class| &class.tolerations);
@@ -123,7 +123,7 @@ fn deciders_first<'a, 'o>(offers: &'a [Offer<'o, Toleration>]) -> Vec<&'a Offer<
             if is_shadowed { &mut first } else { &mut rest }.push(offer);
         }
         let evicting = of_rule.iter().filter(|offer| offer.value.covers_eviction());
-        evicting.for_each(|offer| earlier.push(offer.value, Spot::Appended));
+        evicting.for_each(|offer| earlier.push(offer.value, Seat::Appended));
     }
     first.sort_by_key(|offer| Reverse(offer.rank));
     [first, rest].concat()
@@ -132,52 +132,54 @@ fn deciders_first<'a, 'o>(offers: &'a [Offer<'o, Toleration>]) -> Vec<&'a Offer<
 /// Where an offer must go to decide eviction.
 enum Destination {
     InPlaceOf(usize),
-    At(Spot),
+    At(Seat),
 }
 
 fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
     let (wanted, defaults) = (offer.value, merge.input.facts.default_tolerations);
     // Kubernetes' own are no choice of the workload's, so they give way without a conflict.
     let default = (list.evicting_with(wanted))
-        .filter(|(_, it, spot)| {
-            *spot == Spot::Own && it.is_default(defaults) && it.seconds != wanted.seconds
+        .filter(|(_, it, seat)| {
+            *seat == Seat::Own && it.is_default(defaults) && it.seconds != wanted.seconds
         })
         .filter(|(_, it, _)| wanted.tolerates(&it.key, "", &it.effect))
         .map(|(position, ..)| position)
         .min();
     let decider = (list.evicting_with(wanted))
-        .filter(|(_, it, spot)| {
-            !matches!(spot, Spot::Appended | Spot::Back) && !it.is_default(defaults)
+        .filter(|(_, it, seat)| {
+            !matches!(seat, Seat::Appended | Seat::Back) && !it.is_default(defaults)
         })
         .filter(|(_, it, _)| it.seconds != wanted.seconds || it.spans(wanted))
-        .min_by_key(|(position, _, spot)| (*spot != Spot::Front, *position));
+        .min_by_key(|(position, _, seat)| (*seat != Seat::Front, *position));
 
     let destination = match decider {
-        Some((position, own, Spot::Own)) if own.seconds != wanted.seconds => {
+        Some((position, own, Seat::Own)) if own.seconds != wanted.seconds => {
             let Some(destination) = contest(merge, offer, position, own) else { return };
             match (destination, default) {
-                (Destination::At(Spot::Back), Some(default)) if default > position => {
+                (Destination::At(Seat::Back), Some(default)) if default > position => {
                     Destination::InPlaceOf(default)
                 }
                 (destination, _) => destination,
             }
         }
         // One that does the job is ahead of the default already.
-        Some((position, _, spot)) if spot == Spot::Front || default.is_some_and(|default| position < default) => {
-            Destination::At(Spot::Appended)
+        Some((position, _, seat))
+            if seat == Seat::Front || default.is_some_and(|default| position < default) =>
+        {
+            Destination::At(Seat::Appended)
         }
-        _ => default.map_or(Destination::At(Spot::Appended), Destination::InPlaceOf),
+        _ => default.map_or(Destination::At(Seat::Appended), Destination::InPlaceOf),
     };
-    let is_last = matches!(destination, Destination::At(Spot::Appended | Spot::Back));
+    let is_last = matches!(destination, Destination::At(Seat::Appended | Seat::Back));
     if is_last && list.as_wide_as(wanted).any(|(_, it, _)| it.covers(wanted)) {
         if !list.as_wide_as(wanted).any(|(_, it, _)| it == wanted) {
-            merge.needs_not(offer);
+            merge.mark_not_needed(offer);
         }
-    } else if merge.finds_room(offer) {
+    } else if merge.take_room(offer) {
         let was = match destination {
             Destination::InPlaceOf(position) => Some(list.replace(position, wanted)),
-            Destination::At(spot) => {
-                list.push(wanted, spot);
+            Destination::At(seat) => {
+                list.push(wanted, seat);
                 None
             }
         };
@@ -202,9 +204,9 @@ fn contest(
         {
             (same_place, Some(Destination::InPlaceOf(position)))
         }
-        OnConflict::Override => (first, Some(Destination::At(Spot::Front))),
+        OnConflict::Override => (first, Some(Destination::At(Seat::Front))),
         // Behind it, the offer still lets the Pod onto the nodes with its other taints.
-        OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Spot::Back))),
+        OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Seat::Back))),
         OnConflict::Keep | OnConflict::Deny => (same_place, None),
     };
     merge.note_conflict(offer, obstacle, destination.is_some());
@@ -217,14 +219,14 @@ fn record_class(merge: &mut Merge, list: &mut List) {
     let Some((class, is_added)) = merge.class_of_ours() else { return };
     let arrived: HashSet<_> = merge.input.arrived.tolerations.iter().collect();
     for added in &class.tolerations {
-        let present = list.as_wide_as(added).find(|(_, it, _)| *it == added).map(|(.., spot)| spot);
+        let present = list.as_wide_as(added).find(|(_, it, _)| *it == added).map(|(.., seat)| seat);
         match present {
-            Some(Spot::Own) => merge.record.tolerations.push(Edit::new(added, Some(added))),
+            Some(Seat::Own) => merge.record.tolerations.push(Edit::new(added, Some(added))),
             Some(_) => {}
             None => {
                 merge.record.tolerations.push(Edit::new(added, None));
                 if is_added && arrived.contains(added) {
-                    list.push(added, Spot::Appended);
+                    list.push(added, Seat::Appended);
                 }
             }
         }
@@ -245,7 +247,7 @@ fn differs_only_in_covered(update: &Update) -> bool {
 
 fn covers_all<'a>(pod: &Scheduling, mut others: impl Iterator<Item = &'a Toleration>) -> bool {
     let mut list = List::default();
-    pod.tolerations.iter().for_each(|it| list.push(it, Spot::Own));
+    pod.tolerations.iter().for_each(|it| list.push(it, Seat::Own));
     list.thin_out(|_| false);
     others.all(|other| list.as_wide_as(other).any(|(_, it, _)| it.covers(other)))
 }

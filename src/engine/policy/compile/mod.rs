@@ -9,14 +9,14 @@ mod peers;
 mod rule;
 mod toleration;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::file::{self, Word};
 use super::variable::{Piece, Variable, is_template, pieces};
 use super::{Controller, Document, Loaded};
 use crate::engine::fields::Setting;
-use crate::engine::kubernetes::Syntax;
+use crate::engine::kubernetes::{Selector, Syntax};
 use crate::engine::text::{Text, quoted, suggestion};
 use crate::engine::yaml::{At, Diagnostic, Diagnostics, Entries, Source, Span};
 
@@ -94,11 +94,20 @@ struct Compiler<'a> {
     variables: Option<Vec<Variable>>,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
+    /// Parsed, a selector takes up to 50 times its text, so the aliases of one share it.
+    selectors: BTreeMap<Span, Option<Selector>>,
 }
 
 impl<'a> Compiler<'a> {
     fn new(source: &'a Arc<Source>) -> Self {
-        Self { source, code: None, variables: None, errors: vec![], warnings: vec![] }
+        Self {
+            source,
+            code: None,
+            variables: None,
+            errors: vec![],
+            warnings: vec![],
+            selectors: BTreeMap::new(),
+        }
     }
 
     fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
@@ -119,7 +128,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
-        self.warnings.push(Diagnostic::warning(self.source, span, message).with_help(help));
+        if self.warnings.len() < MAX_ERRORS {
+            self.warnings.push(Diagnostic::warning(self.source, span, message).with_help(help));
+        }
     }
 
     fn coded<T>(&mut self, code: &'static str, compile: impl FnOnce(&mut Self) -> T) -> T {
