@@ -11,11 +11,13 @@ use super::flags::TargetFlags;
 use super::output::{self, RENDERER};
 use crate::cluster::{Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
+use crate::engine::cel::{self, Enforcement};
 use crate::engine::kubernetes::Facts;
-use crate::engine::policy::{self, Loaded};
+use crate::engine::policy::{Loaded, Policy};
 use crate::engine::text::counted;
 use crate::engine::yaml::Diagnostics;
 use crate::offline::input;
+use crate::offline::input::InputError;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +35,7 @@ pub struct Args {
     /// Exits with 1 on a warning too
     #[arg(long)]
     strict: bool,
-    /// Also warns of rules that no current node satisfies, and of missing Deployments and classes
+    /// Also warns of rules that no current node satisfies, and of missing Deployments, classes and taints
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
     #[command(flatten)]
@@ -43,9 +45,11 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let mut files = Vec::new();
     for source in input::sources(&args.files)? {
-        files.push((policy::load(source.name(), &source), source));
+        files.push((cel::load(source.name(), &source, Enforcement::Enabled), source));
     }
     let valid = files.iter().flat_map(|(loaded, _)| loaded).flatten();
+    cel::fit_together(valid.clone(), &Policy::default())
+        .map_err(|it| InputError::InvalidPolicy(it.into()))?;
     let parts: Vec<_> = valid.clone().map(Part::Judged).collect();
     let inventory = if args.cluster { Some(inventory(&args.target, valid).await?) } else { None };
     let mut by_document = lint::warnings(&parts, inventory.as_ref()).into_iter();
@@ -64,6 +68,10 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         };
         let rules = documents.iter().map(|loaded| loaded.document.rules.len()).sum();
         let mut summary = format!("{}: valid, {}", source.name(), counted(rules, "rule"));
+        let reservations = documents.iter().map(|it| it.document.reservations.len()).sum();
+        if reservations > 0 {
+            summary = format!("{summary}, {}", counted(reservations, "reservation"));
+        }
         let warnings: Vec<_> = by_document.by_ref().take(documents.len()).flatten().collect();
         if !warnings.is_empty() {
             summary = format!("{summary}, {}", counted(warnings.len(), "warning"));

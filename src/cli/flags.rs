@@ -6,7 +6,9 @@ use anyhow::ensure;
 
 use super::output;
 use crate::cluster::{Cluster, PolicyMaps, Target};
-use crate::engine::kubernetes::{DefaultTolerations, Selector, Syntax};
+use crate::engine::analysis::opt_in::DEFAULT_HOME;
+use crate::engine::cel::Enforcement;
+use crate::engine::kubernetes::{DefaultTolerations, Operator, Selector, Syntax};
 use crate::engine::policy::{Policy, Standing};
 
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
@@ -19,7 +21,7 @@ pub struct ClusterFlags {
     target: TargetFlags,
     /// The namespace that podplacer and its policy ConfigMaps are in
     #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Cluster")]
-    #[arg(default_value = "podplacer-system")]
+    #[arg(default_value = DEFAULT_HOME)]
     policy_namespace: String,
     /// Picks the ConfigMaps that hold the policy, as it does for `serve`
     #[arg(long, value_name = "SELECTOR", value_parser = selector, help_heading = "Cluster")]
@@ -99,7 +101,8 @@ impl ClusterFlags {
     /// The policy that the cluster's podplacer has in force.
     pub async fn policy(&self, cluster: &Cluster) -> anyhow::Result<Policy> {
         let Self { policy_namespace: namespace, watch_label_selector: selector, .. } = self;
-        let all = PolicyMaps::new(cluster, namespace, selector).read().await?;
+        let all =
+            PolicyMaps::new(cluster, namespace, selector, Enforcement::Enabled).read().await?;
         ensure!(
             !all.is_empty(),
             "no policy found: no ConfigMap in namespace {namespace} matches {selector}. \
@@ -135,4 +138,11 @@ pub fn selector(text: &str) -> Result<Selector, String> {
         Ok(selector) if selector.0.is_empty() => Err("it would select every ConfigMap".into()),
         parsed => parsed.map_err(|error| error.to_string()),
     }
+}
+
+/// One that an admission policy can hold.
+pub fn label_selector(text: &str) -> Result<Selector, String> {
+    let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
+    let compares = selector.0.iter().any(|it| matches!(it.operator, Operator::Gt | Operator::Lt));
+    if compares { Err("a LabelSelector has no `<` or `>`".into()) } else { Ok(selector) }
 }

@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod drift;
 mod explain;
+mod export;
 mod flags;
 mod import;
 mod output;
@@ -42,6 +43,9 @@ enum Command {
     /// Makes a policy from a chart's Helm values
     #[command(after_help = import::EXAMPLES)]
     Import(import::Args),
+    /// Prints admission policies that do the policy's work with no podplacer running
+    #[command(after_help = export::EXAMPLES)]
+    Export(export::Args),
     /// Prints the policy's JSON Schema, for editors
     #[command(after_help = schema::EXAMPLES)]
     Schema,
@@ -75,6 +79,7 @@ fn execute(command: Command) -> anyhow::Result<Finding> {
         Command::Test(args) => test::run(&args),
         Command::Drift(args) => block_on(drift::run(args)),
         Command::Import(args) => import::run(&args),
+        Command::Export(args) => export::run(&args),
         Command::Schema => schema::run(),
         Command::Completions(args) => completions::run(&args),
     }

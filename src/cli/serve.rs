@@ -60,6 +60,10 @@ pub struct Args {
     #[arg(default_value = DEFAULT_POLICY_SELECTOR, value_parser = flags::selector, conflicts_with = "policy")]
     watch_label_selector: Selector,
 
+    /// Enforces reservations, by admission policies that this ClusterRole names and owns
+    #[arg(long, env = "PODPLACER_RESERVATIONS", value_name = "ROLE", value_parser = flags::name, help_heading = "Policy")]
+    reservations: Option<String>,
+
     /// A PEM certificate, reloaded when it changes
     #[arg(
         long,
@@ -168,7 +172,7 @@ impl From<Args> for Config {
             PolicySource::Files(args.policy)
         };
         let target = Target { kubeconfig: args.kubeconfig, context: args.context };
-        let Args { listen, admin_listen, namespace, .. } = args;
+        let Args { listen, admin_listen, namespace, reservations, .. } = args;
         Self {
             listen,
             admin_listen,
@@ -176,6 +180,7 @@ impl From<Args> for Config {
             certificate,
             target,
             namespace,
+            reservations,
             default_tolerations: args.default_tolerations.into(),
         }
     }

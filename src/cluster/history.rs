@@ -109,7 +109,8 @@ mod tests {
     }
 
     fn load(config_map: &ConfigMap) -> Result<Version, Diagnostics> {
-        Version::load("policy", &config_map_source(config_map)?)
+        let source = config_map_source(config_map)?;
+        Ok(Version::new(crate::engine::policy::load("policy", &source)?, &source))
     }
 
     fn after(edits: &[(u64, &str)]) -> History {

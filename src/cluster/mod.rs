@@ -5,6 +5,7 @@ mod classes;
 mod deployment;
 mod error;
 mod event;
+mod generated;
 mod history;
 mod last_good;
 mod listing;
@@ -25,6 +26,7 @@ use kube::{Client, Config};
 
 pub use certificates::{CertificateStore, StoredSecret};
 pub use error::Error;
+pub use generated::Generated;
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
 
@@ -39,7 +41,15 @@ async fn call<T>(
     action: impl Into<String>,
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, Error> {
-    match tokio::time::timeout(CALL_TIMEOUT, Box::pin(request)).await {
+    call_within(CALL_TIMEOUT, action, request).await
+}
+
+async fn call_within<T>(
+    patience: Duration,
+    action: impl Into<String>,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T, Error> {
+    match tokio::time::timeout(patience, Box::pin(request)).await {
         Ok(result) => result.map_err(|error| Error::from_kube(action, &error)),
         Err(_) => Err(Error::unanswered(action)),
     }

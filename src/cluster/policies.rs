@@ -16,6 +16,7 @@ use super::history::{CopyStep, History};
 use super::last_good::{Integrity, StoredCopy};
 use super::watch::{News, Subscription, Watch};
 use super::{Cluster, Error, call, last_good};
+use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::{Standing, Version, config_map_source};
 use crate::engine::text::Text;
@@ -34,6 +35,7 @@ pub struct PolicyMaps {
     api: Api<ConfigMap>,
     events: Api<Event>,
     selector: String,
+    enforcement: Enforcement,
 }
 
 /// One ConfigMap, and what is still to be done for it.
@@ -46,11 +48,17 @@ struct Tracked {
 }
 
 impl PolicyMaps {
-    pub fn new(cluster: &Cluster, namespace: &str, selector: &Selector) -> Self {
+    pub fn new(
+        cluster: &Cluster,
+        namespace: &str,
+        selector: &Selector,
+        enforcement: Enforcement,
+    ) -> Self {
         Self {
             api: Api::namespaced(cluster.client.clone(), namespace),
             events: Api::namespaced(cluster.client.clone(), namespace),
             selector: format!("{selector},!{}", last_good::LABEL),
+            enforcement,
         }
     }
 
@@ -59,7 +67,7 @@ impl PolicyMaps {
         let params = ListParams::default().labels(&self.selector);
         let mut all = BTreeMap::new();
         for config_map in call("list the policy ConfigMaps", self.api.list(&params)).await? {
-            all.insert(config_map.name_any().into(), track(None, config_map).await);
+            all.insert(config_map.name_any().into(), self.track(None, config_map).await);
         }
         self.recover(&mut all).await?;
         Ok(standings(&all))
@@ -81,11 +89,11 @@ impl PolicyMaps {
         // A first policy that lacked a last good version would disagree with other replicas.
         let mut all = BTreeMap::new();
         let Some(listed) = changes.recv().await else { return };
-        apply(&mut all, listed).await;
+        self.apply(&mut all, listed).await;
         while !succeeded(&metrics, self.recover(&mut all).await) {
             sleep(RETRY).await;
             while let Ok(change) = changes.try_recv() {
-                apply(&mut all, change).await;
+                self.apply(&mut all, change).await;
             }
         }
 
@@ -111,7 +119,7 @@ impl PolicyMaps {
                 () = keep_books => {}
             }
             match timeout(RETRY, changes.recv()).await {
-                Ok(Some(change)) => apply(&mut all, change).await,
+                Ok(Some(change)) => self.apply(&mut all, change).await,
                 Ok(None) => return,
                 Err(_) => {}
             }
@@ -124,7 +132,7 @@ impl PolicyMaps {
             let history = &mut tracked.history;
             let copy = last_good::read(&self.api, &history.latest).await?;
             let version = match copy.as_ref().filter(|copy| history.may_load(copy)) {
-                Some(copy) => load_copy(history, copy).await,
+                Some(copy) => self.load_copy(history, copy).await,
                 None => None,
             };
             match (history.judge(copy.as_ref()), copy.zip(version)) {
@@ -157,6 +165,58 @@ impl PolicyMaps {
         Ok(())
     }
 
+    async fn apply(&self, all: &mut BTreeMap<Text, Tracked>, change: News<ConfigMap>) {
+        let edits = match change {
+            News::Listed(listed) => {
+                all.retain(|name, _| listed.iter().any(|(listed, _)| listed == name));
+                listed
+            }
+            News::Applied(name, config_map) => vec![(name, config_map)],
+            News::Deleted(name) => return drop(all.remove(&name)),
+            News::Lost => return,
+        };
+        for (name, config_map) in edits {
+            let tracked = self.track(all.remove(&name), config_map).await;
+            all.insert(name, tracked);
+        }
+    }
+
+    async fn track(&self, before: Option<Tracked>, latest: ConfigMap) -> Tracked {
+        // A new ConfigMap does not inherit from a deleted one of the same name.
+        let same = before.filter(|before| before.history.latest.uid() == latest.uid());
+        let mut tracked = same.unwrap_or_else(|| Tracked {
+            history: History::new(latest.clone()),
+            saved: None,
+            unreported: false,
+        });
+        let loaded = self.load(&tracked.history.standing, &latest).await;
+        tracked.unreported = loaded.is_err();
+        if loaded.is_ok() {
+            tracked.saved = None;
+        }
+        tracked.history.edit(latest, loaded);
+        tracked
+    }
+
+    async fn load(
+        &self,
+        standing: &Standing,
+        config_map: &ConfigMap,
+    ) -> Result<Version, Diagnostics> {
+        background::load_edit(standing, config_map_source(config_map)?, self.enforcement).await
+    }
+
+    /// A copy does not load if it is damaged, or after a rollback to a release that lacks one of the policy's fields.
+    async fn load_copy(&self, history: &mut History, copy: &StoredCopy) -> Option<Version> {
+        let loaded = self.load(&history.standing, &copy.original).await;
+        if let Err(error) = &loaded {
+            let policy = &history.standing.name;
+            tracing::error!(%policy, %error, "the last good version is invalid too");
+            history.note_unloadable(copy);
+        }
+        loaded.ok()
+    }
+
     async fn report(&self, tracked: &mut Tracked) -> Result<(), Error> {
         if tracked.unreported {
             let (params, event) = (PostParams::default(), invalid_policy_event(&tracked.history));
@@ -174,54 +234,6 @@ fn succeeded(metrics: &Metrics, result: Result<(), Error>) -> bool {
     metrics.policy_store_errors.inc();
     tracing::warn!(%error, "retrying");
     false
-}
-
-async fn apply(all: &mut BTreeMap<Text, Tracked>, change: News<ConfigMap>) {
-    let edits = match change {
-        News::Listed(listed) => {
-            all.retain(|name, _| listed.iter().any(|(listed, _)| listed == name));
-            listed
-        }
-        News::Applied(name, config_map) => vec![(name, config_map)],
-        News::Deleted(name) => return drop(all.remove(&name)),
-        News::Lost => return,
-    };
-    for (name, config_map) in edits {
-        let tracked = track(all.remove(&name), config_map).await;
-        all.insert(name, tracked);
-    }
-}
-
-async fn track(before: Option<Tracked>, latest: ConfigMap) -> Tracked {
-    // A new ConfigMap does not inherit from a deleted one of the same name.
-    let same = before.filter(|before| before.history.latest.uid() == latest.uid());
-    let mut tracked = same.unwrap_or_else(|| Tracked {
-        history: History::new(latest.clone()),
-        saved: None,
-        unreported: false,
-    });
-    let loaded = load(&tracked.history.standing, &latest).await;
-    tracked.unreported = loaded.is_err();
-    if loaded.is_ok() {
-        tracked.saved = None;
-    }
-    tracked.history.edit(latest, loaded);
-    tracked
-}
-
-async fn load(standing: &Standing, config_map: &ConfigMap) -> Result<Version, Diagnostics> {
-    background::load_edit(standing, config_map_source(config_map)?).await
-}
-
-/// A copy does not load if it is damaged, or after a rollback to a release that lacks one of the policy's fields.
-async fn load_copy(history: &mut History, copy: &StoredCopy) -> Option<Version> {
-    let loaded = load(&history.standing, &copy.original).await;
-    if let Err(error) = &loaded {
-        let policy = &history.standing.name;
-        tracing::error!(%policy, %error, "the last good version is invalid too");
-        history.note_unloadable(copy);
-    }
-    loaded.ok()
 }
 
 fn warn_if_damaged(history: &History, copy: &StoredCopy) {

@@ -1,4 +1,4 @@
-//! Has every live Pod of the opted-in namespaces decided again, a page at a time.
+//! Has every live Pod that the policy bears on judged again, a page at a time.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use super::survey::Survey;
 use super::{Cluster, Error, Lookups, patient_deadline};
 use crate::engine::analysis::drift::Drift;
-use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, OwnerRef, Workload};
+use crate::engine::analysis::opt_in;
+use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, OwnerRef, Selector, Workload};
 use crate::engine::placement::Options;
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
@@ -30,6 +31,7 @@ struct StoredMetadata {
 
 struct Scan<'a> {
     policy: &'a Policy,
+    opted_in: Selector,
     survey: Survey,
     lookups: Lookups,
     /// One for all Pods, so that each Deployment is looked up once.
@@ -38,20 +40,25 @@ struct Scan<'a> {
 }
 
 impl Cluster {
-    /// `selector` picks the namespaces. `progress` is told how many Pods have been checked.
+    /// `share` picks the installation's namespaces. `progress` is told how many Pods have been checked.
     pub async fn drift(
         &self,
         policy: &Policy,
-        selector: &str,
+        share: &Selector,
         defaults: DefaultTolerations,
         progress: impl Fn(usize),
     ) -> Result<Drift, Error> {
-        let survey = Survey::take(self, policy, selector).await?;
-        let drift = Drift::new(survey.namespaces.len(), self.nodes().await?);
+        let opted_in = opt_in::opted_in(share);
+        let looked_at = if policy.reservations().next().is_some() { share } else { &opted_in };
+        let survey = Survey::take(self, policy, &looked_at.to_string()).await?;
+        let placed_in =
+            survey.namespaces.values().filter(|it| opted_in.matches(&it.labels)).count();
+        let drift = Drift::new(policy, placed_in, self.nodes().await?);
         let lists: Vec<_> =
             survey.scopes().into_iter().map(|it| self.unfinished_pods(it)).collect();
         let lookups = Lookups::new(self, &Arc::default());
-        let mut scan = Scan { policy, survey, lookups, facts: Facts::new(defaults), drift };
+        let mut scan =
+            Scan { policy, opted_in, survey, lookups, facts: Facts::new(defaults), drift };
         for mut pages in lists {
             while let Some(page) = pages.next_raw().await? {
                 for pod in page {
@@ -84,10 +91,24 @@ impl Scan<'_> {
         self.facts.owners.clear();
         self.facts.owners.extend(direct.cloned().zip(surveyed.clone().map(Some)));
         let options = Options { is_stored: true, ..Options::default() };
-        let decided =
-            self.lookups.decide(self.policy, &pod, &mut self.facts, options, patient_deadline());
         let top_owner = surveyed.as_ref().and_then(|facts| facts.owner.as_ref()).or(direct);
-        self.drift.add(&pod, top_owner, &decided.await?);
+        let mut decision = None;
+        if namespace.is_some_and(|it| self.opted_in.matches(&it.labels)) {
+            let decided = self.lookups.decide(
+                self.policy,
+                &pod,
+                &mut self.facts,
+                options,
+                patient_deadline(),
+            );
+            self.drift.add(&pod, top_owner, decision.insert(decided.await?));
+        }
+        self.drift.hold_to_reservations(
+            self.policy,
+            (&pod, top_owner),
+            decision.as_ref(),
+            &self.facts,
+        );
         Ok(())
     }
 }

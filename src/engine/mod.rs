@@ -2,6 +2,7 @@
 //! It asks for the facts that it lacks, and answers with data.
 
 pub mod analysis;
+pub mod cel;
 pub mod fields;
 pub mod json;
 pub mod kubernetes;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::engine::policy::{self, Policy};
+use crate::engine::cel::{self, Enforcement};
+use crate::engine::policy::Policy;
 use crate::engine::text::printable;
 use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
 
@@ -46,10 +47,14 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Arc<Source>>, InputError> {
 
 /// The files' documents, in the order given.
 pub fn policy(paths: &[PathBuf]) -> Result<Policy, InputError> {
-    let mut policy = Policy::default();
+    let mut all = Vec::new();
     for source in sources(paths)? {
-        let loaded = policy::load(source.name(), &source).map_err(InputError::InvalidPolicy)?;
-        policy.documents.extend(loaded.into_iter().map(|loaded| loaded.document));
+        all.extend(
+            cel::load(source.name(), &source, Enforcement::Enabled)
+                .map_err(InputError::InvalidPolicy)?,
+        );
     }
-    Ok(policy)
+    cel::fit_together(&all, &Policy::default())
+        .map_err(|it| InputError::InvalidPolicy(it.into()))?;
+    Ok(all.into_iter().map(|loaded| loaded.document).collect())
 }

@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
+use crate::engine::cel::{self, Enforcement};
 use crate::engine::policy::{Standing, Version};
 use crate::engine::yaml::{Diagnostics, Source};
 
 /// Loads an edit of a ConfigMap or file, unless that text is in force already.
-pub async fn load_edit(standing: &Standing, source: Arc<Source>) -> Result<Version, Diagnostics> {
+pub async fn load_edit(
+    standing: &Standing,
+    source: Arc<Source>,
+    enforcement: Enforcement,
+) -> Result<Version, Diagnostics> {
     if let Some(version) = standing.already_loaded(&source) {
         return Ok(version.clone());
     }
     let name = standing.name.clone();
-    run(move || Version::load(&name, &source)).await
+    run(move || Ok(Version::new(cel::load(&name, &source, enforcement)?, &source))).await
 }
 
 /// Runs `work` off the threads that answer reviews.

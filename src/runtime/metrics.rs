@@ -71,6 +71,7 @@ pub struct Metrics {
     pub lookups: Series<Counter, 2>,
     pub inherited_deployment_missing: Series<Gauge, 1>,
     pub missing_classes: Series<Counter, 1>,
+    pub generated_current: Series<Gauge, 1>,
     pub requests_rejected: Series<Counter, 1>,
     pub log_lines_dropped: Counter,
 }
@@ -149,6 +150,11 @@ impl Default for Metrics {
                 "missing_classes",
                 ["kind"],
                 "Workloads for which a rule named a class that does not exist",
+            ),
+            generated_current: new.series(
+                "generated_policy_current",
+                ["feature"],
+                "1 while the admission policies that it generates are up to date",
             ),
             requests_rejected: new.series("requests_rejected", ["reason"], "Requests not reviewed"),
             log_lines_dropped: new.one(

@@ -4,8 +4,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
+use tokio::sync::watch;
 
 use crate::cluster::{Cluster, Lookups};
+use crate::engine::cel::Enforcement;
 use crate::engine::policy::{Policy, Standing};
 use crate::runtime::metrics::Metrics;
 
@@ -13,15 +15,19 @@ pub struct ActivePolicy {
     policy: ArcSwapOption<Policy>,
     lookups: OnceLock<Lookups>,
     published: Mutex<Vec<Standing>>,
+    edits: watch::Sender<()>,
+    pub enforcement: Enforcement,
     metrics: Arc<Metrics>,
 }
 
 impl ActivePolicy {
-    pub fn new(metrics: &Arc<Metrics>) -> Arc<Self> {
+    pub fn new(enforcement: Enforcement, metrics: &Arc<Metrics>) -> Arc<Self> {
         Arc::new(Self {
             policy: ArcSwapOption::empty(),
             lookups: OnceLock::new(),
             published: Mutex::default(),
+            edits: watch::Sender::new(()),
+            enforcement,
             metrics: Arc::clone(metrics),
         })
     }
@@ -29,6 +35,31 @@ impl ActivePolicy {
     /// `None` until the first has been read.
     pub fn get(&self) -> Option<Arc<Policy>> {
         self.policy.load_full()
+    }
+
+    /// Waits for the first, if need be.
+    pub async fn first(&self) -> Arc<Policy> {
+        let mut edits = self.edits();
+        loop {
+            match self.get() {
+                Some(policy) => return policy,
+                None => _ = edits.changed().await,
+            }
+        }
+    }
+
+    /// Is told each time that another policy comes into force.
+    pub fn edits(&self) -> watch::Receiver<()> {
+        self.edits.subscribe()
+    }
+
+    /// Whether the latest edit of every ConfigMap or file is in force.
+    pub fn is_faultless(&self) -> bool {
+        self.published
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .all(|it| it.fault.is_none())
     }
 
     /// `None` without a cluster. No policy that needs one is published before [`Self::connect`].
@@ -69,6 +100,7 @@ impl ActivePolicy {
             self.metrics.policy_rules.set(rules.try_into().unwrap_or(i64::MAX));
             self.metrics.policy_info.remove([&old_hash]);
             self.metrics.policy_info.with([&hash]).set(1);
+            self.edits.send_replace(());
             tracing::info!(hash, rules, "policy in force");
         }
         self.report_validity(&published, &standings);

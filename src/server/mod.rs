@@ -10,6 +10,7 @@ mod mutate;
 mod offload;
 mod policy_files;
 mod rejection;
+mod reservations;
 mod routes;
 mod start;
 mod tasks;
@@ -50,6 +51,8 @@ pub struct Config {
     pub certificate: CertificateSource,
     pub target: Target,
     pub namespace: Option<String>,
+    /// The ClusterRole that lets it enforce reservations.
+    pub reservations: Option<String>,
     pub default_tolerations: DefaultTolerations,
 }
 

@@ -59,7 +59,7 @@ async fn load(
     active: &ActivePolicy,
 ) -> Result<Version, ServeError> {
     let source = Source::new(standing.name.as_str(), content.as_ref().map_err(Clone::clone)?);
-    let version = background::load_edit(standing, source).await?;
+    let version = background::load_edit(standing, source, active.enforcement).await?;
     let mut rules = version.documents.iter().flat_map(|document| &document.rules);
     if active.lookups().is_none()
         && let Some((rule, field)) =

@@ -8,9 +8,10 @@ use super::tls::secret::Renewer;
 use super::tls::{self, Serving};
 use super::{
     ActivePolicy, CertificateSource, Config, PolicySource, ServeError, State, body, listener,
-    policy_files, validate,
+    policy_files, reservations, validate,
 };
 use crate::cluster::{CertificateStore, Cluster, PolicyMaps, Target};
+use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::Selector;
 use crate::runtime::metrics::Metrics;
 
@@ -25,7 +26,9 @@ pub struct Started {
 pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, ServeError> {
     listener::allow_enough_sockets();
     let cluster = connect(&config).await?;
-    let policy = ActivePolicy::new(&metrics);
+    let enforcement =
+        if config.reservations.is_some() { Enforcement::Enabled } else { Enforcement::Disabled };
+    let policy = ActivePolicy::new(enforcement, &metrics);
     if let Some(cluster) = &cluster {
         policy.connect(cluster, false);
     } else if let Some(cluster) = cluster_at_hand().await {
@@ -38,6 +41,12 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     let is_in_force = matches!(config.policy, PolicySource::ConfigMaps(_));
     let selector =
         start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
+    if let Some((role, cluster)) = config.reservations.zip(cluster.clone()) {
+        tasks.spawn(
+            "reservations",
+            reservations::enforce(cluster, role, Arc::clone(&policy), Arc::clone(&metrics)),
+        );
+    }
     let serving = Serving::new(&metrics);
     let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
     let state = Arc::new(State {
@@ -67,6 +76,7 @@ async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
             "without --policy, the policy comes from ConfigMaps"
         }
         Config { certificate: CertificateSource::Issued { .. }, .. } => "--tls-secret",
+        Config { reservations: Some(_), .. } => "--reservations",
         Config { target: Target { kubeconfig: Some(_), .. }, .. } => "--kubeconfig",
         Config { target: Target { context: Some(_), .. }, .. } => "--context",
         _ => return Ok(None),
@@ -97,7 +107,7 @@ async fn start_policy(
         }
         PolicySource::ConfigMaps(selector) => {
             let (cluster, namespace) = home.expect("ConfigMaps need a cluster");
-            let maps = PolicyMaps::new(cluster, namespace, &selector);
+            let maps = PolicyMaps::new(cluster, namespace, &selector, policy.enforcement);
             tasks.spawn(
                 "the policy ConfigMaps",
                 maps.follow(Arc::clone(metrics), move |standings| policy.publish(standings)),

@@ -9,10 +9,14 @@ use kube::ResourceExt;
 
 use super::{Rejection, State};
 use crate::engine::analysis::lint::{self, Part};
+use crate::engine::cel::{self, Enforcement};
 use crate::engine::kubernetes::{Selector, labels_from_api};
-use crate::engine::policy::{self, Loaded, Policy, config_map_source};
+use crate::engine::policy::{Loaded, Policy, config_map_source};
 use crate::engine::text::counted;
+use crate::engine::yaml::Diagnostics;
 use crate::server::admission::{MAX_WARNINGS, Operation, Request, Response};
+
+const RESERVATIONS: &str = "podplacer.io/reservations";
 
 /// Which ConfigMaps are our policies. With neither part, any that we are asked about.
 pub struct Scope {
@@ -31,8 +35,12 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     // Loading takes many times a policy's size in memory, so they go one at a time.
     let turn = std::sync::Arc::clone(&state.validation).lock_owned().await;
     let in_force = state.policy.get().filter(|_| state.scope.is_in_force).unwrap_or_default();
+    // The chart can enable them and add them in one upgrade, and the old replicas judge that edit.
+    let is_being_enabled = edited.annotations().get(RESERVATIONS).is_some_and(|it| it == "enabled");
+    let enforcement =
+        if is_being_enabled { Enforcement::Enabled } else { state.policy.enforcement };
     let response = crate::runtime::background::run(move || {
-        let response = judge(&edited, &in_force);
+        let response = judge(&edited, &in_force, enforcement);
         drop(turn);
         response
     });
@@ -53,9 +61,15 @@ fn edited_policy(scope: &Scope, request: Request<ConfigMap>) -> Option<ConfigMap
     (!request.old_object.is_some_and(as_it_was)).then_some(new)
 }
 
-fn judge(config_map: &ConfigMap, in_force: &Policy) -> Response {
+fn judge(config_map: &ConfigMap, in_force: &Policy, enforcement: Enforcement) -> Response {
     let name = config_map.name_any();
-    match config_map_source(config_map).and_then(|source| policy::load(&name, &source)) {
+    let load = || -> Result<_, Diagnostics> {
+        let loaded = cel::load(&name, &config_map_source(config_map)?, enforcement)?;
+        let others = in_force.documents.iter().filter(|document| document.name != name);
+        cel::fit_together(&loaded, &others.cloned().collect())?;
+        Ok(loaded)
+    };
+    match load() {
         Ok(loaded) => Response::allow().with_warnings(warnings(&name, &loaded, in_force)),
         Err(errors) => {
             Response::deny(format!("invalid policy\n{}", errors.render(&Renderer::plain())))
@@ -66,9 +80,10 @@ fn judge(config_map: &ConfigMap, in_force: &Policy) -> Response {
 /// Judges the edit in its place among the other ConfigMaps, which are layered by name.
 fn warnings(name: &str, edited: &[Loaded], in_force: &Policy) -> Vec<String> {
     let others = |side: Ordering| {
-        let documents = in_force.documents.iter().filter(move |document| {
-            document.rules.first().is_some_and(|rule| rule.policy.as_str().cmp(name) == side)
-        });
+        let documents = in_force
+            .documents
+            .iter()
+            .filter(move |document| document.name.as_str().cmp(name) == side);
         documents.map(|document| Part::InForce(document))
     };
     let mut parts: Vec<_> = others(Ordering::Less).collect();

@@ -18,6 +18,7 @@ mod migration;
 mod never_worse_off;
 mod owners;
 mod recipes;
+mod reservations;
 mod tools;
 mod upgrade;
 mod workloads;

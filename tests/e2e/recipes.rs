@@ -26,7 +26,7 @@ fn each_controller_lands_on_its_own_nodes() {
 }
 
 /// Runs the page's own commands for one example policy, which the page must show as it is.
-fn follow_recipe(podplacer: &Release, page: &str, policy: &str, namespace: &str) {
+pub fn follow_recipe(podplacer: &Release, page: &str, policy: &str, namespace: &str) {
     let page = format!("docs/recipes/{page}.md");
     let shown: Vec<_> = code_blocks(&page, "yaml").iter().map(|block| yaml(block)).collect();
     assert!(shown.contains(&yaml(&example_policy(policy))), "{page} differs from {policy}.yaml");

@@ -10,6 +10,7 @@ mod layers;
 mod manual;
 mod placement;
 mod policy;
+mod reservations;
 mod schema;
 mod serve;
 mod streams;

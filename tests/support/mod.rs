@@ -27,6 +27,7 @@ mod process;
 mod proxy;
 mod release;
 mod scheduling;
+mod seeded;
 mod server;
 mod tools;
 mod wait;
@@ -53,6 +54,7 @@ pub use self::{
     proxy::Proxy,
     release::Release,
     scheduling::{ENABLED, REQUIRED},
+    seeded::Seeded,
     server::{Metrics, Server, binary, http_get},
     tools::tool,
     wait::{eventually, in_parallel, wait_until},

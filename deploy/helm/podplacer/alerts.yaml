@@ -87,6 +87,13 @@ groups:
         annotations:
           summary: A rule names a {{ $labels.kind }} that does not exist, so Pods go without it or are refused.
 
+      - alert: PodplacerReservationsStale
+        expr: min by (namespace, job) (podplacer_generated_policy_current{feature="reservations"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: podplacer cannot write its reservations, so the API server enforces older ones, or none.
+
       - alert: PodplacerRejectingRequests
         expr: sum by (namespace, job, reason) (rate(podplacer_requests_rejected_total[5m])) > 0
         for: 10m

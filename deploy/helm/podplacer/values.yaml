@@ -17,6 +17,10 @@ watchLabelSelector: podplacer.io/policy=true
 # A LabelSelector that namespaces must match besides opting in, so that two installations can split a cluster.
 namespaceSelector: {}
 
+# Lets podplacer write the ValidatingAdmissionPolicies that enforce a policy's `reservations`.
+reservations:
+  enabled: false
+
 # The API server's --default-not-ready-toleration-seconds and --default-unreachable-toleration-seconds.
 # Set them if your cluster does, so that a rule's toleration replaces those without a conflict.
 defaultTolerationSeconds:

@@ -25,7 +25,7 @@ pub struct Args {
     /// Previews these files, in this order, in place of the cluster's policy
     #[arg(long, value_name = "FILE", conflicts_with = "watch_label_selector")]
     policy: Vec<PathBuf>,
-    /// Looks only at the opted-in namespaces that have these labels
+    /// Looks only at the namespaces that have these labels
     #[arg(long, value_name = "SELECTOR")]
     namespace_selector: Option<Selector>,
     /// The form of the report
@@ -53,14 +53,14 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     // It draws on stderr, and only if that is a terminal. Dropping it clears its line.
     let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
     progress.enable_steady_tick(Duration::from_millis(100));
-    let selector =
-        opt_in::selector(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
+    let share = opt_in::share(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
     let show = |checked| progress.set_message(format!("{checked} Pods checked"));
     let drift =
-        cluster.drift(&policy, &selector, args.cluster.default_tolerations.into(), show).await?;
+        cluster.drift(&policy, &share, args.cluster.default_tolerations.into(), show).await?;
     drop(progress);
 
     if drift.namespaces_checked == 0 {
+        let selector = opt_in::opted_in(&share);
         output::warn(format_args!("no namespace has opted in: none matches `{selector}`"));
     }
     drift.warnings.iter().for_each(output::warn);
@@ -69,5 +69,5 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         Format::Text => output::print(text::render(&report, is_preview))?,
         Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
     }
-    Ok(if report.groups.is_empty() { Finding::None } else { Finding::Some })
+    Ok(if report.has_findings() { Finding::Some } else { Finding::None })
 }

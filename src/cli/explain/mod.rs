@@ -142,7 +142,12 @@ impl Inputs {
         let home = self.live.as_ref().map(|live| live.home.as_str());
         let opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
         let facts = &mut Facts { namespace, default_tolerations, ..pod.facts() };
-        let options = Options { trace: true, audit: true, ..pod.options() };
+        let options = Options {
+            trace: true,
+            audit: true,
+            reservations: opt_in.judged(&workload.namespace, home),
+            ..pod.options()
+        };
         let mut assumptions = pod.assumptions(policy);
         let decision = match &self.live {
             Some(live) => {

@@ -151,7 +151,7 @@ impl Page<'_> {
             (added, removed) => format!("{added} to add, {removed} to remove"),
         };
         let outcome = match self.opted_in {
-            Some(false) if self.outcome != Conclusion::Invalid => {
+            Some(false) if self.outcome != Conclusion::Invalid && !self.is_reserved => {
                 format!(
                     "left alone. In a namespace that has opted in, it would be {}",
                     self.outcome

@@ -1,23 +1,35 @@
 //! Which namespaces the chart's registration sends to podplacer. The server never sees the others.
 
-use crate::engine::kubernetes::{NamespaceFacts, Selector};
+use crate::engine::kubernetes::{NamespaceFacts, Operator, Requirement, Selector};
+use crate::engine::placement::Judged;
+use crate::engine::text::Text;
 
 const LABEL: &str = "podplacer.io/placement";
 const VALUES: [&str; 2] = ["enabled", "required"];
 /// Left out whatever its labels, as is `home`, the namespace that podplacer runs in.
 const EXCLUDED: &str = "kube-system";
 
-/// Selects the namespaces that have opted in, as far as they are in `share`.
-pub fn selector(home: &str, share: Option<&Selector>) -> String {
-    let mut parts = vec![
-        format!("{LABEL} in ({})", VALUES.join(",")),
-        format!("kubernetes.io/metadata.name notin ({EXCLUDED},{home})"),
-    ];
-    parts.extend(share.iter().flat_map(|share| share.0.iter()).map(ToString::to_string));
-    parts.join(",")
+/// Where the chart installs podplacer, unless it is told otherwise.
+pub const DEFAULT_HOME: &str = "podplacer-system";
+
+/// Selects the namespaces that an installation looks after: those in `within` but for the two that
+/// are left out. Reservations hold in all of them.
+pub fn share(home: &str, within: Option<&Selector>) -> Selector {
+    let others = Requirement::new(
+        "kubernetes.io/metadata.name".into(),
+        Operator::NotIn,
+        [EXCLUDED, home].map(Text::from),
+    );
+    Selector([others].into_iter().chain(within.into_iter().flat_map(|it| it.0.to_vec())).collect())
 }
 
-#[derive(Clone, Copy)]
+/// Selects those of `share` that have opted in.
+pub fn opted_in(share: &Selector) -> Selector {
+    let label = Requirement::new(LABEL.into(), Operator::In, VALUES.map(Text::from));
+    Selector([label].into_iter().chain(share.0.to_vec()).collect())
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum OptIn {
     Yes,
     No,
@@ -32,6 +44,16 @@ impl OptIn {
             Some(Some(value)) if VALUES.contains(&value.as_str()) => Self::Yes,
             Some(_) => Self::No,
             None => Self::Unknown,
+        }
+    }
+
+    /// How the reservations see a workload in `namespace`. `home` is `None` if it is not known.
+    pub fn judged(self, namespace: &str, home: Option<&str>) -> Option<Judged> {
+        match self {
+            Self::Excluded => None,
+            _ if home.is_none() && namespace == DEFAULT_HOME => None,
+            Self::No => Some(Judged::AsItCame),
+            Self::Yes | Self::Unknown => Some(Judged::AsPlaced),
         }
     }
 

@@ -70,6 +70,12 @@ impl Node {
         (by_label, self.misfits(pod).count())
     }
 
+    /// The values of its taints with this key, as far as they keep Pods off.
+    pub fn values_of_taint(&self, key: &str) -> impl Iterator<Item = &str> {
+        let taints = self.taints.iter().filter(move |taint| taint.key == key);
+        taints.map(|taint| taint.value.as_deref().unwrap_or_default())
+    }
+
     pub fn fits(&self, pod: &Scheduling) -> bool {
         self.misfits(pod).next().is_none()
     }

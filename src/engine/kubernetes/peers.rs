@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Operator, Requirement};
+use super::{Labels, Operator, Requirement, Selector};
 use crate::engine::json::{Unknown, is_default, null_as_default};
 use crate::engine::text::{Text, joined};
 
@@ -163,6 +163,12 @@ impl HasPeers for PodTerm {
     fn peers_mut(&mut self) -> &mut Peers {
         let (Self::Preferred { peers, .. } | Self::Required(peers)) = self;
         peers
+    }
+}
+
+impl From<Selector> for LabelSelector {
+    fn from(selector: Selector) -> Self {
+        Self { match_labels: Labels::new(), match_expressions: selector.0.to_vec() }
     }
 }
 

@@ -9,8 +9,8 @@ use crate::engine::json::{Unknown, null_as_default};
 use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted, suggestion};
 
-const NOT_READY: &str = "node.kubernetes.io/not-ready";
-const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
+pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
 pub const OPERATORS: [&str; 2] = ["Equal", "Exists"];
 pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
@@ -76,6 +76,11 @@ impl Toleration {
         OPERATORS.contains(&self.operator())
             && (self.effect.is_empty() || EFFECTS.contains(&&*self.effect))
             && self.unknown.is_empty()
+    }
+
+    /// Whether it is for one value of one key.
+    pub fn names_one_value(&self) -> bool {
+        !self.key.is_empty() && self.operator() == "Equal"
     }
 
     pub fn is_no_execute(&self) -> bool {

@@ -167,6 +167,11 @@ fn is_unchanged(placed: &Scheduling, MergeInput { arrived, is_stored, .. }: Merg
 }
 
 impl<'p> Denial<'p> {
+    /// Whether the API server would refuse it, which it does whether or not the namespace has opted in.
+    pub fn is_by_reservation(&self) -> bool {
+        self.0.iter().any(|it| matches!(it, Notice::Breach(_)))
+    }
+
     /// If any of `notices` refuses the workload, takes those and drops the rest, which are then moot.
     pub(super) fn among(notices: &mut Vec<Notice<'p>>) -> Option<Self> {
         let refuses = notices.iter().any(Notice::refuses);

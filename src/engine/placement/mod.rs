@@ -8,13 +8,15 @@ mod fill;
 mod layer;
 mod notice;
 mod queue;
+mod reserved;
 mod select;
 mod supply;
 
-pub use decision::{Decision, Exemption, Outcome};
+pub use decision::{Decision, Denial, Exemption, Outcome};
 pub use layer::Layered;
 pub use notice::Notice;
 pub use queue::JobPlacement;
+pub use reserved::Judged;
 pub use select::{Miss, Selection, Verdict};
 pub use supply::{Layer, Origin, Supplied};
 
@@ -28,7 +30,6 @@ use crate::engine::kubernetes::{
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
 use conflict::Conflict;
-use decision::Denial;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -38,6 +39,8 @@ pub struct Options {
     pub trace: bool,
     /// It is a Pod that has been admitted already, and is judged as if it were new.
     pub is_stored: bool,
+    /// Also refuses, or warns of, what the API server will for the reservations.
+    pub reservations: Option<Judged>,
 }
 
 /// Decides where a new Pod or Job goes, or names a fact that it must know first.
@@ -52,6 +55,9 @@ pub fn decide<'p>(
     if options.audit && policy.has_audit_rules() {
         let audited = Question { enforces_audit_rules: true, ..question }.decide();
         audit::compare(&mut decision, audited, facts)?;
+    }
+    if let Some(judged) = options.reservations {
+        question.judge_reservations(&mut decision, judged)?;
     }
     Ok(decision)
 }
@@ -103,7 +109,8 @@ impl<'p> Question<'_, 'p> {
                     || arrived.node_selector.get(key) == Some(value)
             });
         }
-        Ok(Some((record, own)))
+        self.drop_forbidden(&mut own)?;
+        Ok((!self.forbids_class_of(&own)?).then_some((record, own)))
     }
 
     /// These have their node already, and a selector could only strand them.
@@ -111,7 +118,7 @@ impl<'p> Question<'_, 'p> {
         let workload = self.workload;
         if workload.owners.iter().any(|OwnerRef { kind, .. }| kind == "DaemonSet") {
             Some(Exemption::DaemonSet)
-        } else if workload.scheduling.annotations.contains_key("kubernetes.io/config.mirror") {
+        } else if workload.is_mirror() {
             Some(Exemption::Mirror)
         } else if workload.node_name.is_some() && !self.options.is_stored {
             Some(Exemption::NodeName)

@@ -9,7 +9,7 @@ use super::fill::Unfilled;
 use super::{Conflict, Supplied};
 use crate::engine::fields::NoRoom;
 use crate::engine::kubernetes::{DeploymentRef, SkippedAnnotation};
-use crate::engine::policy::{Condition, Rule};
+use crate::engine::policy::{Breach, Condition, Rule};
 use crate::engine::text::{clipped, joined};
 
 #[derive(Clone)]
@@ -18,6 +18,10 @@ pub enum Notice<'p> {
     AffinityNotInherited(&'p Rule, &'p DeploymentRef),
     /// A variable has a value that the rule cannot use.
     BadValue(&'p Rule, Unfilled),
+    /// The rule would bring a toleration that the namespace may not have.
+    Barred(&'p Rule, Breach<'p>),
+    /// The workload has one.
+    Breach(Breach<'p>),
     SkippedAnnotation(&'p Rule, Arc<SkippedAnnotation>),
     Conflict(Conflict<'p>),
     Unrecorded(NoRoom),
@@ -45,7 +49,8 @@ impl Notice<'_> {
     pub(super) fn refuses(&self) -> bool {
         match self {
             Self::Conflict(conflict) => conflict.denies(),
-            Self::BadValue(rule, _) => rule.is_strict(),
+            Self::BadValue(rule, _) | Self::Barred(rule, _) => rule.is_strict(),
+            Self::Breach(breach) => !breach.reservation.audit,
             _ => false,
         }
     }
@@ -61,8 +66,10 @@ impl Display for Notice<'_> {
                 f,
                 "rule {name} leaves out the required node affinity of Deployment {deployment}: set inheritFrom.affinity to true or false",
             ),
-            Self::BadValue(rule, cause) if rule.is_strict() => write!(f, "rule {} cannot place this workload: {cause}", rule.name),
-            Self::BadValue(rule, cause) => write!(f, "rule {} does not apply: {cause}", rule.name),
+            Self::BadValue(rule, cause) => write_inapplicable(f, rule, cause),
+            Self::Barred(rule, breach) => write_inapplicable(f, rule, breach),
+            Self::Breach(breach) if breach.reservation.audit => write!(f, "audit: {breach}"),
+            Self::Breach(breach) => breach.fmt(f),
             Self::SkippedAnnotation(rule, skipped) => write!(f, "rule {}: {skipped}", rule.name),
             Self::Conflict(conflict) => conflict.fmt(f),
             Self::Unrecorded(cause) => cause.fmt(f),
@@ -94,4 +101,9 @@ impl Display for Notice<'_> {
             Self::AuditFailed(cause) => write!(f, "audit rules were not judged: {cause}"),
         }
     }
+}
+
+fn write_inapplicable(f: &mut fmt::Formatter, rule: &Rule, cause: impl Display) -> fmt::Result {
+    let verdict = if rule.is_strict() { "cannot place this workload" } else { "does not apply" };
+    write!(f, "rule {} {verdict}: {cause}", rule.name)
 }

@@ -20,6 +20,8 @@ pub enum Miss {
     /// By the entry of `except` in this place.
     Excepted(usize),
     Unfilled(Unfilled),
+    /// By the reservation of this name.
+    Barred(Text),
     OtherOs {
         rule: Text,
         workload: Text,
@@ -41,7 +43,7 @@ pub struct Selection<'p> {
     /// What each document takes the workload for.
     pub identities: Vec<Option<Identity<'p>>>,
     pub applying: Vec<Layer<'p>>,
-    /// Of the rules that would apply but for a value that they cannot use.
+    /// Of the rules that would apply but for a value that they cannot or may not use.
     pub notices: Vec<Notice<'p>>,
     /// The labels that stand for the Pod's siblings, if a rule has asked for those.
     pub siblings: Option<Labels>,
@@ -129,7 +131,7 @@ impl<'p> Selection<'p> {
         rule: &'p Rule,
         subject: &Subject,
         restored: &HashSet<&str>,
-        question: Question,
+        question: Question<'_, 'p>,
     ) -> Result<(), Need> {
         let is_left_out = rule.audit && !question.enforces_audit_rules;
         let subject = &Subject { presumes_owner: restored.contains(&*rule.name), ..*subject };
@@ -151,7 +153,7 @@ impl<'p> Selection<'p> {
         &mut self,
         rule: &'p Rule,
         subject: &Subject,
-        question: Question,
+        question: Question<'_, 'p>,
     ) -> Result<Option<Miss>, Need> {
         let is_private = |variable: &Variable| matches!((variable, subject.identity), (Variable::Attribute(it), Some(identity)) if identity.is_private(*it));
         self.has_private_values |= rule.variables.iter().any(is_private);
@@ -172,11 +174,16 @@ impl<'p> Selection<'p> {
             }
         };
         let layer = layer.inheriting(subject.facts)?;
-        let miss = other_os(layer.os(), subject.os);
-        if miss.is_none() {
-            self.applying.push(layer);
+        if let Some(miss) = other_os(layer.os(), subject.os) {
+            return Ok(Some(miss));
         }
-        Ok(miss)
+        if let Some(breach) = question.forbids_rule(&layer)? {
+            let miss = Miss::Barred(breach.reservation.name.clone());
+            self.notices.push(Notice::Barred(rule, breach));
+            return Ok(Some(miss));
+        }
+        self.applying.push(layer);
+        Ok(None)
     }
 
     fn among_siblings(

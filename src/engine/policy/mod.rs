@@ -10,6 +10,7 @@ mod index;
 
 mod load;
 mod matcher;
+mod reservation;
 mod subject;
 pub mod variable;
 mod version;
@@ -22,6 +23,7 @@ pub use controller::{Component, Controller, ValueSource};
 pub use identity::Identity;
 pub use load::{Loaded, config_map_source, load};
 pub use matcher::{Condition, Match};
+pub use reservation::{ANY_VALUE, Allowance, Breach, Reservation};
 pub use subject::{Attribute, Identified, Subject};
 pub use version::{Standing, Version};
 
@@ -50,6 +52,10 @@ impl Policy {
         self.documents.iter().flat_map(|document| &document.rules)
     }
 
+    pub fn reservations(&self) -> impl Iterator<Item = &Reservation> {
+        self.documents.iter().flat_map(|document| &document.reservations)
+    }
+
     pub fn has_audit_rules(&self) -> bool {
         self.documents.iter().any(|document| document.has_audit_rules)
     }
@@ -60,6 +66,7 @@ impl Policy {
 
     pub fn needs_namespaces(&self) -> bool {
         self.rules().any(Rule::needs_namespace)
+            || self.reservations().any(Reservation::needs_namespace)
     }
 
     pub fn inherited_deployments(&self) -> BTreeSet<&DeploymentRef> {
@@ -73,9 +80,12 @@ impl FromIterator<Arc<Document>> for Policy {
     }
 }
 
-/// One ConfigMap's or one file's rules and controllers.
+/// One ConfigMap's or one file's rules, reservations and controllers.
 pub struct Document {
+    /// The ConfigMap or file that it is in.
+    pub name: Text,
     pub rules: Vec<Rule>,
+    pub reservations: Vec<Reservation>,
     own_controllers: Vec<Controller>,
     has_audit_rules: bool,
     matches_on_priority: bool,
@@ -83,7 +93,12 @@ pub struct Document {
 }
 
 impl Document {
-    fn new(own_controllers: Vec<Controller>, rules: Vec<Rule>) -> Self {
+    fn new(
+        name: Text,
+        own_controllers: Vec<Controller>,
+        rules: Vec<Rule>,
+        reservations: Vec<Reservation>,
+    ) -> Self {
         let has_audit_rules = rules.iter().any(|rule| rule.audit);
         let components = own_controllers.iter().flat_map(|controller| &controller.components);
         let matches_on_priority = (rules.iter().flat_map(Rule::conditions))
@@ -91,7 +106,9 @@ impl Document {
             .any(|it| matches!(it, Condition::Attribute(Attribute::PriorityClass, _)));
         Self {
             index: Index::new(&rules),
+            name,
             rules,
+            reservations,
             own_controllers,
             has_audit_rules,
             matches_on_priority,

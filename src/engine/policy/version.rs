@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{self, Digest, SHA256};
 
-use super::{Document, Policy, load};
+use super::{Document, Loaded, Policy};
 use crate::engine::text::Text;
-use crate::engine::yaml::{Diagnostics, Source};
+use crate::engine::yaml::Source;
 
 #[derive(Clone)]
 pub struct Version {
@@ -17,9 +17,12 @@ pub struct Version {
 }
 
 impl Version {
-    pub fn load(name: &str, source: &Arc<Source>) -> Result<Self, Diagnostics> {
-        let documents = load(name, source)?.into_iter().map(|loaded| loaded.document).collect();
-        Ok(Self { documents, digest: digest_of(source) })
+    /// `loaded` is what `source` holds.
+    pub fn new(loaded: Vec<Loaded>, source: &Source) -> Self {
+        Self {
+            documents: loaded.into_iter().map(|it| it.document).collect(),
+            digest: digest_of(source),
+        }
     }
 }
 
@@ -93,6 +96,7 @@ impl Standing {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::policy::load;
 
     #[test]
     fn the_latest_valid_edit_is_in_force_and_a_later_invalid_one_is_its_fault() {
@@ -104,7 +108,7 @@ mod tests {
             ("rulez: []", Some("version: 1 # a")),
             ("version: 1 # b", Some("version: 1 # b")),
         ] {
-            standing.edit(Version::load("policy", &source(edit)));
+            standing.edit(load("policy", &source(edit)).map(|it| Version::new(it, &source(edit))));
             assert_eq!(standing.fault.is_none(), in_force == Some(edit));
             assert_eq!(standing.good.is_some(), in_force.is_some());
             assert!(in_force.is_none_or(|text| standing.already_loaded(&source(text)).is_some()));

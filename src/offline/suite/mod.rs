@@ -13,7 +13,7 @@ use super::input::{self, InputError};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::fields::Setting;
-use crate::engine::placement::Outcome;
+use crate::engine::placement::{Options, Outcome};
 use crate::engine::policy::Policy;
 use crate::engine::text::{quoted, suggestion};
 use crate::engine::yaml::{self, Diagnostic, Source, Span};
@@ -122,11 +122,19 @@ impl Suite {
             }
         };
         trial.warnings = pod.assumptions(&self.policy);
-        trial.warnings.extend(OptIn::of(&of.namespace, None, None).warning(&of.namespace));
         let (workload, mut facts) = (pod.workload()?, pod.facts());
+        let opt_in = OptIn::of(&of.namespace, None, None);
+        trial.warnings.extend(opt_in.warning(&of.namespace));
+        // Its rules are tested as if the namespace had opted in, and so are the reservations.
+        let reservations = opt_in.judged(&of.namespace, None);
         let (policy, warnings) = (&self.policy, &mut trial.warnings);
-        let decision =
-            self.manifests.decide(policy, &workload, &mut facts, pod.options(), warnings)?;
+        let decision = self.manifests.decide(
+            policy,
+            &workload,
+            &mut facts,
+            Options { reservations, ..pod.options() },
+            warnings,
+        )?;
         trial.notes.extend(
             decision.denial().map(ToString::to_string).into_iter().chain(decision.warnings()),
         );

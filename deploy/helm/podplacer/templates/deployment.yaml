@@ -50,6 +50,9 @@ spec:
             - --ca-lifetime={{ . }}
             {{- end }}
             {{- end }}
+            {{- if (.Values.reservations).enabled }}
+            - --reservations={{ $name }}-reservations
+            {{- end }}
           env:
             - name: POD_IP
               valueFrom:

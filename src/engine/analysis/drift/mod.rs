@@ -3,17 +3,21 @@
 
 mod remedy;
 mod report;
+mod reserved;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use report::{DriftReport, DriftedPod, Group};
+pub use reserved::{Offence, Offender, ReservedGroup, ReservedReport};
 
 use crate::engine::fields::Setting;
-use crate::engine::kubernetes::{Node, OwnerRef, Scheduling, Workload};
+use crate::engine::kubernetes::{Facts, Node, OwnerRef, Scheduling, Workload};
 use crate::engine::placement::Decision;
+use crate::engine::policy::Policy;
 use crate::engine::text::Text;
 use report::{Difference, Drifted, TopOwner};
+use reserved::ReservedSurvey;
 
 pub struct Drift {
     nodes: HashMap<Text, Node>,
@@ -23,20 +27,39 @@ pub struct Drift {
     differences: BTreeSet<Arc<Difference>>,
     /// By namespace, owner and difference.
     drifted: BTreeMap<(Text, TopOwner, Arc<Difference>), Drifted>,
+    /// `None` if the policy has no reservations.
+    reserved: Option<ReservedSurvey>,
     /// What rules could not inherit.
     pub warnings: BTreeSet<String>,
 }
 
 impl Drift {
-    pub fn new(namespaces_checked: usize, nodes: Vec<Node>) -> Self {
+    pub fn new(policy: &Policy, namespaces_checked: usize, nodes: Vec<Node>) -> Self {
         Self {
             nodes: nodes.into_iter().map(|node| (node.name.clone(), node)).collect(),
             namespaces_checked,
             pods_checked: 0,
             differences: BTreeSet::new(),
             drifted: BTreeMap::new(),
+            reserved: policy.reservations().next().map(|_| ReservedSurvey::default()),
             warnings: BTreeSet::new(),
         }
+    }
+
+    /// For every Pod of the installation's share. There is a `decision` if its namespace has opted in.
+    pub fn hold_to_reservations(
+        &mut self,
+        policy: &Policy,
+        pod: (&Workload, Option<&OwnerRef>),
+        decision: Option<&Decision>,
+        facts: &Facts,
+    ) {
+        let Some(reserved) = &mut self.reserved else { return };
+        let anew = decision.map(Decision::as_scheduled);
+        let node = pod.0.node_name.as_ref().and_then(|name| self.nodes.get(name));
+        let added =
+            reserved.add(policy, pod, anew.as_ref().unwrap_or(&pod.0.scheduling), node, facts);
+        added.expect("reservations need only the namespace, which the facts have");
     }
 
     /// `top_owner` is the last known link of the Pod's owner chain.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Drift;
 use super::remedy::Remedy;
+use super::{Drift, ReservedReport};
 use crate::engine::kubernetes::{OwnerRef, Workload};
 use crate::engine::text::Text;
 
@@ -17,6 +17,8 @@ pub struct DriftReport {
     pub pods_checked: usize,
     pub pods_drifted: usize,
     pub groups: Vec<Group>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservations: Option<ReservedReport>,
 }
 
 /// The Pods of one owner that differ in the same way.
@@ -78,7 +80,7 @@ impl TopOwner {
 impl DriftReport {
     /// `kubectl` is the start of a command line for the same cluster.
     pub fn new(drift: Drift, kubectl: &str) -> Self {
-        let Drift { drifted, namespaces_checked, pods_checked, .. } = drift;
+        let Drift { drifted, namespaces_checked, pods_checked, reserved, .. } = drift;
         let groups = drifted.into_iter().map(|((namespace, owner, difference), drifted)| {
             let kubectl = format!("{kubectl} -n {namespace}");
             let command = (difference.denial.is_none())
@@ -87,6 +89,18 @@ impl DriftReport {
         });
         let groups: Vec<_> = groups.collect();
         let pods_drifted = groups.iter().map(|group| group.drifted.pods.len()).sum();
-        Self { version: 1, namespaces_checked, pods_checked, pods_drifted, groups }
+        Self {
+            version: 1,
+            namespaces_checked,
+            pods_checked,
+            pods_drifted,
+            groups,
+            reservations: reserved.map(Into::into),
+        }
+    }
+
+    pub fn has_findings(&self) -> bool {
+        !self.groups.is_empty()
+            || self.reservations.as_ref().is_some_and(|it| !it.groups.is_empty())
     }
 }

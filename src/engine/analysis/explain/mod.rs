@@ -16,7 +16,7 @@ use super::Conclusion;
 use super::opt_in::OptIn;
 use crate::engine::fields::{FIELD_NAMES, Setting};
 use crate::engine::kubernetes::{Node, Workload};
-use crate::engine::placement::{Decision, Exemption, JobPlacement, Notice, Outcome};
+use crate::engine::placement::{Decision, Denial, Exemption, JobPlacement, Notice, Outcome};
 use crate::engine::policy::{Attribute, Identified, Identity};
 use crate::engine::text::{Text, joined};
 
@@ -32,6 +32,9 @@ pub struct Explanation {
     /// It is a Pod that has been admitted already.
     #[serde(skip)]
     pub exists: bool,
+    /// A reservation refuses it.
+    #[serde(skip)]
+    pub is_reserved: bool,
     pub node: Option<Text>,
     pub identities: Vec<IdentityReport>,
     pub rules: Vec<RuleReport>,
@@ -66,6 +69,7 @@ impl Explanation {
             reason,
             opted_in: None,
             exists: false,
+            is_reserved: false,
             node: None,
             identities: vec![],
             rules: vec![],
@@ -100,6 +104,7 @@ impl Explanation {
         warnings.extend(decision.warnings().chain(opt_in.warning(&title.namespace)));
         Self {
             opted_in: opt_in.known(),
+            is_reserved: decision.denial().is_some_and(Denial::is_by_reservation),
             node: workload.node_name.clone(),
             identities: identities(decision),
             rules: decision.selection.verdicts.iter().map(RuleReport::from).collect(),

@@ -51,6 +51,9 @@ fn reason(Verdict { rule, miss, failed }: &Verdict) -> String {
         },
         Some(Miss::Excepted(place)) => format!("excepts {}", conditions(&rule.except[*place])),
         Some(Miss::Unfilled(cause)) => cause.to_string(),
+        Some(Miss::Barred(name)) => {
+            format!("brings a toleration that reservation {name} does not allow here")
+        }
         Some(Miss::OtherOs { rule, workload }) => {
             format!("selects {rule} nodes, and this workload is for {workload}")
         }

@@ -7,6 +7,7 @@ mod coverage;
 mod keys;
 mod pairs;
 mod parts;
+mod reservations;
 mod single;
 
 pub use classes::classes_of;
@@ -49,7 +50,7 @@ pub fn warnings(parts: &[Part], cluster: Option<&Inventory>) -> Vec<Vec<Diagnost
         ];
         warnings.extend(found.into_iter().flatten().chain(linter.lapsed_denials(&reach)));
     }
-    parts.hand_out(warnings)
+    parts.hand_out(warnings, cluster)
 }
 
 struct Linter<'a> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ptr;
 
+use super::{Inventory, reservations};
 use crate::engine::policy::{Attribute, Controller, Document, Loaded, Rule};
 use crate::engine::text::{joined, quoted};
 use crate::engine::yaml::{Diagnostic, Excerpt, Source};
@@ -108,8 +109,18 @@ impl<'a> Parts<'a> {
     }
 
     /// For each part, the warnings about its rules.
-    pub fn hand_out(&self, mut warnings: Vec<Warning>) -> Vec<Vec<Diagnostic>> {
-        let from_loading = |part: &Part| part.loaded().map(|it| it.warnings.clone());
+    pub fn hand_out(
+        &self,
+        mut warnings: Vec<Warning>,
+        cluster: Option<&Inventory>,
+    ) -> Vec<Vec<Diagnostic>> {
+        let reserving: Vec<_> =
+            self.all.iter().flat_map(|part| &part.document().reservations).collect();
+        let from_loading = |part: &Part| {
+            part.loaded().map(|it| {
+                [it.warnings.clone(), reservations::about(it, &reserving, cluster)].concat()
+            })
+        };
         let mut all: Vec<_> =
             self.all.iter().map(|part| from_loading(part).unwrap_or_default()).collect();
         warnings.retain(|warning| self.is_wanted(warning));

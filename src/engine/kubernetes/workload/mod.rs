@@ -142,6 +142,10 @@ impl<'a> Workload<'a> {
         name.filter(|_| !(is_stored && is_generated)).or(prefix)
     }
 
+    pub fn is_mirror(&self) -> bool {
+        self.scheduling.annotations.contains_key("kubernetes.io/config.mirror")
+    }
+
     /// The labels that it shares with the other Pods of its owner, as far as they are known.
     pub fn sibling_labels(&self) -> Labels {
         let mut labels = self.labels.clone();

@@ -132,7 +132,7 @@ impl Compiler<'_> {
         Pattern(self.some_words(written).iter().map(|(text, _)| Glob::new(text)).collect())
     }
 
-    fn refuse_variables(&mut self, written: &Globs) {
+    pub(super) fn refuse_variables(&mut self, written: &Globs) {
         for (text, span) in self.words(written) {
             if pieces(&text)
                 .is_ok_and(|pieces| pieces.iter().any(|it| matches!(it, Piece::Variable(_))))
@@ -142,7 +142,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn some_words(&mut self, written: &Globs) -> Vec<(String, Span)> {
+    pub(super) fn some_words(&mut self, written: &Globs) -> Vec<(String, Span)> {
         let words = self.words(written);
         if words.is_empty() {
             self.error(
@@ -154,7 +154,7 @@ impl Compiler<'_> {
         words
     }
 
-    fn pattern(&mut self, written: &Globs, lower_case: bool) -> Pattern {
+    pub(super) fn pattern(&mut self, written: &Globs, lower_case: bool) -> Pattern {
         let globs = self.some_words(written).into_iter().map(|(mut text, span)| {
             if text.is_empty() {
                 let help = "for workloads that lack this fact, use `except` with \"*\"";
@@ -188,7 +188,7 @@ impl Compiler<'_> {
     }
 
     /// `None` for one that selects everything.
-    fn selector(&mut self, written: Option<&file::Selector>) -> Option<Selector> {
+    pub(super) fn selector(&mut self, written: Option<&file::Selector>) -> Option<Selector> {
         let written = written?;
         let selector = match written.scalar(self.source) {
             Ok(text) => self.selector_string(text, written.span)?,

@@ -6,6 +6,7 @@ mod annotations;
 mod controller;
 mod matcher;
 mod peers;
+mod reservation;
 mod rule;
 mod toleration;
 
@@ -52,9 +53,10 @@ pub fn document(
     let known: Vec<_> = super::controller::visible(&own).collect();
     let name = Text::from(name);
     let rules = written.iter().map(|rule| compiler.rule(&name, rule, &known)).collect();
+    let reservations = compiler.reservations(list(&policy.reservations));
     let warnings = compiler.finish()?;
     Ok(Loaded {
-        document: Arc::new(Document::new(own, rules)),
+        document: Arc::new(Document::new(name, own, rules, reservations)),
         source: Arc::clone(source),
         warnings,
     })

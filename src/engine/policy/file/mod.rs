@@ -48,6 +48,33 @@ pub struct Policy {
     pub controllers: Option<Vec<Controller>>,
     /// Layered top to bottom: the later rule wins.
     pub rules: Option<Vec<Rule>>,
+    /// Which namespaces may tolerate a taint. All of them must hold.
+    pub reservations: Option<Vec<Reservation>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reservation {
+    /// A DNS label, unique among this document's reservations.
+    pub name: Word,
+    /// A taint's key.
+    pub taint: Word,
+    /// A Pod may tolerate that key only with a value that one of these gives its namespace.
+    pub allow: Option<Vec<Allowance>>,
+    /// An audited reservation only warns. Default: enforce.
+    #[schemars(default, schema_with = "mode")]
+    pub mode: Option<Word>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Allowance {
+    /// A pattern, which may use the namespace's variables. `*` also allows `Exists` and `nodeName`.
+    pub value: Globs,
+    /// The namespace's name. Absent: any.
+    pub namespace: Option<Globs>,
+    /// The namespace's labels: a LabelSelector, or a string as for `kubectl -l`.
+    pub namespace_selector: Option<Selector>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,0 +1,21 @@
+version: 1
+rules:
+  - name: teams
+    match: {namespaceSelector: team}
+    nodeSelector: {pool: $(namespace.labels.team)}
+    tolerations: [{key: dedicated, value: $(namespace.labels.team), effect: NoSchedule}]
+  - name: spot
+    match: {namespaceSelector: team, podSelector: capacity=spot}
+    nodeSelector: {pool: spot}
+    tolerations: [{key: dedicated, value: spot, effect: NoSchedule}]
+  - name: gpu
+    match: {namespaceSelector: ml=true, resource: nvidia.com/gpu}
+    nodeSelector: {pool: gpu}
+    tolerations: [{key: dedicated, value: gpu, effect: NoSchedule}]
+reservations:
+  - name: pools
+    taint: dedicated
+    allow:
+      - {value: [$(namespace.labels.team), spot]}
+      - {value: gpu, namespaceSelector: ml=true}
+      - {value: "*", namespace: monitoring}

@@ -1,0 +1,145 @@
+//! Admission policies that podplacer generates and keeps current.
+//!
+//! The chart makes a ClusterRole for each feature. It grants the rights, says which namespaces the
+//! feature holds in, and owns the generated objects. So all replicas agree on those, and Kubernetes
+//! deletes the objects with the role, whether podplacer is running or not.
+
+mod step;
+mod watched;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use kube::api::GroupVersionKind;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use super::{Cluster, Error};
+use crate::engine::cel::{Bound, GROUP, Target};
+use crate::runtime::metrics::Metrics;
+use step::{Step, sealed, step};
+use watched::Watched;
+
+const NAMESPACES: &str = "podplacer.io/namespaces";
+/// Another replica's object that still differs after this long was left by one that has gone.
+const PATIENCE: Duration = Duration::from_mins(5);
+
+pub struct Generated {
+    name: String,
+    role: Watched,
+    /// Each policy, and then its binding.
+    objects: Vec<Kept>,
+    changed: Arc<Notify>,
+}
+
+/// What a feature's ClusterRole says.
+#[derive(Clone, PartialEq)]
+pub struct Grant {
+    pub target: Target,
+    owner: Value,
+}
+
+struct Kept {
+    object: Watched,
+    /// What this replica wanted when it last saw the object so, or made it so.
+    achieved: Option<Option<Value>>,
+    deferring_since: Option<Instant>,
+}
+
+impl Generated {
+    /// `name` is the role's, and `policies` are the names of the policies of `kind` that it may own.
+    pub fn new(
+        cluster: &Cluster,
+        name: &str,
+        (version, kind): (&str, &str),
+        policies: &[String],
+        metrics: &Arc<Metrics>,
+    ) -> Self {
+        let changed = Arc::default();
+        let watched = |group, version, kind: &str, name| {
+            Watched::new(
+                cluster,
+                &GroupVersionKind::gvk(group, version, kind),
+                name,
+                metrics,
+                &changed,
+            )
+        };
+        let kinds = [kind.to_owned(), format!("{kind}Binding")];
+        let objects = policies
+            .iter()
+            .flat_map(|name| kinds.iter().map(|kind| watched(GROUP, version, kind, name)));
+        let objects =
+            objects.map(|object| Kept { object, achieved: None, deferring_since: None }).collect();
+        let role = watched("rbac.authorization.k8s.io", "v1", "ClusterRole", name);
+        Self { name: name.to_owned(), role, objects, changed }
+    }
+
+    /// Returns when the role or an object may have changed.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+    }
+
+    pub async fn grant(&self) -> Result<Grant, Error> {
+        let unusable = |cause: String| Error::new(format!("use ClusterRole {}", self.name), cause);
+        let role =
+            self.role.read().await?.filter(|role| role["metadata"]["deletionTimestamp"].is_null());
+        let role = role.ok_or_else(|| unusable("it does not exist".into()))?;
+        let namespaces = role["metadata"]["annotations"][NAMESPACES].as_str().unwrap_or_default();
+        let namespaces = serde_json::from_str(namespaces).map_err(|error| {
+            unusable(format!("its annotation {NAMESPACES} is no LabelSelector: {error}"))
+        })?;
+        Ok(Grant {
+            target: Target { name: self.name.clone(), namespaces },
+            owner: reference_to(&role),
+        })
+    }
+
+    /// Makes the cluster hold `wanted`, which has an entry for each policy. `is_sure` says that this
+    /// replica could read every policy document, so that no other knows better for long.
+    pub async fn keep(
+        &mut self,
+        wanted: &[Option<Bound>],
+        grant: &Grant,
+        is_sure: bool,
+    ) -> Result<(), Error> {
+        let wanted = wanted.iter().flat_map(|bound| {
+            [0, 1].map(|part| Some(sealed(bound.as_ref()?[part].clone(), &grant.owner)))
+        });
+        let mut work: Vec<_> = self.objects.iter_mut().zip(wanted).collect();
+        // What moves from one policy to another is in the new one before it leaves the old.
+        work.sort_by_key(|(_, wanted)| wanted.is_none());
+        for (kept, wanted) in work {
+            kept.reconcile(wanted, is_sure).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Kept {
+    async fn reconcile(&mut self, wanted: Option<Value>, is_sure: bool) -> Result<(), Error> {
+        let stored = self.object.read().await?;
+        let has_waited =
+            is_sure && self.deferring_since.is_some_and(|since| since.elapsed() > PATIENCE);
+        let insists = has_waited || self.achieved.as_ref() != Some(&wanted);
+        match (step(wanted.as_ref(), stored.as_ref(), insists), &wanted, &stored) {
+            (Step::Defer, ..) => {
+                self.deferring_since.get_or_insert_with(Instant::now);
+                return Ok(());
+            }
+            (Step::Create, Some(wanted), _) => self.object.create(wanted).await?,
+            (Step::Replace, Some(wanted), Some(stored)) => {
+                self.object.replace(stored, wanted).await?
+            }
+            (Step::Delete, _, Some(stored)) => self.object.delete(stored).await?,
+            _ => {}
+        }
+        (self.achieved, self.deferring_since) = (Some(wanted), None);
+        Ok(())
+    }
+}
+
+fn reference_to(owner: &Value) -> Value {
+    let metadata = &owner["metadata"];
+    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]})
+}

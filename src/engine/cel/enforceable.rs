@@ -1,0 +1,60 @@
+//! A reservation that nobody enforces would be a false promise, so a policy with one is invalid.
+
+use std::sync::Arc;
+
+use super::{Target, TooLarge, reservations};
+use crate::engine::policy::{self, Loaded, Policy};
+use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
+
+/// Whether the installation may write the policies that enforce reservations. Commands assume so.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Enforcement {
+    Enabled,
+    Disabled,
+}
+
+/// Loads a policy, and refuses it unless all its reservations can be enforced.
+pub fn load(
+    name: &str,
+    source: &Arc<Source>,
+    enforcement: Enforcement,
+) -> Result<Vec<Loaded>, Diagnostics> {
+    let documents = policy::load(name, source)?;
+    let first =
+        documents.iter().find_map(|it| Some((&it.source, it.document.reservations.first()?.span)));
+    if let Some((source, span)) = first.filter(|_| enforcement == Enforcement::Disabled) {
+        let error = Diagnostic::error(
+            source,
+            span,
+            "reservations need the chart value `reservations.enabled=true`",
+        );
+        return Err(error
+            .with_help("set it, which gives `serve` the flag `--reservations`, or remove them")
+            .into());
+    }
+    fit_together(&documents, &Policy::default())?;
+    Ok(documents)
+}
+
+/// Refuses `documents` if their reservations do not fit beside those of `others`.
+pub fn fit_together<'a>(
+    documents: impl IntoIterator<Item = &'a Loaded>,
+    others: &Policy,
+) -> Result<(), Diagnostic> {
+    let (mut all, mut last) = (others.clone(), None);
+    for Loaded { document, source, .. } in documents {
+        all.documents.push(Arc::clone(document));
+        last = document.reservations.last().map(|it| (source, it.span)).or(last);
+    }
+    let Some((source, span)) = last else { return Ok(()) };
+    reservations(&all, &Target::default()).map(drop).map_err(|cause: TooLarge| {
+        let error = Diagnostic::error(
+            source,
+            span,
+            format!("the API server cannot take these reservations: {cause}"),
+        );
+        error.with_help(
+            "let one entry stand for many, with a variable, a glob or a `namespaceSelector`",
+        )
+    })
+}

@@ -1,0 +1,54 @@
+//! A policy as admission policies, which the API server carries out by itself.
+
+mod enforceable;
+mod program;
+mod reservations;
+mod syntax;
+
+use serde_json::{Value, json};
+
+pub use enforceable::{Enforcement, fit_together, load};
+pub use program::TooLarge;
+pub use reservations::{audit_name, reservations};
+
+use crate::engine::kubernetes::LabelSelector;
+
+pub const GROUP: &str = "admissionregistration.k8s.io";
+
+/// What an installation's generated objects are called, and where they hold.
+#[derive(Clone, Default, PartialEq)]
+pub struct Target {
+    pub name: String,
+    pub namespaces: LabelSelector,
+}
+
+/// An admission policy, and the binding that puts it in force.
+pub type Bound = [Value; 2];
+
+/// Every default is written out, so that the API server stores the spec just as it is here.
+fn workloads_in(namespaces: &LabelSelector, operations: &[&str]) -> Value {
+    let rule = |group, resource| {
+        json!({
+            "apiGroups": [group],
+            "apiVersions": ["v1"],
+            "operations": operations,
+            "resources": [resource],
+            "scope": "*",
+        })
+    };
+    json!({
+        "matchPolicy": "Equivalent",
+        "namespaceSelector": namespaces,
+        "objectSelector": {},
+        "resourceRules": [rule("", "pods"), rule("batch", "jobs")],
+    })
+}
+
+fn object(version: &str, kind: &str, name: &str, spec: &Value) -> Value {
+    json!({
+        "apiVersion": format!("{GROUP}/{version}"),
+        "kind": kind,
+        "metadata": {"name": name, "labels": {"app.kubernetes.io/managed-by": "podplacer"}},
+        "spec": spec,
+    })
+}

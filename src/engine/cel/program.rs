@@ -1,0 +1,97 @@
+//! The variables of one admission policy, kept within what the API server takes.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+/// CEL parses 100,000 characters. The rest is for what a caller puts around its parts.
+const MAX_EXPRESSION: usize = 95_000;
+/// The object must fit in etcd, with its escapes and the rest of its spec.
+const MAX_TOTAL: usize = 700_000;
+/// Each `+` is a level, of 250 at most, and checking an expression takes the square of its length.
+const MAX_OPERANDS: usize = 25;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum TooLarge {
+    #[error("{0} takes over {MAX_EXPRESSION} characters of CEL in one piece")]
+    Expression(String),
+    #[error("they take over {MAX_TOTAL} characters of CEL in all")]
+    Total,
+    #[error("they are over the limit of {most} {what}")]
+    Count { most: usize, what: &'static str },
+}
+
+#[derive(Default)]
+pub struct Program {
+    variables: Vec<(String, String)>,
+    names: HashSet<String>,
+    length: usize,
+}
+
+impl Program {
+    /// Defines `name` unless it is defined already, and returns the way to refer to it. A variable
+    /// is worked out only if it is used, and may use those before it.
+    pub fn define(&mut self, name: &str, expression: impl Into<String>) -> String {
+        if self.names.insert(name.to_owned()) {
+            let expression = expression.into();
+            self.length += expression.len();
+            self.variables.push((name.to_owned(), expression));
+        }
+        format!("variables.{name}")
+    }
+
+    /// Defines `name` as the concatenation of `lists`, one to a line, in as many parts as that takes.
+    /// Each list comes with what to call it, should it be too long by itself.
+    pub fn define_sum(
+        &mut self,
+        name: &str,
+        lists: Vec<(String, String)>,
+    ) -> Result<String, TooLarge> {
+        let (mut parts, mut length) = (Vec::<Vec<String>>::new(), 0);
+        for (list, origin) in lists {
+            if list.len() > MAX_EXPRESSION {
+                return Err(TooLarge::Expression(origin));
+            }
+            match parts
+                .last_mut()
+                .filter(|it| it.len() < MAX_OPERANDS && length + list.len() <= MAX_EXPRESSION)
+            {
+                Some(part) => {
+                    length += list.len();
+                    part.push(list);
+                }
+                None => {
+                    length = list.len();
+                    parts.push(vec![list]);
+                }
+            }
+        }
+        let sum = match &parts[..] {
+            // A bare `[]` would have no type.
+            [] => "[''].filter(none, false)".to_owned(),
+            [only] => only.join(" +\n"),
+            _ => {
+                let named = parts
+                    .iter()
+                    .enumerate()
+                    .map(|(n, part)| self.define(&format!("{name}_{n}"), part.join(" +\n")));
+                named.collect::<Vec<_>>().join(" + ")
+            }
+        };
+        Ok(self.define(name, sum))
+    }
+
+    /// The `variables` of the policy's spec. `rest` is the length of its other expressions.
+    pub fn finish(self, rest: usize) -> Result<Value, TooLarge> {
+        if self.length + rest > MAX_TOTAL {
+            return Err(TooLarge::Total);
+        }
+        let variables = self.variables.into_iter().map(|(name, expression)| {
+            if expression.len() > MAX_EXPRESSION + 1000 {
+                return Err(TooLarge::Expression(name));
+            }
+            Ok(json!({"name": name, "expression": expression}))
+        });
+        variables.collect()
+    }
+}
