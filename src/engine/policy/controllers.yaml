@@ -32,7 +32,7 @@ controllers:
       - {name: image-automation-controller, match: {container: manager, podSelector: app=image-automation-controller}}
       - {name: source-watcher, match: {container: manager, serviceAccount: source-watcher}}
       - {name: source-watcher, match: {container: manager, podSelector: app=source-watcher}}
-    shard: [{flag: --watch-label-selector, key: sharding.fluxcd.io/*}]
+    shard: &flux-shard [{flag: --watch-label-selector, key: sharding.fluxcd.io/*}]
 
   - name: flux-v1
     components:
@@ -92,3 +92,45 @@ controllers:
   - name: olm
     components: [{name: unpack, match: {podSelector: operatorframework.io/bundle-unpack-ref}}]
     patchJobs: false
+
+  # The community chart's name for one service account; its others are those above. This is a second
+  # entry, so that the controllers in between keep every workload that they had.
+  - name: flux
+    components:
+      - {name: source-watcher, match: {container: manager, serviceAccount: source-watcher-controller}}
+    shard: *flux-shard
+
+  # Before airflow, whose Spark operator gives these Pods the labels of its task.
+  - name: spark
+    components:
+      - {name: driver, match: {podSelector: spark-role=driver}}
+      - {name: executor, match: {podSelector: spark-role=executor}}
+    build: [{label: spark-app-name}]
+    run: [{label: spark-app-selector}]
+
+  - name: ray
+    components:
+      - {name: head, match: {podSelector: ray.io/node-type=head}}
+      - {name: worker, match: {podSelector: ray.io/node-type=worker}}
+    shard: [{label: ray.io/group}]
+    run: [{label: ray.io/cluster}]
+
+  # Neither of these two compares a live Job with its template, so their Jobs are patched.
+  - name: jobset
+    components: [{name: replicated-job, match: {podSelector: jobset.sigs.k8s.io/jobset-name}}]
+    shard: [{label: jobset.sigs.k8s.io/replicatedjob-name}]
+    run: [{label: jobset.sigs.k8s.io/jobset-name}]
+
+  - name: keda
+    components: [{name: scaled-job, match: {podSelector: scaledjob.keda.sh/name}}]
+    build: [{label: scaledjob.keda.sh/name}]
+
+  - name: airflow
+    components:
+      # The Kubernetes executor's, one for each task.
+      - {name: worker, match: {podSelector: kubernetes_executor=True}}
+      - {name: pod-operator, match: {podSelector: kubernetes_pod_operator=True}}
+      # Celery's, from Airflow's own chart.
+      - {name: worker, match: {podSelector: "tier=airflow,component=worker"}}
+    build: [{label: dag_id}]
+    run: [{label: run_id}]

@@ -70,6 +70,36 @@ fn a_flux_shard_is_what_its_selector_requires() {
     }
 }
 
+#[test]
+fn a_flux_shard_is_known_under_each_service_account_of_the_community_chart() {
+    let webhook = under("[]");
+    let shard =
+        |account| running("manager", account, &["--watch-label-selector=sharding.fluxcd.io/key=a"]);
+    for (account, component) in [
+        ("source-controller", "source-controller"),
+        ("kustomize-controller", "kustomize-controller"),
+        ("helm-controller", "helm-controller"),
+        ("notification-controller", "notification-controller"),
+        ("image-reflector-controller", "image-reflector-controller"),
+        ("image-automation-controller", "image-automation-controller"),
+        ("source-watcher-controller", "source-watcher"),
+    ] {
+        let pod = shard(account).labelled(&format!("app={component}-a"));
+        assert_eq!(identity(&webhook, &pod), format!("flux/{component} shard=a"));
+    }
+    let step = shard("source-watcher-controller").labelled("workflows.argoproj.io/workflow=w");
+    assert_eq!(identity(&webhook, &step), "argo-workflows/step run=w");
+}
+
+#[test]
+fn the_jobs_of_jobset_and_keda_are_patched() {
+    let webhook = under("[{name: a, match: {controller: [jobset, keda]}, nodeSelector: {a: b}}]");
+    for label in ["jobset.sigs.k8s.io/jobset-name", "scaledjob.keda.sh/name"] {
+        let template = json!({"spec": {"template": {"metadata": {"labels": {label: "x"}}}}});
+        webhook.given(job_with("{}").with(template)).gets("nodeSelector: {a: b}");
+    }
+}
+
 const ACME: &str = "
 controllers:
   - name: acme

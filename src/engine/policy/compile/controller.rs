@@ -9,7 +9,6 @@ use crate::engine::yaml::At;
 
 impl Compiler<'_> {
     pub(super) fn controllers(&mut self, written: &[file::Controller]) -> Vec<Controller> {
-        self.unique("controller", written.iter().map(|controller| &controller.name));
         written.iter().map(|controller| self.controller(controller)).collect()
     }
 

@@ -47,6 +47,7 @@ pub fn document(
         compiler.error(rule.name.span, message, "split it into several");
     }
     compiler.unique("rule", written.iter().map(|rule| &rule.name));
+    compiler.unique("controller", list(&policy.controllers).iter().map(|it| &it.name));
 
     let own = compiler.controllers(list(&policy.controllers));
     let known: Vec<_> = super::controller::visible(&own).collect();
@@ -60,6 +61,7 @@ pub fn document(
     })
 }
 
+/// The built-in definitions, in which a name may come again.
 pub fn controllers(
     source: &Arc<Source>,
     policy: &file::Policy,
