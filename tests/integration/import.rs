@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Object, Ran, code_blocks, run_console_example, yaml};
+use crate::support::{Object, Ran, code_blocks, pod, run_console_example, yaml};
 
 fn run(chart: &str, values: impl AsRef<[u8]>) -> Ran {
     Ran::with_files(&format!("import {chart} values.yaml"), &[("values.yaml", values)])
@@ -72,13 +72,20 @@ fn each_component_gets_its_own_values() {
     ] {
         let term =
             json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": ["a"]}]});
+        let peers = yaml("{topologyKey: zone, labelSelector: {matchLabels: {app: a}}}");
         let placement = json!({
             "nodeSelector": {"pool": "system"},
             "tolerations": [{"key": "k", "effect": "NoExecute", "tolerationSeconds": 30}],
             "affinity": {"nodeAffinity": {
                 "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]},
                 "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 5, "preference": term}],
+            }, "podAntiAffinity": {
+                "requiredDuringSchedulingIgnoredDuringExecution": [peers],
+            }, "podAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 5, "podAffinityTerm": peers}],
             }},
+            "topologySpreadConstraints": [peers.clone().with(yaml("{maxSkew: 1, minDomains: 2, whenUnsatisfiable: DoNotSchedule}"))],
+            "priorityClassName": "high",
         });
         let values =
             path.rsplit_terminator('.').fold(placement.clone(), |it, key| json!({key: it}));
@@ -88,6 +95,88 @@ fn each_component_gets_its_own_values() {
         let expected = placement.with(json!({"name": rules[0]["name"], "match": scope}));
         assert_eq!((rules, &*run.stderr), (json!([expected]), ""), "{path}");
     }
+}
+
+#[test]
+fn a_term_selects_the_pods_that_it_selected_in_the_chart() {
+    let run = run(
+        "flux",
+        "topologySpreadConstraints:
+  - {topologyKey: none, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}
+  - {topologyKey: all, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}
+affinity:
+  podAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: none, labelSelector: null}]
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - {weight: 1, podAffinityTerm: {topologyKey: none}}
+      - {weight: 2, podAffinityTerm: {topologyKey: all, labelSelector: {matchLabels: {}}, namespaceSelector: {}}}",
+    );
+    let rule = &rules_of(&run)[0];
+    let spread =
+        "[{topologyKey: all, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]";
+    assert_eq!(rule["topologySpreadConstraints"], yaml(spread));
+    let affinity = "podAntiAffinity:
+  preferredDuringSchedulingIgnoredDuringExecution:
+    - {weight: 2, podAffinityTerm: {topologyKey: all, labelSelector: {}, namespaceSelector: {}}}";
+    assert_eq!(rule["affinity"], yaml(affinity));
+    assert_eq!(run.warnings(), ["a term with no `labelSelector` is not carried over"; 3]);
+
+    let pod = pod("flux", "flux").labelled("app=flux").to_string();
+    let placed = &placed_by(&run, &pod)["spec"];
+    assert_eq!(
+        (&placed["topologySpreadConstraints"], &placed["affinity"]),
+        (&yaml(spread), &yaml(affinity))
+    );
+}
+
+/// The manifest as the printed policy places it.
+fn placed_by(run: &Ran, manifest: &str) -> Value {
+    let files = [("policy.yaml", &*run.stdout), ("-", manifest)];
+    yaml(&Ran::with_files("explain --policy policy.yaml -f - -o yaml", &files).exits(0).stdout)
+}
+
+#[test]
+fn the_annotations_that_a_chart_gives_its_pods_are_carried_over() {
+    for (chart, values, component) in [
+        ("flux", "annotations: {a: b}", "flux"),
+        (
+            "flux",
+            "helmController: {annotations: {a: b}, service: {annotations: {c: d}}}",
+            "helm-controller",
+        ),
+        (
+            "knative",
+            "knative_operator: {operator_webhook: {podAnnotations: {a: b}, annotations: {c: d}}}",
+            "webhook",
+        ),
+        (
+            "fleet",
+            "{extraAnnotations: {fleetController: {a: b}}, annotations: {c: d}}",
+            "fleet-controller",
+        ),
+        ("fleet", "extraAnnotations: {gitjob: {a: b}}", "gitjob"),
+        ("fleet", "extraAnnotations: {helmops: {a: b}, gitjob: {}}", "helmops"),
+    ] {
+        let rules = rules_of(&run(chart, values));
+        assert_eq!(each(&rules, "/match/component"), json!([component]), "{values}");
+        assert_eq!(rules[0]["annotations"], json!({"a": "b"}), "{values}");
+    }
+}
+
+#[test]
+fn an_annotation_stays_text_or_stays_behind() {
+    let run = run(
+        "flux",
+        "annotations:
+  run: echo $(date) $$(shard) $(namespace)
+  container.apparmor.security.beta.kubernetes.io/flux: runtime/default",
+    );
+    let behind =
+        "the annotation `container.apparmor.security.beta.kubernetes.io/flux` is not carried over";
+    assert_eq!(run.warnings(), [behind]);
+    let placed = placed_by(&run, &pod("flux", "flux").labelled("app=flux").to_string());
+    assert_eq!(placed["metadata"]["annotations"]["run"], "echo $(date) $$(shard) $(namespace)");
 }
 
 #[test]
@@ -163,17 +252,17 @@ fn each_placement_that_is_left_behind_is_named() {
         "nodeSelector: {pool: system, node-role.kubernetes.io/infra: }
 affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}}
 helmOperator: {nodeSelector: {pool: helm}, tolerations: []}
-memcached: {node_selector: {pool: cache}, priorityClassName: low}",
+memcached: {node_selector: {pool: cache}, nodeName: cache-1}",
     );
     assert_eq!(each(&rules_of(&run), "/nodeSelector"), json!([{"pool": "system"}]));
     assert_eq!(
         run.warnings(),
         [
             "`node-role.kubernetes.io/infra` has no value, and is not carried over",
-            "`affinity.podAntiAffinity` is not carried over",
+            "a term with no `labelSelector` is not carried over",
             "`helmOperator.nodeSelector` is not carried over",
             "`memcached.node_selector` is not carried over",
-            "`memcached.priorityClassName` is not carried over",
+            "`memcached.nodeName` is not carried over",
         ]
     );
     assert!(run.stderr.contains("did you mean `nodeSelector`?"));
@@ -189,6 +278,12 @@ fn bad_values_get_one_message_on_their_own_line() {
         ("nodeSelector: {pool: \"a\\n    skip: true\"}", "not a valid label value"),
         ("tolerations: [{key: k, efect: NoSchedule}]", "did you mean `effect`?"),
         ("tolerations: {key: k}", "expected a list"),
+        ("nodeSelector: {pool: $(shard)}", "not a valid label value"),
+        ("priorityClassName: High", "`High` is not a valid name"),
+        (
+            "topologySpreadConstraints: [{topologyKey: z, maxSkew: 0, whenUnsatisfiable: DoNotSchedule, labelSelector: {}}]",
+            "maxSkew 0",
+        ),
         ("shards: [one]", "`- id: NAME`"),
         ("shards: [{nodeSelector: {a: b}}]", "no `id`"),
         ("shards: [{id: '*'}]", "not a valid shard id"),

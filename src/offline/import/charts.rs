@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::draft::{Draft, Heading, scalar};
+use super::fields::{annotations, placement};
 use super::values::{Entry, HelmValue, Place, Values};
 use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted};
@@ -22,6 +23,9 @@ pub enum Chart {
 type Section = (&'static [&'static str], &'static str, &'static str);
 
 const FLEET: [Section; 1] = [(&["fleetAgent"], "fleet", "fleet-agent")];
+/// The keys under Fleet's `extraAnnotations`, and their components.
+const FLEET_ANNOTATED: [(&str, &str); 3] =
+    [("fleetController", "fleet-controller"), ("gitjob", "gitjob"), ("helmops", "helmops")];
 const FLUX: [Section; 9] = [
     (&[], "flux-v1", "flux"),
     (&["memcached"], "flux-v1", "memcached"),
@@ -58,28 +62,38 @@ impl Chart {
 
     /// Moves what it can from `values` into rules.
     pub fn translate(self, values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
-        let sections: &[Section] = match self {
+        // The key of a component's Pod annotations. Knative's `annotations` are its Deployment's.
+        let (sections, annotations): (&[Section], _) = match self {
             Self::Fleet => {
                 fleet(values, draft)?;
-                &FLEET
+                fleet_annotations(values, draft);
+                (&FLEET, None)
             }
-            Self::Flux => &FLUX,
-            Self::Knative => &KNATIVE,
+            Self::Flux => (&FLUX, Some("annotations")),
+            Self::Knative => (&KNATIVE, Some("podAnnotations")),
         };
-        sections.iter().try_for_each(|section| component(section, values, draft))
+        sections.iter().try_for_each(|section| component(section, annotations, values, draft))
     }
 }
 
 fn component(
     section: &Section,
+    annotations_key: Option<&str>,
     mut values: &mut Values,
     draft: &mut Draft,
 ) -> Result<(), Diagnostic> {
-    let &(path, controller, component) = section;
-    for key in path {
+    for key in section.0 {
         let Some(inner) = values.section(key)? else { return Ok(()) };
         values = inner;
     }
+    let mut fields = placement(values, draft)?;
+    fields.extend(annotations_key.and_then(|key| annotations(values, key, draft)));
+    component_rule(*section, &fields, draft);
+    Ok(())
+}
+
+fn component_rule(section: (&[&str], &str, &str), fields: &[Entry], draft: &mut Draft) {
+    let (path, controller, component) = section;
     let comment = match path {
         [] => "The top-level values.".to_owned(),
         _ => format!("The values under `{}`.", path.join(".")),
@@ -90,7 +104,16 @@ fn component(
         format!("{controller}-{component}")
     };
     let scope = format!("match: {{controller: {controller}, component: {component}}}");
-    draft.rule(&Heading { comment: &comment, name: &name, scope: &[&scope] }, values)
+    draft.rule(&Heading { comment: &comment, name: &name, scope: &[&scope] }, fields);
+}
+
+fn fleet_annotations(values: &mut Values, draft: &mut Draft) {
+    const SECTION: &str = "extraAnnotations";
+    let Some(Entry { value: HelmValue::Map(section), .. }) = values.get(SECTION) else { return };
+    for (key, component) in FLEET_ANNOTATED {
+        let field = annotations(section, key, draft);
+        component_rule((&[SECTION, key], "fleet", component), field.as_slice(), draft);
+    }
 }
 
 fn fleet(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
@@ -103,7 +126,8 @@ fn fleet(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
         name: "fleet",
         scope: &["match: {controller: fleet}", "except: {component: fleet-agent}"],
     };
-    draft.rule(&heading, values)?;
+    let fields = placement(values, draft)?;
+    draft.rule(&heading, &fields);
 
     let Some(Entry { place, value, .. }) = values.get("shards") else { return Ok(()) };
     let malformed =
@@ -136,7 +160,8 @@ fn fleet(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
             name: &format!("fleet-shard-{id}"),
             scope: &[&format!("match: {{controller: fleet, shard: {}}}", scalar(&id))],
         };
-        draft.rule(&heading, shard)?;
+        let fields = placement(shard, draft)?;
+        draft.rule(&heading, &fields);
     }
     Ok(())
 }

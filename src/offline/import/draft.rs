@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use super::values::{Entry, HelmValue, Place, Values};
+use super::values::{Entry, HelmValue, Place};
 use crate::engine::analysis::lint;
 use crate::engine::policy;
-use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source};
 
 /// The only fields that a policy reads as numbers. Any other number is a label's text.
-const NUMBERS: [&str; 2] = ["weight", "tolerationSeconds"];
+const NUMBERS: [&str; 4] = ["weight", "tolerationSeconds", "maxSkew", "minDomains"];
+/// The only fields where an empty map says something: it selects everything.
+const SELECTORS: [&str; 2] = ["labelSelector", "namespaceSelector"];
 
 /// A rule, but for its placement.
 pub struct Heading<'a> {
@@ -41,22 +42,9 @@ impl Draft {
         self.warnings.push(warning);
     }
 
-    /// Moves the placement out of `section`, into a new rule. With none, there is no rule.
-    pub fn rule(&mut self, heading: &Heading, section: &mut Values) -> Result<(), Diagnostic> {
-        let selector = section.0.iter().filter(|entry| entry.key == "nodeSelector");
-        for (_, labels) in selector.flat_map(|entry| entry.value.maps()) {
-            for Entry { key, place, .. } in labels.0.iter().filter(|it| it.value.is_hollow()) {
-                let message = format!("{} has no value, and is not carried over", quoted(key));
-                self.warn(place.warning(message, "to select the empty value, write \"\""));
-            }
-        }
-        let mut fields: Vec<_> =
-            ["nodeSelector", "tolerations"].iter().filter_map(|key| section.take(key)).collect();
-        if let Some(node) = section.section("affinity")?.and_then(|it| it.take("nodeAffinity")) {
-            let (key, place) = ("affinity".into(), node.place.clone());
-            fields.push(Entry { key, place, value: HelmValue::Map(Values(vec![node])) });
-        }
-        let Some(first) = fields.first() else { return Ok(()) };
+    /// Writes a rule that sets `fields`. With none, there is no rule.
+    pub fn rule(&mut self, heading: &Heading, fields: &[Entry]) {
+        let Some(first) = fields.first() else { return };
         if !self.is_empty() {
             self.text.push('\n');
         }
@@ -65,11 +53,10 @@ impl Draft {
         self.word(&first.place, "");
         self.line(2, &format!("- name: {name}"));
         heading.scope.iter().for_each(|line| self.line(4, line));
-        for field in &fields {
+        for field in fields {
             self.line(4, "");
             self.entry(field, 4);
         }
-        Ok(())
     }
 
     /// The policy, which is valid, and the warnings.
@@ -127,15 +114,20 @@ impl Draft {
                 self.text.push(' ');
                 return self.word(place, text);
             }
-            HelmValue::Scalar { .. } | HelmValue::Null => self.text.push(' '),
-            HelmValue::List(_) | HelmValue::Map(_) => self.line(indent + 2, ""),
+            HelmValue::List(_) | HelmValue::Map(_) if !value.is_empty() => {
+                self.line(indent + 2, "")
+            }
+            _ => self.text.push(' '),
         }
         self.value(value, indent + 2);
     }
 
     fn value(&mut self, value: &HelmValue, indent: usize) {
         match value {
-            HelmValue::Scalar { text, place, .. } => self.word(place, &scalar(text)),
+            // To a chart `$(` is text, and to a rule it starts a variable.
+            HelmValue::Scalar { text, place, .. } => {
+                self.word(place, &scalar(&text.replace("$(", "$$(")))
+            }
             _ if value.is_empty() => self.text += "{}",
             HelmValue::List(items) => {
                 let items = items.iter().filter(|item| !matches!(item, HelmValue::Null));
@@ -145,7 +137,9 @@ impl Draft {
                 });
             }
             HelmValue::Map(map) => {
-                let entries = map.entries().filter(|entry| !entry.value.is_hollow());
+                let entries = map
+                    .entries()
+                    .filter(|it| !it.value.is_hollow() || SELECTORS.contains(&it.key.as_str()));
                 self.lines(entries, indent, |draft, entry| draft.entry(entry, indent));
             }
             HelmValue::Null => {}

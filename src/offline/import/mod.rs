@@ -3,6 +3,7 @@
 
 mod charts;
 mod draft;
+mod fields;
 mod values;
 
 use std::sync::Arc;
@@ -59,13 +60,7 @@ fn report_leftovers(values: &Values, prefix: &str, draft: &mut Draft) {
         let meant = PLACEMENT_KEYS.into_iter().find(|key| key.eq_ignore_ascii_case(&letters));
         let help = match meant {
             Some(key) if entry.key != key => format!("did you mean `{key}`?"),
-            Some(
-                "podAffinity"
-                | "podAntiAffinity"
-                | "topologySpreadConstraints"
-                | "priorityClassName"
-                | "nodeName",
-            ) => "a rule has no such field, so keep it in the chart's values".to_owned(),
+            Some("nodeName") => "a rule has no such field, so keep it in the chart's values".into(),
             Some("affinity") | None => {
                 for (step, inner) in entry.value.maps() {
                     report_leftovers(inner, &format!("{path}{step}."), draft);

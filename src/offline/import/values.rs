@@ -27,9 +27,10 @@ impl Place {
 }
 
 /// A map, in the order written.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Values(pub Vec<Entry>);
 
+#[derive(Clone)]
 pub struct Entry {
     pub key: Text,
     /// Where the key is.
@@ -37,6 +38,7 @@ pub struct Entry {
     pub value: HelmValue,
 }
 
+#[derive(Clone)]
 pub enum HelmValue {
     Null,
     /// A bare one is a number or a boolean to YAML.
@@ -96,7 +98,12 @@ impl Values {
 
     /// Like [`get`](Self::get), and removes it.
     pub fn take(&mut self, key: &str) -> Option<Entry> {
-        self.0.extract_if(.., |entry| entry.key == key).find(|entry| !entry.value.is_empty())
+        self.take_as_written(key).filter(|entry| !entry.value.is_empty())
+    }
+
+    /// Removes it, even if it is empty.
+    pub fn take_as_written(&mut self, key: &str) -> Option<Entry> {
+        self.0.extract_if(.., |entry| entry.key == key).next()
     }
 
     /// The map under `key`, if it has anything in it.
