@@ -11,6 +11,10 @@ manifests:
         spec:
           nodeSelector: {pool: gitops}
           tolerations: &gitops [{key: dedicated, value: gitops, effect: NoSchedule}]
+          affinity: &zone
+            nodeAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+                nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a]}]}]
           containers: [{name: fleet-controller}]
 tests:
   - name: a git Job goes where the controller goes
@@ -26,6 +30,7 @@ tests:
     expect:
       nodeSelector: {pool: gitops}
       tolerations: *gitops
+      affinity: *zone
 
   - name: a sharded one gets its shard's selector too
     workload:
@@ -38,5 +43,5 @@ tests:
             serviceAccountName: git-shop
             containers: [{name: fleet, args: [--label=fleet.cattle.io/shard-ref=shard1]}]
     expect:
-      nodeSelector: {pool: gitops, disk: ssd}
+      nodeSelector: {pool: gitops, shard: shard1}
       tolerations: *gitops

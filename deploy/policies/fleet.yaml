@@ -1,13 +1,13 @@
 # Fleet's Jobs go wherever its controller goes. See docs/recipes/fleet.md.
 version: 1
 rules:
-  # The selector and tolerations come from the live Deployment, so Fleet's own
-  # Helm values stay the one place that says where Fleet runs.
+  # The selector, tolerations and node affinity come from the live Deployment, so
+  # Fleet's own Helm values stay the one place that says where Fleet runs.
   - name: fleet
     match: {controller: fleet}
-    inheritFrom: {deployment: cattle-fleet-system/fleet-controller}
+    inheritFrom: {deployment: cattle-fleet-system/fleet-controller, affinity: true}
 
-  # A shard's Jobs get its selector on top of the one above.
-  - name: fleet-shard1
-    match: {controller: fleet, shard: shard1}
-    nodeSelector: {disk: ssd}
+  # Each shard's Jobs also need a node that is labelled with its id.
+  - name: fleet-shards
+    match: {controller: fleet}
+    nodeSelector: {shard: $(shard)}

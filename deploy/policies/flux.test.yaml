@@ -29,3 +29,18 @@ tests:
     expect:
       nodeSelector: {pool: shard1}
       tolerations: [{key: dedicated, value: shard1, effect: NoSchedule}]
+
+  - name: so does any other, here from the community chart
+    workload:
+      apiVersion: v1
+      kind: Pod
+      metadata:
+        name: source-watcher-east
+        namespace: flux-system
+        labels: {app: source-watcher-east}
+      spec:
+        serviceAccountName: source-watcher-controller
+        containers: [{name: manager, args: [--watch-label-selector=sharding.fluxcd.io/key=east]}]
+    expect:
+      nodeSelector: {pool: east}
+      tolerations: [{key: dedicated, value: east, effect: NoSchedule}]

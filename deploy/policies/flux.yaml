@@ -7,9 +7,9 @@ rules:
     except: {shard: "*"}
     nodeSelector: {pool: system}
 
-  # Any controller run with --watch-label-selector=sharding.fluxcd.io/key=shard1.
-  - name: flux-shard1
-    match: {controller: flux, shard: shard1}
-    nodeSelector: {pool: shard1}
+  # A controller run with --watch-label-selector=sharding.fluxcd.io/key=NAME goes to the pool NAME.
+  - name: flux-shards
+    match: {controller: flux, shard: "*"}
+    nodeSelector: {pool: $(shard)}
     tolerations:
-      - {key: dedicated, value: shard1, effect: NoSchedule}
+      - {key: dedicated, value: $(shard), effect: NoSchedule}

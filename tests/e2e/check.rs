@@ -52,7 +52,8 @@ fn a_rule_is_judged_with_those_that_come_with_it(check: &impl Fn(&str) -> Ran) {
 }
 
 fn a_rule_is_judged_with_what_it_inherits(cluster: &Cluster, check: &impl Fn(&str) -> Ran) {
-    let fleet = example_policy("fleet");
+    let shard = "{name: fleet-shard1, match: {controller: fleet, shard: shard1}, nodeSelector: {disk: ssd}}";
+    let fleet = format!("{}  - {shard}", example_policy("fleet"));
     let missing = "rule `fleet` inherits from Deployment cattle-fleet-system/fleet-controller, \
                    which does not exist";
     assert_eq!(check(&fleet).warnings(), [missing]);

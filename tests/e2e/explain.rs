@@ -129,7 +129,7 @@ fn a_live_pod_and_job_are_explained(cluster: &Cluster) {
         let report = report(arguments);
         assert_eq!((report.text("/outcome"), &report["optedIn"]), ("unchanged", &json!(true)));
         assert_eq!(report["nodes"]["fit"], json!([pod["spec"]["nodeName"]]));
-        assert_eq!(report["values"][1]["rules"], json!(["fleet-shard1"]), "{report}");
+        assert_eq!(report["values"][2]["rules"], json!(["fleet-shards"]), "{report}");
     }
     assert_eq!(report(&of_pod)["node"], "fleet-ssd");
 

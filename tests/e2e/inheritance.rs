@@ -94,7 +94,7 @@ fn without_the_deployment_a_rule_gives_its_own_fields(podplacer: &Release) {
     let reply = podplacer.cluster.api.dry_run(&fixture("fleet-git-job-sharded"));
 
     assert!(reply.warnings.concat().contains(CONTROLLER), "{reply:?}");
-    assert_eq!(reply.accepted().node_selector(), &labels("kubernetes.io/os=linux,disk=ssd"));
+    assert_eq!(reply.accepted().node_selector(), &labels("kubernetes.io/os=linux,shard=shard1"));
 }
 
 fn jobs_follow_the_deployment_as_it_changes(podplacer: &Release) {

@@ -61,7 +61,11 @@ fn fleet_jobs_follow_the_controller_and_their_shard(podplacer: &Release) {
 
     for (name, node, selector) in [
         ("fleet-git-job", "fleet", "kubernetes.io/os=linux,deploy-here=true"),
-        ("fleet-git-job-sharded", "fleet-ssd", "kubernetes.io/os=linux,deploy-here=true,disk=ssd"),
+        (
+            "fleet-git-job-sharded",
+            "fleet-ssd",
+            "kubernetes.io/os=linux,deploy-here=true,shard=shard1",
+        ),
     ] {
         let sent = fixture(name);
         let job = cluster.add_workload(&sent);
@@ -83,7 +87,7 @@ fn fleet_jobs_follow_the_controller_and_their_shard(podplacer: &Release) {
     assert_eq!(decision["namespace"], "fleet-local");
     assert_eq!(decision["outcome"], "patched");
     assert!(decision["identity"].to_string().contains("shard1"), "{decision}");
-    assert!(decision["rules"].to_string().contains("fleet-shard1"), "{decision}");
+    assert!(decision["rules"].to_string().contains("fleet-shards"), "{decision}");
 }
 
 fn flux_v1_stays_off_windows(podplacer: &Release) {

@@ -49,7 +49,7 @@ impl Cluster {
         self.add_node_with_cpus(1, "cache", "pool=cache,disk=ssd", &[]);
         let fleet = ["dedicated=fleet:NoSchedule"];
         self.add_node_with_cpus(4, "fleet", "deploy-here=true", &fleet);
-        self.add_node_with_cpus(1, "fleet-ssd", "deploy-here=true,disk=ssd", &fleet);
+        self.add_node_with_cpus(1, "fleet-ssd", "deploy-here=true,disk=ssd,shard=shard1", &fleet);
         for pool in ["shard1", "builds", "gpu", "spot", "webhooks"] {
             let taint = format!("dedicated={pool}:NoSchedule");
             self.add_node_with_cpus(1, pool, &format!("pool={pool}"), &[&taint]);
