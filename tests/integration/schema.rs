@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, process::Command};
 
-use crate::support::{binary, read, stdout_of};
+use crate::support::{binary, read, stdout_of, yaml};
 
 fn podplacer(arguments: &[&str]) -> String {
     stdout_of(binary().args(arguments))
@@ -18,6 +18,27 @@ fn commands() -> Vec<String> {
 #[test]
 fn the_committed_schema_is_current() {
     assert!(podplacer(&["schema"]) == read("deploy/policy.schema.json"), "run `make schema`");
+}
+
+#[test]
+fn the_schema_has_each_field_that_the_reference_lists() {
+    let (schema, page) = (yaml(&podplacer(&["schema"])), read("docs/policy.md"));
+    for (heading, definition, sample) in
+        [("Rules", "Rule", "remove.tolerations"), ("Matching", "Match", "selectsNodes")]
+    {
+        let section = page.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
+        let cells = section.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
+        let fields: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        assert!(fields.contains(&sample), "{fields:?}");
+        for field in fields {
+            let (parent, key) = field.split_once('.').unwrap_or((definition, field));
+            let parent = parent[..1].to_uppercase() + &parent[1..];
+            assert!(schema["definitions"][parent]["properties"].get(key).is_some(), "{field}");
+        }
+    }
+    for kind in ["podAffinity", "podAntiAffinity"] {
+        assert!(schema["definitions"]["Affinity"]["properties"][kind].is_object(), "{kind}");
+    }
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::support::{
-    Ran, Scratch, binary, pod, policy, repo, required_affinity, run_console_examples,
+    Object, Ran, Scratch, binary, pod, policy, repo, required_affinity, run_console_examples, yaml,
 };
 
 const RULES: &str = "
@@ -12,7 +14,14 @@ const RULES: &str = "
   tolerations: [{key: a, operator: Exists}, {key: b, value: '1', effect: NoSchedule}]
   schedulerName: batch
   runtimeClassName: kata
+  priorityClassName: high
+  annotations: {keep: 'true', home: $(namespace)}
+  topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]
   affinity:
+    podAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack, labelSelector: {}}]
+    podAntiAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: host}]
     nodeAffinity:
       requiredDuringSchedulingIgnoredDuringExecution:
         nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]
@@ -35,7 +44,7 @@ fn test(file: &str) -> Ran {
         format!("---\n{{apiVersion: v1, kind: Pod, metadata: {{{metadata}}}, spec: {{{spec}}}}}\n")
     };
     let pods = [
-        pod("name: web", ""),
+        pod("name: web, labels: {app: web}", ""),
         pod("name: twin, namespace: a", ""),
         pod("name: twin, namespace: b", "schedulerName: own"),
     ];
@@ -62,6 +71,12 @@ fn the_manual_shows_real_output() {
 fn each_expectation_can_pass_and_can_fail() {
     let affinity = format!("affinity: {}", required_affinity(&["{key: zone, operator: exists}"]));
     let tolerations = "tolerations: [{key: b, operator: Equal, value: 1, effect: noschedule}, {key: a, operator: exists}]";
+    let with_pod_terms = |kind: &str, terms| {
+        let node = required_affinity(&["{key: zone, operator: Exists}"]);
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": yaml(terms)});
+        format!("affinity: {}", node.with(json!({kind: required})))
+    };
+    let spread = "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]";
     for (right, wrong, diff) in [
         ("outcome: Patched", "outcome: skipped", "- outcome skipped\n      + outcome patched"),
         ("rules: [all]", "rules: []", "- rules []\n      + rules [all]"),
@@ -74,11 +89,42 @@ fn each_expectation_can_pass_and_can_fail() {
         (&affinity, "affinity: {}", "+ required affinity zone"),
         ("schedulerName: batch", "schedulerName: other", "- schedulerName other"),
         ("runtimeClassName: kata", "runtimeClassName: ''", "+ runtimeClassName kata"),
+        ("priorityClassName: high", "priorityClassName: low", "- priorityClassName low"),
+        (
+            "annotations: {keep: true, home: default}",
+            "annotations: {keep: true}",
+            "+ annotation home=default",
+        ),
+        (spread, "topologySpreadConstraints: []", "+ spread by zone of Pods {app=web}"),
+        (
+            &spread.replace("}]", ", labelSelector: {matchLabels: {app: web}}}]"),
+            &spread.replace("}]", ", labelSelector: {}}]"),
+            "- spread by zone of Pods {} ",
+        ),
+        (
+            &with_pod_terms("podAffinity", "[{topologyKey: rack, labelSelector: {}}]"),
+            &with_pod_terms("podAffinity", "[]"),
+            "+ required podAffinity by rack",
+        ),
+        (
+            &with_pod_terms("podAntiAffinity", "[{topologyKey: host}]"),
+            &with_pod_terms("podAntiAffinity", "[{topologyKey: zone}]"),
+            "- required podAntiAffinity by zone of Pods {app=web}",
+        ),
     ] {
         assert!(test(&expecting(right)).exits(0).stdout.ends_with("1 passed, 0 failed\n"));
         let failed = test(&expecting(wrong));
         assert!(failed.status == 1 && failed.stdout.contains(diff), "{failed:?}");
     }
+}
+
+#[test]
+fn affinity_says_nothing_of_the_pod_affinity_that_it_does_not_name() {
+    let term = json!({"topologyKey": "own", "labelSelector": {}});
+    let terms = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+    let own = json!({"affinity": {"podAffinity": terms, "podAntiAffinity": terms}});
+    let file = expecting("affinity: {}").replace("policy.yaml", "later.yaml");
+    test(&file.replace("Pod/web", &pod("apps", "own").with_pod_spec(own).to_string())).exits(0);
 }
 
 #[test]

@@ -48,6 +48,13 @@ fn each_mistake_in_a_rule_is_named() {
             Some(controller) => {
                 refuses(&format!("version: 1\ncontrollers: [{controller}]"), &expected)
             }
+            None if expected[0].starts_with("warning: ") => {
+                let (status, said) = check(&policy(text));
+                assert!(
+                    status == 0 && expected.iter().all(|it| said.contains(it)),
+                    "{text}\n{said}"
+                );
+            }
             None => refuses(&policy(text), &expected),
         }
     }
