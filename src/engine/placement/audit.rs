@@ -39,7 +39,12 @@ pub(super) fn compare<'p>(
         }
     };
     if let Some(would) = would(decision, &audited) {
-        let rules = audited.selection.rules().filter(|rule| rule.audit).collect();
+        // A strict rule that cannot use a variable's value refuses without applying.
+        let refusing = audited.notices.iter().filter_map(|notice| match notice {
+            Notice::BadValue(rule, _) if notice.refuses() => Some(*rule),
+            _ => None,
+        });
+        let rules = audited.selection.rules().chain(refusing).filter(|rule| rule.audit).collect();
         decision.notices.push(Notice::Audit(AuditDifference { rules, would }));
     }
 

@@ -1,5 +1,6 @@
 //! `podplacer explain` on manifests. What needs a cluster is in `tests/e2e/explain.rs`.
 
+mod fields;
 mod input;
 mod kinds;
 mod reasons;
