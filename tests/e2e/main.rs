@@ -14,6 +14,7 @@ mod drift;
 mod explain;
 mod failed_look_ups;
 mod inheritance;
+mod language;
 mod migration;
 mod owners;
 mod recipes;
