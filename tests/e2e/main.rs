@@ -16,6 +16,7 @@ mod failed_look_ups;
 mod inheritance;
 mod language;
 mod migration;
+mod never_worse_off;
 mod owners;
 mod recipes;
 mod tools;

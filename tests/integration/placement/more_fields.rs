@@ -154,7 +154,7 @@ fn annotations_layer_and_conflict_by_key() {
     let overridden = rules("override").given(own()).after();
     assert_eq!(under("[]").admit(&overridden), own());
 
-    let full = annotated(pod_with("{}"), &format!("n: {}", "x".repeat((256 << 10) - 3)));
+    let full = annotated(pod_with("{}"), &format!("n: {}", "x".repeat((256 << 10) - 2)));
     assert!(
         rules("keep")
             .given(full)
