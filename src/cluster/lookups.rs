@@ -43,6 +43,8 @@ pub struct Lookups {
     owners: moka::future::Cache<(Text, OwnerRef), Option<Arc<OwnerFacts>>>,
     mirrors: ArcSwap<Mirrors>,
     classes: BTreeMap<ClassKind, Classes>,
+    /// Nobody asked for this cluster, so a class that it does not answer for is taken on trust.
+    pub is_optional: bool,
 }
 
 #[derive(Default)]
@@ -66,7 +68,7 @@ impl Lookups {
             .build();
         let (client, metrics) = (cluster.client.clone(), Arc::clone(metrics));
         let classes = ClassKind::ALL.map(|kind| (kind, Classes::new(&client, kind))).into();
-        Self { client, metrics, owners, classes, mirrors: ArcSwap::default() }
+        Self { client, metrics, owners, classes, is_optional: false, mirrors: ArcSwap::default() }
     }
 
     /// Watches what `policy` needs, and nothing else.
@@ -133,7 +135,7 @@ impl Lookups {
                 facts.owners.push((owner, found));
             }
             Need::Class(class) => {
-                let found = self.class(&class, deadline).await;
+                let found = self.class(&class, deadline).await?;
                 facts.classes.get_or_insert_default().insert(class, found);
             }
             Need::Deployments(names) => {
@@ -201,25 +203,28 @@ impl Lookups {
         Ok(found.map(|deployment| Arc::new(deployment.into())))
     }
 
-    /// One that cannot be read is taken on trust, which leaves a Pod no worse off than failing would.
-    pub async fn class(&self, class: &ClassRef, deadline: Instant) -> Class {
+    /// One that we have no right to read is taken on trust.
+    pub async fn class(&self, class: &ClassRef, deadline: Instant) -> Result<Class, Error> {
         let (classes, name) = (&self.classes[&class.kind], &class.name);
         if let Some(facts) = classes.cached(name) {
-            return Class::Found(facts);
+            return Ok(Class::Found(facts));
         }
         // The name may come from whoever wrote the workload, and goes into a URL.
         if !Syntax::DnsSubdomain.allows(name) {
-            return Class::Missing;
+            return Ok(Class::Missing);
         }
         let found = self.get(&classes.resource, name, deadline, classes.api.get_opt(name)).await;
-        let Ok(found) = found.inspect_err(|error| tracing::warn!(%error, "class taken on trust"))
-        else {
-            return Class::Trusted;
+        let found = match found {
+            Err(error) if error.is_forbidden() || self.is_optional => {
+                tracing::warn!(%error, "class taken on trust");
+                return Ok(Class::Trusted);
+            }
+            found => found?,
         };
         if self.mirrors.load().is_following {
             classes.watch(&self.metrics);
         }
-        found.map_or(Class::Missing, |it| Class::Found(facts_of(it)))
+        Ok(found.map_or(Class::Missing, |it| Class::Found(facts_of(it))))
     }
 
     async fn get<T>(

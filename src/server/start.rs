@@ -27,21 +27,22 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     let cluster = connect(&config).await?;
     let policy = ActivePolicy::new(&metrics);
     if let Some(cluster) = &cluster {
-        policy.connect(cluster);
+        policy.connect(cluster, false);
     } else if let Some(cluster) = cluster_at_hand().await {
-        policy.connect(&cluster);
+        policy.connect(&cluster, true);
     }
     let namespace = config.namespace.or(cluster.as_ref().map(|it| it.default_namespace().into()));
     let home = cluster.as_ref().zip(namespace.as_deref());
 
     let mut tasks = Tasks::default();
+    let is_in_force = matches!(config.policy, PolicySource::ConfigMaps(_));
     let selector =
         start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
     let serving = Serving::new(&metrics);
     let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
     let state = Arc::new(State {
         policy,
-        scope: validate::Scope { namespace, selector },
+        scope: validate::Scope { namespace, selector, is_in_force },
         validation: Arc::default(),
         bodies: body::Budget::default(),
         default_tolerations: config.default_tolerations,

@@ -55,7 +55,7 @@ impl Field for Annotations {
             } else {
                 was.map(|was| Obstacle::Value(Setting::Annotation((key.clone(), was.clone()))))
             };
-            if obstacle.is_none_or(|it| merge.overcomes(offer, it)) && merge.finds_room(offer) {
+            if obstacle.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
                 bytes = bytes_after;
                 merge.result.annotations.insert(key.clone(), value.clone());
                 merge.record.annotations.insert(key.clone(), Edit::new(value, was));

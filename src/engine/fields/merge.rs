@@ -6,7 +6,7 @@ use std::hash::Hash;
 use serde::Serialize;
 
 use super::edit::{Edit, append_in_place};
-use super::{Effect, Obstacle, Offer, Record, Setting};
+use super::{Fate, Obstacle, Offer, Record, Setting};
 use crate::engine::json;
 use crate::engine::kubernetes::{Class, ClassAdditions, ClassKind, Facts, Scheduling, Toleration};
 use crate::engine::text::Text;
@@ -41,7 +41,7 @@ pub struct Merge<'a> {
     /// The bytes that the result can still grow by.
     pub room: usize,
     /// One for each offer.
-    pub effects: Vec<Effect>,
+    pub fates: Vec<Fate>,
     /// With the position of the offer that met each.
     pub obstacles: Vec<(usize, Obstacle)>,
 }
@@ -55,7 +55,7 @@ impl<'a> Merge<'a> {
             result: input.own.clone(),
             record: Record::default(),
             room: input.room,
-            effects: vec![Effect::Holds; offers.len()],
+            fates: vec![Fate::Holds; offers.len()],
             obstacles: vec![],
         };
         merge.each_field(offers);
@@ -88,31 +88,31 @@ impl<'a> Merge<'a> {
 
     pub(super) fn note_conflict<V>(&mut self, offer: &Offer<V>, obstacle: Obstacle, is_set: bool) {
         if !is_set {
-            self.effects[offer.position] = Effect::Refused;
+            self.fates[offer.position] = Fate::Refused;
         }
         self.obstacles.push((offer.position, obstacle));
     }
 
-    pub(super) fn needs_not<V>(&mut self, offer: &Offer<V>) {
-        self.effects[offer.position] = Effect::NotNeeded;
+    pub(super) fn mark_not_needed<V>(&mut self, offer: &Offer<V>) {
+        self.fates[offer.position] = Fate::NotNeeded;
     }
 
     /// Notes a conflict unless the offered class exists.
-    pub(super) fn finds_class(&mut self, offer: &Offer<Text>, kind: ClassKind) -> bool {
+    pub(super) fn require_class(&mut self, offer: &Offer<Text>, kind: ClassKind) -> bool {
         let class = kind.named(offer.value);
         !matches!(self.input.facts.class(&class), Ok(Class::Missing))
             || self.overcomes(offer, Obstacle::NoSuchClass(class))
     }
 
     /// Takes room for `bytes`, or notes a conflict.
-    pub(super) fn finds_bytes<V>(&mut self, offer: &Offer<V>, bytes: usize) -> bool {
+    pub(super) fn take_bytes<V>(&mut self, offer: &Offer<V>, bytes: usize) -> bool {
         let left = self.room.checked_sub(bytes);
         self.room = left.unwrap_or(self.room);
         left.is_some() || self.overcomes(offer, Obstacle::TooLarge)
     }
 
-    pub(super) fn finds_room<V: Serialize>(&mut self, offer: &Offer<V>) -> bool {
-        self.finds_bytes(offer, json::size(offer.value))
+    pub(super) fn take_room<V: Serialize>(&mut self, offer: &Offer<V>) -> bool {
+        self.take_bytes(offer, json::size(offer.value))
     }
 
     /// Appends to the result's `list` each offer that is not among `own`, and returns the edits.
@@ -125,7 +125,7 @@ impl<'a> Merge<'a> {
         arrived: &[T],
     ) -> Vec<Edit<T>> {
         let mut present: HashSet<_> = own.iter().filter(|_| !offers.is_empty()).collect();
-        let lacking = offers.iter().filter(|it| present.insert(it.value) && self.finds_room(it));
+        let lacking = offers.iter().filter(|it| present.insert(it.value) && self.take_room(it));
         let added: Vec<_> = lacking.map(|offer| offer.value.clone()).collect();
         let edits = added.iter().map(|value| Edit::new(value, None)).collect();
         append_in_place(list(&mut self.result), added, earlier, arrived);

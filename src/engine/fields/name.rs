@@ -30,9 +30,9 @@ impl Name {
             None => offer.value != self.unset,
         };
         if *offer.value == self.unset && (sets || self.chosen(own).is_none()) {
-            merge.needs_not(offer);
+            merge.mark_not_needed(offer);
         }
-        (sets && merge.finds_room(offer)).then(|| Edit::new(offer.value, own))
+        (sets && merge.take_room(offer)).then(|| Edit::new(offer.value, own))
     }
 
     /// Gives `updated` the stored name if it has the original one, and says whether it did.

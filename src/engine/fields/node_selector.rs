@@ -58,7 +58,7 @@ impl Field for NodeSelector {
         }
         for offer in accepted {
             let pinned = merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer));
-            if pinned.is_none_or(|it| merge.overcomes(offer, it)) && merge.finds_room(offer) {
+            if pinned.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
                 let (key, value) = offer.value;
                 let was = merge.result.node_selector.insert(key.clone(), value.clone());
                 merge.record.node_selector.insert(key.clone(), Edit::new(value, was.as_ref()));

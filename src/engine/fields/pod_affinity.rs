@@ -77,13 +77,13 @@ impl Field for PodAffinity {
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
         for list in TermList::ALL {
-            let path = [
+            let place = [
                 "spec",
                 "affinity",
                 parent(list),
                 if list.is_required() { REQUIRED } else { PREFERRED },
             ];
-            patch.list(&path, &from.pod_terms[list], &to.pod_terms[list]);
+            patch.list(&place, &from.pod_terms[list], &to.pod_terms[list]);
         }
     }
 }

@@ -42,7 +42,7 @@ impl Field for PriorityClass {
     fn merge(merge: &mut Merge, offers: &[Offer<Text>]) {
         let (own, arrived) = (merge.input.own, merge.input.arrived);
         if let Some(offer) = offers.last().filter(|offer| own.priority_class() != Some(offer.value))
-            && merge.finds_class(offer, ClassKind::Priority)
+            && merge.require_class(offer, ClassKind::Priority)
             && let Some(mut edit) =
                 CLASS.merge(merge, offer, merge.input.facts.chosen_priority_class(own))
         {

@@ -74,7 +74,7 @@ impl Field for RequiredAffinity {
                 merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer))
             };
             if obstacle.is_none_or(|it| merge.overcomes(offer, it))
-                && merge.finds_bytes(offer, growth.bytes)
+                && merge.take_bytes(offer, growth.bytes)
             {
                 nodes.narrow(&wanted);
                 is_edited = true;

@@ -48,9 +48,9 @@ impl Field for RuntimeClass {
     fn merge(merge: &mut Merge, offers: &[Offer<Text>]) {
         let own = merge.input.own.runtime_class_name.as_ref();
         let edit = offers.last().and_then(|offer| {
-            let exists = own == Some(offer.value) || merge.finds_class(offer, ClassKind::Runtime);
+            let exists = own == Some(offer.value) || merge.require_class(offer, ClassKind::Runtime);
             let edit = exists.then(|| CLASS.merge(merge, offer, own))??;
-            makes_way(merge, offer).then_some(edit)
+            settle_selector(merge, offer).then_some(edit)
         });
         if let Some(edit) = edit {
             merge.result.runtime_class_name = Some(edit.set.clone());
@@ -89,7 +89,7 @@ impl Field for RuntimeClass {
 
 /// Settles the conflicts between the offered class's selector and the workload. If the class wins,
 /// takes out what contradicts it, and what the workload's own class had added.
-fn makes_way(merge: &mut Merge, offer: &Offer<Text>) -> bool {
+fn settle_selector(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     let facts = merge.input.facts;
     let nothing = ClassAdditions::default();
     let outgoing = facts.added_by(merge.input.own.runtime_class_name.as_ref()).unwrap_or(&nothing);

@@ -12,7 +12,7 @@ mod select;
 mod supply;
 
 pub use decision::{Decision, Exemption, Outcome};
-pub use layer::Layers;
+pub use layer::Layered;
 pub use notice::Notice;
 pub use queue::JobPlacement;
 pub use select::{Miss, Selection, Verdict};
@@ -154,7 +154,7 @@ impl<'p> Question<'_, 'p> {
                 return Ok(Decision { notices, ..left_alone(Exemption::PodsOnly, selection) });
             }
         }
-        let layers = Layers::of(if is_skipped { &[] } else { &selection.applying[..] }, facts);
+        let layers = Layered::of(if is_skipped { &[] } else { &selection.applying[..] }, facts);
         let input = MergeInput {
             arrived,
             earlier: earlier.unwrap_or(&NO_RECORD),

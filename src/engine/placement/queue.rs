@@ -1,7 +1,7 @@
 //! Living with Kueue. It picks nodes from a suspended Job's template and charges quota for them, so
 //! placement must be in the template, and must not change afterwards.
 
-use super::{Layers, Notice, Selection};
+use super::{Layered, Notice, Selection};
 use crate::engine::fields::{Merge, MergeInput, OnConflict, Record};
 use crate::engine::kubernetes::{Class, ClassKind, Facts, Kind, Labels, Scheduling, Workload};
 
@@ -53,7 +53,7 @@ pub(super) fn satisfies(selection: &Selection, input: MergeInput) -> bool {
     if selection.skipped_by().is_some() {
         return true;
     }
-    let (arrived, layers) = (input.arrived, Layers::of(&selection.applying, input.facts));
+    let (arrived, layers) = (input.arrived, Layered::of(&selection.applying, input.facts));
     let mut offers = layers.offers();
     offers.retain(|offer| offer.on_conflict != OnConflict::Keep);
     offers.iter_mut().enumerate().for_each(|(position, offer)| offer.position = position);

@@ -109,6 +109,7 @@ impl Document {
     }
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own in the file")]
 pub struct Rule {
     /// The ConfigMap or file that it is in.
     pub policy: Text,
