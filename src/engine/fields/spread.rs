@@ -78,10 +78,19 @@ impl Field for TopologySpread {
     fn restore(update: &mut Update) {
         let [stored, original, sent] = [update.stored, &update.original, &update.result]
             .map(|pod| pod.spread.iter().map(|it| (slot(it), it)).collect::<HashMap<_, _>>());
+        // kubectl tells constraints apart by key alone, so all its changes for a key go into one.
+        let mut changes = HashMap::<_, Vec<_>>::new();
+        for original in &update.original.spread {
+            let change =
+                stored.get(&slot(original)).map(|it| changes_to(&json!(it), json!(original)));
+            changes.entry(&original.peers.topology_key).or_default().extend(change);
+        }
         let is_unedited = original.keys().all(|slot| sent.contains_key(slot))
             && sent.iter().all(|(slot, sent)| match (stored.get(slot), original.get(slot)) {
                 (Some(stored), _) if stored == sent => true,
-                (Some(stored), Some(original)) => is_applied_over(original, stored, sent),
+                (Some(stored), Some(original)) => {
+                    is_applied_over(original, stored, &changes[&slot.0], sent)
+                }
                 _ => false,
             });
         if is_unedited {
@@ -99,12 +108,24 @@ fn slot(spread: &Spread) -> (Text, Text) {
 }
 
 /// Whether `sent` is what comes of applying `original` over `stored`: by replacing it, by merging
-/// its fields as the API server does, or by merging in depth as kubectl does.
-fn is_applied_over(original: &Spread, stored: &Spread, sent: &Spread) -> bool {
+/// its fields as the API server does, or by merging `changes` in depth and in either order, as
+/// kubectl does.
+fn is_applied_over(original: &Spread, stored: &Spread, changes: &[Value], sent: &Spread) -> bool {
     let [original, stored, sent] = [original, stored, sent].map(|it| json!(it));
     let fields = |it: &Value| it.as_object().cloned().unwrap_or_default();
     let by_field = fields(&stored).into_iter().chain(fields(&original)).collect();
-    let mut in_depth = stored;
-    json_patch::merge(&mut in_depth, &original);
-    [original, by_field, in_depth].contains(&sent)
+    let merged = |mut into: Value, change: &Value| {
+        json_patch::merge(&mut into, change);
+        into
+    };
+    let forwards = changes.iter().fold(stored.clone(), merged);
+    let backwards = changes.iter().rfold(stored, merged);
+    [original, by_field, forwards, backwards].contains(&sent)
+}
+
+/// What `wanted` has that `stored` lacks, as a merge patch that removes nothing.
+fn changes_to(stored: &Value, wanted: Value) -> Value {
+    let Value::Object(fields) = wanted else { return wanted };
+    let changed = fields.into_iter().filter(|(key, value)| stored[key] != *value);
+    changed.map(|(key, value)| (key.clone(), changes_to(&stored[&key], value))).collect()
 }

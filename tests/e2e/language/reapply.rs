@@ -53,6 +53,11 @@ two-spreads-by-one-key:
     topologySpreadConstraints:
       - {topologyKey: zone, maxSkew: 5, whenUnsatisfiable: DoNotSchedule, labelSelector: *own}
       - {topologyKey: zone, maxSkew: 4, whenUnsatisfiable: ScheduleAnyway, labelSelector: *own}
+two-spreads-the-other-way-round:
+  spec:
+    topologySpreadConstraints:
+      - {topologyKey: zone, maxSkew: 4, whenUnsatisfiable: ScheduleAnyway, labelSelector: *own}
+      - {topologyKey: zone, maxSkew: 5, whenUnsatisfiable: DoNotSchedule, minDomains: 2, labelSelector: {matchLabels: {other: a}}}
 empty-spread: {spec: {topologySpreadConstraints: []}}
 pod-affinity:
   spec:
@@ -127,5 +132,18 @@ fn every_field_can_be_applied_again() {
     podplacer.apply_policy("language", &policy("- {name: new, priorityClassName: low}"));
     for (namespace, created) in namespaces.iter().zip(&created) {
         applies_again(&cluster, namespace, "new-policy", created);
+    }
+    a_real_edit_is_still_refused(&cluster);
+}
+
+fn a_real_edit_is_still_refused(cluster: &Cluster) {
+    let mut manifests = manifests("client");
+    manifests.retain(|it| it["kind"] == "Pod" && it.name().starts_with("two-spreads"));
+    assert_eq!(manifests.len(), 2);
+    for mut manifest in manifests {
+        manifest["spec"]["topologySpreadConstraints"][0]["maxSkew"] = 9.into();
+        let mut kubectl = cluster.kubectl(&["apply", "--filename=-"]);
+        let refusal = Ran::with_input(&mut kubectl, manifest.to_string()).exits(1).stderr;
+        assert!(refusal.contains("pod updates may not change fields"), "{refusal}");
     }
 }
