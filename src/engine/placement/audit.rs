@@ -40,8 +40,9 @@ pub(super) fn compare<'p>(
     };
     if let Some(would) = would(decision, &audited) {
         // A strict rule that cannot use a variable's value refuses without applying.
-        let refusing = audited.notices.iter().filter_map(|notice| match notice {
-            Notice::BadValue(rule, _) if notice.refuses() => Some(*rule),
+        let reasons = audited.denial().into_iter().flat_map(|denial| &denial.0);
+        let refusing = reasons.filter_map(|notice| match notice {
+            Notice::BadValue(rule, _) => Some(*rule),
             _ => None,
         });
         let rules = audited.selection.rules().chain(refusing).filter(|rule| rule.audit).collect();

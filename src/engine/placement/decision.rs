@@ -50,7 +50,7 @@ pub enum Exemption<'p> {
 
 /// Why a workload is refused.
 #[derive(Clone)]
-pub struct Denial<'p>(Vec<Notice<'p>>);
+pub struct Denial<'p>(pub(super) Vec<Notice<'p>>);
 
 impl<'p> Decision<'p> {
     /// One that changes nothing.
