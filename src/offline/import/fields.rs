@@ -18,7 +18,9 @@ pub fn placement(section: &mut Values, draft: &mut Draft) -> Result<Vec<Entry>, 
     let tolerations = section.take("tolerations");
     let affinity = affinity(section, draft)?;
     let mut spread = section.take("topologySpreadConstraints");
-    spread.iter_mut().for_each(|list| drop_terms_without_selector(list, draft));
+    if let Some(list) = &mut spread {
+        drop_terms_without_selector(list, draft);
+    }
     let fields = [selector, tolerations, affinity, spread, section.take("priorityClassName")];
     Ok(fields.into_iter().flatten().filter(|field| !field.value.is_empty()).collect())
 }
