@@ -39,7 +39,13 @@ pub(super) fn compare<'p>(
         }
     };
     if let Some(would) = would(decision, &audited) {
-        let rules = audited.selection.rules().filter(|rule| rule.audit).collect();
+        // A strict rule that cannot use a variable's value refuses without applying.
+        let reasons = audited.denial().into_iter().flat_map(|denial| &denial.0);
+        let refusing = reasons.filter_map(|notice| match notice {
+            Notice::BadValue(rule, _) => Some(*rule),
+            _ => None,
+        });
+        let rules = audited.selection.rules().chain(refusing).filter(|rule| rule.audit).collect();
         decision.notices.push(Notice::Audit(AuditDifference { rules, would }));
     }
 

@@ -1,6 +1,7 @@
 //! `podplacer explain` on manifests. What needs a cluster is in `tests/e2e/explain.rs`.
 
 mod classes;
+mod fields;
 mod input;
 mod kinds;
 mod reasons;
