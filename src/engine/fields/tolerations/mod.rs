@@ -1,23 +1,17 @@
 //! `tolerations`. One is added unless one that is there covers it.
 
 mod list;
+mod merge;
+mod restore;
 
-use std::cell::LazyCell;
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use serde::Serialize;
 
-use super::edit::{Edit, undo_list};
-use super::record::RemovedEntry;
-use super::{
-    Constraint, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting, Update,
-    VisitText,
-};
-use crate::engine::kubernetes::{Kind, PatchWriter, Scheduling, Syntax, Toleration};
+use super::edit::undo_list;
+use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
+use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax, Toleration};
 use crate::engine::text::Text;
-use list::{List, Seat};
 
 pub struct Tolerations;
 
@@ -52,33 +46,7 @@ impl Field for Tolerations {
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Toleration>]) {
-        if offers.is_empty()
-            && merge.unwanted_tolerations.is_empty()
-            && merge.class_of_ours().is_none()
-        {
-            return;
-        }
-        let mut list = List::default();
-        for (at, own) in merge.input.own.tolerations.iter().enumerate() {
-            if merge.unwanted_tolerations.contains(own) {
-                merge.record.removed.tolerations.push(RemovedEntry { at, was: own.clone() });
-            } else {
-                list.push(own, Seat::Own);
-            }
-        }
-        let of_class = merge.class().into_iter().flat_map(|class| &class.tolerations);
-        let wanted = LazyCell::new(|| {
-            of_class.chain(offers.iter().map(|it| it.value)).collect::<HashSet<_>>()
-        });
-        list.thin_out(|it| {
-            it.is_default(merge.input.facts.default_tolerations) || wanted.contains(it)
-        });
-        for offer in deciders_first(offers) {
-            merge_one(merge, &mut list, offer);
-        }
-        record_class(merge, &mut list);
-        merge.result.tolerations =
-            list.finish(&merge.input.earlier.tolerations, &merge.input.arrived.tolerations);
+        merge::offers(merge, offers);
     }
 
     fn undo(record: &Record, pod: &mut Scheduling) {
@@ -86,12 +54,7 @@ impl Field for Tolerations {
     }
 
     fn restore(update: &mut Update) {
-        let stored = &update.stored.tolerations;
-        if update.is_unedited(|pod| &pod.tolerations) || differs_only_in_covered(update) {
-            update.result.tolerations.clone_from(stored);
-        } else if update.may_mend(|pod| pod.tolerations.iter().cloned().collect()) {
-            restore_among_edits(&update.record, stored, &mut update.result.tolerations);
-        }
+        restore::stored(update);
     }
 
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
@@ -108,176 +71,5 @@ struct Spelt<'a>(&'a Toleration, #[serde(skip)] &'a str);
 impl<'a> Spelt<'a> {
     fn all_in(pod: &'a Scheduling) -> Vec<Self> {
         pod.tolerations.iter().map(|it| Self(it, &it.operator)).collect()
-    }
-}
-
-/// The later rule wins on eviction too. So an offer that shares a taint with an earlier rule's, and
-/// has other seconds, goes ahead of the rest.
-fn deciders_first<'a, 'o>(offers: &'a [Offer<'o, Toleration>]) -> Vec<&'a Offer<'o, Toleration>> {
-    let (mut earlier, mut first, mut rest) = (List::default(), Vec::new(), Vec::new());
-    for of_rule in offers.chunk_by(|a, b| a.rank == b.rank) {
-        for offer in of_rule {
-            let is_shadowed = earlier
-                .evicting_with(offer.value)
-                .any(|(_, it, _)| it.seconds != offer.value.seconds);
-            if is_shadowed { &mut first } else { &mut rest }.push(offer);
-        }
-        let evicting = of_rule.iter().filter(|offer| offer.value.covers_eviction());
-        evicting.for_each(|offer| earlier.push(offer.value, Seat::Appended));
-    }
-    first.sort_by_key(|offer| Reverse(offer.rank));
-    [first, rest].concat()
-}
-
-/// Where an offer must go to decide eviction.
-enum Destination {
-    InPlaceOf(usize),
-    At(Seat),
-}
-
-fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
-    let (wanted, defaults) = (offer.value, merge.input.facts.default_tolerations);
-    // Kubernetes' own are no choice of the workload's, so they give way without a conflict.
-    let default = (list.evicting_with(wanted))
-        .filter(|(_, it, seat)| {
-            *seat == Seat::Own && it.is_default(defaults) && it.seconds != wanted.seconds
-        })
-        .filter(|(_, it, _)| wanted.tolerates(&it.key, "", &it.effect))
-        .map(|(position, ..)| position)
-        .min();
-    let decider = (list.evicting_with(wanted))
-        .filter(|(_, it, seat)| {
-            !matches!(seat, Seat::Appended | Seat::Back) && !it.is_default(defaults)
-        })
-        .filter(|(_, it, _)| it.seconds != wanted.seconds || it.spans(wanted))
-        .min_by_key(|(position, _, seat)| (*seat != Seat::Front, *position));
-
-    let destination = match decider {
-        Some((position, own, Seat::Own)) if own.seconds != wanted.seconds => {
-            let Some(destination) = contest(merge, offer, position, own) else { return };
-            match (destination, default) {
-                (Destination::At(Seat::Back), Some(default)) if default > position => {
-                    Destination::InPlaceOf(default)
-                }
-                (destination, _) => destination,
-            }
-        }
-        // One that does the job is ahead of the default already.
-        Some((position, _, seat))
-            if seat == Seat::Front || default.is_some_and(|default| position < default) =>
-        {
-            Destination::At(Seat::Appended)
-        }
-        _ => default.map_or(Destination::At(Seat::Appended), Destination::InPlaceOf),
-    };
-    let is_last = matches!(destination, Destination::At(Seat::Appended | Seat::Back));
-    if is_last && list.as_wide_as(wanted).any(|(_, it, _)| it.covers(wanted)) {
-        if !list.as_wide_as(wanted).any(|(_, it, _)| it == wanted) {
-            merge.mark_not_needed(offer);
-        }
-    } else if merge.take_room(offer) {
-        let was = match destination {
-            Destination::InPlaceOf(position) => Some(list.replace(position, wanted)),
-            Destination::At(seat) => {
-                list.push(wanted, seat);
-                None
-            }
-        };
-        merge.record.tolerations.push(Edit { set: wanted.clone(), was });
-    }
-}
-
-/// Settles a conflict with `own`, which matches one of the offer's taints first, with other seconds.
-fn contest(
-    merge: &mut Merge,
-    offer: &Offer<Toleration>,
-    position: usize,
-    own: &Toleration,
-) -> Option<Destination> {
-    let wanted = offer.value;
-    let (same_place, first) =
-        (Obstacle::Value(Setting::Toleration(own.clone())), Obstacle::Eviction(own.clone()));
-    let (obstacle, destination) = match offer.on_conflict {
-        // In the place of a wider one, the Pod would lose the rest of what that tolerates.
-        OnConflict::Override
-            if (&own.key, &own.value) == (&wanted.key, &wanted.value) && wanted.spans(own) =>
-        {
-            (same_place, Some(Destination::InPlaceOf(position)))
-        }
-        OnConflict::Override => (first, Some(Destination::At(Seat::Front))),
-        // Behind it, the offer still lets the Pod onto the nodes with its other taints.
-        OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Seat::Back))),
-        OnConflict::Keep | OnConflict::Deny => (same_place, None),
-    };
-    merge.note_conflict(offer, obstacle, destination.is_some());
-    destination
-}
-
-/// Kubernetes adds the tolerations of a class that a rule has set. They are recorded as ours, so
-/// that they go when the class does.
-fn record_class(merge: &mut Merge, list: &mut List) {
-    let Some((class, is_added)) = merge.class_of_ours() else { return };
-    let arrived: HashSet<_> = merge.input.arrived.tolerations.iter().collect();
-    for added in &class.tolerations {
-        let present = list.as_wide_as(added).find(|(_, it, _)| *it == added).map(|(.., seat)| seat);
-        match present {
-            Some(Seat::Own) => merge.record.tolerations.push(Edit::new(added, Some(added))),
-            Some(_) => {}
-            None => {
-                merge.record.tolerations.push(Edit::new(added, None));
-                if is_added && arrived.contains(added) {
-                    list.push(added, Seat::Appended);
-                }
-            }
-        }
-    }
-}
-
-/// From a Pod with a runtime class, Kubernetes drops each toleration that another covers. A manifest
-/// may still have those, or lack the class's that an older rule's had covered. Neither is an edit.
-fn differs_only_in_covered(update: &Update) -> bool {
-    if update.kind != Kind::Pod || update.stored.runtime_class().is_none() {
-        return false;
-    }
-    let [own, original] = [&update.result, &update.original]
-        .map(|pod| pod.tolerations.iter().collect::<HashSet<_>>());
-    covers_all(update.stored, own.difference(&original).copied())
-        && covers_all(update.sent, original.difference(&own).copied())
-}
-
-fn covers_all<'a>(pod: &Scheduling, mut others: impl Iterator<Item = &'a Toleration>) -> bool {
-    let mut list = List::default();
-    pod.tolerations.iter().for_each(|it| list.push(it, Seat::Own));
-    list.thin_out(|_| false);
-    others.all(|other| list.as_wide_as(other).any(|(_, it, _)| it.covers(other)))
-}
-
-/// A Pod may gain tolerations and change their seconds, as long as it loses none.
-fn restore_among_edits(record: &Record, stored_list: &[Toleration], updated: &mut Vec<Toleration>) {
-    let stored: HashSet<_> = stored_list.iter().collect();
-    let removed: HashSet<_> = record.removed.tolerations.iter().map(|it| &it.was).collect();
-    updated.retain(|it| stored.contains(it) || !removed.contains(it));
-    let came = updated.clone();
-    let mut places: HashMap<_, _> =
-        came.iter().enumerate().map(|(at, it)| (it, at)).rev().collect();
-    let mut taints: HashSet<_> = came.iter().map(Toleration::taints).collect();
-    for Edit { set, was } in &record.tolerations {
-        let Some(set) = stored.get(set).copied() else { continue };
-        if let Some(place) = places.get(set) {
-            updated[*place] = set.clone();
-            continue;
-        }
-        match was.as_ref().map(|was| places.remove(was)) {
-            Some(Some(place)) => updated[place] = set.clone(),
-            None if taints.insert(set.taints()) => updated.push(set.clone()),
-            _ => {}
-        }
-    }
-    // Kubernetes gave the Pod these once ours, or a removed one, no longer stood in for them.
-    let defaults =
-        stored_list.iter().filter(|it| it.may_be_default() && taints.insert(it.taints()));
-    updated.extend(defaults.cloned());
-    if stored == updated.iter().collect() {
-        *updated = stored_list.to_vec();
     }
 }
