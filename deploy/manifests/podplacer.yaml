@@ -316,7 +316,8 @@ webhooks:
         expression: >-
           request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
           ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
-          'priorityClassName', 'topologySpreadConstraints'].exists(field, object.spec[?field] != oldObject.spec[?field])
+          'priorityClassName', 'priority', 'preemptionPolicy', 'topologySpreadConstraints']
+          .exists(field, object.spec[?field] != oldObject.spec[?field])
 ---
 # Source: podplacer/templates/registration.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -9,7 +9,7 @@ use super::{Rejection, State};
 use crate::cluster;
 use crate::engine::analysis::Conclusion;
 use crate::engine::fields::{Obstacle, Update, patch};
-use crate::engine::kubernetes::{Facts, Object, Workload};
+use crate::engine::kubernetes::{Class, Facts, Object, Workload};
 use crate::engine::placement::{self, Decision, Notice, Options};
 use crate::engine::policy::Policy;
 use crate::engine::text::{clipped, joined};
@@ -27,7 +27,7 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let review = Review { state, uid: &request.uid, namespace: &request.namespace };
     let response = match &action {
         Action::Create(workload) => review.create(workload).await?,
-        Action::Update { old, new } => review.update(old, new),
+        Action::Update { old, new } => review.update(old, new).await,
         Action::Unreadable => {
             review.conclude(Ending::Decided(Conclusion::Skipped), &"", None, None);
             Response::allow()
@@ -117,8 +117,15 @@ impl Review<'_> {
         }
     }
 
-    fn update(&self, old: &Workload, new: &Workload) -> Response {
-        let update = Update::mend(old, new);
+    async fn update(&self, old: &Workload<'_>, new: &Workload<'_>) -> Response {
+        let mut class = Class::Trusted;
+        if let Some((lookups, name)) =
+            self.state.policy.lookups().zip(Update::older_class(old, new))
+        {
+            // Without it, the API server at worst refuses an update that it would refuse unmended.
+            class = lookups.class(&name, Instant::now() + LOOKUP_TIMEOUT).await.unwrap_or(class);
+        }
+        let update = Update::mend(old, new, &class);
         let restored = update.as_ref().map(|it| patch(new, &it.result)).unwrap_or_default();
         let dropped = update.map(|it| it.dropped()).filter(|dropped| !dropped.is_empty());
         let warning = dropped.map(|dropped| {

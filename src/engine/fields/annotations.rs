@@ -1,4 +1,4 @@
-//! The Pod's `annotations`, key by key. podplacer's own are no values, but are patched with them.
+//! The Pod's `annotations`, key by key. No rule can set podplacer's own two, but they are patched here.
 
 use std::fmt;
 
@@ -68,8 +68,8 @@ impl Field for Annotations {
         Record::erase(&mut pod.annotations);
     }
 
-    /// A Pod's annotations may change, and someone may well take `do-not-disrupt` off one. That is
-    /// told from a manifest that replaces them all by the record, which is still there.
+    /// Someone may take `do-not-disrupt` off a Pod on purpose, and then it stays off. Such an edit
+    /// leaves the record in place, while a manifest that replaces all annotations does not.
     fn restore(update: &mut Update) {
         let may_remove = update.annotations_are_editable && update.keeps_record;
         for (key, Edit { set, was }) in &update.record.annotations {

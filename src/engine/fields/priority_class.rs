@@ -60,10 +60,13 @@ impl Field for PriorityClass {
     }
 
     fn restore(update: &mut Update) {
-        // What the record has as the original may be the global default, which no manifest names.
-        let sent = update.result.priority_class();
-        let is_ours = update.original.priority_class() != update.stored.priority_class();
-        if is_ours && (sent.is_none() || sent == update.original.priority_class()) {
+        let [stored, original, sent, undone] =
+            [update.stored, &update.original, update.sent, &update.result]
+                .map(Scheduling::priority_class);
+        // A manifest does not name the global default. An exported one has the `priority` of the
+        // class that it had then, which a client may merge with the stored name.
+        let is_unedited = [None, original, stored].contains(&undone);
+        if is_unedited && (stored != original || sent != undone) {
             let (result, stored) = (&mut update.result, update.stored);
             result.priority_class_name.clone_from(&stored.priority_class_name);
             result.priority = stored.priority;

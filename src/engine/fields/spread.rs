@@ -78,11 +78,14 @@ impl Field for TopologySpread {
     fn restore(update: &mut Update) {
         let [stored, original, sent] = [update.stored, &update.original, &update.result]
             .map(|pod| pod.spread.iter().map(|it| (slot(it), it)).collect::<HashMap<_, _>>());
+        let older: HashMap<_, _> =
+            update.older.spread.iter().map(|it| (slot(&it.set), &it.set)).collect();
         let is_unedited = original.keys().all(|slot| sent.contains_key(slot))
-            && sent.iter().all(|(slot, sent)| match (stored.get(slot), original.get(slot)) {
-                (Some(stored), _) if stored == sent => true,
-                (Some(stored), Some(original)) => is_applied_over(original, stored, sent),
-                _ => false,
+            && sent.iter().all(|(slot, sent)| {
+                let mut in_manifest = original.get(slot).into_iter().chain(older.get(slot));
+                stored.get(slot).is_some_and(|stored| {
+                    stored == sent || in_manifest.any(|it| is_applied_over(it, stored, sent))
+                })
             });
         if is_unedited {
             update.result.spread.clone_from(&update.stored.spread);
@@ -98,13 +101,13 @@ fn slot(spread: &Spread) -> (Text, Text) {
     (spread.peers.topology_key.clone(), spread.when_unsatisfiable.clone())
 }
 
-/// Whether `sent` is what comes of applying `original` over `stored`: by replacing it, by merging
+/// Whether `sent` is what comes of applying `manifest` over `stored`: by replacing it, by merging
 /// its fields as the API server does, or by merging in depth as kubectl does.
-fn is_applied_over(original: &Spread, stored: &Spread, sent: &Spread) -> bool {
-    let [original, stored, sent] = [original, stored, sent].map(|it| json!(it));
+fn is_applied_over(manifest: &Spread, stored: &Spread, sent: &Spread) -> bool {
+    let [manifest, stored, sent] = [manifest, stored, sent].map(|it| json!(it));
     let fields = |it: &Value| it.as_object().cloned().unwrap_or_default();
-    let by_field = fields(&stored).into_iter().chain(fields(&original)).collect();
+    let by_field = fields(&stored).into_iter().chain(fields(&manifest)).collect();
     let mut in_depth = stored;
-    json_patch::merge(&mut in_depth, &original);
-    [original, by_field, in_depth].contains(&sent)
+    json_patch::merge(&mut in_depth, &manifest);
+    [manifest, by_field, in_depth].contains(&sent)
 }

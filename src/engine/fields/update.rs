@@ -9,11 +9,13 @@ use std::collections::HashSet;
 use std::hash::Hash;
 
 use super::{APPLIED, RULES, Record, Setting};
-use crate::engine::kubernetes::{Kind, Scheduling, Workload};
+use crate::engine::kubernetes::{Class, ClassKind, ClassRef, Kind, Scheduling, Workload};
 
 pub struct Update<'a> {
     pub(super) kind: Kind,
     pub(super) record: Record,
+    /// The record of an exported manifest, if the update has one that is not the stored one.
+    pub(super) older: Record,
     pub(super) stored: &'a Scheduling,
     pub(super) sent: &'a Scheduling,
     /// `stored` with the record undone.
@@ -31,28 +33,38 @@ pub struct Update<'a> {
 }
 
 impl<'a> Update<'a> {
-    /// `None` if podplacer has had no hand in either.
-    pub fn mend(old: &'a Workload, new: &'a Workload) -> Option<Self> {
+    /// The runtime class that an older record in the update has set. What Kubernetes added for it
+    /// was undone at creation too, whether or not that record lists it.
+    pub fn older_class(old: &Workload, new: &Workload) -> Option<ClassRef> {
+        let older = older_record(&old.scheduling, &new.scheduling)?;
+        Some(ClassKind::Runtime.named(older.runtime_class_on(&new.scheduling)?))
+    }
+
+    /// `None` if podplacer has had no hand in either. `class` is what is known of the
+    /// [older class](Self::older_class).
+    pub fn mend(old: &'a Workload, new: &'a Workload, class: &Class) -> Option<Self> {
         let (stored, sent) = (&old.scheduling, &new.scheduling);
-        let (record, carried) = (Record::on(stored), Record::on(sent));
-        // A manifest that was exported from a cluster has values that were undone at its creation.
-        let older = carried.filter(|it| Some(it) != record.as_ref() && !sent.has_spec_of(stored));
+        let (record, mut older) = (Record::on(stored), older_record(stored, sent));
+        if let Some(older) = &mut older {
+            older.adopt(class);
+        }
         if record.is_none() && older.is_none() {
             return None;
         }
         let record = record.unwrap_or_default();
         let original = record.undo(stored);
-        // It was not undone, though, if that would have brought back a class that cannot be used.
-        let has_first_classes = |pod: &Scheduling| pod.classes().eq(original.classes());
-        let undone = older
+        // Creation did not undo the older record if that would have brought back a deleted class.
+        let was_usable = |class| sent.classes().chain(original.classes()).any(|it| it == class);
+        let undone = (older.as_ref())
             .map(|older| older.undo(sent))
-            .filter(|it| has_first_classes(it) || !has_first_classes(sent));
+            .filter(|it| it.classes().all(was_usable));
         let result = undone.unwrap_or_else(|| sent.clone());
         let without_ours = record.undo(&result);
         let is_editable = old.template_is_mutable;
         let mut update = Self {
             kind: old.kind,
             record,
+            older: older.unwrap_or_default(),
             sent,
             stored,
             original,
@@ -95,4 +107,21 @@ impl<'a> Update<'a> {
     pub(super) fn is_unedited<T: PartialEq>(&self, part: impl Fn(&Scheduling) -> &T) -> bool {
         [&self.result, &self.without_ours].into_iter().any(|it| part(it) == part(&self.original))
     }
+}
+
+/// The record of a manifest that was exported from a cluster. Its values were undone when `stored`
+/// was created from that manifest.
+fn older_record(stored: &Scheduling, sent: &Scheduling) -> Option<Record> {
+    if sent.annotations.get(APPLIED) == stored.annotations.get(APPLIED) {
+        return None;
+    }
+    let older = Record::on(sent).filter(|it| Some(it) != Record::on(stored).as_ref())?;
+    if !sent.has_spec_of(stored) {
+        return Some(older);
+    }
+    // The spec needs no mending, and neither does an annotation that is stored already.
+    let mut rest = Record::default();
+    rest.annotations = older.annotations;
+    rest.annotations.retain(|key, edit| stored.annotations.get(key) != Some(&edit.set));
+    Some(rest).filter(|it| !it.is_empty())
 }

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::generate::{self, KEYS, VALUES, merged};
 use crate::engine::fields::{APPLIED, RULES, Setting, Update, patch};
-use crate::engine::kubernetes::{Facts, Kind, Node, PREFERRED, REQUIRED, Scheduling, Workload};
+use crate::engine::kubernetes::{
+    Class, Facts, Kind, Node, PREFERRED, REQUIRED, Scheduling, Workload,
+};
 use crate::engine::placement::{Decision, Options, decide};
 use crate::engine::policy::{self, Policy};
 use crate::engine::yaml::Source;
@@ -150,7 +152,7 @@ proptest! {
     fn applying_the_manifest_again_changes_nothing(policy in generate::policy(), manifest in generate::workload()) {
         let stored = admit(&load(&policy), &manifest);
         for update in [&manifest, &stored] {
-            let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &Update::mend(old, new)?.result))));
+            let restored = as_workload(&stored, |old| as_workload(update, |new| Some(patch(new, &Update::mend(old, new, &Class::Trusted)?.result))));
             let mut updated = update.clone();
             restored.unwrap_or_default().apply(&mut updated).unwrap();
             prop_assert_eq!(&updated, &stored);

@@ -14,20 +14,36 @@ type Json = BoxedStrategy<Value>;
 
 const LABEL_KEYS: [&str; 2] = ["pool", "zone"];
 const VALUES: [&str; 2] = ["a", "b"];
+/// What the rules' variables can read from the namespace.
+pub const NAMESPACE_LABELS: &str = "team=a,shouted=LOUD";
 
 /// Each case has classes of its own, so that no cache can still hold an earlier case's.
 #[derive(Clone, Copy)]
 pub struct Case(pub u32);
 
 impl Case {
-    fn existing_classes(self) -> [String; 2] {
+    fn runtime_classes(self) -> [String; 2] {
         ["gvisor", "kata"].map(|name| format!("{name}-{}", self.0))
     }
 
-    fn class_name(self) -> Json {
-        let existing = select(self.existing_classes().to_vec()).prop_map(Value::from);
-        prop_oneof![7 => existing, 1 => Just(json!("missing"))].boxed()
+    fn priority_classes(self) -> [String; 2] {
+        ["low", "high"].map(|name| format!("{name}-{}", self.0))
     }
+}
+
+/// Now and then it is none of those that exist.
+fn class_name(existing: [String; 2]) -> Json {
+    let existing = select(existing.to_vec()).prop_map(Value::from);
+    prop_oneof![7 => existing, 1 => Just(json!("missing"))].boxed()
+}
+
+pub fn priority_class(name: &str) -> Value {
+    json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}).named(name)
+}
+
+/// A cluster can have only one, so the cases share it.
+pub fn global_default() -> Value {
+    priority_class("usual").with(json!({"value": 5, "globalDefault": true}))
 }
 
 /// The objects that a case's policies and workloads may name. Now and then one is invalid.
@@ -39,7 +55,12 @@ pub fn classes(case: Case) -> impl Strategy<Value = Vec<Value>> {
         object([("scheduling", 0.9, scheduling), ("overhead", 0.5, overhead)])
             .prop_map(move |fields| runtime_class(&name, "{}").with(fields))
     };
-    case.existing_classes().map(class).to_vec()
+    let priority = |name: String| {
+        one_of("[{value: 0}, {value: 10}, {value: 1000, preemptionPolicy: Never}]")
+            .prop_map(move |fields| priority_class(&name).with(fields))
+    };
+    (case.runtime_classes().map(class), case.priority_classes().map(priority))
+        .prop_map(|(runtime, priority)| [runtime, priority].concat())
 }
 
 /// Its rules are named `PREFIX-0` and so on. Now and then it is invalid.
@@ -53,13 +74,65 @@ pub fn policy(case: Case, prefix: String) -> impl Strategy<Value = Value> {
 }
 
 fn rule(case: Case) -> impl Strategy<Value = Value> {
+    let replaced = "[[nodeSelector], [tolerations], [affinity], [podAntiAffinity, remove],
+                     [topologySpreadConstraints, priorityClassName, annotations]]";
     let own = object([
-        ("match", 0.2, one_of("[{podSelector: app=a}, {owner: {kind: Job}}]")),
+        ("match", 0.25, condition()),
+        ("except", 0.1, prop_oneof![condition(), list(condition())].boxed()),
+        ("annotations", 0.25, one_of("[{note: a}, {note: b, other: ''}]")),
+        ("remove", 0.2, removal()),
         ("onConflict", 0.6, one_of("[keep, override, override, override, deny]")),
-        ("replace", 0.1, one_of("[[nodeSelector], [tolerations], [affinity]]")),
+        ("replace", 0.1, one_of(replaced)),
         ("patchJobs", 0.1, one_of("[true, false]")),
     ]);
-    (placement(case, 0.4), own).prop_map(|(placement, own)| placement.with(own))
+    let variables = prop_oneof![3 => Just(json!({})), 1 => placement_with_a_variable()];
+    (placement(case, 0.4), variables, own)
+        .prop_map(|(placement, variables, own)| placement.with(variables).with(own))
+}
+
+fn condition() -> Json {
+    one_of(
+        "[{podSelector: app=a}, {owner: {kind: Job}}, {name: '*-1*'}, {annotations: {note: a}},
+          {nodeSelector: pool}, {nodeSelector: '!zone'}, {selectsNodes: true}, {selectsNodes: false},
+          {priorityClassName: '*'}, {hostNetwork: false}, {image: 'docker.io/*'}]",
+    )
+}
+
+fn removal() -> Json {
+    object([
+        ("nodeSelector", 0.7, one_of("[pool, [pool, zone], '*']")),
+        ("tolerations", 0.7, one_of("[dedicated, 'node.kubernetes.io/*', '*']")),
+    ])
+}
+
+/// Between the namespace and the workloads, each place gets values that are good, missing and bad.
+fn placement_with_a_variable() -> Json {
+    let names = select(&[
+        "namespace.labels.team",
+        "namespace.labels.shouted",
+        "namespace.labels.absent",
+        "labels.app",
+        "labels.job-name",
+        "annotations.note",
+        "annotations.note",
+    ]);
+    let places = one_of(
+        "[{nodeSelector: {pool: VARIABLE}}, {tolerations: [{key: dedicated, value: VARIABLE}]},
+          {schedulerName: VARIABLE}, {runtimeClassName: VARIABLE}, {priorityClassName: VARIABLE},
+          {annotations: {note: VARIABLE-too}},
+          {annotations: {controller.kubernetes.io/pod-deletion-cost: VARIABLE}},
+          {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms:
+            [{matchExpressions: [{key: zone, operator: In, values: [VARIABLE]}]}]}}}},
+          {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+            [{topologyKey: zone, namespaces: [VARIABLE]}]}}},
+          {topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule,
+            labelSelector: {matchLabels: {app: VARIABLE}}}]}]",
+    );
+    (places, names)
+        .prop_map(|(place, name)| {
+            yaml(&place.to_string().replace("VARIABLE", &format!("$({name})")))
+        })
+        .boxed()
 }
 
 /// A Pod or Job with no name and no namespace.
@@ -67,18 +140,23 @@ pub fn workload(case: Case) -> impl Strategy<Value = Value> {
     let owner =
         "[[{apiVersion: example.com/v1, kind: Database, name: db, uid: d-b, controller: true}]]";
     let pods = object([
-        ("labels", 0.5, one_of("[{app: a}]")),
         ("annotations", 0.15, one_of("[{kueue.x-k8s.io/workload: w}]")),
         ("ownerReferences", 0.5, one_of(owner)),
-    ])
-    .prop_map(|metadata| pod("", "").with(json!({"metadata": metadata})));
+    ]);
+    let pods = (pods, pod_metadata())
+        .prop_map(|(own, shared)| pod("", "").with(json!({"metadata": own.with(shared)})));
     let jobs = object([
         ("metadata", 0.5, one_of("[{labels: {kueue.x-k8s.io/queue-name: q}}]")),
         ("spec", 0.4, one_of("[{suspend: true}]")),
-    ])
-    .prop_map(|fields| job("", "").with(fields));
+    ]);
+    let jobs = (jobs, pod_metadata()).prop_map(|(fields, metadata)| {
+        job("", "").with(fields).with(json!({"spec": {"template": {"metadata": metadata}}}))
+    });
     let own = object([
         ("os", 0.1, one_of("[{name: linux}, {name: windows}]")),
+        ("hostNetwork", 0.1, one_of("[true]")),
+        // As in a manifest that was exported from a cluster.
+        ("priority", 0.1, one_of("[0]")),
         // The token's volume would only make a failure harder to read.
         ("automountServiceAccountToken", 1.0, one_of("[false]")),
     ]);
@@ -86,14 +164,28 @@ pub fn workload(case: Case) -> impl Strategy<Value = Value> {
         .prop_map(|(workload, placement, own)| workload.with_pod_spec(placement.with(own)))
 }
 
+fn pod_metadata() -> Json {
+    object([
+        ("labels", 0.6, one_of("[{app: a}, {app: a, tier: b}, {app: ''}]")),
+        ("annotations", 0.5, one_of("[{note: a}, {note: '7'}, {note: not valid}, {note: $(run)}]")),
+    ])
+}
+
 /// The fields that a rule and a Pod spell alike. Most are there with this `chance`.
 fn placement(case: Case, chance: f64) -> Json {
+    let affinity = object([
+        ("nodeAffinity", 0.75, node_affinity()),
+        ("podAffinity", 0.25, pod_affinity()),
+        ("podAntiAffinity", 0.35, pod_affinity()),
+    ]);
     object([
         ("nodeSelector", 1.5 * chance, selector()),
         ("tolerations", 1.5 * chance, tolerations()),
-        ("affinity", chance, object([("nodeAffinity", 1.0, node_affinity())])),
+        ("affinity", 1.3 * chance, affinity),
+        ("topologySpreadConstraints", chance, spread()),
         ("schedulerName", chance / 2.0, one_of("[default-scheduler, volcano, yunikorn]")),
-        ("runtimeClassName", chance, case.class_name()),
+        ("runtimeClassName", chance, class_name(case.runtime_classes())),
+        ("priorityClassName", 0.75 * chance, class_name(case.priority_classes())),
     ])
 }
 
@@ -137,6 +229,36 @@ fn node_affinity() -> Json {
     object([
         ("requiredDuringSchedulingIgnoredDuringExecution", 0.8, required),
         ("preferredDuringSchedulingIgnoredDuringExecution", 0.4, list(preferred)),
+    ])
+}
+
+/// In a rule, one with no `labelSelector` means the Pod's siblings.
+fn peers() -> Json {
+    let pods = one_of(
+        "[{}, {}, {labelSelector: {matchLabels: {app: a}}}, {labelSelector: {}, matchLabelKeys: [app]},
+          {labelSelector: {matchExpressions: [{key: app, operator: Exists}]}, matchLabelKeys: [tier]}]",
+    );
+    (select(&LABEL_KEYS), pods)
+        .prop_map(|(key, pods)| pods.with(json!({"topologyKey": key})))
+        .boxed()
+}
+
+fn spread() -> Json {
+    let manner = one_of(
+        "[{maxSkew: 1, whenUnsatisfiable: DoNotSchedule}, {maxSkew: 1, whenUnsatisfiable: ScheduleAnyway},
+          {maxSkew: 2, whenUnsatisfiable: DoNotSchedule, minDomains: 2, nodeTaintsPolicy: Honor}]",
+    );
+    list((peers(), manner).prop_map(|(peers, manner)| peers.with(manner)).boxed())
+}
+
+fn pod_affinity() -> Json {
+    let more = one_of("[{}, {}, {}, {}, {namespaceSelector: {}}, {mismatchLabelKeys: [tier]}]");
+    let term = (peers(), more).prop_map(|(peers, more)| peers.with(more)).boxed();
+    let preferred =
+        object([("weight", 1.0, one_of("[1, 50]")), ("podAffinityTerm", 1.0, term.clone())]);
+    object([
+        ("requiredDuringSchedulingIgnoredDuringExecution", 0.6, list(term)),
+        ("preferredDuringSchedulingIgnoredDuringExecution", 0.6, list(preferred)),
     ])
 }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::classes::{assert_has_no_class, sandbox};
+use super::generate::priority_class;
 use super::{NAMESPACE, Rig, exported, pod_of, pod_with};
 use crate::owners::idle_job;
 use crate::support::{Object, job, labels, runtime_class, yaml};
@@ -17,6 +19,9 @@ pub fn run(rig: &Rig) {
     a_copy_applies_twice_however_its_rules_spell_an_operator(rig);
     a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(rig);
     a_copy_that_lacks_a_toleration_of_its_class_applies_twice(rig);
+    a_copy_gets_back_two_tolerations_of_one_taint(rig);
+    a_copy_that_the_first_release_gave_a_class_applies_twice(rig);
+    a_copy_applies_twice_whatever_priority_spread_and_annotations_it_had(rig);
     a_restored_pod_keeps_what_its_owner_got_it(rig);
 }
 
@@ -110,6 +115,65 @@ fn a_copy_that_lacks_a_toleration_of_its_class_applies_twice(rig: &Rig) {
     let created = rig.api.apply(&copy);
     assert_ne!(created.tolerations(), copy.tolerations());
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
+}
+
+fn a_copy_gets_back_two_tolerations_of_one_taint(rig: &Rig) {
+    rig.api.create(&runtime_class("pruning", "scheduling: {}"));
+    rig.load_rule(
+        "keep",
+        "runtimeClassName: pruning, tolerations: [{operator: Exists, effect: NoExecute}]",
+    );
+    let copy = exported(&rig.cluster.admits(&pod_with("{}").named("twofold")));
+    let taint = "key: drain, value: a, effect: NoExecute";
+    rig.load(&format!(
+        "- {{name: it, tolerations: [{{{taint}, operator: Equal, tolerationSeconds: 10}}, {{{taint}}}]}}"
+    ));
+    let created = rig.api.apply(&copy);
+    assert_eq!(created.added_tolerations().len(), 2, "{created}");
+    assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
+}
+
+/// Its record does not list what Kubernetes added for the class.
+fn a_copy_that_the_first_release_gave_a_class_applies_twice(rig: &Rig) {
+    rig.api.create(&sandbox("early", "10m"));
+    let record = r#"{"version":1,"scalars":{"runtimeClassName":{"set":"early"}}}"#;
+    let annotations = json!({"podplacer.io/rules": "it", "podplacer.io/applied": record});
+    let pod =
+        pod_with("runtimeClassName: early").with(json!({"metadata": {"annotations": annotations}}));
+    rig.load_rule("keep", "nodeSelector: {disk: ssd}");
+    let copy =
+        exported(&rig.cluster.admits(&pod.within("default"))).within(NAMESPACE).named("early");
+    let created = rig.api.apply(&copy);
+    assert_has_no_class(&created, "disk=ssd");
+    assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
+}
+
+fn a_copy_applies_twice_whatever_priority_spread_and_annotations_it_had(rig: &Rig) {
+    rig.api.create(&priority_class("high").with(json!({"value": 9, "preemptionPolicy": "Never"})));
+    let spread = |fields| {
+        let slot = "topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {}";
+        format!("topologySpreadConstraints: [{{{slot}, {fields}}}]")
+    };
+    let (idle, high) = ("match: {namespace: other}, schedulerName: s", "priorityClassName: high");
+    let changes = [
+        (high, idle),
+        (idle, high),
+        (&spread("maxSkew: 2"), &spread("maxSkew: 1, minDomains: 2")),
+        ("annotations: {note: a}", "schedulerName: default-scheduler"),
+    ];
+    for (number, (earlier, later)) in changes.into_iter().enumerate() {
+        rig.load_rule("keep", earlier);
+        let copies = [
+            exported(&rig.cluster.admits(&pod_with("{}"))),
+            exported(&rig.cluster.admits(&job(NAMESPACE, "job")))
+                .with(json!({"metadata": {"labels": null}})),
+        ];
+        rig.load_rule("keep", later);
+        for copy in copies.map(|it| it.named(&format!("changed-{number}"))) {
+            let created = rig.api.apply(&copy);
+            assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
+        }
+    }
 }
 
 fn a_restored_pod_keeps_what_its_owner_got_it(rig: &Rig) {
