@@ -29,6 +29,11 @@ enum Event {
     RefusedByRule,
     Patched,
     GivenAClass,
+    GivenAPriority,
+    GivenPeers,
+    GivenAnAnnotation,
+    RelievedOfAValue,
+    BadVariable,
     Warned,
     AppliedAgain,
     AppliedAgainWithOwner,
@@ -37,10 +42,15 @@ enum Event {
 }
 
 /// How many of each in ten cases, at the least. A run meets about twice as many.
-const FLOORS: [(Event, u32); 8] = [
+const FLOORS: [(Event, u32); 13] = [
     (Event::RefusedByRule, 5),
     (Event::Patched, 30),
     (Event::GivenAClass, 10),
+    (Event::GivenAPriority, 8),
+    (Event::GivenPeers, 20),
+    (Event::GivenAnAnnotation, 7),
+    (Event::RelievedOfAValue, 3),
+    (Event::BadVariable, 1),
     (Event::Warned, 25),
     (Event::AppliedAgain, 50),
     (Event::AppliedAgainWithOwner, 10),
@@ -48,11 +58,20 @@ const FLOORS: [(Event, u32); 8] = [
     (Event::PodOfJobAdmitted, 25),
 ];
 
+/// The parts of a record that show an event.
+const RECORDED: [(&str, Event); 5] = [
+    ("priorityClassName", Event::GivenAPriority),
+    ("spread", Event::GivenPeers),
+    ("podTerms", Event::GivenPeers),
+    ("annotations", Event::GivenAnAnnotation),
+    ("removed", Event::RelievedOfAValue),
+];
+
 #[test]
 #[ignore = "needs a control plane: make test"]
 fn what_is_admitted_without_podplacer_is_admitted_with_it() {
     let mut cluster = Cluster::start();
-    cluster.add_namespace(WITH, REQUIRED);
+    cluster.add_namespace(WITH, &format!("{REQUIRED},{}", generate::NAMESPACE_LABELS));
     cluster.add_service_account(WITHOUT, "default");
     // They would run the Jobs, and delete the Pods whose owners are made up.
     cluster.stop_controllers();
@@ -61,6 +80,9 @@ fn what_is_admitted_without_podplacer_is_admitted_with_it() {
     let mut runner = TestRunner::new(seeded());
     let (cases, findings) = (runner.config().cases, Mutex::default());
     for case in 0..cases {
+        if case == cases / 2 {
+            cluster.api.create(&generate::global_default());
+        }
         run_case(&release, &mut runner, Case(case), &findings);
     }
 
@@ -171,6 +193,12 @@ impl Trial<'_> {
         if with["spec"]["runtimeClassName"] != without.body["spec"]["runtimeClassName"] {
             self.count(Event::GivenAClass);
         }
+        let record = with.template().text("/metadata/annotations/podplacer.io~1applied");
+        for (part, event) in RECORDED {
+            if record.contains(&format!("\"{part}\":")) {
+                self.count(event);
+            }
+        }
         let admitted = Admitted { manifest: manifest.clone(), without: without.body, with };
         self.applies_again(&admitted, "second");
         self.admits_pod_of(&admitted);
@@ -215,6 +243,9 @@ impl Trial<'_> {
         if reply.is_success() {
             if reply.warnings.iter().any(|warning| warning.contains("rule ")) {
                 self.count(Event::Warned);
+            }
+            if reply.warnings.iter().any(|warning| warning.contains("which is not a valid")) {
+                self.count(Event::BadVariable);
             }
             return Some(reply.body);
         }
