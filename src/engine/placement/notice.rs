@@ -18,6 +18,8 @@ pub enum Notice<'p> {
     AffinityNotInherited(&'p Rule, &'p DeploymentRef),
     /// A variable has a value that the rule cannot use.
     BadValue(&'p Rule, Unfilled),
+    /// The rule's terms for the Pod's siblings would be too large with all of its labels in each.
+    TooManyLabels(&'p Rule),
     SkippedAnnotation(&'p Rule, Arc<SkippedAnnotation>),
     Conflict(Conflict<'p>),
     Unrecorded(NoRoom),
@@ -63,6 +65,7 @@ impl Display for Notice<'_> {
             ),
             Self::BadValue(rule, cause) if rule.is_strict() => write!(f, "rule {} cannot place this workload: {cause}", rule.name),
             Self::BadValue(rule, cause) => write!(f, "rule {} does not apply: {cause}", rule.name),
+            Self::TooManyLabels(rule) => write!(f, "rule {} sets no term for the Pod's siblings: the Pod has too many labels", rule.name),
             Self::SkippedAnnotation(rule, skipped) => write!(f, "rule {}: {skipped}", rule.name),
             Self::Conflict(conflict) => conflict.fmt(f),
             Self::Unrecorded(cause) => cause.fmt(f),

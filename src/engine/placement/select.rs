@@ -6,12 +6,16 @@ use std::collections::{HashMap, HashSet};
 use super::fill::{self, Unfilled};
 use super::{Layer, Notice, Question};
 use crate::engine::fields::{RULES, Record, Setting};
+use crate::engine::json;
 use crate::engine::kubernetes::{
     ClassKind, ClassRef, Kind, Labels, Need, Scheduling, Workload, os_selected_by,
 };
 use crate::engine::policy::variable::{Variable, is_template};
 use crate::engine::policy::{Condition, Identity, Rule, Subject};
 use crate::engine::text::Text;
+
+/// Each term for a Pod's siblings has a copy of its labels. etcd could store little more than this.
+const MAX_SIBLING_BYTES: usize = 1 << 20;
 
 /// Why a rule does not apply.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +49,8 @@ pub struct Selection<'p> {
     pub notices: Vec<Notice<'p>>,
     /// The labels that stand for the Pod's siblings, if a rule has asked for those.
     pub siblings: Option<Labels>,
+    /// The bytes of those labels that terms have taken so far.
+    sibling_bytes: usize,
     /// Whether a variable has brought in a value from the Pod's environment or arguments.
     pub has_private_values: bool,
     /// One for every rule of the policy if the decision is traced, else none.
@@ -159,10 +165,9 @@ impl<'p> Selection<'p> {
             Layer::written(rule)
         } else {
             match fill::settings(rule, subject)? {
-                Ok(settings) => Layer::filled(
-                    rule,
-                    settings.into_iter().filter_map(|it| self.among_siblings(it, question)),
-                ),
+                Ok(settings) => {
+                    Layer::filled(rule, self.among_siblings(rule, settings, question).into_iter())
+                }
                 Err(cause) => {
                     if !matches!(cause, Unfilled::Unset(_)) {
                         self.notices.push(Notice::BadValue(rule, cause.clone()));
@@ -179,20 +184,31 @@ impl<'p> Selection<'p> {
         Ok(miss)
     }
 
+    /// Gives the terms that mean the Pod's siblings a selector, or else leaves them out.
     fn among_siblings(
         &mut self,
-        setting: Setting,
+        rule: &'p Rule,
+        mut settings: Vec<Setting>,
         Question { workload, options, .. }: Question,
-    ) -> Option<Setting> {
-        if !setting.means_siblings() {
-            return Some(setting);
+    ) -> Vec<Setting> {
+        let terms = settings.iter().filter(|it| it.means_siblings()).count();
+        if terms == 0 {
+            return settings;
         }
-        setting.among_siblings(self.siblings.get_or_insert_with(|| {
+        let labels = self.siblings.get_or_insert_with(|| {
             // A label that a running Pod has gained since would not be on a new one.
             let recorded = options.is_stored.then(|| Record::on(&workload.scheduling)).flatten();
             let recorded = recorded.map(|record| record.siblings).filter(|it| !it.is_empty());
             recorded.unwrap_or_else(|| workload.sibling_labels())
-        }))
+        });
+        if self.sibling_bytes <= MAX_SIBLING_BYTES {
+            self.sibling_bytes += terms * json::size(labels);
+        }
+        if self.sibling_bytes > MAX_SIBLING_BYTES {
+            self.notices.push(Notice::TooManyLabels(rule));
+            settings.retain(|it| !it.means_siblings());
+        }
+        settings.into_iter().filter_map(|it| it.among_siblings(labels)).collect()
     }
 
     /// A workload that declares no OS takes that of the last rule to select one.
