@@ -32,6 +32,26 @@ impl Removal {
     }
 }
 
+/// The keys that rules remove. A plain one is looked up, and only a glob is tried on each key.
+#[derive(Default)]
+struct Keys<'a> {
+    plain: HashSet<&'a str>,
+    globs: HashSet<&'a Glob>,
+}
+
+impl<'a> Keys<'a> {
+    fn add(&mut self, glob: &'a Glob) {
+        match glob.literal() {
+            Some(key) => self.plain.insert(key),
+            None => self.globs.insert(glob),
+        };
+    }
+
+    fn contain(&self, key: &str) -> bool {
+        self.plain.contains(key) || self.globs.iter().any(|glob| glob.matches(key))
+    }
+}
+
 impl Field for Remove {
     type Value = Removal;
     type Slot = ();
@@ -65,20 +85,27 @@ impl Field for Remove {
         }
         let (nothing, input) = (ClassAdditions::default(), merge.input);
         let class = merge.class().unwrap_or(&nothing);
-        let is_named = |setting| offers.iter().any(|offer| offer.value.takes(&setting));
+        let (mut selector_keys, mut taint_keys) = (Keys::default(), Keys::default());
+        for offer in offers {
+            match offer.value {
+                Removal::NodeSelector(glob) => selector_keys.add(glob),
+                Removal::Tolerations(glob) => taint_keys.add(glob),
+            }
+        }
+        let of_class: HashSet<_> = class.tolerations.iter().collect();
         merge.remove_selectors(|key, value| {
-            class.node_selector.get(key) != Some(value)
-                && is_named(Setting::Selector((key.clone(), value.clone())))
+            class.node_selector.get(key) != Some(value) && selector_keys.contain(key)
         });
         let unwanted = input.own.tolerations.iter().filter(|it| {
             !it.is_default(input.facts.default_tolerations)
-                && !class.tolerations.contains(it)
-                && is_named(Setting::Toleration((*it).clone()))
+                && !of_class.contains(it)
+                && taint_keys.contain(&it.key)
         });
         merge.unwanted_tolerations.extend(unwanted.cloned());
     }
 
-    /// It is listed last, so the places that it recorded count the workload's own entries only.
+    /// The recorded places count only the workload's own tolerations. Ours are out of the list by
+    /// now, since the registry undoes this field last.
     fn undo(record: &Record, pod: &mut Scheduling) {
         for (key, value) in &record.removed.node_selector {
             pod.node_selector.entry(key.clone()).or_insert_with(|| value.clone());
@@ -97,7 +124,7 @@ impl Field for Remove {
         pod.tolerations.extend(kept);
     }
 
-    /// The selector and the tolerations do this, and the patch, for what they have lost.
+    /// The selector and the tolerations restore and patch themselves, removed entries included.
     fn restore(_: &mut Update) {}
 
     fn patch(_: &mut PatchWriter, _: &Scheduling, _: &Scheduling) {}

@@ -45,11 +45,13 @@ pub enum VariableError {
     Unclosed,
     #[error("unknown variable {}", quoted(.0))]
     Unknown(Text),
+    #[error("{} names no key", quoted(.0))]
+    NoKey(Text),
     #[error("{} is not a valid key", quoted(.0))]
     Key(Text),
 }
 
-/// Whether `text` is anything but itself.
+/// Whether `text` has a variable or a `$$(`, and so must be filled in before it is used.
 pub fn is_template(text: &str) -> bool {
     text.contains("$(")
 }
@@ -60,7 +62,7 @@ pub fn has_template(setting: &Setting) -> bool {
     found
 }
 
-/// `$$(` is a literal `$(`.
+/// Splits `text` into literal parts and variables. `$$(` is a literal `$(`.
 pub fn pieces(mut text: &str) -> Result<Vec<Piece<'_>>, VariableError> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once("$(") {
@@ -88,7 +90,9 @@ impl Variable {
         let (map, key) = entry.ok_or_else(|| VariableError::Unknown(name.into()))?;
         let is_label = matches!(map, Map::Labels | Map::NamespaceLabels);
         let syntax = if is_label { Syntax::LabelKey } else { Syntax::AnnotationKey };
-        if syntax.allows(key) {
+        if key.is_empty() {
+            Err(VariableError::NoKey(name.into()))
+        } else if syntax.allows(key) {
             Ok(Self::Entry(map, key.into()))
         } else {
             Err(VariableError::Key(key.into()))
@@ -121,23 +125,24 @@ impl VariableError {
         match self {
             Self::Unclosed => "add `)`, or write `$$(` for a literal `$(`".into(),
             Self::Key(_) => Syntax::LabelKey.advice().into(),
-            Self::Unknown(name) => {
-                let with_key = |map: Map| {
-                    let key =
-                        name.splitn(map.prefix().matches('.').count() + 1, '.').skip(1).last();
-                    format!("{}{}", map.prefix(), key.unwrap_or("KEY"))
-                };
-                let entries = MAPS.map(with_key);
-                suggestion(
-                    name,
-                    PLAIN
-                        .map(Attribute::field)
-                        .into_iter()
-                        .chain(entries.iter().map(String::as_str)),
-                )
-            }
+            Self::NoKey(name) => format!("add one, as in `$({name}team)`"),
+            Self::Unknown(name) => likely_name(name),
         }
     }
+}
+
+/// Suggests the known name that is closest to `typed`, with the key that was typed.
+fn likely_name(typed: &str) -> String {
+    // A Pod's `fieldRef` spells them `metadata.labels['team']` and `metadata.namespace`.
+    let typed = typed.strip_prefix("metadata.").unwrap_or(typed);
+    let typed = typed.replace("['", ".").replace("']", "");
+    let entries = MAPS.map(|map| {
+        let dots = map.prefix().matches('.').count();
+        let key = typed.splitn(dots + 1, '.').skip(1).last();
+        format!("{}{}", map.prefix(), key.unwrap_or("KEY"))
+    });
+    let plain = PLAIN.map(Attribute::field);
+    suggestion(&typed, plain.into_iter().chain(entries.iter().map(String::as_str)))
 }
 
 impl Display for Variable {

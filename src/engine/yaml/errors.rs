@@ -51,6 +51,9 @@ fn describe(error: &Error) -> (String, Option<String>) {
         _ if expects(error, ["sequence", "a list"]) => {
             advised("expected a list", "start each entry with `- `, or write `[a, b]`")
         }
+        Error::SerdeInvalidType { expected, .. } if expected == "a sequence" => {
+            advised("expected a name or a list of names", "write `a`, or `[a, b]`")
+        }
         _ if expects(error, ["mapping", "a map"]) => {
             advised("expected a map", "write `key: value`, with a space after the colon")
         }

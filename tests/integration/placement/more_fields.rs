@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::records::updated;
 use super::{job_with, pod_with, under};
-use crate::support::{Object, Webhook, yaml};
+use crate::support::{Object, Ran, Webhook, policy, yaml};
 
 const ZONES: &str = "topologyKey: zone, whenUnsatisfiable: ScheduleAnyway";
 
@@ -83,6 +83,16 @@ fn a_term_with_no_selector_means_the_siblings() {
         .gets(&among("{job-name: once, batch.kubernetes.io/job-name: once}"));
     let unnamed = job_with("{}").with(json!({"metadata": {"name": null, "generateName": "once-"}}));
     webhook.given(unnamed).gets("schedulerName: s");
+}
+
+#[test]
+fn a_pods_labels_are_not_multiplied_by_the_terms_for_its_siblings() {
+    let terms: Vec<_> = (0..256).map(|n| format!("{{topologyKey: k{n}}}")).collect();
+    let labels: Vec<_> = (0..1000).map(|n| format!("k{n}=v")).collect();
+    rule(&format!("schedulerName: s, {}", apart(&terms.join(", "))))
+        .given(pod_with("{}").labelled(&labels.join(",")))
+        .gets("schedulerName: s")
+        .with_warning("rule r sets no term for the Pod's siblings: the Pod has too many labels");
 }
 
 #[test]
@@ -197,6 +207,20 @@ fn removed_entries_go_before_the_merge_and_come_back_with_the_rule_gone() {
     under("- {name: a, remove: {nodeSelector: disk}}\n- {name: b, replace: [remove]}")
         .given(own)
         .is_left_alone();
+}
+
+#[test]
+fn remove_takes_only_what_can_match_a_key() {
+    for (keys, message) in [
+        ("pool=web", "`pool=web` can match no key"),
+        ("'!pool'", "`!pool` can match no key"),
+        ("''", "can match no key"),
+        ("{pool: web}", "expected a name or a list of names"),
+    ] {
+        let rules = policy(&format!("- {{name: r, remove: {{nodeSelector: {keys}}}}}"));
+        let errors = Ran::with_files("check -", &[("-", rules)]).exits(1).stderr;
+        assert!(errors.contains(message), "{errors}");
+    }
 }
 
 #[test]

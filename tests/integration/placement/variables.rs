@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::affinity::requiring;
 use super::{job_with, pod_of, pod_with, under};
-use crate::support::{Object, Webhook, policy, yaml};
+use crate::support::{Object, Ran, Webhook, policy, yaml};
 
 const SHARDS: &str = "name: r, nodeSelector: {pool: gitops-$(shard)}";
 
@@ -119,4 +119,31 @@ fn a_value_from_the_environment_stays_out_of_the_log() {
     assert!(case.response.text("/warnings/0").contains("a secret"));
     webhook.wait_for_log(|line| line.text("/detail").starts_with("withheld"));
     assert!(!webhook.output().contains("secret"));
+}
+
+fn check(fields: &str) -> Ran {
+    Ran::with_files("check -", &[("-", policy(&format!("- {{name: r, {fields}}}")))])
+}
+
+#[test]
+fn a_misspelt_name_gets_the_one_that_was_meant() {
+    for (name, help) in [
+        ("namespace.label.team", "did you mean `namespace.labels.team`?"),
+        ("metadata.labels.team", "did you mean `labels.team`?"),
+        ("metadata.annotations['a.b/c']", "did you mean `annotations.a.b/c`?"),
+        ("metadata.namespace", "did you mean `namespace`?"),
+        ("labels.", "as in `$(labels.team)`"),
+    ] {
+        let errors = check(&format!("schedulerName: \"$({name})\"")).exits(1).stderr;
+        assert!(errors.contains(help), "{errors}");
+    }
+}
+
+#[test]
+fn one_that_the_controller_never_has_gets_a_warning() {
+    let of = |controllers| {
+        check(&format!("match: {{controller: {controllers}}}, schedulerName: $(shard)"))
+    };
+    assert_eq!(of("tekton").warnings(), ["rule `r` never applies: its controller has no $(shard)"]);
+    assert_eq!(of("[tekton, flux]").exits(0).stderr, "");
 }

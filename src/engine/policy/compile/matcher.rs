@@ -1,28 +1,25 @@
 //! `match` and `except`.
 
 use super::affinity::About;
+use super::identity::Known;
 use super::{Compiler, NO_VARIABLES_HERE, advice_on, list};
 use crate::engine::kubernetes::{Requirement, Selector, Syntax};
 use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::policy::matcher::OwnerMatch;
 use crate::engine::policy::variable::{Piece, is_template, pieces};
-use crate::engine::policy::{Attribute, Condition, Controller, Match};
+use crate::engine::policy::{Attribute, Condition, Match};
 use crate::engine::text::{quoted, suggestion};
 use crate::engine::yaml::{At, Span};
 
 impl Compiler<'_> {
     /// A rule's `match` and `except`.
-    pub(super) fn scope(
-        &mut self,
-        rule: &file::Rule,
-        known: &[&Controller],
-    ) -> (Match, Box<[Match]>) {
-        let mut reachable = known.to_vec();
+    pub(super) fn scope(&mut self, rule: &file::Rule, known: &Known) -> (Match, Box<[Match]>) {
+        let mut named = None;
         let mut matcher = Match::default();
         if let Some(written) = &rule.r#match {
             matcher = self.matcher(written);
-            self.check_identity(written, &mut reachable);
+            named = self.check_identity(written, known, None);
         }
         let except = rule.except.iter().flat_map(At::each).map(|(written, span)| {
             let errors_before = self.errors.len();
@@ -31,8 +28,7 @@ impl Compiler<'_> {
                 let help = "give it a condition, or remove it";
                 self.error(span, "an empty `except` excludes every workload", help);
             }
-            let reachable = if written.controller.is_some() { known } else { &reachable };
-            self.check_identity(written, &mut reachable.to_vec());
+            self.check_identity(written, known, named.as_ref());
             except
         });
         (matcher, except.collect())
@@ -108,7 +104,7 @@ impl Compiler<'_> {
         owner
     }
 
-    fn words(&self, globs: &Globs) -> Vec<(String, Span)> {
+    pub(super) fn words(&self, globs: &Globs) -> Vec<(String, Span)> {
         match globs.scalar(self.source) {
             Ok(text) => vec![(text.to_owned(), globs.span)],
             Err(words) => words.iter().map(|word| (word.to_string(), word.span)).collect(),
@@ -118,12 +114,16 @@ impl Compiler<'_> {
     /// A pattern of label or taint keys.
     pub(super) fn key_pattern(&mut self, written: &Globs) -> Pattern {
         self.refuse_variables(written);
-        for (text, span) in
-            self.words(written).into_iter().filter(|(text, _)| text.contains(['=', ':']))
-        {
-            self.error(span, format!("{} can match no key", quoted(&text)), "write the key alone");
-        }
-        self.pattern(written, false)
+        let globs = self.some_words(written).into_iter().map(|(text, span)| {
+            let is_in_keys = |c: char| c.is_ascii_alphanumeric() || "-_./*?".contains(c);
+            if text.is_empty() || !text.chars().all(is_in_keys) {
+                let help =
+                    "write each key alone, or a glob with `*` and `?`, as in `[pool, gpu-*]`";
+                self.error(span, format!("{} can match no key", quoted(&text)), help);
+            }
+            Glob::new(&text)
+        });
+        Pattern(globs.collect())
     }
 
     /// A pattern of any text.
@@ -212,50 +212,10 @@ impl Compiler<'_> {
         }
         self.selectors[&span].clone()
     }
-
-    /// Refuses names that no controller has. Narrows `reachable` to the controllers that are named.
-    fn check_identity(&mut self, written: &file::Match, reachable: &mut Vec<&Controller>) {
-        if let Some(globs) = &written.controller {
-            let names: Vec<&str> = reachable.iter().map(|it| it.name.as_str()).collect();
-            let Some(pattern) = self.known("controller", globs, &names) else {
-                return;
-            };
-            reachable.retain(|controller| pattern.matches(&controller.name));
-        }
-        if let Some(globs) = &written.component {
-            let components = reachable.iter().flat_map(|controller| &controller.components);
-            let names: Vec<&str> = components.map(|it| it.name.as_str()).collect();
-            self.known("component", globs, &names);
-        }
-        for (attribute, globs) in patterns(written) {
-            if matches!(attribute, Attribute::Shard | Attribute::Build | Attribute::Run)
-                && reachable.iter().all(|controller| controller.sources(attribute).is_empty())
-            {
-                let message =
-                    format!("this never holds: the controller has no {}", attribute.field());
-                self.warn(globs.span, message, "remove it, or define the controller with a source");
-            }
-        }
-    }
-
-    /// The pattern, if each of its globs matches one of `names`.
-    fn known(&mut self, noun: &str, globs: &Globs, names: &[&str]) -> Option<Pattern> {
-        let errors_before = self.errors.len();
-        let mut pattern = Vec::new();
-        for (text, span) in self.words(globs) {
-            let glob = Glob::new(&text);
-            if !names.iter().any(|name| glob.matches(name)) {
-                let help = suggestion(&text, names.iter().copied());
-                self.error(span, format!("unknown {noun} {}", quoted(&text)), help);
-            }
-            pattern.push(glob);
-        }
-        (self.errors.len() == errors_before && !pattern.is_empty()).then(|| Pattern(pattern.into()))
-    }
 }
 
 /// The pattern fields that are given, the cheapest to judge first.
-fn patterns(written: &file::Match) -> impl Iterator<Item = (Attribute, &Globs)> {
+pub(super) fn patterns(written: &file::Match) -> impl Iterator<Item = (Attribute, &Globs)> {
     let fields = [
         (Attribute::Controller, &written.controller),
         (Attribute::Component, &written.component),

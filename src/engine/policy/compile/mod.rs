@@ -4,6 +4,7 @@
 mod affinity;
 mod annotations;
 mod controller;
+mod identity;
 mod matcher;
 mod peers;
 mod rule;
@@ -49,7 +50,7 @@ pub fn document(
     compiler.unique("rule", written.iter().map(|rule| &rule.name));
 
     let own = compiler.controllers(list(&policy.controllers));
-    let known: Vec<_> = super::controller::visible(&own).collect();
+    let known = identity::Known::new(super::controller::visible(&own));
     let name = Text::from(name);
     let rules = written.iter().map(|rule| compiler.rule(&name, rule, &known)).collect();
     let warnings = compiler.finish()?;

@@ -2,22 +2,18 @@
 
 use std::collections::HashSet;
 
+use super::identity::Known;
 use super::{Compiler, NODE_SELECTOR_NOT_VALID, TOLERATION_NOT_VALID, WrittenTerms, given, list};
 use crate::engine::fields::{OnConflict, Removal, Setting};
 use crate::engine::kubernetes::{DeploymentRef, Labels, Syntax, TermList};
 use crate::engine::pattern::Glob;
 use crate::engine::policy::file::{self, Globs, MODES, ON_CONFLICT, REPLACEABLE, Word};
 use crate::engine::policy::variable::{Map, Variable, has_template, is_template};
-use crate::engine::policy::{Attribute, Condition, Controller, Match, Rule};
+use crate::engine::policy::{Attribute, Condition, Match, Rule};
 use crate::engine::text::{Text, quoted};
 
 impl Compiler<'_> {
-    pub(super) fn rule(
-        &mut self,
-        policy: &Text,
-        written: &file::Rule,
-        known: &[&Controller],
-    ) -> Rule {
+    pub(super) fn rule(&mut self, policy: &Text, written: &file::Rule, known: &Known) -> Rule {
         use OnConflict::{Deny, Keep, Override};
 
         let errors_before = self.errors.len();
@@ -62,6 +58,7 @@ impl Compiler<'_> {
         };
         if self.errors.len() == errors_before {
             self.check_effect(&rule, written);
+            self.check_variables(&rule, known);
         }
         rule
     }
@@ -131,6 +128,23 @@ impl Compiler<'_> {
         Some(Box::new(DeploymentRef { namespace: namespace.into(), name: name.into() }))
     }
 
+    fn check_variables(&mut self, rule: &Rule, known: &Known) {
+        let (name, controllers) = (quoted(&rule.name), rule.matcher.pattern(Attribute::Controller));
+        for variable in &rule.variables {
+            if matches!(variable, Variable::Attribute(it) if known.lack(controllers, *it)) {
+                let message =
+                    format!("rule {name} never applies: its controller has no {variable}");
+                let help = "use another variable, or define the controller with a source";
+                self.warn(rule.span, message, help);
+            } else if rule.is_strict() && can_be_left_out(variable, &rule.matcher) {
+                let message =
+                    format!("a Pod escapes the strict rule {name} by leaving out {variable}");
+                let help = "use a variable of the namespace, or put a strict rule without it before this one";
+                self.warn(rule.span, message, help);
+            }
+        }
+    }
+
     /// Nothing is accepted and then ignored.
     fn check_effect(&mut self, rule: &Rule, written: &file::Rule) {
         let name = quoted(&rule.name);
@@ -162,16 +176,6 @@ impl Compiler<'_> {
                 help,
             );
         }
-        for variable in rule
-            .variables
-            .iter()
-            .filter(|it| rule.is_strict() && can_be_left_out(it, &rule.matcher))
-        {
-            let message = format!("a Pod escapes the strict rule {name} by leaving out {variable}");
-            let help =
-                "use a variable of the namespace, or put a strict rule without it before this one";
-            self.warn(rule.span, message, help);
-        }
         if !supplies && rule.on_conflict != OnConflict::Keep {
             let message = format!("`onConflict` has no effect: rule {name} supplies no value");
             self.warn(rule.span, message, "set it on the rule that supplies the value");
@@ -184,9 +188,9 @@ impl Compiler<'_> {
 }
 
 /// A glob names a strict controller only if it matches no other kind, so `*` does not.
-fn names_strict(matcher: &Match, known: &[&Controller]) -> bool {
+fn names_strict(matcher: &Match, known: &Known) -> bool {
     matcher.pattern(Attribute::Controller).iter().flat_map(|pattern| &pattern.0).any(|glob| {
-        let mut named = known.iter().filter(|controller| glob.matches(&controller.name)).peekable();
+        let mut named = known.named_by(glob).peekable();
         named.peek().is_some() && named.all(|controller| controller.strict_tolerations)
     })
 }
