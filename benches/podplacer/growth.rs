@@ -1,6 +1,6 @@
 //! What a review costs when one of its lists, or of the policy's, is ten times as long.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::report::{at_most, interleaved};
 use crate::shapes::{SHAPES, Shape};
@@ -23,6 +23,21 @@ pub fn run() {
         let what = format!("{name}: {} ({:.0} ms) against {length}", 10 * length, long.median());
         at_most(what, &long.over(&short), TARGET);
     }
+    let policies = [1000, 10_000].map(controllers_with_rules);
+    let [few, many] = interleaved(3, &policies, |it| f64::from(Webhook::serving(it).cpu_ticks()));
+    at_most("Starting with 10000 controllers and rules against 1000", &many.over(&few), TARGET);
+}
+
+/// Each rule names one controller.
+fn controllers_with_rules(count: usize) -> String {
+    let pair = |i| -> (Value, Value) {
+        let name = format!("c{i}");
+        let components = json!([{"name": "main", "match": {"namespace": name}}]);
+        let rule = json!({"name": name, "match": {"controller": name}, "schedulerName": "s"});
+        (json!({"name": name, "components": components}), rule)
+    };
+    let (controllers, rules): (Vec<_>, Vec<_>) = (0..count).map(pair).unzip();
+    json!({"version": 1, "controllers": controllers, "rules": rules}).to_string()
 }
 
 /// The server's milliseconds for one review.

@@ -16,7 +16,7 @@ const fn shape(name: &'static str, length: usize, make: fn(usize) -> (Value, Val
     Shape { name, length, make }
 }
 
-pub const SHAPES: [Shape; 24] = [
+pub const SHAPES: [Shape; 33] = [
     // The workload's lists, and its record's.
     shape("Tolerations with a forged record", 900, |n| {
         (one_rule(), review(&forged(n, "tolerations")))
@@ -115,6 +115,41 @@ pub const SHAPES: [Shape; 24] = [
     shape("Preferred terms against the workload's", 300, |n| {
         (rules(1, |_| preferring(n)), review(&with(preferring(n / 2))))
     }),
+    shape("Spread constraints against the workload's", 300, |n| {
+        (rules(1, |_| spreading(n, 1)), review(&with(spreading(n / 2, 2))))
+    }),
+    shape("Update of spread constraints", 150, |n| {
+        let set = |i| json!({"set": spread(i, 1), "was": {"topologyKey": format!("k{i}")}});
+        update(recorded(with(spreading(n, 1)), json!({"spread": list(n, set)})), spreading(n, 2))
+    }),
+    shape("Pod affinity terms against the workload's", 300, |n| {
+        (rules(1, |_| shunning(n, peers)), review(&with(shunning(n / 2, peers))))
+    }),
+    shape("Terms for siblings against the Pod's labels", 200, |n| {
+        let pod = with(json!({})).with(json!({"metadata": {"labels": map(5 * n, "v")}}));
+        (rules(1, |_| shunning(n, |i| json!({"topologyKey": format!("k{i}")}))), review(&pod))
+    }),
+    shape("Annotations in conflict", 500, |n| {
+        (rules(1, |_| json!({"annotations": map(n, "ours")})), review(&annotated(n)))
+    }),
+    shape("Variables", 500, |n| {
+        let entry = |i| (format!("k{i}"), format!("$(annotations.k{i})"));
+        let selector: Value = (0..n).map(entry).collect();
+        (rules(1, |_| json!({"nodeSelector": selector})), review(&annotated(n)))
+    }),
+    shape("Keys to remove against the workload's", 500, |n| {
+        let keys = list(n, |i| format!("k{i}").into());
+        let rule = json!({"remove": {"nodeSelector": keys, "tolerations": keys}});
+        (rules(1, |_| rule.clone()), review(&with(selecting(n, "v").with(tolerating(n, "k")))))
+    }),
+    shape("Entries of except against the Pod's annotations", 500, |n| {
+        let except = list(n, |i| json!({"annotations": {format!("k{i}"): "other"}}));
+        (rules(1, |_| selecting(1, "v").with(json!({"except": except}))), review(&annotated(n)))
+    }),
+    shape("Rules on the workload's own selector", 300, |n| {
+        let rule = |i| json!({"match": {"nodeSelector": format!("k{i}")}, "schedulerName": "s"});
+        (rules(n, rule), review(&with(selecting(n, "v"))))
+    }),
 ];
 
 fn rules(count: usize, rule: impl Fn(usize) -> Value) -> Value {
@@ -129,6 +164,10 @@ fn one_rule() -> Value {
 
 fn with(spec: Value) -> Value {
     pod("apps", "web").with_pod_spec(spec)
+}
+
+fn annotated(keys: usize) -> Value {
+    with(json!({})).with(json!({"metadata": {"annotations": map(keys, "own")}}))
 }
 
 fn recorded(pod: Value, record: Value) -> Value {
@@ -182,6 +221,23 @@ fn preferring(terms: usize) -> Value {
 fn requiring(terms: Value) -> Value {
     let required = Value::from_iter([("nodeSelectorTerms", terms)]);
     json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}})
+}
+
+fn spreading(constraints: usize, skew: u32) -> Value {
+    json!({"topologySpreadConstraints": list(constraints, |i| spread(i, skew))})
+}
+
+fn spread(i: usize, skew: u32) -> Value {
+    json!({"topologyKey": format!("k{i}"), "labelSelector": {}, "maxSkew": skew, "whenUnsatisfiable": "DoNotSchedule"})
+}
+
+fn shunning(terms: usize, term: impl Fn(usize) -> Value) -> Value {
+    let terms = list(terms, term);
+    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}})
+}
+
+fn peers(i: usize) -> Value {
+    json!({"topologyKey": format!("k{i}"), "labelSelector": {}, "matchLabelKeys": ["app"]})
 }
 
 fn preference(i: usize) -> Value {
