@@ -33,8 +33,8 @@ impl Case {
 
 /// Now and then it is none of those that exist.
 fn class_name(existing: [String; 2]) -> Json {
-    let existing = select(existing.to_vec()).prop_map(Value::from);
-    prop_oneof![7 => existing, 1 => Just(json!("missing"))].boxed()
+    let existing = select(Vec::from(existing)).prop_map(Value::from);
+    prop_oneof![11 => existing, 1 => Just(json!("missing"))].boxed()
 }
 
 pub fn priority_class(name: &str) -> Value {
@@ -79,6 +79,7 @@ fn rule(case: Case) -> impl Strategy<Value = Value> {
     let own = object([
         ("match", 0.25, condition()),
         ("except", 0.1, prop_oneof![condition(), list(condition())].boxed()),
+        ("runtimeClassName", 0.55, class_name(case.runtime_classes())),
         ("annotations", 0.25, one_of("[{note: a}, {note: b, other: ''}]")),
         ("remove", 0.2, removal()),
         ("onConflict", 0.6, one_of("[keep, override, override, override, deny]")),
@@ -154,6 +155,7 @@ pub fn workload(case: Case) -> impl Strategy<Value = Value> {
     });
     let own = object([
         ("os", 0.1, one_of("[{name: linux}, {name: windows}]")),
+        ("runtimeClassName", 0.25, class_name(case.runtime_classes())),
         ("hostNetwork", 0.1, one_of("[true]")),
         // As in a manifest that was exported from a cluster.
         ("priority", 0.1, one_of("[0]")),
@@ -184,7 +186,6 @@ fn placement(case: Case, chance: f64) -> Json {
         ("affinity", 1.3 * chance, affinity),
         ("topologySpreadConstraints", chance, spread()),
         ("schedulerName", chance / 2.0, one_of("[default-scheduler, volcano, yunikorn]")),
-        ("runtimeClassName", chance, class_name(case.runtime_classes())),
         ("priorityClassName", 0.75 * chance, class_name(case.priority_classes())),
     ])
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::classes::{assert_has_no_class, sandbox};
+use super::classes::sandbox;
 use super::generate::priority_class;
 use super::{NAMESPACE, Rig, exported, pod_of, pod_with};
 use crate::owners::idle_job;
@@ -129,7 +129,7 @@ fn a_copy_gets_back_two_tolerations_of_one_taint(rig: &Rig) {
         "- {{name: it, tolerations: [{{{taint}, operator: Equal, tolerationSeconds: 10}}, {{{taint}}}]}}"
     ));
     let created = rig.api.apply(&copy);
-    assert_eq!(created.added_tolerations().len(), 2, "{created}");
+    assert_eq!(created.tolerations().iter().filter(|it| it["key"] == "drain").count(), 2);
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 
@@ -144,7 +144,8 @@ fn a_copy_that_the_first_release_gave_a_class_applies_twice(rig: &Rig) {
     let copy =
         exported(&rig.cluster.admits(&pod.within("default"))).within(NAMESPACE).named("early");
     let created = rig.api.apply(&copy);
-    assert_has_no_class(&created, "disk=ssd");
+    assert_eq!(created.node_selector(), &labels("disk=ssd"));
+    assert!(created.tolerations().iter().all(|it| it["key"] != "sandbox"), "{created}");
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 

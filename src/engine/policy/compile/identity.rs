@@ -77,8 +77,8 @@ impl Compiler<'_> {
         }
         let named = own.as_ref().or(inherited);
         if let Some(globs) = &written.component {
-            let names = || known.among(named).flat_map(components_of).collect();
-            self.existing("component", globs, |glob| known.has_component(named, glob), names);
+            let choices = || known.among(named).flat_map(components_of).collect();
+            self.existing("component", globs, |glob| known.has_component(named, glob), choices);
         }
         for (attribute, globs) in patterns(written).filter(|(it, _)| known.lack(named, *it)) {
             let message = format!("this never holds: the controller has no {}", attribute.field());
