@@ -85,13 +85,17 @@ impl Field for TopologySpread {
                 stored.get(&slot(original)).map(|it| changes_to(&json!(it), json!(original)));
             changes.entry(&original.peers.topology_key).or_default().extend(change);
         }
+        let older: HashMap<_, _> =
+            update.older.spread.iter().map(|it| (slot(&it.set), &it.set)).collect();
         let is_unedited = original.keys().all(|slot| sent.contains_key(slot))
-            && sent.iter().all(|(slot, sent)| match (stored.get(slot), original.get(slot)) {
-                (Some(stored), _) if stored == sent => true,
-                (Some(stored), Some(original)) => {
-                    is_applied_over(original, stored, &changes[&slot.0], sent)
-                }
-                _ => false,
+            && sent.iter().all(|(slot, sent)| {
+                let Some(stored) = stored.get(slot) else { return false };
+                let own = original.get(slot);
+                stored == sent
+                    || own.is_some_and(|it| is_applied_over(it, stored, &changes[&slot.0], sent))
+                    || older
+                        .get(slot)
+                        .is_some_and(|it| is_applied_over(it, stored, &[json!(it)], sent))
             });
         if is_unedited {
             update.result.spread.clone_from(&update.stored.spread);

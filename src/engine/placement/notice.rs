@@ -18,6 +18,8 @@ pub enum Notice<'p> {
     AffinityNotInherited(&'p Rule, &'p DeploymentRef),
     /// A variable has a value that the rule cannot use.
     BadValue(&'p Rule, Unfilled),
+    /// The rule's terms for the Pod's siblings would be too large with all of its labels in each.
+    TooManyLabels(&'p Rule),
     /// The rule would bring a toleration that the namespace may not have.
     Barred(&'p Rule, Breach<'p>),
     /// The workload has one.
@@ -70,6 +72,7 @@ impl Display for Notice<'_> {
             Self::Barred(rule, breach) => write_inapplicable(f, rule, breach),
             Self::Breach(breach) if breach.reservation.audit => write!(f, "audit: {breach}"),
             Self::Breach(breach) => breach.fmt(f),
+            Self::TooManyLabels(rule) => write!(f, "rule {} sets no term for the Pod's siblings: the Pod has too many labels", rule.name),
             Self::SkippedAnnotation(rule, skipped) => write!(f, "rule {}: {skipped}", rule.name),
             Self::Conflict(conflict) => conflict.fmt(f),
             Self::Unrecorded(cause) => cause.fmt(f),

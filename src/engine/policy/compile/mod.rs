@@ -4,6 +4,7 @@
 mod affinity;
 mod annotations;
 mod controller;
+mod identity;
 mod matcher;
 mod peers;
 mod reservation;
@@ -51,7 +52,7 @@ pub fn document(
     compiler.unique("controller", list(&policy.controllers).iter().map(|it| &it.name));
 
     let own = compiler.controllers(list(&policy.controllers));
-    let known: Vec<_> = super::controller::visible(&own).collect();
+    let known = identity::Known::new(super::controller::visible(&own));
     let name = Text::from(name);
     let rules = written.iter().map(|rule| compiler.rule(&name, rule, &known)).collect();
     let reservations = compiler.reservations(list(&policy.reservations));
