@@ -2,8 +2,7 @@
 
 use std::error::Error as _;
 use std::sync::Arc;
-
-use super::CALL_TIMEOUT;
+use std::time::Duration;
 
 /// It prints as one whole line, cause included, because it also goes into answers to reviews.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -19,8 +18,8 @@ enum Cause {
     Refused { code: u16, message: String },
     #[error("the API server is unreachable: {0}")]
     Unreachable(String),
-    #[error("no answer within {CALL_TIMEOUT:?}")]
-    Unanswered,
+    #[error("no answer within {0:?}")]
+    Unanswered(Duration),
     #[error(transparent)]
     Config(Arc<dyn std::error::Error + Send + Sync>),
     #[error("{0}")]
@@ -33,8 +32,8 @@ impl Error {
         Self { action: action.into(), cause: Cause::Other(cause.into()) }
     }
 
-    pub(super) fn unanswered(action: impl Into<String>) -> Self {
-        Self { action: action.into(), cause: Cause::Unanswered }
+    pub(super) fn unanswered(action: impl Into<String>, waited: Duration) -> Self {
+        Self { action: action.into(), cause: Cause::Unanswered(waited) }
     }
 
     pub(super) fn unusable_config(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
@@ -57,6 +56,10 @@ impl Error {
 
     pub fn is_forbidden(&self) -> bool {
         matches!(self.cause, Cause::Refused { code: 403, .. })
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.cause, Cause::Refused { code: 404, .. })
     }
 
     /// Someone else wrote the object first.

@@ -51,7 +51,7 @@ async fn call_within<T>(
 ) -> Result<T, Error> {
     match tokio::time::timeout(patience, Box::pin(request)).await {
         Ok(result) => result.map_err(|error| Error::from_kube(action, &error)),
-        Err(_) => Err(Error::unanswered(action)),
+        Err(_) => Err(Error::unanswered(action, patience)),
     }
 }
 

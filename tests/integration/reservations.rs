@@ -80,7 +80,7 @@ fn a_rule_brings_no_forbidden_toleration_from_anywhere() {
             report.text("/workloads/0/outcome").to_owned()
         };
         assert_eq!(outcome("taint: t", "keep"), "unchanged", "{brings}");
-        assert_eq!(outcome("taint: t", "override"), "denied", "{brings}");
+        assert_eq!(outcome("taint: t", "deny"), "denied", "{brings}");
         assert_eq!(outcome("taint: t, mode: audit", "keep"), "patched", "{brings}");
         assert_eq!(outcome("taint: t, allow: [{value: g*}]", "deny"), "patched", "{brings}");
     }

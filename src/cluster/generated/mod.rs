@@ -39,10 +39,14 @@ pub struct Grant {
     owner: Value,
 }
 
+/// An object as a replica wants it stored, or `None` for not at all.
+#[derive(PartialEq)]
+struct Wish(Option<Value>);
+
 struct Kept {
     object: Watched,
     /// What this replica wanted when it last saw the object so, or made it so.
-    achieved: Option<Option<Value>>,
+    achieved: Option<Wish>,
     deferring_since: Option<Instant>,
 }
 
@@ -110,19 +114,19 @@ impl Generated {
         // What moves from one policy to another is in the new one before it leaves the old.
         work.sort_by_key(|(_, wanted)| wanted.is_none());
         for (kept, wanted) in work {
-            kept.reconcile(wanted, is_sure).await?;
+            kept.reconcile(Wish(wanted), is_sure).await?;
         }
         Ok(())
     }
 }
 
 impl Kept {
-    async fn reconcile(&mut self, wanted: Option<Value>, is_sure: bool) -> Result<(), Error> {
+    async fn reconcile(&mut self, wanted: Wish, is_sure: bool) -> Result<(), Error> {
         let stored = self.object.read().await?;
         let has_waited =
             is_sure && self.deferring_since.is_some_and(|since| since.elapsed() > PATIENCE);
         let insists = has_waited || self.achieved.as_ref() != Some(&wanted);
-        match (step(wanted.as_ref(), stored.as_ref(), insists), &wanted, &stored) {
+        match (step(wanted.0.as_ref(), stored.as_ref(), insists), &wanted.0, &stored) {
             (Step::Defer, ..) => {
                 self.deferring_since.get_or_insert_with(Instant::now);
                 return Ok(());

@@ -70,7 +70,11 @@ impl Watched {
     pub async fn delete(&self, stored: &Value) -> Result<(), Error> {
         let params = DeleteParams::default()
             .preconditions(Preconditions { resource_version: version_of(stored), uid: None });
-        call(format!("delete {}", self.title), self.api.delete(&self.name, &params)).await.map(drop)
+        match call(format!("delete {}", self.title), self.api.delete(&self.name, &params)).await {
+            // Another replica was quicker.
+            Err(error) if error.is_not_found() => Ok(()),
+            result => result.map(drop),
+        }
     }
 }
 

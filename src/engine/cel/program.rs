@@ -52,18 +52,15 @@ impl Program {
             if list.len() > MAX_EXPRESSION {
                 return Err(TooLarge::Expression(origin));
             }
-            match parts
-                .last_mut()
-                .filter(|it| it.len() < MAX_OPERANDS && length + list.len() <= MAX_EXPRESSION)
-            {
-                Some(part) => {
-                    length += list.len();
-                    part.push(list);
-                }
-                None => {
-                    length = list.len();
-                    parts.push(vec![list]);
-                }
+            let has_room = |part: &&mut Vec<_>| {
+                part.len() < MAX_OPERANDS && length + list.len() <= MAX_EXPRESSION
+            };
+            if let Some(part) = parts.last_mut().filter(has_room) {
+                length += list.len();
+                part.push(list);
+            } else {
+                length = list.len();
+                parts.push(vec![list]);
             }
         }
         let sum = match &parts[..] {

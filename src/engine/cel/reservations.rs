@@ -8,9 +8,9 @@ use super::{Bound, Target, object, workloads_in};
 use crate::engine::policy::variable::{Map, Piece, Variable, pieces};
 use crate::engine::policy::{ANY_VALUE, Allowance, Policy, Reservation};
 
-/// With this many of each, a Pod that claims all of them is judged well within CEL's budget.
+/// With this many of each, the API server compiles the policy in a few seconds.
 const MAX_RESERVATIONS: usize = 200;
-const MAX_VALUES: usize = 1000;
+const MAX_VALUES: usize = 400;
 
 /// The tolerations that are not plain values need "any value".
 const IS_PLAIN: &str = "t.key != '' && t.operator == 'Equal'";

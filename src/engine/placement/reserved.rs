@@ -20,7 +20,7 @@ impl<'p> Question<'_, 'p> {
     /// The first enforced reservation that one of `tolerations` would break.
     fn forbids<'a>(
         self,
-        tolerations: impl Iterator<Item = &'a Toleration> + Clone,
+        tolerations: &(impl Iterator<Item = &'a Toleration> + Clone),
     ) -> Result<Option<Breach<'p>>, Need> {
         let enforced = self.policy.reservations().filter(|reservation| !reservation.audit);
         let mut breaches = enforced
@@ -44,7 +44,7 @@ impl<'p> Question<'_, 'p> {
                 _ => {}
             }
         }
-        self.forbids(brought.into_iter())
+        self.forbids(&brought.into_iter())
     }
 
     /// Takes out of `own` what undoing a record has brought back, and a reservation has since forbidden.
@@ -54,7 +54,8 @@ impl<'p> Question<'_, 'p> {
         }
         let arrived: HashSet<_> = self.workload.scheduling.tolerations.iter().collect();
         for toleration in std::mem::take(&mut own.tolerations) {
-            if arrived.contains(&toleration) || self.forbids([&toleration].into_iter())?.is_none() {
+            if arrived.contains(&toleration) || self.forbids(&[&toleration].into_iter())?.is_none()
+            {
                 own.tolerations.push(toleration);
             }
         }
@@ -67,7 +68,7 @@ impl<'p> Question<'_, 'p> {
             own.runtime_class().filter(|it| Some(*it) != self.workload.scheduling.runtime_class());
         let tolerations =
             self.facts.added_by(restored).into_iter().flat_map(|class| &class.tolerations);
-        Ok(self.forbids(tolerations)?.is_some())
+        Ok(self.forbids(&tolerations)?.is_some())
     }
 
     /// Adds to `decision` what the API server would make of the workload.

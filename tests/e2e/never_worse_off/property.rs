@@ -1,21 +1,18 @@
 //! Random workloads go through the real API server twice: in a namespace that podplacer is never
 //! called for, and in one that requires it. The second must fare no worse than the first.
 //!
-//! The seed is fixed, so a failure repeats. For a longer search, set `PROPTEST_CASES` and
-//! `PROPTEST_RNG_SEED`. A case is two policies, one after the other, and a few workloads.
+//! A case is two policies, one after the other, and a few workloads.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::{env, thread};
+use std::thread;
 
 use proptest::prelude::*;
-use proptest::strategy::ValueTree;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use super::generate::{self, Case};
 use super::{exported, pod_of};
-use crate::support::{Cluster, Object, REQUIRED, Release, Reply};
+use crate::support::{Cluster, Object, REQUIRED, Release, Reply, Seeded};
 
 const CASES: u32 = 25;
 const WORKLOADS_IN_A_CASE: usize = 5;
@@ -77,8 +74,8 @@ fn what_is_admitted_without_podplacer_is_admitted_with_it() {
     cluster.stop_controllers();
     let release = Release::running(&cluster, &json!({}));
 
-    let mut runner = TestRunner::new(seeded());
-    let (cases, findings) = (runner.config().cases, Mutex::default());
+    let mut runner = Seeded::new(CASES);
+    let (cases, findings) = (runner.cases(), Mutex::default());
     for case in 0..cases {
         if case == cases / 2 {
             cluster.api.create(&generate::global_default());
@@ -95,28 +92,15 @@ fn what_is_admitted_without_podplacer_is_admitted_with_it() {
     }
 }
 
-fn seeded() -> Config {
-    let config = Config::default();
-    let cases = if env::var_os("PROPTEST_CASES").is_some() { config.cases } else { CASES };
-    match config.rng_seed {
-        RngSeed::Random => Config { cases, rng_seed: RngSeed::Fixed(1), ..config },
-        RngSeed::Fixed(_) => Config { cases, ..config },
-    }
-}
-
-fn draw<S: Strategy>(runner: &mut TestRunner, strategy: &S) -> S::Value {
-    strategy.new_tree(runner).expect("no strategy filters").current()
-}
-
 fn draw_valid<S: Strategy>(
-    runner: &mut TestRunner,
+    runner: &mut Seeded,
     strategy: &S,
     is_valid: impl Fn(&S::Value) -> bool,
 ) -> S::Value {
-    (0..100).map(|_| draw(runner, strategy)).find(is_valid).expect("most are valid")
+    (0..100).map(|_| runner.draw(strategy)).find(is_valid).expect("most are valid")
 }
 
-fn run_case(release: &Release, runner: &mut TestRunner, case: Case, findings: &Mutex<Findings>) {
+fn run_case(release: &Release, runner: &mut Seeded, case: Case, findings: &Mutex<Findings>) {
     let cluster = release.cluster;
     let is_valid = |object: &Value| cluster.api.dry_run(object).is_success();
     let classes = draw_valid(runner, &generate::classes(case), |all| all.iter().all(is_valid));
@@ -125,7 +109,7 @@ fn run_case(release: &Release, runner: &mut TestRunner, case: Case, findings: &M
     }
     let workload = generate::workload(case);
     let manifests: Vec<_> = (0..WORKLOADS_IN_A_CASE)
-        .map(|position| draw(runner, &workload).named(&format!("w{}-{position}", case.0)))
+        .map(|position| runner.draw(&workload).named(&format!("w{}-{position}", case.0)))
         .collect();
     let mut next_trial = |name: &str| {
         let policies = generate::policy(case, format!("{name}{}", case.0));

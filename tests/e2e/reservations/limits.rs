@@ -33,9 +33,9 @@ pub fn what_fits_is_enforced_and_more_is_invalid(release: &Release) {
         ))
     };
 
-    release.apply_policy("pools", &entries(1000));
+    release.apply_policy("pools", &entries(400));
     wait_for_refusal(cluster, &claiming("shop", "bank"), "reservation wide");
-    let last = (990..1000).map(|n| json!({"key": "dedicated", "value": format!("shop-{n}-x")}));
+    let last = (390..400).map(|n| json!({"key": "dedicated", "value": format!("shop-{n}-x")}));
     cluster.admits(&with(last.collect()));
 
     release.apply_policy("pools", &each_its_own(200));
@@ -46,7 +46,7 @@ pub fn what_fits_is_enforced_and_more_is_invalid(release: &Release) {
     let specs = || generated(cluster).iter().map(|it| it["spec"].clone()).collect::<Vec<_>>();
     let before = specs();
     for (name, policy, limit) in [
-        ("pools", entries(1001), "1000 values"),
+        ("pools", entries(401), "400 values"),
         ("pools", each_its_own(201), "200 reservations"),
         ("one-more", POOLS.to_owned(), "200 reservations"),
     ] {

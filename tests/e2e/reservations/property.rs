@@ -36,7 +36,8 @@ fn reservation() -> impl Strategy<Value = Value> {
         "$(namespace.annotations.pool)-*",
         "$(namespace.labels.team)-$(namespace.annotations.pool)",
     ]);
-    let namespace = words(&["n1", "n?", "n1*", "*2", "n.", "n.*", "(n1|n2)*", "n[0-9]*", "n\\d*"]);
+    let namespace =
+        select(&["n1", "n?", "n1*", "*2", "n.", "n.*", "(n1)*", "n1+*", "n\\d*", "n'\"*"][..]);
     let selector = select(
         &["team", "!team", "team=a", "team!=a", "team in (a.b,b)", "tier>1", "tier<2,team"][..],
     );
