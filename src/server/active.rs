@@ -53,13 +53,13 @@ impl ActivePolicy {
         self.edits.subscribe()
     }
 
-    /// Whether the latest edit of every ConfigMap or file is in force.
-    pub fn is_faultless(&self) -> bool {
+    /// Whether some version of every ConfigMap or file is in force.
+    pub fn is_whole(&self) -> bool {
         self.published
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .iter()
-            .all(|it| it.fault.is_none())
+            .all(|it| it.good.is_some())
     }
 
     /// `None` without a cluster. No policy that needs one is published before [`Self::connect`].

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use super::ActivePolicy;
 use crate::cluster::{self, Cluster, Generated};
-use crate::engine::cel::{self, TooLarge};
+use crate::engine::cel::{self, Bound, TooLarge};
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
 
-pub const RETRY: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(1);
 /// Watches tell of every change, so this is only a safety net.
-pub const RECHECK: Duration = Duration::from_mins(1);
+const RECHECK: Duration = Duration::from_mins(1);
 
 #[derive(Debug, thiserror::Error)]
 enum Unenforced {
@@ -19,6 +19,10 @@ enum Unenforced {
     Cluster(#[from] cluster::Error),
     #[error("the earlier ones stay in force, because together {0}")]
     TooLarge(#[from] TooLarge),
+    #[error(
+        "another replica wants them otherwise, or a ConfigMap has no version that this one can read"
+    )]
+    Deferred,
 }
 
 /// `role` is the ClusterRole that grants the rights.
@@ -32,21 +36,23 @@ pub async fn enforce(
     let mut generated =
         Generated::new(&cluster, &role, ("v1", "ValidatingAdmissionPolicy"), &names, &metrics);
     let is_current = metrics.generated_current.with(["reservations"]);
-    let mut edits = active.edits();
+    let (mut edits, mut last_fitting, mut last_error) = (active.edits(), None, None);
     loop {
         edits.mark_unchanged();
-        let pause = match reconcile(&mut generated, &active).await {
+        let pause = match reconcile(&mut generated, &active, &mut last_fitting).await {
             Ok(()) => {
                 is_current.set(1);
+                last_error = None;
                 RECHECK
             }
             // Another replica was quicker. The watch brings what it wrote.
             Err(Unenforced::Cluster(error)) if error.is_conflict() => RETRY,
             Err(error) => {
-                if is_current.set(0) == 1 || !matches!(error, Unenforced::TooLarge(_)) {
+                is_current.set(0);
+                if last_error.replace(error.to_string()) != last_error {
                     tracing::error!(%error, "reservations not updated");
                 }
-                RETRY
+                if matches!(error, Unenforced::Cluster(_)) { RETRY } else { RECHECK }
             }
         };
         tokio::select! {
@@ -57,9 +63,20 @@ pub async fn enforce(
     }
 }
 
-async fn reconcile(generated: &mut Generated, active: &ActivePolicy) -> Result<(), Unenforced> {
+async fn reconcile(
+    generated: &mut Generated,
+    active: &ActivePolicy,
+    last_fitting: &mut Option<[Option<Bound>; 2]>,
+) -> Result<(), Unenforced> {
     let grant = generated.grant().await?;
     let (policy, target) = (active.first().await, grant.target.clone());
-    let wanted = background::run(move || cel::reservations(&policy, &target)).await?;
-    Ok(generated.keep(&wanted, &grant, active.is_faultless()).await?)
+    let is_sure = active.is_whole();
+    let wanted = background::run(move || cel::reservations(&policy, &target)).await;
+    let fits = wanted.map(|wanted| *last_fitting = Some(wanted));
+    if let Some(wanted) = last_fitting
+        && !generated.keep(wanted, &grant, is_sure).await?
+    {
+        return Err(Unenforced::Deferred);
+    }
+    Ok(fits?)
 }

@@ -22,7 +22,15 @@ fn explain(policy: &str, objects: &[Value]) -> Ran {
 fn a_mistake_in_a_reservation_is_named() {
     for (reservation, words) in [
         ("taint: 'dedicated=gpu:NoSchedule'", "more than a taint's key"),
-        ("taint: node.kubernetes.io/not-ready", "gives every Pod a toleration"),
+        ("taint: node.kubernetes.io/not-ready", "itself gives Pods a toleration"),
+        ("taint: node.kubernetes.io/unschedulable", "itself gives Pods a toleration"),
+        ("taint: t, allow: [{value: a, namespace: }]", "error"),
+        ("taint: t, allow: [{value: a, namespaceSelector: }]", "error"),
+        ("taint: t, allow: [{value: a, namespaceSelector: ''}]", "would allow every namespace"),
+        (
+            "taint: t, allow: [{value: a, namespaceSelector: {matchLabels: }}]",
+            "would allow every namespace",
+        ),
         ("taint: t, allow: [{value: $(labels.team)}]", "which a Pod can choose"),
         ("taint: t, allow: [{namespace: a}]", "value"),
         ("taint: t, allow: [{value: a, podSelector: a=b}]", "podSelector"),
@@ -44,6 +52,8 @@ fn check_warns_of_what_can_never_be_allowed() {
     assert!(warnings("{value: spot}").contains("allows no namespace the toleration t=gpu of rule"));
     assert!(warnings("{value: 'gpu, spot'}").contains("can match no taint's value"));
     assert_eq!(warnings("{value: $(namespace.labels.pool)}"), "");
+    let twice = run("check policy.yaml", &reserving("taint: t}, {name: more, taint: t")).exits(0);
+    assert!(twice.warnings()[0].starts_with("reservation `more` shares its taint"), "{twice:?}");
 }
 
 #[test]

@@ -17,12 +17,12 @@ use tokio::sync::Notify;
 use super::{Cluster, Error};
 use crate::engine::cel::{Bound, GROUP, Target};
 use crate::runtime::metrics::Metrics;
-use step::{Step, sealed, step};
+use step::{Stance, Step, sealed, step};
 use watched::Watched;
 
 const NAMESPACES: &str = "podplacer.io/namespaces";
 /// Another replica's object that still differs after this long was left by one that has gone.
-const PATIENCE: Duration = Duration::from_mins(5);
+const PATIENCE: Duration = Duration::from_mins(3);
 
 pub struct Generated {
     name: String,
@@ -100,13 +100,13 @@ impl Generated {
     }
 
     /// Makes the cluster hold `wanted`, which has an entry for each policy. `is_sure` says that this
-    /// replica could read every policy document, so that no other knows better for long.
+    /// replica could read every policy document. Returns false if it has left an object as it is not wanted.
     pub async fn keep(
         &mut self,
         wanted: &[Option<Bound>],
         grant: &Grant,
         is_sure: bool,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let wanted = wanted.iter().flat_map(|bound| {
             [0, 1].map(|part| Some(sealed(bound.as_ref()?[part].clone(), &grant.owner)))
         });
@@ -116,17 +116,22 @@ impl Generated {
         for (kept, wanted) in work {
             kept.reconcile(Wish(wanted), is_sure).await?;
         }
-        Ok(())
+        Ok(self.objects.iter().all(|kept| kept.deferring_since.is_none()))
     }
 }
 
 impl Kept {
     async fn reconcile(&mut self, wanted: Wish, is_sure: bool) -> Result<(), Error> {
         let stored = self.object.read().await?;
-        let has_waited =
-            is_sure && self.deferring_since.is_some_and(|since| since.elapsed() > PATIENCE);
-        let insists = has_waited || self.achieved.as_ref() != Some(&wanted);
-        match (step(wanted.0.as_ref(), stored.as_ref(), insists), &wanted.0, &stored) {
+        let has_waited = self.deferring_since.is_some_and(|since| since.elapsed() > PATIENCE);
+        let stance = if !is_sure {
+            Stance::Unsure
+        } else if has_waited || self.achieved.as_ref() != Some(&wanted) {
+            Stance::Insistent
+        } else {
+            Stance::Patient
+        };
+        match (step(wanted.0.as_ref(), stored.as_ref(), stance), &wanted.0, &stored) {
             (Step::Defer, ..) => {
                 self.deferring_since.get_or_insert_with(Instant::now);
                 return Ok(());

@@ -13,25 +13,38 @@ const CHECKSUM: &str = "podplacer.io/checksum";
 pub enum Step {
     /// It is as this replica wants it.
     Keep,
-    /// Another replica wants it otherwise, and may know more.
+    /// It is otherwise, and whoever made it so may know more.
     Defer,
     Create,
     Replace,
     Delete,
 }
 
-/// `insists` if the wish is new, or if the difference has lasted too long to be another's lead.
-pub fn step(wanted: Option<&Value>, stored: Option<&Value>, insists: bool) -> Step {
+/// How far a replica trusts its own wish.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stance {
+    /// It cannot read one of the policy documents, so its wish may lack something.
+    Unsure,
+    Patient,
+    /// The wish is new, or the difference has lasted too long to be another's lead.
+    Insistent,
+}
+
+pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> Step {
     let Some(stored) = stored else {
         return if wanted.is_some() { Step::Create } else { Step::Keep };
     };
     let checksum = &stored["metadata"]["annotations"][CHECKSUM];
     let is_intact = *checksum == checksum_of(stored);
+    let is_exported = checksum.is_null() && stored["metadata"]["ownerReferences"].is_null();
     match wanted {
         Some(wanted) if is_intact && wanted["metadata"]["annotations"][CHECKSUM] == *checksum => {
             Step::Keep
         }
-        _ if is_intact && !insists => Step::Defer,
+        // It may stand in for a ConfigMap that is yet to be applied.
+        None if is_exported => Step::Keep,
+        _ if stance == Stance::Unsure && (is_intact || is_exported) => Step::Defer,
+        _ if stance == Stance::Patient && is_intact => Step::Defer,
         Some(_) => Step::Replace,
         None => Step::Delete,
     }
@@ -61,28 +74,48 @@ mod tests {
     #[test]
     fn a_replica_overwrites_another_only_with_a_new_wish() {
         let (ours, theirs) = (version(1), version(2));
-        assert_eq!(step(Some(&ours), Some(&theirs), false), Step::Defer);
-        assert_eq!(step(None, Some(&theirs), false), Step::Defer);
-        assert_eq!(step(Some(&ours), Some(&theirs), true), Step::Replace);
-        assert_eq!(step(None, Some(&theirs), true), Step::Delete);
-        assert_eq!(step(Some(&ours), Some(&ours), true), Step::Keep);
+        assert_eq!(step(Some(&ours), Some(&theirs), Stance::Patient), Step::Defer);
+        assert_eq!(step(None, Some(&theirs), Stance::Patient), Step::Defer);
+        assert_eq!(step(Some(&ours), Some(&theirs), Stance::Insistent), Step::Replace);
+        assert_eq!(step(None, Some(&theirs), Stance::Insistent), Step::Delete);
+        assert_eq!(step(Some(&ours), Some(&ours), Stance::Insistent), Step::Keep);
     }
 
     #[test]
     fn what_is_deleted_or_edited_is_put_back_at_once() {
         let ours = version(1);
-        assert_eq!(step(Some(&ours), None, false), Step::Create);
+        assert_eq!(step(Some(&ours), None, Stance::Patient), Step::Create);
         for pointer in ["/spec/b", "/metadata/ownerReferences", "/metadata/annotations"] {
             let mut edited = ours.clone();
             *edited.pointer_mut(pointer).unwrap() = Value::Null;
-            assert_eq!(step(Some(&ours), Some(&edited), false), Step::Replace, "{pointer}");
+            assert_eq!(
+                step(Some(&ours), Some(&edited), Stance::Patient),
+                Step::Replace,
+                "{pointer}"
+            );
         }
+    }
+
+    #[test]
+    fn a_replica_that_cannot_read_a_document_lifts_nothing() {
+        let exported = json!({"metadata": {}, "spec": {}});
+        assert_eq!(step(None, Some(&version(2)), Stance::Unsure), Step::Defer);
+        for stored in [&version(2), &exported] {
+            assert_eq!(step(Some(&version(1)), Some(stored), Stance::Unsure), Step::Defer);
+        }
+    }
+
+    #[test]
+    fn an_exported_object_is_taken_over_but_never_deleted() {
+        let exported = json!({"metadata": {}, "spec": {}});
+        assert_eq!(step(Some(&version(1)), Some(&exported), Stance::Patient), Step::Replace);
+        assert_eq!(step(None, Some(&exported), Stance::Insistent), Step::Keep);
     }
 
     #[test]
     fn the_order_of_keys_is_no_edit() {
         let mut stored = version(1);
         stored["spec"] = json!({"b": 0, "a": 1});
-        assert_eq!(step(Some(&version(1)), Some(&stored), false), Step::Keep);
+        assert_eq!(step(Some(&version(1)), Some(&stored), Stance::Patient), Step::Keep);
     }
 }

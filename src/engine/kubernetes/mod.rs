@@ -26,7 +26,5 @@ pub use node_set::{MAX_TERMS, NodeSet};
 pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
 pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
-pub use toleration::{
-    DefaultTolerations, EFFECTS, NOT_READY, OPERATORS, Toleration, TolerationPart, UNREACHABLE,
-};
+pub use toleration::{DefaultTolerations, EFFECTS, OPERATORS, Toleration, TolerationPart};
 pub use workload::{Kind, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload, pod_prefix};

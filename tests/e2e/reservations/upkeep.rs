@@ -74,6 +74,17 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     assert_eq!(new.metrics().get("policy_valid", "policy=pools"), Some(0));
     wait_until_current(release, 1);
     assert_eq!(generated(cluster), before);
+
+    // Nor does a replica lift them that has no good version at all.
+    release.replicas().iter().for_each(|replica| replica.kill());
+    for config_map in cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps") {
+        if config_map.name().starts_with("podplacer-last-good-") {
+            cluster.api.delete(&release.policy_config_map(config_map.name(), "").path());
+        }
+    }
+    release.start_replica().wait_for_log(|line| line["message"] == "reservations not updated");
+    assert_eq!(generated(cluster), before);
+    release.start_replica();
     cluster.api.apply(&release.policy_config_map("pools", POOLS));
     cluster.api.patch(&registration, &json!({"webhooks": validating["webhooks"]}));
 }
@@ -125,7 +136,7 @@ pub fn a_failure_to_write_is_reported(release: &Release) {
     cluster.api.patch(ROLE, &json!({"rules": read_only}));
     release.apply_policy("pools", POOLS);
     wait_until_current(release, 0);
-    let line = release.replica().wait_for_log(|line| line["message"] == "reservations not updated");
+    let line = release.replica().wait_for_log(|line| line.text("/error").contains("forbidden"));
     assert!(line.text("/error").contains("podplacer-reservations"), "{line}");
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, settled]");
 

@@ -30,7 +30,7 @@ kind: ConfigMap
 {{ include "podplacer.metadata" (list $ "-policy") }}
     {{- include "podplacer.policyLabels" $ | nindent 4 }}
   {{- if ($.Values.reservations).enabled }}
-  # Replicas from before this upgrade would otherwise refuse a policy with reservations.
+  # Replicas that still lack --reservations would otherwise refuse a policy with reservations.
   annotations:
     podplacer.io/reservations: enabled
   {{- end }}

@@ -40,7 +40,13 @@ pub fn about(
         let help = "where that is enforced the rule does not apply; add an entry under `allow`";
         Some(Diagnostic::warning(&loaded.source, rule.span, message).with_help(help))
     });
-    idle.chain(barred).collect()
+    let second = loaded.document.reservations.iter().filter(|it| !it.audit).filter_map(|reservation| {
+        let first = all.iter().find(|it| !it.audit && it.taint == reservation.taint)?;
+        let message = format!("reservation {} shares its taint with reservation {}, so a Pod needs leave from both", quoted(&reservation.name), quoted(&first.name));
+        let warning = Diagnostic::warning(&loaded.source, reservation.span, message);
+        (!std::ptr::eq(*first, reservation)).then(|| warning.with_help("put all of a taint's entries in one reservation"))
+    });
+    idle.chain(second).chain(barred).collect()
 }
 
 fn allowed_nowhere<'a>(rule: &'a Rule, reservation: &Reservation) -> Option<&'a Setting> {

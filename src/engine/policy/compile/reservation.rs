@@ -1,7 +1,7 @@
 //! Reservations.
 
 use super::{Compiler, given, list};
-use crate::engine::kubernetes::{NOT_READY, Syntax, UNREACHABLE};
+use crate::engine::kubernetes::Syntax;
 use crate::engine::policy::file::{self, MODES};
 use crate::engine::policy::reservation::{Allowance, Reservation, is_value_character};
 use crate::engine::policy::variable::{Piece, pieces};
@@ -10,6 +10,17 @@ use crate::engine::yaml::Span;
 
 /// Each makes the generated expression one level deeper.
 const MAX_VARIABLES: usize = 16;
+
+/// Every Pod gets the first two, and a DaemonSet's get the rest.
+const TOLERATED_BY_KUBERNETES: [&str; 7] = [
+    "not-ready",
+    "unreachable",
+    "disk-pressure",
+    "memory-pressure",
+    "pid-pressure",
+    "unschedulable",
+    "network-unavailable",
+];
 
 impl Compiler<'_> {
     pub(super) fn reservations(&mut self, written: &[file::Reservation]) -> Vec<Reservation> {
@@ -22,8 +33,12 @@ impl Compiler<'_> {
         if taint.contains(['=', ':']) {
             let help = "write the key alone, and its values under `allow`";
             self.error(taint.span, format!("{} is more than a taint's key", quoted(taint)), help);
-        } else if [NOT_READY, UNREACHABLE].contains(&&***taint) {
-            let message = format!("Kubernetes gives every Pod a toleration for {}", quoted(taint));
+        } else if taint
+            .strip_prefix("node.kubernetes.io/")
+            .is_some_and(|it| TOLERATED_BY_KUBERNETES.contains(&it))
+        {
+            let message =
+                format!("Kubernetes itself gives Pods a toleration for {}", quoted(taint));
             self.error(taint.span, message, "reserve nodes by a taint of your own");
         }
         Reservation {
@@ -40,13 +55,24 @@ impl Compiler<'_> {
     fn allowance(&mut self, written: &file::Allowance) -> Allowance {
         let values = self.some_words(&written.value);
         written.namespace.iter().for_each(|globs| self.refuse_variables(globs));
+        let errors_before = self.errors.len();
+        let namespace_selector = self.selector(written.namespace_selector.as_ref());
+        if let (Some(blank), None) = (&written.namespace_selector, &namespace_selector)
+            && self.errors.len() == errors_before
+        {
+            self.error(
+                blank.span,
+                "an empty `namespaceSelector` would allow every namespace",
+                "fill it in, or remove it if that is meant",
+            );
+        }
         Allowance {
             values: values
                 .into_iter()
                 .filter_map(|(text, span)| self.allowed_value(&text, span))
                 .collect(),
             namespace: written.namespace.as_ref().map(|globs| self.pattern(globs, false)),
-            namespace_selector: self.selector(written.namespace_selector.as_ref()),
+            namespace_selector,
         }
     }
 
@@ -79,7 +105,7 @@ impl Compiler<'_> {
             }
         }
         if !can_match {
-            let help = "a value has letters, digits, `-`, `_` and `.`, and a glob adds `*` and `?`; write a list as `[a, b]`";
+            let help = "a value has letters, digits, `-`, `_` and `.`, and a glob adds `*` and `?`; a variable is `$(namespace)`, and a list `[a, b]`";
             self.warn(span, format!("{} can match no taint's value", quoted(text)), help);
         }
         // A run of stars is one star, and must count as "any value" wherever that is asked.

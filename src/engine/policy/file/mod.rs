@@ -8,7 +8,7 @@ mod placement;
 
 pub use placement::*;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::engine::yaml::{At, Entries, OneOrList, Scalar, ScalarOr, list_or_empty, map_or_empty};
 
@@ -72,9 +72,18 @@ pub struct Allowance {
     /// A pattern, which may use the namespace's variables. `*` also allows `Exists` and `nodeName`.
     pub value: Globs,
     /// The namespace's name. Absent: any.
+    #[serde(default, deserialize_with = "even_if_null")]
     pub namespace: Option<Globs>,
     /// The namespace's labels: a LabelSelector, or a string as for `kubectl -l`.
+    #[serde(default, deserialize_with = "even_if_null")]
     pub namespace_selector: Option<Selector>,
+}
+
+/// A condition that was left blank must not pass for an absent one, which lets everyone in.
+fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
 }
 
 #[derive(Deserialize, JsonSchema)]
