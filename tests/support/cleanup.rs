@@ -106,3 +106,10 @@ impl Scratch {
         path
     }
 }
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // A thread that Ctrl-C has made fail waits here, so that it cannot end the process first.
+        drop(lock(&LEFTOVERS));
+    }
+}

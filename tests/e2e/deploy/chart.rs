@@ -29,6 +29,8 @@ const EFFECTS: &str = r#"
 - - {defaultTolerationSeconds: {notReady: 60, unreachable: 0}}
   - [CONTAINER, /args/6, --default-not-ready-toleration-seconds=60]
   - [CONTAINER, /args/7, --default-unreachable-toleration-seconds=0]
+- - {reservations: {enabled: true}}
+  - [ClusterRole, /rules/0/resourceNames, [podplacer-reservations, podplacer-reservations-audit]]
 - - {service: {port: 8443}}
   - [Service, /spec/ports/0/port, 8443]
   - [MutatingWebhookConfiguration, /webhooks/0/clientConfig/service/port, 8443]
@@ -64,7 +66,7 @@ const EFFECTS: &str = r#"
 fn names_in(values: &Value) -> Vec<String> {
     let mut names = Vec::new();
     for (name, value) in values.as_object().expect("values are a map") {
-        if ["image", "defaultTolerationSeconds", "service", "tls", "monitoring"]
+        if ["image", "defaultTolerationSeconds", "reservations", "service", "tls", "monitoring"]
             .contains(&name.as_str())
         {
             names.extend(names_in(value).iter().map(|key| format!("{name}.{key}")));

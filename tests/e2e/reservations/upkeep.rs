@@ -24,7 +24,9 @@ pub fn generated(cluster: &Cluster) -> Vec<Value> {
 fn wait_until_current(release: &Release, wanted: i64) {
     wait_until(&format!("every replica reports {wanted}"), || {
         let mut replicas = release.replicas().into_iter();
-        replicas.all(|it| it.metrics().get("generated_policy_current", "") == Some(wanted))
+        replicas.all(|it| {
+            it.metrics().get("generated_policy_current", "feature=reservations") == Some(wanted)
+        })
     });
 }
 
@@ -61,32 +63,33 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
         println!("an edit was in force after {:?}", start.elapsed());
     }
 
-    // With the validating webhook out of the way, an invalid edit can be stored.
+    // While podplacer is down, an invalid edit can be stored.
     let before = generated(cluster);
-    let registration = format!("{GROUP}/validatingwebhookconfigurations/podplacer");
-    let validating = cluster.api.get(&registration);
-    cluster.api.patch(&registration, &json!({"webhooks": []}));
-    let invalid = release.policy_config_map("pools", &POOLS.replace("taint", "tiant"));
-    wait_until("an invalid edit is stored", || cluster.api.try_apply(&invalid).is_success());
-    let old = release.replica();
+    let copies = || {
+        let mut all = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
+        all.retain(|it| it.name().starts_with("podplacer-last-good-"));
+        all
+    };
+    wait_until("the last good version is kept", || {
+        copies().iter().any(|it| it.to_string().contains("spot"))
+    });
+    release.replicas().iter().for_each(|replica| replica.kill());
+    cluster.api.apply(&release.policy_config_map("pools", &POOLS.replace("taint", "tiant")));
     let new = release.start_replica();
-    old.kill();
     assert_eq!(new.metrics().get("policy_valid", "policy=pools"), Some(0));
     wait_until_current(release, 1);
     assert_eq!(generated(cluster), before);
 
     // Nor does a replica lift them that has no good version at all.
     release.replicas().iter().for_each(|replica| replica.kill());
-    for config_map in cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps") {
-        if config_map.name().starts_with("podplacer-last-good-") {
-            cluster.api.delete(&release.policy_config_map(config_map.name(), "").path());
-        }
+    for copy in copies() {
+        cluster.api.delete(&release.policy_config_map(copy.name(), "").path());
     }
     release.start_replica().wait_for_log(|line| line["message"] == "reservations not updated");
     assert_eq!(generated(cluster), before);
     release.start_replica();
-    cluster.api.apply(&release.policy_config_map("pools", POOLS));
-    cluster.api.patch(&registration, &json!({"webhooks": validating["webhooks"]}));
+    release.apply_policy("pools", POOLS);
+    wait_until_current(release, 1);
 }
 
 pub fn what_is_deleted_or_edited_is_put_back(release: &Release) {
