@@ -2,9 +2,11 @@
 
 use std::{fmt::Write, fs};
 
+use serde_json::json;
+
 use crate::support::{
-    Object, Ran, Webhook, binary, code_blocks, pod, policy, repo, required_affinity,
-    run_console_example,
+    Object, Ran, Webhook, binary, code_blocks, pod, policy, read, repo, required_affinity,
+    run_console_example, yaml,
 };
 
 fn check(rules: &str) -> Ran {
@@ -40,6 +42,18 @@ fn the_example_policies_have_no_warnings() {
     let files: Vec<_> = files.filter(|it| !it.to_string_lossy().ends_with(".test.yaml")).collect();
     let run = Ran::from(binary().args(["check", "--strict"]).args(&files)).exits(0);
     assert_eq!((run.stdout.lines().count(), &*run.stderr), (files.len(), ""));
+}
+
+#[test]
+fn a_rule_can_name_every_built_in_component() {
+    let built_in = read("src/engine/policy/controllers.yaml");
+    for controller in yaml(&built_in)["controllers"].as_array().unwrap() {
+        let components: Vec<_> =
+            controller["components"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+        let matcher = json!({"controller": controller["name"], "component": components});
+        let policy = format!("{{version: 1, rules: [{{name: a, match: {matcher}, skip: true}}]}}");
+        Ran::with_files("check -", &[("-", policy)]).exits(0);
+    }
 }
 
 #[test]

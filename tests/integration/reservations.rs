@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Object, Ran, Webhook, example_policy, pod, runtime_class, yaml};
+use crate::support::{Object, Ran, Webhook, deployment, example_policy, pod, runtime_class, yaml};
 
 fn reserving(reservation: &str) -> String {
     format!("version: 1\nreservations: [{{name: pools, {reservation}}}]\n")
@@ -76,7 +76,7 @@ fn explain_refuses_what_the_api_server_would() {
 fn a_rule_brings_no_forbidden_toleration_from_anywhere() {
     let tolerations = "tolerations: [{key: t, value: gpu}]";
     let class = runtime_class("sandbox", &format!("scheduling: {{{tolerations}}}"));
-    let source = crate::support::deployment("system", "source").with_pod_spec(yaml(tolerations));
+    let source = deployment("system", "source").with_pod_spec(yaml(tolerations));
     for brings in
         [tolerations, "runtimeClassName: sandbox", "inheritFrom: {deployment: system/source}"]
     {

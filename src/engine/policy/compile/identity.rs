@@ -13,23 +13,24 @@ use crate::engine::text::{quoted, suggestion};
 /// looked up, and only a glob is tried on each.
 pub struct Known<'a> {
     all: Vec<&'a Controller>,
-    by_name: HashMap<&'a str, &'a Controller>,
+    /// A built-in controller may have several entries.
+    by_name: HashMap<&'a str, Vec<&'a Controller>>,
     components: HashSet<&'a str>,
 }
 
 impl<'a> Known<'a> {
     pub fn new(controllers: impl Iterator<Item = &'a Controller>) -> Self {
         let all: Vec<_> = controllers.collect();
-        Self {
-            by_name: all.iter().map(|it| (it.name.as_str(), *it)).collect(),
-            components: all.iter().flat_map(|it| components_of(it)).collect(),
-            all,
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for controller in &all {
+            by_name.entry(controller.name.as_str()).or_default().push(*controller);
         }
+        Self { by_name, components: all.iter().flat_map(|it| components_of(it)).collect(), all }
     }
 
     pub fn named_by(&self, glob: &Glob) -> impl DoubleEndedIterator<Item = &'a Controller> {
         let candidates = match glob.literal() {
-            Some(name) => self.by_name.get(name.as_str()).map_or(&[][..], std::slice::from_ref),
+            Some(name) => self.by_name.get(name.as_str()).map_or(&[][..], Vec::as_slice),
             None => &self.all,
         };
         candidates.iter().copied().filter(|it| glob.matches(&it.name))
