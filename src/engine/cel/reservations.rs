@@ -140,7 +140,7 @@ fn validation(
 
 /// Whether the list of globs `allowed` lets in a toleration. The globs hold no other special
 /// character than `.`, so they turn into regular expressions safely.
-pub(super) fn may_tolerate(allowed: &str, is_plain: &str, value: &str) -> String {
+fn may_tolerate(allowed: &str, is_plain: &str, value: &str) -> String {
     format!(
         "({} in {allowed} || {is_plain} && ({value} in {allowed} || {allowed}.exists(glob, glob.matches('[*?]') && \
          {value}.matches('^' + glob.replace('.', '[.]').replace('*', '.*').replace('?', '.') + '$'))))",
@@ -149,7 +149,7 @@ pub(super) fn may_tolerate(allowed: &str, is_plain: &str, value: &str) -> String
 }
 
 /// Defines the globs that the request's namespace may have.
-pub(super) fn define_allowed(
+fn define_allowed(
     program: &mut Program,
     number: usize,
     reservation: &Reservation,
@@ -169,7 +169,7 @@ pub(super) fn define_allowed(
     program.define_sum(&format!("allowed{number}"), lists)
 }
 
-pub(super) fn namespace_map(program: &mut Program, map: Map) -> String {
+fn namespace_map(program: &mut Program, map: Map) -> String {
     match map {
         Map::NamespaceLabels => {
             program.define("namespaceLabels", "namespaceObject.metadata.?labels.orValue({})")

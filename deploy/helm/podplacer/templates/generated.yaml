@@ -1,15 +1,12 @@
 {{- /*
 The role of a feature whose admission policies podplacer generates. It grants the rights by name, says where
 the policies hold, and owns them, so that they are deleted with it. Takes a dict of root, name, resource (the
-stem of the policies' and the bindings' resource), policies (their names) and optedIn.
+stem of the policies' and the bindings' resource) and policies (their names).
 */ -}}
 {{- define "podplacer.generator" -}}
 {{- $share := .root.Values.namespaceSelector | default dict -}}
 {{- $expressions := list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list "kube-system" .root.Release.Namespace)) -}}
 {{- $expressions = concat $expressions ($share.matchExpressions | default list) -}}
-{{- if .optedIn -}}
-{{- $expressions = prepend $expressions (dict "key" "podplacer.io/placement" "operator" "In" "values" (list "enabled" "required")) -}}
-{{- end -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
