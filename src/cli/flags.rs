@@ -1,6 +1,8 @@
 //! Flags, and parsers of flags, that several commands share.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::ensure;
 
@@ -131,6 +133,13 @@ fn shell_word(text: &str) -> String {
 pub fn name(text: &str) -> Result<String, &'static str> {
     let syntax = Syntax::DnsSubdomain;
     if syntax.allows(text) { Ok(text.to_owned()) } else { Err(syntax.advice()) }
+}
+
+/// A time such as `90s`, `12h` or `30d`.
+pub fn time_within(text: &str, allowed: &RangeInclusive<Duration>) -> Option<Duration> {
+    let days_of_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_of_24_hours));
+    span.ok()?.try_into().ok().filter(|time| allowed.contains(time))
 }
 
 pub fn selector(text: &str) -> Result<Selector, String> {

@@ -40,6 +40,9 @@ pub struct Args {
         ignore_case = true
     )]
     log_level: LogLevel,
+    /// How long it keeps serving after SIGTERM, while the cluster learns that it is going
+    #[arg(long, env = "PODPLACER_SHUTDOWN_DELAY", value_name = "TIME", default_value = "5s", value_parser = delay)]
+    shutdown_delay: Duration,
 
     /// Reads the policy from files, in this order, in place of ConfigMaps
     #[arg(
@@ -176,6 +179,7 @@ impl From<Args> for Config {
         Self {
             listen,
             admin_listen,
+            shutdown_delay: args.shutdown_delay,
             policy,
             certificate,
             target,
@@ -195,10 +199,11 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 fn lifetime(text: &str) -> Result<Duration, &'static str> {
-    let days_of_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_of_24_hours));
     let allowed = Duration::from_secs(10)..=Duration::from_hours(36_500 * 24);
-    let duration =
-        span.ok().and_then(|span| span.try_into().ok()).filter(|it| allowed.contains(it));
-    duration.ok_or("write a time from 10s to 36500d, as in 90d or 12h")
+    flags::time_within(text, &allowed).ok_or("write a time from 10s to 36500d, as in 90d or 12h")
+}
+
+fn delay(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::ZERO..=Duration::from_mins(10);
+    flags::time_within(text, &allowed).ok_or("write a time from 0s to 10m, as in 15s")
 }

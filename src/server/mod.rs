@@ -39,14 +39,14 @@ use listener::Listener;
 use rejection::Rejection;
 use start::{Started, start};
 
-/// Time for kube-proxy and the API servers to learn that this replica is going.
-const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 const WEBHOOK_LISTENER: &str = "the webhook's listener";
 
 pub struct Config {
     pub listen: SocketAddr,
     pub admin_listen: SocketAddr,
+    /// Time for kube-proxy and the API servers to learn that this replica is going.
+    pub shutdown_delay: Duration,
     pub policy: PolicySource,
     pub certificate: CertificateSource,
     pub target: Target,
@@ -116,7 +116,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
     // These come first, because PID 1 ignores a signal that it has no handler for.
     let mut terminate = signal(SignalKind::terminate()).map_err(ServeError::Signals)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(ServeError::Signals)?;
-    let (listen, admin_listen) = (config.listen, config.admin_listen);
+    let Config { listen, admin_listen, shutdown_delay, .. } = config;
 
     // Start-up can block for ever on a pipe, so it gets a thread that we need not wait for.
     let starting = background::run(|| Handle::current().block_on(start(config, metrics)));
@@ -137,7 +137,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
     tasks.spawn("readiness", turn_ready(Arc::clone(&state), trusted));
 
     let delay = tokio::select! {
-        _ = terminate.recv() => SHUTDOWN_DELAY,
+        _ = terminate.recv() => shutdown_delay,
         _ = interrupt.recv() => Duration::ZERO,
         name = tasks.next_to_stop() => return Err(ServeError::TaskStopped(name)),
     };
