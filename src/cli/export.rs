@@ -1,16 +1,22 @@
 //! `podplacer export`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::{Finding, flags, output};
+use anyhow::Context;
+
+use super::flags::{self, TolerationFlags};
+use super::{Finding, output};
 use crate::engine::analysis::opt_in;
-use crate::engine::cel::{self, Target};
+use crate::engine::cel::{self, Fallback, Surroundings, Target};
 use crate::engine::kubernetes::Selector;
+use crate::engine::policy::Policy;
 use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
   podplacer export policy.yaml | kubectl apply -f -
+  podplacer export --api-version v1beta1 policy.yaml    # Kubernetes 1.34 or 1.35
   podplacer export base.yaml teams.yaml > clusters/prod/placement.yaml";
 
 #[derive(clap::Args)]
@@ -18,6 +24,12 @@ pub struct Args {
     /// Policies, in their order; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// The version of the MutatingAdmissionPolicy: v1beta1 for Kubernetes 1.34 and 1.35
+    #[arg(long, value_name = "V", default_value = "v1", value_parser = cel::VERSIONS)]
+    api_version: String,
+    /// Prints only the reservations, for a cluster that has no MutatingAdmissionPolicy
+    #[arg(long, conflicts_with_all = ["api_version", "TolerationFlags"])]
+    no_rules: bool,
     /// What the objects' names start with. An installation of this name takes them over
     #[arg(long, value_name = "NAME", value_parser = flags::name, default_value = "podplacer")]
     name: String,
@@ -27,14 +39,42 @@ pub struct Args {
     /// Holds only in the namespaces that have these labels
     #[arg(long, value_name = "SELECTOR", value_parser = flags::label_selector)]
     namespace_selector: Option<Selector>,
+    #[command(flatten)]
+    default_tolerations: TolerationFlags,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
     let policy = input::policy(&args.files)?;
-    let namespaces = opt_in::share(&args.policy_namespace, args.namespace_selector.as_ref()).into();
-    let target = Target { name: format!("{}-reservations", args.name), namespaces };
-    let objects: Vec<_> =
-        cel::reservations(&policy, &target)?.into_iter().flatten().flatten().collect();
+    let share = opt_in::share(&args.policy_namespace, args.namespace_selector.as_ref());
+    let target = |feature, namespaces: &Selector| Target {
+        name: format!("{}-{feature}", args.name),
+        namespaces: namespaces.clone().into(),
+    };
+    let reservations = cel::reservations(&policy, &target("reservations", &share))?;
+    let mut objects: Vec<_> = reservations.into_iter().flatten().flatten().collect();
+    if !args.no_rules && policy.rules().next().is_some() {
+        let default_tolerations = args.default_tolerations.into();
+        let surroundings = Surroundings { default_tolerations, ..Surroundings::default() };
+        let target = target("fallback", &opt_in::opted_in(&share));
+        let fallback = cel::fallback(&policy, &surroundings, &target, &args.api_version)
+            .context("the API server cannot take these rules")?;
+        list_what_is_left(&policy, &fallback);
+        objects.extend(fallback.objects);
+    }
     output::print(serde_saphyr::to_string_multiple(&objects)?)?;
     Ok(Finding::None)
+}
+
+fn list_what_is_left(policy: &Policy, fallback: &Fallback) {
+    let left = |what: &dyn Display| output::warn(format_args!("left to the server: {what}"));
+    for (rule, why) in &fallback.passed {
+        left(&format_args!("the workloads of rule {}, because {why}", rule.name));
+    }
+    for rule in policy.rules().filter(|rule| rule.audit) {
+        left(&format_args!("the warnings of the audit rule {}", rule.name));
+    }
+    if policy.matches_on_priority() {
+        left(&"Pods that get the cluster's default priority class");
+    }
+    left(&"workloads that conflict with a rule, have a runtime class, or are pinned to a node");
 }

@@ -15,7 +15,7 @@ use crate::engine::kubernetes::Selector;
 use crate::offline::input::InputError;
 use crate::runtime::metrics::Metrics;
 use crate::server::tls::Lifetimes;
-use crate::server::{self, CertificateSource, Config, PolicySource, ServeError};
+use crate::server::{self, CertificateSource, Config, FallbackNames, PolicySource, ServeError};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -66,6 +66,12 @@ pub struct Args {
     /// Enforces reservations, by admission policies that this ClusterRole names and owns
     #[arg(long, env = "PODPLACER_RESERVATIONS", value_name = "ROLE", value_parser = flags::name, help_heading = "Policy")]
     reservations: Option<String>,
+    /// Keeps a MutatingAdmissionPolicy of this name, which places Pods while podplacer is down
+    #[arg(long, env = "PODPLACER_FALLBACK", value_name = "NAME", value_parser = flags::name, requires = "fallback_owner", help_heading = "Policy")]
+    fallback: Option<String>,
+    /// The registration that it is deleted with. The ClusterRole NAME-fallback grants the rights
+    #[arg(long, env = "PODPLACER_FALLBACK_OWNER", value_name = "NAME", value_parser = flags::name, requires = "fallback", help_heading = "Policy")]
+    fallback_owner: Option<String>,
 
     /// A PEM certificate, reloaded when it changes
     #[arg(
@@ -175,6 +181,9 @@ impl From<Args> for Config {
             PolicySource::Files(args.policy)
         };
         let target = Target { kubeconfig: args.kubeconfig, context: args.context };
+        let fallback = args.fallback.zip(args.fallback_owner);
+        let fallback =
+            fallback.map(|(policy, registration)| FallbackNames { policy, registration });
         let Args { listen, admin_listen, namespace, reservations, .. } = args;
         Self {
             listen,
@@ -185,6 +194,7 @@ impl From<Args> for Config {
             target,
             namespace,
             reservations,
+            fallback,
             default_tolerations: args.default_tolerations.into(),
         }
     }

@@ -1,6 +1,7 @@
 //! Runtime and priority classes. Most clusters' Pods have none in play, so a kind is watched only
 //! from the first time that one of its classes has been read.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
@@ -11,6 +12,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use super::mirror::{Cached, Mirror};
 use super::watch::Subscription;
 use crate::engine::kubernetes::{ClassFacts, ClassKind};
+use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
 /// The classes of one kind.
@@ -35,6 +37,12 @@ impl Classes {
             Cached::Present(facts) => Some(facts),
             Cached::Absent | Cached::Unknown => None,
         }
+    }
+
+    /// Starts to watch them. `None` until they have been listed.
+    pub fn global_defaults(&self, metrics: &Arc<Metrics>) -> Option<BTreeSet<Text>> {
+        self.watch(metrics);
+        self.mirror.get()?.names_where(|class| class.global_default)
     }
 
     pub fn watch(&self, metrics: &Arc<Metrics>) {

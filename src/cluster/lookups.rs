@@ -18,6 +18,7 @@ use super::classes::{Classes, facts_of};
 use super::mirror::{Cached, Mirror};
 use super::watch::Subscription;
 use super::{Cluster, Error, deployment};
+use crate::engine::cel::Surroundings;
 use crate::engine::kubernetes::{
     Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef,
     Scheduling, Syntax, Workload,
@@ -92,6 +93,28 @@ impl Lookups {
         let mirrors = self.mirrors.load();
         mirrors.namespaces.iter().all(|mirror| mirror.is_synced())
             && mirrors.deployments.values().all(|mirror| mirror.is_synced())
+    }
+
+    /// What the caches hold of that which `policy` needs. Where one is empty, `last_seen` stands.
+    pub fn surroundings(&self, policy: &Policy, last_seen: &Surroundings) -> Surroundings {
+        let mirrors = self.mirrors.load();
+        let deployments = mirrors.deployments.iter().filter_map(|(name, mirror)| {
+            let template = match mirror.get(&name.name) {
+                Cached::Present(template) => Some(template),
+                Cached::Absent => None,
+                Cached::Unknown => last_seen.deployments.get(name)?.clone(),
+            };
+            Some((name.clone(), template))
+        });
+        let default_priorities = policy.matches_on_priority().then(|| {
+            let defaults = self.classes[&ClassKind::Priority].global_defaults(&self.metrics);
+            defaults.or_else(|| last_seen.default_priorities.clone())
+        });
+        Surroundings {
+            deployments: deployments.collect(),
+            default_priorities: default_priorities.flatten(),
+            default_tolerations: last_seen.default_tolerations,
+        }
     }
 
     /// Decides, adding to `facts` each one that the decision turns out to need.

@@ -1,7 +1,7 @@
 //! A cache that a watch keeps current. It is whole or it is absent, so nothing is ever decided from
 //! one that is half filled or stale.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use prometheus_client::metrics::gauge::Gauge;
@@ -53,6 +53,11 @@ impl<V: Send + Sync + 'static> Mirror<V> {
             Some(None) => Cached::Absent,
             None => Cached::Unknown,
         }
+    }
+
+    pub fn names_where(&self, test: impl Fn(&V) -> bool) -> Option<BTreeSet<Text>> {
+        let objects = self.objects.borrow();
+        Some(objects.as_ref()?.iter().filter(|(_, it)| test(it)).map(|it| it.0.clone()).collect())
     }
 
     pub fn is_synced(&self) -> bool {

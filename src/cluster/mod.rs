@@ -26,7 +26,7 @@ use kube::{Client, Config};
 
 pub use certificates::{CertificateStore, StoredSecret};
 pub use error::Error;
-pub use generated::Generated;
+pub use generated::{Generated, Grant};
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
 

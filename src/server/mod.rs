@@ -3,6 +3,7 @@
 mod active;
 pub mod admission;
 mod body;
+mod fallback;
 mod files;
 mod latch;
 mod listener;
@@ -15,6 +16,7 @@ mod routes;
 mod start;
 mod tasks;
 pub mod tls;
+mod upkeep;
 mod validate;
 
 use std::net::SocketAddr;
@@ -35,6 +37,7 @@ use crate::runtime::metrics::Metrics;
 use crate::server::latch::Latch;
 use crate::server::tls::{Lifetimes, TlsError};
 use active::ActivePolicy;
+pub use fallback::FallbackNames;
 use listener::Listener;
 use rejection::Rejection;
 use start::{Started, start};
@@ -53,6 +56,7 @@ pub struct Config {
     pub namespace: Option<String>,
     /// The ClusterRole that lets it enforce reservations.
     pub reservations: Option<String>,
+    pub fallback: Option<FallbackNames>,
     pub default_tolerations: DefaultTolerations,
 }
 

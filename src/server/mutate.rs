@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{Rejection, State};
 use crate::cluster;
 use crate::engine::analysis::Conclusion;
-use crate::engine::fields::{Obstacle, Update, patch};
+use crate::engine::fields::{Obstacle, Record, Update, patch};
 use crate::engine::kubernetes::{Class, Facts, Object, Workload};
 use crate::engine::placement::{self, Decision, Notice, Options};
 use crate::engine::policy::Policy;
@@ -23,9 +23,9 @@ const WITHHELD: &str =
 
 pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let mut request = Request::<Object>::parse(body)?;
-    let action = request.take_action(body);
+    let mut action = request.take_action(body);
     let review = Review { state, uid: &request.uid, namespace: &request.namespace };
-    let response = match &action {
+    let response = match &mut action {
         Action::Create(workload) => review.create(workload).await?,
         Action::Update { old, new } => review.update(old, new).await,
         Action::Unreadable => {
@@ -64,7 +64,12 @@ struct Review<'a> {
 }
 
 impl Review<'_> {
-    async fn create(&self, workload: &Workload<'_>) -> Result<Response, Rejection> {
+    async fn create(&self, workload: &mut Workload<'_>) -> Result<Response, Rejection> {
+        // What the fallback has set is taken out first, so that it changes no result, log or metric.
+        let mark = workload.patched_by_fallback();
+        let undone = mark.and_then(|_| Record::on(&workload.scheduling));
+        let undone = undone.map(|record| record.undo(&workload.scheduling));
+        let as_sent = undone.map(|undone| std::mem::replace(&mut workload.scheduling, undone));
         let undecided = |cause: Undecided| {
             self.conclude(Ending::Error, workload, None, Some(&cause.to_string()));
             Rejection::Undecided(cause)
@@ -80,8 +85,15 @@ impl Review<'_> {
             .map(|it| if decision.selection.has_private_values { WITHHELD.to_owned() } else { it });
         let ending = Ending::Decided((&decision.outcome).into());
         self.conclude(ending, workload, Some(&decision), detail.as_deref());
-        let response = denial
-            .map_or_else(|| Response::patch(patch(workload, &decision.placed)), Response::deny);
+        if let Some(as_sent) = as_sent {
+            workload.scheduling = as_sent;
+        }
+        let placing = || {
+            let mut patch = patch(workload, &decision.placed);
+            mark.inspect(|mark| mark.take_over(&mut patch));
+            Response::patch(patch)
+        };
+        let response = denial.map_or_else(placing, Response::deny);
         Ok(response.with_warnings(warnings))
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::fallback::Fallback;
 use super::latch::Latch;
 use super::tasks::Tasks;
 use super::tls::secret::Renewer;
@@ -47,6 +48,10 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
             reservations::enforce(cluster, role, Arc::clone(&policy), Arc::clone(&metrics)),
         );
     }
+    if let Some((names, cluster)) = config.fallback.zip(cluster.clone()) {
+        let fallback = Fallback::new(cluster, names, config.default_tolerations, &policy, &metrics);
+        tasks.spawn("the fallback", fallback.keep_current());
+    }
     let serving = Serving::new(&metrics);
     let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
     let state = Arc::new(State {
@@ -77,6 +82,7 @@ async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
         }
         Config { certificate: CertificateSource::Issued { .. }, .. } => "--tls-secret",
         Config { reservations: Some(_), .. } => "--reservations",
+        Config { fallback: Some(_), .. } => "--fallback",
         Config { target: Target { kubeconfig: Some(_), .. }, .. } => "--kubeconfig",
         Config { target: Target { context: Some(_), .. }, .. } => "--context",
         _ => return Ok(None),

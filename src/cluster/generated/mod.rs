@@ -4,17 +4,20 @@
 //! feature holds in, and owns the generated objects. So all replicas agree on those, and Kubernetes
 //! deletes the objects with the role, whether podplacer is running or not.
 
+mod offered;
 mod step;
 mod watched;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use kube::Api;
 use kube::api::GroupVersionKind;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::{Cluster, Error};
+use super::{Cluster, Error, call};
 use crate::engine::cel::{Bound, GROUP, Target};
 use crate::runtime::metrics::Metrics;
 use step::{Stance, Step, sealed, step};
@@ -97,6 +100,20 @@ impl Generated {
             target: Target { name: self.name.clone(), namespaces },
             owner: reference_to(&role),
         })
+    }
+
+    /// Has the role deleted with a mutating registration, and so the objects too. They cannot name
+    /// both as owners themselves, since Kubernetes would then wait until both had gone.
+    pub async fn tie_role_to(&self, cluster: &Cluster, registration: &str) -> Result<(), Error> {
+        let api = Api::<MutatingWebhookConfiguration>::all(cluster.client.clone());
+        let action = format!("read MutatingWebhookConfiguration {registration}");
+        let owners = json!([reference_to(&json!(call(action, api.get(registration)).await?))]);
+        match self.role.read().await? {
+            Some(role) if role["metadata"]["ownerReferences"] != owners => {
+                self.role.amend(&json!({"metadata": {"ownerReferences": owners}})).await
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Makes the cluster hold `wanted`, which has an entry for each policy. `is_sure` says that this

@@ -67,6 +67,14 @@ impl Watched {
         call_within(WRITE_TIMEOUT, format!("update {}", self.title), request).await.map(drop)
     }
 
+    /// By a merge patch.
+    pub async fn amend(&self, changes: &Value) -> Result<(), Error> {
+        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let patch = Patch::Merge(changes);
+        let request = self.api.patch(&self.name, &params, &patch);
+        call(format!("update {}", self.title), request).await.map(drop)
+    }
+
     pub async fn delete(&self, stored: &Value) -> Result<(), Error> {
         let params = DeleteParams::default()
             .preconditions(Preconditions { resource_version: version_of(stored), uid: None });

@@ -1,6 +1,7 @@
 //! A policy as admission policies, which the API server carries out by itself.
 
 mod enforceable;
+mod fallback;
 mod program;
 mod reservations;
 mod syntax;
@@ -8,6 +9,7 @@ mod syntax;
 use serde_json::{Value, json};
 
 pub use enforceable::{Enforcement, fit_together, load};
+pub use fallback::{Fallback, MUTATING_POLICY, Surroundings, VERSIONS, fallback, no_fallback};
 pub use program::TooLarge;
 pub use reservations::{audit_name, reservations};
 

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use crate::engine::policy::variable::Map;
+
 /// CEL parses 100,000 characters. The rest is for what a caller puts around its parts.
 const MAX_EXPRESSION: usize = 95_000;
 /// The object must fit in etcd, with its escapes and the rest of its spec.
@@ -38,6 +40,15 @@ impl Program {
             self.variables.push((name.to_owned(), expression));
         }
         format!("variables.{name}")
+    }
+
+    /// Defines the namespace's labels, or else its annotations.
+    pub fn namespace_map(&mut self, map: Map) -> String {
+        let (name, field) = match map {
+            Map::NamespaceLabels => ("namespaceLabels", "labels"),
+            _ => ("namespaceAnnotations", "annotations"),
+        };
+        self.define(name, format!("namespaceObject.metadata.?{field}.orValue({{}})"))
     }
 
     /// Defines `name` as the concatenation of `lists`, one to a line, in as many parts as that takes.

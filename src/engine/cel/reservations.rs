@@ -140,7 +140,7 @@ fn validation(
 
 /// Whether the list of globs `allowed` lets in a toleration. The globs hold no other special
 /// character than `.`, so they turn into regular expressions safely.
-fn may_tolerate(allowed: &str, is_plain: &str, value: &str) -> String {
+pub(super) fn may_tolerate(allowed: &str, is_plain: &str, value: &str) -> String {
     format!(
         "({} in {allowed} || {is_plain} && ({value} in {allowed} || {allowed}.exists(glob, glob.matches('[*?]') && \
          {value}.matches('^' + glob.replace('.', '[.]').replace('*', '.*').replace('?', '.') + '$'))))",
@@ -149,12 +149,12 @@ fn may_tolerate(allowed: &str, is_plain: &str, value: &str) -> String {
 }
 
 /// Defines the globs that the request's namespace may have.
-fn define_allowed(
+pub(super) fn define_allowed(
     program: &mut Program,
     number: usize,
     reservation: &Reservation,
 ) -> Result<String, TooLarge> {
-    let labels = namespace_map(program, Map::NamespaceLabels);
+    let labels = program.namespace_map(Map::NamespaceLabels);
     let mut lists = Vec::new();
     for Allowance { values, namespace, namespace_selector } in &reservation.allow {
         let by_name = namespace.iter().map(|pattern| matches("request.namespace", pattern));
@@ -169,16 +169,6 @@ fn define_allowed(
     program.define_sum(&format!("allowed{number}"), lists)
 }
 
-fn namespace_map(program: &mut Program, map: Map) -> String {
-    match map {
-        Map::NamespaceLabels => {
-            program.define("namespaceLabels", "namespaceObject.metadata.?labels.orValue({})")
-        }
-        _ => program
-            .define("namespaceAnnotations", "namespaceObject.metadata.?annotations.orValue({})"),
-    }
-}
-
 /// Whether the template's variables hold only what a taint's value can, and the glob that it gives.
 fn filled(program: &mut Program, template: &str) -> (String, String) {
     let (mut tests, mut parts) = (Vec::new(), Vec::new());
@@ -189,7 +179,7 @@ fn filled(program: &mut Program, template: &str) -> (String, String) {
             Piece::Variable(Variable::Entry(map, key)) => {
                 let value = format!(
                     "string({}[?{}].orValue(''))",
-                    namespace_map(program, map),
+                    program.namespace_map(map),
                     string(&key)
                 );
                 tests.push(format!("{value}.matches('^[A-Za-z0-9._-]{{1,63}}$')"));

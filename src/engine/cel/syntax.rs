@@ -26,6 +26,12 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
 }
 
+/// One entry to a line. The keys are text, and the values are expressions.
+pub fn map(entries: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> String {
+    let lines = entries.into_iter().map(|(key, it)| format!("\n  {}: {it}", string(key.as_ref())));
+    format!("{{{}\n}}", lines.collect::<Vec<_>>().join(","))
+}
+
 /// Each of `tests` must bind at least as tightly as `&&`, and so does the result.
 pub fn all(tests: impl IntoIterator<Item = String>) -> String {
     let tests: Vec<_> = tests.into_iter().filter(|test| test != "true").collect();

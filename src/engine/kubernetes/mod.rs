@@ -20,11 +20,13 @@ pub use affinity::{PREFERRED, Preference, REQUIRED, Required, Term};
 pub use class::{Class, ClassAdditions, ClassFacts, ClassKind, ClassRef};
 pub use facts::{DeploymentRef, Facts, Need, OwnerFacts};
 pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_api};
-pub use namespace::{NamespaceFacts, SkippedAnnotation};
+pub use namespace::{DEFAULT_TOLERATIONS, NODE_SELECTOR, NamespaceFacts, SkippedAnnotation};
 pub use node::Node;
 pub use node_set::{MAX_TERMS, NodeSet};
 pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
 pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
-pub use toleration::{DefaultTolerations, EFFECTS, OPERATORS, Toleration, TolerationPart};
+pub use toleration::{
+    DefaultTolerations, EFFECTS, NOT_READY, OPERATORS, Toleration, TolerationPart, UNREACHABLE,
+};
 pub use workload::{Kind, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload, pod_prefix};

@@ -9,8 +9,8 @@ use super::{Labels, Scheduling, Syntax, Toleration, labels_from_api};
 use crate::engine::json::Unknown;
 use crate::engine::text::{Text, quoted};
 
-const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
-const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
+pub const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
+pub const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 
 #[derive(Default)]
 pub struct NamespaceFacts {

@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use json_patch::jsonptr::PointerBuf;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::workload::{Occupancy, Parent, Parents};
 use super::{Kind, Labels, Scheduling, Workload};
@@ -23,6 +23,14 @@ impl Patch {
 
     pub fn json(&self) -> &[u8] {
         if self.is_empty() { b"[]" } else { &self.0 }
+    }
+
+    /// Adds a step, outside the Pod's own fields.
+    pub(super) fn set(&mut self, pointer: &str, value: &str) {
+        let start = if self.0.pop().is_some() { b',' } else { b'[' };
+        self.0.push(start);
+        json::append(&mut self.0, &json!({"op": "add", "path": pointer, "value": value}));
+        self.0.push(b']');
     }
 
     /// Does what the API server does with it.

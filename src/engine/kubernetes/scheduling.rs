@@ -110,7 +110,7 @@ impl Scheduling {
         *self == Self { annotations: self.annotations.clone(), ..other.clone() }
     }
 
-    pub(super) fn has_node_affinity(&self) -> bool {
+    pub fn has_node_affinity(&self) -> bool {
         self.required.is_some() || !self.preferred.is_empty()
     }
 

@@ -34,7 +34,7 @@ pub struct Toleration {
 }
 
 /// What the API server's flags give every Pod.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct DefaultTolerations {
     pub not_ready_seconds: i64,
     pub unreachable_seconds: i64,

@@ -19,11 +19,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use compile::{WrittenTerms, settings};
-pub use controller::{Component, Controller, ValueSource};
+pub use controller::{Component, Controller, ValueSource, built_in};
 pub use identity::Identity;
 pub use load::{Loaded, config_map_source, load};
 pub use matcher::{Condition, Match};
-pub use reservation::{ANY_VALUE, Allowance, Breach, Reservation};
+pub use reservation::{ANY_VALUE, Allowance, Breach, Reservation, is_value_character};
 pub use subject::{Attribute, Identified, Subject};
 pub use version::{Standing, Version};
 

@@ -99,6 +99,14 @@ impl Variable {
         }
     }
 
+    /// As it is written between `$(` and `)`.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Attribute(attribute) => attribute.field().into(),
+            Self::Entry(map, key) => format!("{}{key}", map.prefix()),
+        }
+    }
+
     pub fn needs_namespace(&self) -> bool {
         matches!(self, Self::Entry(Map::NamespaceLabels | Map::NamespaceAnnotations, _))
     }
@@ -147,9 +155,6 @@ fn likely_name(typed: &str) -> String {
 
 impl Display for Variable {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Attribute(attribute) => write!(f, "$({})", attribute.field()),
-            Self::Entry(map, key) => write!(f, "$({}{key})", map.prefix()),
-        }
+        write!(f, "$({})", self.name())
     }
 }

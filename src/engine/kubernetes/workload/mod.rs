@@ -1,12 +1,15 @@
 //! A Pod, or a Job seen as the Pod that it will create.
 
+mod mark;
 mod object;
 mod parents;
 
 use std::fmt::{self, Display};
 
+use serde_json::value::RawValue;
 use smol_str::format_smolstr;
 
+use mark::PatchedMark;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};
 pub(super) use parents::{Occupancy, Parent, Parents};
@@ -60,6 +63,7 @@ pub struct Workload<'a> {
     pub host_network: bool,
     pub scheduling: Scheduling,
     pub(super) parents: Parents,
+    conditions: Option<&'a RawValue>,
     /// What it was read from, perhaps with a little around it.
     json: &'a str,
 }
@@ -76,7 +80,8 @@ impl<'a> Workload<'a> {
             .unwrap_or_default();
         let owners = metadata.owner_references.take().unwrap_or_default();
         let spec = object.spec?;
-        let has_no_pod = object.status.and_then(|status| status.active).unwrap_or(0) == 0;
+        let status = object.status.unwrap_or_default();
+        let has_no_pod = status.active.unwrap_or(0) == 0;
         let template_is_mutable = spec.suspend == Some(true) && has_no_pod;
         let gets_name_labels = kind == Kind::Job && spec.manual_selector != Some(true);
 
@@ -125,6 +130,7 @@ impl<'a> Workload<'a> {
             host_network: spec.host_network == Some(true),
             scheduling,
             parents,
+            conditions: status.conditions,
             json,
         })
     }
@@ -140,6 +146,10 @@ impl<'a> Workload<'a> {
             })
         });
         name.filter(|_| !(is_stored && is_generated)).or(prefix)
+    }
+
+    pub fn patched_by_fallback(&self) -> Option<PatchedMark> {
+        PatchedMark::among(self.conditions)
     }
 
     pub fn is_mirror(&self) -> bool {

@@ -28,7 +28,8 @@ pub struct Object<'a> {
     pub(super) metadata: Option<Metadata<'a>>,
     #[serde(borrow)]
     pub(super) spec: Option<Spec<'a>>,
-    pub(super) status: Option<JobStatus>,
+    #[serde(borrow)]
+    pub(super) status: Option<Status<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,9 +101,12 @@ impl Spec<'_> {
     }
 }
 
-#[derive(Deserialize)]
-pub(super) struct JobStatus {
+#[derive(Default, Deserialize)]
+pub(super) struct Status<'a> {
+    /// A Job's Pods.
     pub active: Option<u64>,
+    #[serde(borrow)]
+    pub conditions: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,132 @@
+//! `match` and `except` as CEL.
+
+use super::identity::{Scope, only_value};
+use super::words::Beyond;
+use crate::engine::cel::syntax::{all, any, matches, selects, string, strings};
+use crate::engine::kubernetes::{
+    DEFAULT_TOLERATIONS, NODE_SELECTOR, Operator, Requirement, Selector, image,
+};
+use crate::engine::pattern::{Glob, Pattern};
+use crate::engine::policy::{Attribute, Condition, Match, Rule};
+use crate::engine::text::Text;
+
+/// One thing that must hold.
+pub struct Test {
+    pub holds: String,
+    pub lookup: Option<Lookup>,
+}
+
+/// A test that holds just when the list `among` has one of `values`. A table can stand for many such.
+pub struct Lookup {
+    pub among: String,
+    pub values: Vec<Text>,
+}
+
+pub struct Tests {
+    /// The rule does not apply unless all of these hold.
+    pub needed: Vec<Test>,
+    /// Where this holds too, only the server can tell what the rule gives.
+    pub doubt: Option<(String, Beyond)>,
+}
+
+impl Tests {
+    pub fn of(rule: &Rule, scope: &Scope) -> Self {
+        let (mut needed, mut doubts) = (tests(&rule.matcher, scope), Vec::new());
+        for except in &rule.except {
+            let holds = holds(except, scope);
+            if looks_at_owner(except) {
+                doubts.push((format!("({holds})"), Beyond::Owner));
+            } else {
+                needed.push(Test { holds: format!("!({holds})"), lookup: None });
+            }
+        }
+        if rule.inherit_namespace {
+            let keys = strings([NODE_SELECTOR, DEFAULT_TOLERATIONS]);
+            let asks = format!(
+                "{keys}.exists(key, key in namespaceObject.metadata.?annotations.orValue({{}}))"
+            );
+            doubts.push((asks, Beyond::NamespaceAnnotations));
+        }
+        if looks_at_owner(&rule.matcher) {
+            doubts = vec![("true".into(), Beyond::Owner)];
+        }
+        let why = doubts.first().map(|(_, why)| *why);
+        Self { needed, doubt: why.map(|why| (any(doubts.into_iter().map(|(it, _)| it)), why)) }
+    }
+
+    pub fn beyond(&self) -> Option<Beyond> {
+        self.doubt.as_ref().map(|(_, why)| *why)
+    }
+}
+
+/// Whether all of its conditions hold, but for `owner`.
+pub fn holds(matcher: &Match, scope: &Scope) -> String {
+    all(tests(matcher, scope).into_iter().map(|test| test.holds))
+}
+
+fn looks_at_owner(matcher: &Match) -> bool {
+    matcher.conditions().iter().any(|it| matches!(it, Condition::Owner(_)))
+}
+
+fn tests(matcher: &Match, scope: &Scope) -> Vec<Test> {
+    let plain = |holds| vec![Test { holds, lookup: None }];
+    let each = matcher.conditions().iter().flat_map(|condition| match condition {
+        Condition::Attribute(attribute, pattern) => vec![of_attribute(*attribute, pattern, scope)],
+        Condition::PodLabels(selector) => of_labels("variables.labels", selector),
+        Condition::NodeSelector(selector) => of_labels("variables.ownSelector", selector),
+        Condition::NamespaceLabels(selector) => of_labels("variables.namespaceLabels", selector),
+        Condition::Annotation(key, pattern) => {
+            vec![any_of(&entry("variables.annotations", key), pattern)]
+        }
+        Condition::SelectsNodes(wanted) => plain(format!("variables.selectsNodes == {wanted}")),
+        Condition::HostNetwork(wanted) => {
+            plain(format!("variables.spec.?hostNetwork.orValue(false) == {wanted}"))
+        }
+        Condition::Owner(_) => vec![],
+    });
+    each.collect()
+}
+
+fn of_attribute(attribute: Attribute, pattern: &Pattern, scope: &Scope) -> Test {
+    let values = scope.values_of_attribute(attribute);
+    let on_hub = pattern.0.iter().filter(|glob| glob.starts_with(image::DOCKER_HUB));
+    let on_hub = Pattern(on_hub.cloned().collect());
+    if let Some(value) = only_value(attribute) {
+        Test { holds: matches(value, pattern), ..any_of(&values, pattern) }
+    } else if attribute != Attribute::Image || on_hub.0.is_empty() {
+        any_of(&values, pattern)
+    } else if on_hub == *pattern {
+        any_of(&format!("({values} + variables.hubImage)"), pattern)
+    } else {
+        let either = [any_of(&values, pattern), any_of("variables.hubImage", &on_hub)];
+        Test { holds: any(either.map(|test| test.holds)), lookup: None }
+    }
+}
+
+/// Whether any string of the list `among` matches.
+fn any_of(among: &str, pattern: &Pattern) -> Test {
+    let literals = pattern.0.iter().map(Glob::literal).map(Option::<&Text>::cloned);
+    let literals: Option<Vec<_>> = literals.collect();
+    let holds = match literals.as_deref() {
+        Some([only]) => format!("{} in {among}", string(only)),
+        _ if pattern.0.contains(&Glob::new("*")) => format!("size({among}) > 0"),
+        _ => format!("{among}.exists(it, {})", matches("it", pattern)),
+    };
+    Test { holds, lookup: literals.map(|values| Lookup { among: among.into(), values }) }
+}
+
+fn of_labels(labels: &str, selector: &Selector) -> Vec<Test> {
+    let test = |it: &Requirement| Test {
+        holds: selects(labels, &Selector([it.clone()].into())),
+        lookup: (it.operator == Operator::In)
+            .then(|| Lookup { among: entry(labels, &it.key), values: it.values.to_vec() }),
+    };
+    selector.0.iter().map(test).collect()
+}
+
+/// The value under `key` in the map `entries`, as a list of no value or one. CEL's own way to write
+/// that, `[?value]`, makes the API server panic.
+pub fn entry(entries: &str, key: &str) -> String {
+    let key = string(key);
+    format!("({key} in {entries} ? [{entries}[{key}]] : [])")
+}

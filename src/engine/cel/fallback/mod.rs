@@ -1,0 +1,181 @@
+//! Rules as a MutatingAdmissionPolicy, which places workloads while podplacer is down.
+//!
+//! It gives exactly the engine's result, or leaves the workload untouched. Most of it is the same for
+//! every policy, and is in the YAML and CEL files here. Only what depends on the policy is generated:
+//! which rules match, and what their variables hold.
+
+mod conditions;
+mod identity;
+mod sources;
+mod tables;
+mod words;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Map as Fields, Value, json};
+
+use super::program::{Program, TooLarge};
+use super::reservations::{define_allowed, may_tolerate};
+use super::syntax::{map, string, strings};
+use super::{Bound, Target, object, workloads_in};
+use crate::engine::kubernetes::{
+    DefaultTolerations, DeploymentRef, NOT_READY, Scheduling, UNREACHABLE,
+};
+use crate::engine::policy::variable::Map;
+use crate::engine::policy::{Policy, Rule};
+use crate::engine::text::Text;
+use conditions::Tests;
+use identity::Identities;
+use tables::Entry;
+use words::{Beyond, Words};
+
+pub const MUTATING_POLICY: &str = "MutatingAdmissionPolicy";
+/// Of its API, the preferred one first. They differ in nothing that is used here.
+pub const VERSIONS: [&str; 2] = ["v1", "v1beta1"];
+
+/// With this many, the API server compiles the policy in a few seconds.
+const MAX_RULES: usize = 4000;
+const MAX_TESTS: usize = 400;
+
+/// What a decision depends on beyond the workload and its namespace, as it was last seen.
+#[derive(Clone, Default, PartialEq)]
+pub struct Surroundings {
+    /// Their pod templates, or `None` for one that does not exist. Those never seen are left out.
+    pub deployments: BTreeMap<DeploymentRef, Option<Arc<Scheduling>>>,
+    /// The priority classes that are a global default, if that is known.
+    pub default_priorities: Option<BTreeSet<Text>>,
+    pub default_tolerations: DefaultTolerations,
+}
+
+impl Surroundings {
+    pub fn suffice_for(&self, policy: &Policy) -> bool {
+        self.deployments.len() == policy.inherited_deployments().len()
+            && (self.default_priorities.is_some() || !policy.matches_on_priority())
+    }
+}
+
+pub struct Fallback<'p> {
+    pub objects: Bound,
+    /// The rules whose workloads it leaves to the server.
+    pub passed: Vec<(&'p Rule, Beyond)>,
+}
+
+/// `version` is that of the API, such as `v1`.
+pub fn fallback<'p>(
+    policy: &'p Policy,
+    surroundings: &Surroundings,
+    target: &Target,
+    version: &str,
+) -> Result<Fallback<'p>, TooLarge> {
+    let count = policy.rules().count();
+    if count > MAX_RULES {
+        return Err(TooLarge::Count { most: MAX_RULES, what: "rules" });
+    }
+    let mut program = Program::default();
+    define_written(&mut program, include_str!("workload.yaml"));
+    program.namespace_map(Map::NamespaceLabels);
+    define_surroundings(&mut program, policy, surroundings);
+    let mut identities = Identities::default();
+    let (mut entries, mut passed) = (Vec::new(), Vec::new());
+    let (mut sources, mut tolerated) = (BTreeMap::new(), HashSet::new());
+    for document in &policy.documents {
+        let scope = identities.define(&mut program, document)?;
+        for rule in document.rules.iter().filter(|rule| !rule.audit) {
+            let tests = Tests::of(rule, &scope);
+            let words = Words::of(rule, &scope, surroundings);
+            passed.extend(words.beyond.or(tests.beyond()).map(|why| (rule, why)));
+            let values = |it| (scope.name_of(it), scope.values_of(it, &mut program));
+            sources.extend(rule.variables.iter().map(values));
+            tolerated.extend(words.tolerated.iter().cloned());
+            let number = format!("{:01$}", entries.len(), count.to_string().len());
+            entries.push(Entry { rule, number, tests, words });
+        }
+    }
+    let matched = tables::matching(&entries);
+    let mut tests = identities.tests + matched.len();
+    program.define("controllerAllowsPatch", identities.allow_patch());
+    program.define("sources", map(sources));
+    program.define_sum("matched", matched)?;
+    define_written(&mut program, include_str!("layer.yaml"));
+    tests += define_barring(&mut program, policy, &tolerated)?;
+    if tests > MAX_TESTS {
+        return Err(TooLarge::Count { most: MAX_TESTS, what: "tests" });
+    }
+    define_written(&mut program, include_str!("merge.yaml"));
+
+    let steps = [include_str!("strip.cel"), include_str!("settle.cel")];
+    let mut objects = bound(&steps, target, version);
+    objects[0]["spec"]["variables"] = program.finish(steps.concat().len())?;
+    Ok(Fallback { objects, passed })
+}
+
+/// What remains when there can be no fallback. It only keeps workloads from claiming to be settled.
+pub fn no_fallback(target: &Target, version: &str) -> Bound {
+    bound(&[include_str!("strip.cel")], target, version)
+}
+
+fn bound(steps: &[&str], Target { name, namespaces }: &Target, version: &str) -> Bound {
+    let mutation =
+        |step: &&str| json!({"patchType": "JSONPatch", "jsonPatch": {"expression": step.trim()}});
+    let policy = json!({
+        "failurePolicy": "Ignore",
+        "reinvocationPolicy": "Never",
+        "matchConstraints": workloads_in(namespaces, &["CREATE"]),
+        "mutations": steps.iter().map(mutation).collect::<Value>(),
+    });
+    [
+        object(version, MUTATING_POLICY, name, &policy),
+        object(version, &format!("{MUTATING_POLICY}Binding"), name, &json!({"policyName": name})),
+    ]
+}
+
+fn define_written(program: &mut Program, yaml: &str) {
+    let variables: Fields<_, _> = serde_saphyr::from_str(yaml).expect("the tests read this file");
+    for (name, expression) in &variables {
+        program.define(name, expression.as_str().expect("an expression is text"));
+    }
+}
+
+fn define_surroundings(program: &mut Program, policy: &Policy, surroundings: &Surroundings) {
+    let DefaultTolerations { not_ready_seconds, unreachable_seconds } =
+        surroundings.default_tolerations;
+    let seconds = [(NOT_READY, not_ready_seconds), (UNREACHABLE, unreachable_seconds)];
+    program.define("defaultSeconds", map(seconds.map(|(key, it)| (key, string(&it.to_string())))));
+
+    let defaults = surroundings.default_priorities.iter().flatten().map(Text::as_str);
+    let unchosen = strings([""].into_iter().chain(defaults));
+    let class = "string(variables.spec.?priorityClassName.orValue(''))";
+    program.define("priorityClassName", format!("[{class}].filter(it, !(it in {unchosen}))"));
+    let is_in_doubt = policy.matches_on_priority() && surroundings.default_priorities.is_none();
+    let is_defaulted = "// Its client did not write the class, so that may be the cluster's default.\n\
+        !variables.isJob && size(variables.priorityClassName) > 0 &&\n\
+        !object.metadata.?managedFields.orValue([]).exists(it, it.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())";
+    program.define("priorityIsInDoubt", if is_in_doubt { is_defaulted } else { "false" });
+}
+
+/// Defines the reservations that forbid a toleration of a rule that matches. `tolerated` are the
+/// keys of the rules' tolerations. Returns the number of tests that this takes.
+fn define_barring(
+    program: &mut Program,
+    policy: &Policy,
+    tolerated: &HashSet<Text>,
+) -> Result<usize, TooLarge> {
+    let concerned = policy
+        .reservations()
+        .filter(|it| !it.audit && (tolerated.contains("") || tolerated.contains(&it.taint)));
+    let (mut lists, mut tests) = (Vec::new(), 0);
+    for (number, reservation) in concerned.enumerate() {
+        let allowed = define_allowed(program, number, reservation)?;
+        let bars = format!(
+            "variables.fit.exists(word, word[1] == 'tolerations' && word[2] in {} &&\n  !{})",
+            strings(["", &reservation.taint]),
+            may_tolerate(&allowed, "word[3] != 'Exists'", "word[4]")
+        );
+        let origin = format!("reservation {}", reservation.name);
+        lists.push((format!("[{bars} ? {} : '']", string(&reservation.name)), origin));
+        tests += 1 + reservation.allow.iter().map(|it| it.values.len()).sum::<usize>();
+    }
+    program.define_sum("barring", lists)?;
+    Ok(tests)
+}

@@ -1,0 +1,144 @@
+//! What a rule supplies, as one string of words. The API server takes long to check a map, and no
+//! time to check a string. No valid key or value holds a space or a colon.
+//!
+//! ```text
+//! rule:NAME  nodeSelector:KEY:VALUE  tolerations:KEY:OPERATOR:VALUE:EFFECT:SECONDS  schedulerName:NAME
+//! os:OS  replace:FIELD  patchJobs:BOOL  skip  strict  pass  needs:$(VARIABLE)
+//! ```
+//!
+//! `pass` leaves the workload to the server, unless a variable that the rule `needs` is not set.
+
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+
+use super::Surroundings;
+use super::identity::Scope;
+use crate::engine::fields::{Precision, Setting};
+use crate::engine::kubernetes::{Scheduling, Toleration};
+use crate::engine::placement::{Layer, Origin};
+use crate::engine::policy::variable::{Piece, has_template, pieces};
+use crate::engine::policy::{Rule, is_value_character};
+use crate::engine::text::Text;
+
+/// CEL writes a larger number into a patch as a string.
+const MAX_SECONDS: u64 = 1 << 52;
+
+/// Why the fallback cannot tell what a rule gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Beyond {
+    Field(&'static str),
+    Owner,
+    UnseenDeployment,
+    InheritedAffinity,
+    /// Only in a namespace that has them.
+    NamespaceAnnotations,
+    OddValue,
+}
+
+pub struct Words {
+    /// `None` if they cannot be written.
+    exact: Option<String>,
+    pass: String,
+    pub beyond: Option<Beyond>,
+    /// The keys of its tolerations.
+    pub tolerated: Vec<Text>,
+}
+
+impl Words {
+    pub fn of(rule: &Rule, scope: &Scope, surroundings: &Surroundings) -> Self {
+        let needs = rule.variables.iter().map(|it| format!(" needs:$({})", scope.name_of(it)));
+        let pass = format!("rule:{} pass{}", rule.name, needs.collect::<String>());
+        let written = layer(rule, surroundings).and_then(|it| Ok((exact(&it, scope)?, it)));
+        match written {
+            Err(why) => Self { exact: None, pass, beyond: Some(why), tolerated: vec![] },
+            Ok((exact, layer)) => {
+                let tolerated = layer.settings().filter_map(|setting| match setting {
+                    Setting::Toleration(it) => Some(it.key.clone()),
+                    _ => None,
+                });
+                Self { exact: Some(exact), pass, beyond: None, tolerated: tolerated.collect() }
+            }
+        }
+    }
+
+    pub fn when_sure(&self) -> &str {
+        self.exact.as_ref().unwrap_or(&self.pass)
+    }
+
+    pub fn when_in_doubt(&self) -> &str {
+        &self.pass
+    }
+}
+
+/// The rule over what it inherits, with its variables still in place.
+fn layer<'p>(rule: &'p Rule, surroundings: &Surroundings) -> Result<Layer<'p>, Beyond> {
+    let mut layer = Layer::written(rule);
+    let Some(name) = rule.inherit_deployment.as_deref() else { return Ok(layer) };
+    let template = surroundings.deployments.get(name).ok_or(Beyond::UnseenDeployment)?.as_deref();
+    if rule.inherit_affinity == Some(true) && template.is_some_and(Scheduling::has_node_affinity) {
+        return Err(Beyond::InheritedAffinity);
+    }
+    layer.inherit(Origin::Deployment, template);
+    // Whether one displaces the other then depends on the variable's value.
+    let slot = |setting: &Setting| setting.slot(Precision::Loose);
+    let inherited = layer.supplies.iter().filter(|it| it.origin == Origin::Deployment);
+    let inherited: HashSet<_> = inherited.map(|it| slot(&it.setting)).collect();
+    let may_displace = |it: &Setting| has_template(it) && inherited.contains(&slot(it));
+    if rule.settings.iter().any(may_displace) { Err(Beyond::OddValue) } else { Ok(layer) }
+}
+
+fn exact(layer: &Layer, scope: &Scope) -> Result<String, Beyond> {
+    let rule = layer.rule;
+    let mut words = vec![format!("rule:{}", rule.name)];
+    for setting in layer.settings() {
+        let parts = match setting {
+            Setting::Selector((key, value)) => format!("{key}:{}", template(value, scope)?),
+            Setting::Toleration(it) => toleration(it, scope)?,
+            Setting::Scheduler(name) => template(name, scope)?,
+            other => return Err(Beyond::Field(other.field())),
+        };
+        words.push(format!("{}:{parts}", setting.field()));
+    }
+    if let Some(os) = layer.os() {
+        words.push(format!("os:{}", template(os, scope)?));
+    }
+    words.extend(rule.replace.iter().map(|field| format!("replace:{field}")));
+    words.extend(rule.patch_jobs.map(|patches| format!("patchJobs:{patches}")));
+    words.extend(rule.skip.then(|| "skip".into()));
+    words.extend((rule.is_strict() && !rule.is_literal).then(|| "strict".into()));
+    Ok(words.join(" "))
+}
+
+fn toleration(it: &Toleration, scope: &Scope) -> Result<String, Beyond> {
+    let Toleration { key, operator, value, effect, seconds, .. } = it;
+    if !it.is_understood() || seconds.is_some_and(|it| it.unsigned_abs() > MAX_SECONDS) {
+        return Err(Beyond::OddValue);
+    }
+    let seconds = seconds.map(|it| it.to_string()).unwrap_or_default();
+    Ok(format!("{key}:{operator}:{}:{effect}:{seconds}", template(value, scope)?))
+}
+
+/// `text`, with the names that its variables have in the generated policy.
+fn template(text: &str, scope: &Scope) -> Result<String, Beyond> {
+    let pieces = pieces(text).or(Err(Beyond::OddValue))?.into_iter().map(|piece| match piece {
+        Piece::Variable(variable) => Ok(format!("$({})", scope.name_of(&variable))),
+        Piece::Text(text) if text.chars().all(is_value_character) => Ok(text.to_owned()),
+        Piece::Text(_) => Err(Beyond::OddValue),
+    });
+    pieces.collect()
+}
+
+impl Display for Beyond {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Field(field) => write!(f, "it has `{field}`"),
+            Self::Owner => f.write_str("it matches on `owner`"),
+            Self::UnseenDeployment => f.write_str("it inherits from a Deployment"),
+            Self::InheritedAffinity => f.write_str("it inherits an affinity"),
+            Self::NamespaceAnnotations => {
+                f.write_str("it inherits from the namespace, if that has the annotations")
+            }
+            Self::OddValue => f.write_str("it has a toleration that only the server can merge"),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The mark that the fallback leaves on a workload that it has settled. It is a condition in the
+//! status, which lasts through admission and no longer: the API server stores no status with a new object.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::engine::json::read_raw;
+use crate::engine::kubernetes::Patch;
+use crate::engine::text::Text;
+
+/// The mark of a workload whose record and recorded values are the fallback's work.
+#[derive(Clone, Copy)]
+pub struct PatchedMark {
+    position: usize,
+}
+
+impl PatchedMark {
+    pub(super) fn among(conditions: Option<&RawValue>) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Condition {
+            r#type: Text,
+            reason: Option<Text>,
+        }
+        let is_ours = |it: &Condition| {
+            it.r#type == "podplacer.io/settled" && it.reason.as_deref() == Some("Patched")
+        };
+        let position = read_raw::<Vec<Condition>>(conditions).iter().position(is_ours)?;
+        Some(Self { position })
+    }
+
+    /// Makes `patch` say that the record is the server's own now, in case the server is called again.
+    pub fn take_over(self, patch: &mut Patch) {
+        patch.set(&format!("/status/conditions/{}/reason", self.position), "Kept");
+    }
+}
