@@ -20,8 +20,8 @@ patches:
   - target: {group: admissionregistration.k8s.io}
     patch: |
       - op: add
-        path: /metadata/annotations
-        value: {cert-manager.io/inject-ca-from: podplacer-system/podplacer}
+        path: /metadata/annotations/cert-manager.io~1inject-ca-from
+        value: podplacer-system/podplacer
   # podplacer no longer needs its Secret or its registrations.
   - target: {kind: Role}
     patch: |

@@ -63,7 +63,7 @@ rules:
   # Keeps caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [podplacer]
+    resourceNames: ["podplacer"]
     verbs: [get, list, watch, patch]
 ---
 # Source: podplacer/templates/rbac.yaml
@@ -166,6 +166,8 @@ spec:
         app.kubernetes.io/instance: "podplacer"
     spec:
       serviceAccountName: podplacer
+      # The shutdown delay, 10 s to finish the last reviews, and 5 s to spare.
+      terminationGracePeriodSeconds: 35
       # A Service named podplacer would inject PODPLACER_* variables, which is where flags are read from.
       enableServiceLinks: false
       securityContext:
@@ -187,17 +189,24 @@ spec:
             - --tls-secret=podplacer-tls
             - --service=podplacer
             - --webhook-config=podplacer
+            - --shutdown-delay=20s
           env:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
           ports:
-            # The kubelet's number, because GKE's firewall lets the API server reach it.
             - {name: webhook, containerPort: 10250}
             - {name: admin, containerPort: 8080}
+          # A slow node gets 5 minutes to start it, before the liveness probe counts.
+          startupProbe:
+            httpGet: {path: /livez, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /livez, port: admin}
             timeoutSeconds: 5
@@ -230,10 +239,13 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: podplacer
+  name: "podplacer"
   labels:
     app.kubernetes.io/name: podplacer
     app.kubernetes.io/instance: "podplacer"
+  annotations:
+    # AKS would otherwise edit each namespaceSelector, and the next server-side apply would conflict.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: enabled.podplacer.io
     failurePolicy: Ignore
@@ -323,10 +335,13 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: podplacer
+  name: "podplacer"
   labels:
     app.kubernetes.io/name: podplacer
     app.kubernetes.io/instance: "podplacer"
+  annotations:
+    # AKS would otherwise edit each namespaceSelector, and the next server-side apply would conflict.
+    admissions.enforcer/disabled: "true"
 webhooks:
   # It fails open, so that a repair is never blocked.
   - name: policy.podplacer.io

@@ -69,7 +69,9 @@ impl<'a> Release<'a> {
     }
 
     fn deploy(&self, verb: &[&str], values: &Value) {
-        let values = json!({"service": {"port": SERVICE_PORT}}).with(values.clone());
+        // The stand-in for kube-proxy is quick, so the tests need not wait for a slow one.
+        let defaults = json!({"service": {"port": SERVICE_PORT}, "shutdownDelay": "5s"});
+        let values = defaults.with(values.clone());
         let file = format!("{}-values.json", self.name);
         let file = self.cluster.files.write(&file, values.to_string());
         self.helm(verb, &[CHART, &format!("--values={}", file.display())]);

@@ -3,6 +3,8 @@ image:
   repository: localhost/podplacer
   # Empty: the chart's appVersion.
   tag: ""
+  # sha256:… It decides what runs, whatever the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 # As in a Pod: [{name: my-registry}]
 imagePullSecrets: []
@@ -27,8 +29,26 @@ defaultTolerationSeconds:
   notReady: 300
   unreachable: 300
 
+# Webhooks are called in the order of their registrations' names. Empty: the name of the other objects.
+registrationName: ""
+
 service:
   port: 443
+ports:
+  # The kubelet's number, because GKE's firewall lets the API server reach it.
+  # On Fargate and on the host's network the kubelet has it, so choose another.
+  webhook: 10250
+  admin: 8080
+# For a cluster whose API server cannot reach Pods, such as EKS with a CNI of its own.
+hostNetwork: false
+
+networkPolicy:
+  enabled: false
+  # Who may reach each port, as in a NetworkPolicy's `from`. Empty: anyone.
+  webhookFrom: []
+  adminFrom: []
+  # As in a NetworkPolicy. podplacer calls only the API server. Empty: no limit.
+  egress: []
 
 # By default podplacer issues and renews its own certificates.
 tls:
@@ -41,17 +61,23 @@ tls:
   existingSecret: ""
   caBundle: ""
 
-# For the Prometheus Operator.
 monitoring:
+  # For the Prometheus Operator.
   serviceMonitor: false
   alerts: false
-  # The labels by which your Prometheus selects those two.
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # The labels by which your Prometheus and Grafana select those three.
   labels: {}
 
 # error, warn, info or debug. Decisions are logged at info.
 logLevel: info
 
 replicas: 2
+# How long a stopping replica keeps serving, while kube-proxy may still send it calls.
+shutdownDelay: 20s
+podAnnotations: {}
+podLabels: {}
 resources:
   requests:
     cpu: 50m

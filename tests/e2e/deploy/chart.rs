@@ -14,6 +14,45 @@ const EFFECTS: &str = r#"
 - - {image: {repository: registry.example/p, tag: "1.10", pullPolicy: Always}}
   - [CONTAINER, /image, "registry.example/p:1.10"]
   - [CONTAINER, /imagePullPolicy, Always]
+- - {image: {digest: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}}
+  - [CONTAINER, /image, "localhost/podplacer@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"]
+- - {image: {tag: v2, digest: "sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}}
+  - [CONTAINER, /image, "localhost/podplacer:v2@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"]
+- - {podLabels: {team: "1.10"}, podAnnotations: {a.example/b: "x: y"}, shutdownDelay: 2m}
+  - [Deployment, /spec/template/metadata/labels/team, "1.10"]
+  - [Deployment, /spec/selector/matchLabels, {app.kubernetes.io/name: podplacer, app.kubernetes.io/instance: podplacer}]
+  - [Deployment, /spec/template/metadata/annotations, {a.example/b: "x: y"}]
+  - [CONTAINER, /args/11, --shutdown-delay=120s]
+  - [POD, /terminationGracePeriodSeconds, 135]
+- - {hostNetwork: true, ports: {webhook: 9443, admin: 9444}}
+  - [POD, /hostNetwork, true]
+  - [CONTAINER, /args/1, "--listen=[$(POD_IP)]:9443"]
+  - [CONTAINER, /args/2, "--admin-listen=[$(POD_IP)]:9444"]
+  - [CONTAINER, /ports, [{name: webhook, containerPort: 9443}, {name: admin, containerPort: 9444}]]
+- - {registrationName: "000"}
+  - [MutatingWebhookConfiguration, /metadata/name, "000"]
+  - [ValidatingWebhookConfiguration, /metadata/name, "000"]
+  - [CONTAINER, /args/10, --webhook-config=000]
+  - [ClusterRole, /rules/6/resourceNames, ["000"]]
+- - {registrationName: zzz, tls: {certManager: true}}
+  - [MutatingWebhookConfiguration, /metadata/name, zzz]
+  - [MutatingWebhookConfiguration, /metadata/annotations/cert-manager.io~1inject-ca-from, podplacer-system/podplacer]
+  - [Certificate, /metadata/name, podplacer]
+- - {networkPolicy: {enabled: true}}
+  - [NetworkPolicy, /spec/policyTypes, [Ingress]]
+  - [NetworkPolicy, /spec/ingress, [{ports: [{port: webhook, protocol: TCP}]}, {ports: [{port: admin, protocol: TCP}]}]]
+- - networkPolicy:
+      enabled: true
+      webhookFrom: [{ipBlock: {cidr: 192.0.2.0/24}}]
+      adminFrom: [{namespaceSelector: {}}]
+      egress: [{ports: [{port: 6443}]}]
+  - [NetworkPolicy, /spec/ingress/0/from, [{ipBlock: {cidr: 192.0.2.0/24}}]]
+  - [NetworkPolicy, /spec/ingress/1/from, [{namespaceSelector: {}}]]
+  - [NetworkPolicy, /spec/egress, [{ports: [{port: 6443}]}]]
+  - [NetworkPolicy, /spec/policyTypes, [Ingress, Egress]]
+- - {monitoring: {dashboard: true, labels: {team: a}}}
+  - [ConfigMap, /metadata/labels/grafana_dashboard, "1"]
+  - [ConfigMap, /metadata/labels/team, a]
 - - {imagePullSecrets: [{name: pull}], priorityClassName: high, replicas: 3, logLevel: debug}
   - [POD, /imagePullSecrets, [{name: pull}]]
   - [POD, /priorityClassName, high]
@@ -68,6 +107,7 @@ fn names_in(values: &Value) -> Vec<String> {
     for (name, value) in values.as_object().expect("values are a map") {
         if ["image", "defaultTolerationSeconds", "reservations", "service", "tls", "monitoring"]
             .contains(&name.as_str())
+            || ["ports", "networkPolicy"].contains(&name.as_str())
         {
             names.extend(names_in(value).iter().map(|key| format!("{name}.{key}")));
         } else {
@@ -143,6 +183,11 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
     let container = &of_kind(&objects, "Deployment").template()["spec"]["containers"][0];
     assert_eq!(container["readinessProbe"]["httpGet"], yaml("{path: /readyz, port: admin}"));
     assert_eq!(container["livenessProbe"]["httpGet"], yaml("{path: /livez, port: admin}"));
+    assert_eq!(container["startupProbe"]["httpGet"], container["livenessProbe"]["httpGet"]);
+    for probe in ["startupProbe", "readinessProbe", "livenessProbe"] {
+        assert_eq!(container[probe]["timeoutSeconds"], 5, "{probe}");
+    }
+    assert!(container.items("/args").contains(&json!("--shutdown-delay=20s")));
     assert_eq!(container["ports"][1], yaml("{name: admin, containerPort: 8080}"));
     assert!(container.items("/args").contains(&json!("--admin-listen=[$(POD_IP)]:8080")));
 
@@ -161,6 +206,18 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
         ["policy.podplacer.io", null, "None", 5],
     ]);
     assert_eq!(calls, expected);
+}
+
+/// `helm upgrade --reuse-values` renders with the earlier chart's defaults.
+#[test]
+#[ignore = "needs Helm: make test"]
+fn values_that_an_earlier_chart_lacks_take_their_defaults() {
+    let absent = yaml(
+        "{image: {digest: null}, monitoring: {dashboard: null}, ports: null, hostNetwork: null, \
+         networkPolicy: null, registrationName: null, shutdownDelay: null, podLabels: null, \
+         podAnnotations: null, reservations: null}",
+    );
+    assert_eq!(render(&absent), render(&json!({})));
 }
 
 #[test]
@@ -230,6 +287,21 @@ fn a_value_that_would_be_ignored_or_misread_is_refused() {
         (&format!("tls: {{{mounted}, certManager: true}}"), "not both"),
         (&format!("tls: {{{mounted}, certLifetime: 1d}}"), "no effect"),
         ("monitoring: {labels: {a: b}}", "monitoring.labels needs"),
+        ("enabled: false", "condition: podplacer.enabled"),
+        ("hostNetwork: true", "the kubelet's port"),
+        ("ports: {webhook: 8080}", "must differ"),
+        ("ports: {webhook: 443}", "webhook"),
+        (
+            "{hostNetwork: true, ports: {webhook: 9443}, networkPolicy: {enabled: true}}",
+            "no effect",
+        ),
+        ("networkPolicy: {adminFrom: [{podSelector: {}}]}", "need networkPolicy.enabled"),
+        ("networkPolicy: {enabled: true, webhookFrom: [{cidr: 192.0.2.0/24}]}", "cidr"),
+        ("podLabels: {app.kubernetes.io/name: mine}", "podLabels cannot set"),
+        ("image: {digest: latest}", "digest"),
+        ("registrationName: 'a b'", "registrationName"),
+        ("shutdownDelay: 601s", "at most 10m"),
+        ("shutdownDelay: 20", "shutdownDelay"),
     ] {
         let error = Ran::from(&mut template(&Scratch::new(), "podplacer", values)).exits(1).stderr;
         assert!(error.contains(cause), "{values}: {error}");

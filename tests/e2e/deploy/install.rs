@@ -28,6 +28,7 @@ fn the_chart_installs_with_least_privilege() {
         "policy": pool_policy("first"),
         "namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "DoesNotExist"}]},
         "nodeSelector": {"pool": "infra"},
+        "networkPolicy": {"enabled": true, "adminFrom": [{"podSelector": {}}], "egress": [{}]},
         "tolerations": [{"key": "dedicated", "value": "infra"}],
         "affinity": required_affinity(&["{key: arch, operator: DoesNotExist}"]),
     });

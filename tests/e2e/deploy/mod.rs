@@ -3,10 +3,13 @@
 mod alerts;
 mod certificates;
 mod chart;
+mod dashboard;
 mod disruptions;
 mod install;
 mod manifests;
+mod order;
 mod outages;
+mod platforms;
 mod privileges;
 mod reapply;
 mod traffic;

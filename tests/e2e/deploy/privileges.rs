@@ -91,5 +91,6 @@ pub fn its_pods_are_restricted_and_spread(release: &Release) {
 
     let labels = &deployment.template()["metadata"]["labels"];
     assert_eq!(&release.object("Service")["spec"]["selector"], labels);
+    assert_eq!(&release.object("NetworkPolicy")["spec"]["podSelector"]["matchLabels"], labels);
     assert_eq!(&release.object("PodDisruptionBudget")["spec"]["selector"]["matchLabels"], labels);
 }

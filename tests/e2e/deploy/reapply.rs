@@ -18,11 +18,10 @@ struct Applier {
     namespace: &'static str,
 }
 
-const APPLIERS: [Applier; 4] = [
+const APPLIERS: [Applier; 3] = [
     Applier { program: "kubectl", server_side: false, namespace: "kubectl-client-side" },
     Applier { program: "kubectl", server_side: true, namespace: "kubectl-server-side" },
     Applier { program: "helm", server_side: false, namespace: "helm-client-side" },
-    Applier { program: "helm", server_side: true, namespace: "helm-server-side" },
 ];
 
 impl Applier {
@@ -39,9 +38,12 @@ impl Applier {
             kubectl.arg(manifest);
             kubectl
         };
-        command
-            .args(["--namespace", self.namespace])
-            .arg(format!("--server-side={}", self.server_side));
+        command.args(["--namespace", self.namespace]);
+        // Helm 3 applies client-side, and has no flag for it.
+        let is_helm_3 = || stdout_of(&mut cluster.helm(&["version", "--short"])).starts_with("v3");
+        if self.server_side || self.program != "helm" || !is_helm_3() {
+            command.arg(format!("--server-side={}", self.server_side));
+        }
         command
     }
 
@@ -155,30 +157,49 @@ fn policy(pool: &str) -> String {
 fn a_placed_workload_can_be_applied_again() {
     let cluster = Cluster::start();
     let release = Release::running(&cluster, &json!({}));
-    release.apply_policy("pools", &policy("old"));
-
-    for applier in APPLIERS {
-        cluster.add_namespace(applier.namespace, REQUIRED);
-        stdout_of(&mut applier.command(&cluster, &applier.manifests()));
-        for manifest in applier.manifests() {
-            assert_eq!(cluster.api.get(&manifest.path()).node_selector()["pool"], "old");
-        }
-        applier.applies_again(&cluster, "same-policy");
-    }
+    place_under_the_old_policy(&release, &APPLIERS);
     let suspended = job("probe", "suspended").with(json!({"spec": {"suspend": true}}));
     assert_eq!(cluster.api.apply(&suspended).node_selector()["pool"], "old");
 
-    release.apply_policy("pools", &policy("new"));
-    for applier in APPLIERS {
-        applier.applies_again(&cluster, "new-policy");
-        applier.cannot_edit_what_is_immutable(&cluster);
-    }
-    assert!(release.count("decisions_total", "outcome=restored") > 0);
+    apply_again_under_a_new_policy(&release, &APPLIERS);
 
     what_is_mutable_can_be_edited(&cluster);
     a_queue_adds_its_flavor_and_takes_it_away_again(&cluster);
     a_suspended_job_is_its_owners_to_edit(&cluster, &suspended);
     opting_out_does_not_break_it(&cluster);
+    uninstalling_breaks_it_as_documented(&release);
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn helm_4_can_apply_it_again_server_side() {
+    let cluster = Cluster::start();
+    let release = Release::running(&cluster, &json!({}));
+    let helm = [Applier { program: "helm", server_side: true, namespace: "helm-server-side" }];
+    place_under_the_old_policy(&release, &helm);
+    apply_again_under_a_new_policy(&release, &helm);
+}
+
+fn place_under_the_old_policy(release: &Release, appliers: &[Applier]) {
+    let cluster = release.cluster;
+    release.apply_policy("pools", &policy("old"));
+    for applier in appliers {
+        cluster.add_namespace(applier.namespace, REQUIRED);
+        stdout_of(&mut applier.command(cluster, &applier.manifests()));
+        for manifest in applier.manifests() {
+            assert_eq!(cluster.api.get(&manifest.path()).node_selector()["pool"], "old");
+        }
+        applier.applies_again(cluster, "same-policy");
+    }
+}
+
+fn apply_again_under_a_new_policy(release: &Release, appliers: &[Applier]) {
+    release.apply_policy("pools", &policy("new"));
+    for applier in appliers {
+        applier.applies_again(release.cluster, "new-policy");
+        applier.cannot_edit_what_is_immutable(release.cluster);
+    }
+    assert!(release.count("decisions_total", "outcome=restored") > 0);
 }
 
 fn what_is_mutable_can_be_edited(cluster: &Cluster) {
@@ -239,4 +260,19 @@ fn opting_out_does_not_break_it(cluster: &Cluster) {
     cluster.add_namespace(applier.namespace, "");
     wait_for_pool(cluster, applier.namespace, "");
     applier.applies_again(cluster, "opted-out");
+}
+
+fn uninstalling_breaks_it_as_documented(release: &Release) {
+    let api = &release.cluster.api;
+    let manifest = job("probe", "outlives").with_pod_spec(json!({"nodeSelector": {"disk": "ssd"}}));
+    api.apply(&manifest);
+    release.uninstall();
+    let refusal = eventually("the API server no longer calls podplacer", || {
+        let reply = api.try_apply(&manifest);
+        (!reply.is_success()).then(|| reply.refused())
+    });
+    assert!(refusal.contains("field is immutable"), "{refusal}");
+
+    api.delete(&manifest.path());
+    wait_until("it can be applied anew", || api.try_apply(&manifest).is_success());
 }

@@ -39,6 +39,7 @@ fn whatever_keeps_it_from_starting_is_named() {
         (["--context", "absent"], "--context: cannot connect"),
         (["--watch-label-selector", "a=b"], "cannot be used with"),
         (["--cert-lifetime", "1d"], "cannot be used with"),
+        (["--shutdown-delay", "11m"], "from 0s to 10m"),
         (["--service", "podplacer"], "cannot be used with"),
     ] {
         does_not_start(valid, &arguments, 2, message);
@@ -100,6 +101,26 @@ fn on_sigterm_it_turns_unready_lets_go_of_connections_finishes_its_work_and_exit
     assert_eq!(slow.answer().unwrap().status, 200);
     assert!(webhook.wait_for_exit().success());
     assert_eq!(webhook.log().last().unwrap()["message"], "decision", "the log was flushed");
+}
+
+#[test]
+fn the_shutdown_delay_is_how_long_it_keeps_serving() {
+    let stopping = |delay: &str| {
+        let webhook = Webhook::serving_with(to_pool("a"), |command| {
+            command.args(["--shutdown-delay", delay]);
+        });
+        webhook.signal(Signal::TERM);
+        webhook
+    };
+    // It outlives one that waits for 6 s, and so the default of 5 s.
+    let patient = stopping("10m");
+    assert!(stopping("0s").wait_for_exit().success());
+    assert!(stopping("6s").wait_for_exit().success());
+    assert!(!patient.is_ready());
+    assert_eq!(pool_given_by(&patient), "a");
+
+    patient.signal(Signal::INT);
+    assert!(patient.wait_for_exit().success());
 }
 
 #[test]

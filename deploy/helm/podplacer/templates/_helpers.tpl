@@ -7,6 +7,30 @@
 {{- end -}}
 {{- end }}
 
+{{- define "podplacer.registrationName" -}}
+{{ .Values.registrationName | default (include "podplacer.name" .) }}
+{{- end }}
+
+{{- define "podplacer.image" -}}
+{{- with .Values.image -}}
+{{- $tag := .tag | default (ternary $.Chart.AppVersion "" (empty .digest)) -}}
+{{ .repository }}{{ with $tag }}:{{ . }}{{ end }}{{ with .digest }}@{{ . }}{{ end }}
+{{- end -}}
+{{- end }}
+
+{{/* These three repeat their defaults, because `helm upgrade --reuse-values` keeps an older chart's, which lack them. */}}
+{{- define "podplacer.webhookPort" -}}
+{{ (.Values.ports).webhook | default 10250 }}
+{{- end }}
+
+{{- define "podplacer.adminPort" -}}
+{{ (.Values.ports).admin | default 8080 }}
+{{- end }}
+
+{{- define "podplacer.shutdownSeconds" -}}
+{{ include "podplacer.seconds" (.Values.shutdownDelay | default "20s") }}
+{{- end }}
+
 {{- define "podplacer.labels" -}}
 app.kubernetes.io/name: podplacer
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
@@ -47,7 +71,7 @@ metadata:
 {{- end -}}
 {{- end }}
 
-{{/* A lifetime such as 90d, in seconds. */}}
+{{/* A time such as 90d, in seconds. */}}
 {{- define "podplacer.seconds" -}}
 {{ mul (regexFind "[0-9]+" .) (get (dict "s" 1 "m" 60 "h" 3600 "d" 86400) (trunc -1 .)) }}
 {{- end }}

@@ -22,7 +22,33 @@
   {{- end }}
 {{- end }}
 {{- with .Values.monitoring }}
-  {{- if and .labels (not (or .serviceMonitor .alerts)) }}
-    {{- fail "monitoring.labels needs monitoring.serviceMonitor or monitoring.alerts" }}
+  {{- if and .labels (not (or .serviceMonitor .alerts .dashboard)) }}
+    {{- fail "monitoring.labels needs monitoring.serviceMonitor, monitoring.alerts or monitoring.dashboard" }}
+  {{- end }}
+{{- end }}
+{{- if and (hasKey .Values "enabled") (not .Values.enabled) }}
+  {{- fail "enabled=false works only in a parent chart whose dependency has `condition: podplacer.enabled`" }}
+{{- end }}
+{{- $ports := list (include "podplacer.webhookPort" .) (include "podplacer.adminPort" .) }}
+{{- if eq (first $ports) (last $ports) }}
+  {{- fail "ports.webhook and ports.admin must differ" }}
+{{- end }}
+{{- if and .Values.hostNetwork (has "10250" $ports) }}
+  {{- fail "on the host's network 10250 is the kubelet's port: set ports.webhook and ports.admin to ones that are free on your nodes" }}
+{{- end }}
+{{- with .Values.networkPolicy }}
+  {{- if and .enabled $.Values.hostNetwork }}
+    {{- fail "a NetworkPolicy has no effect on the host's network" }}
+  {{- end }}
+  {{- if and (or .webhookFrom .adminFrom .egress) (not .enabled) }}
+    {{- fail "networkPolicy.webhookFrom, adminFrom and egress need networkPolicy.enabled" }}
+  {{- end }}
+{{- end }}
+{{- if gt (include "podplacer.shutdownSeconds" . | int64) 600 }}
+  {{- fail "shutdownDelay must be at most 10m" }}
+{{- end }}
+{{- range $key, $_ := include "podplacer.labels" . | fromYaml }}
+  {{- if hasKey ($.Values.podLabels | default dict) $key }}
+    {{- fail (printf "podLabels cannot set %s, by which the Deployment and the Service find their Pods" $key) }}
   {{- end }}
 {{- end }}

@@ -1,12 +1,18 @@
 {{- $name := include "podplacer.name" . -}}
 {{- $mountedSecret := include "podplacer.mountedSecret" . -}}
+{{- $shutdownSeconds := include "podplacer.shutdownSeconds" . -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "podplacer.metadata" (list . "") }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if .Values.hostNetwork }}
+    # Two replicas cannot share a node's ports, so a new one may need an old one's node.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "podplacer.labels" . | nindent 6 }}
@@ -14,8 +20,21 @@ spec:
     metadata:
       labels:
         {{- include "podplacer.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      # The shutdown delay, 10 s to finish the last reviews, and 5 s to spare.
+      terminationGracePeriodSeconds: {{ add $shutdownSeconds 15 }}
       # A Service named podplacer would inject PODPLACER_* variables, which is where flags are read from.
       enableServiceLinks: false
       securityContext:
@@ -23,12 +42,12 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: podplacer
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "podplacer.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
-            - --listen=[$(POD_IP)]:10250
-            - --admin-listen=[$(POD_IP)]:8080
+            - --listen=[$(POD_IP)]:{{ include "podplacer.webhookPort" . }}
+            - --admin-listen=[$(POD_IP)]:{{ include "podplacer.adminPort" . }}
             - --namespace={{ .Release.Namespace }}
             - --watch-label-selector={{ .Values.watchLabelSelector }}
             - --log-level={{ .Values.logLevel }}
@@ -42,7 +61,7 @@ spec:
             {{- else }}
             - --tls-secret={{ $name }}-tls
             - --service={{ $name }}
-            - --webhook-config={{ $name }}
+            - --webhook-config={{ include "podplacer.registrationName" . }}
             {{- with .Values.tls.certLifetime }}
             - --cert-lifetime={{ . }}
             {{- end }}
@@ -53,17 +72,24 @@ spec:
             {{- if (.Values.reservations).enabled }}
             - --reservations={{ $name }}-reservations
             {{- end }}
+            - --shutdown-delay={{ $shutdownSeconds }}s
           env:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
           ports:
-            # The kubelet's number, because GKE's firewall lets the API server reach it.
-            - {name: webhook, containerPort: 10250}
-            - {name: admin, containerPort: 8080}
+            - {name: webhook, containerPort: {{ include "podplacer.webhookPort" . }}}
+            - {name: admin, containerPort: {{ include "podplacer.adminPort" . }}}
+          # A slow node gets 5 minutes to start it, before the liveness probe counts.
+          startupProbe:
+            httpGet: {path: /livez, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2
+            timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /livez, port: admin}
             timeoutSeconds: 5

@@ -37,3 +37,13 @@ kind: PrometheusRule
 spec:
   {{- .Files.Get "alerts.yaml" | nindent 2 }}
 {{- end }}
+{{- if .Values.monitoring.dashboard }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "podplacer.metadata" (list . "-dashboard") }}
+    {{- merge (dict) (.Values.monitoring.labels | default dict) (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+data:
+  podplacer.json: |
+    {{- .Files.Get "dashboard.json" | trim | nindent 4 }}
+{{- end }}

@@ -53,7 +53,7 @@ rules:
   # Keeps caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [{{ $name }}]
+    resourceNames: [{{ include "podplacer.registrationName" . | quote }}]
     verbs: [get, list, watch, patch]
   {{- end }}
 {{- range $kind := list "Role" "ClusterRole" }}

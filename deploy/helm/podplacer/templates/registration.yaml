@@ -1,20 +1,57 @@
+{{- /*
+A renamed registration starts with the caBundle of the one that it replaces, since the running replicas fill in
+only the name that they know. Later upgrades repeat the current one, or Helm would remove what it once set.
+*/ -}}
+{{- define "podplacer.carriedBundle" -}}
+{{- if and .Release.IsUpgrade (not .Values.tls.caBundle) -}}
+  {{- $api := "admissionregistration.k8s.io/v1" -}}
+  {{- $current := lookup $api "MutatingWebhookConfiguration" "" (include "podplacer.registrationName" .) -}}
+  {{- $sources := list -}}
+  {{- if not $current -}}
+    {{- $sources = (lookup $api "MutatingWebhookConfiguration" "" "").items | default list -}}
+  {{- else if dig "metadata" "annotations" "podplacer.io/renamed" "" $current -}}
+    {{- $sources = list $current -}}
+  {{- end -}}
+  {{- $bundle := "" -}}
+  {{- range $sources -}}
+    {{- range .webhooks -}}
+      {{- $service := .clientConfig.service | default dict -}}
+      {{- if and (eq $service.name (include "podplacer.name" $)) (eq $service.namespace $.Release.Namespace) -}}
+        {{- $bundle = .clientConfig.caBundle | default $bundle -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+  {{- $bundle -}}
+{{- end -}}
+{{- end }}
+
+{{- /* Takes (list $ CARRIED-BUNDLE). */ -}}
 {{- define "podplacer.registrationMetadata" -}}
-{{ include "podplacer.clusterMetadata" . }}
-  {{- if .Values.tls.certManager }}
+{{- $ := first . -}}
+metadata:
+  name: {{ include "podplacer.registrationName" $ | quote }}
+  labels:
+    {{- include "podplacer.labels" $ | nindent 4 }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "podplacer.name" . }}
+    # AKS would otherwise edit each namespaceSelector, and the next server-side apply would conflict.
+    admissions.enforcer/disabled: "true"
+  {{- if last . }}
+    podplacer.io/renamed: "true"
+  {{- end }}
+  {{- if $.Values.tls.certManager }}
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ include "podplacer.name" $ }}
   {{- end }}
 {{- end }}
 
-{{- /* How every webhook is called. Takes (list $ PATH). */ -}}
+{{- /* How every webhook is called. Takes (list $ CARRIED-BUNDLE PATH). */ -}}
 {{- define "podplacer.call" -}}
 {{- $ := first . -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 timeoutSeconds: 5
 clientConfig:
-  {{- with $.Values.tls.caBundle }}
-  caBundle: {{ b64enc . }}
+  {{- with index . 1 | default ($.Values.tls.caBundle | default "" | b64enc) }}
+  caBundle: {{ . }}
   {{- end }}
   service:
     name: {{ include "podplacer.name" $ }}
@@ -42,15 +79,16 @@ namespaceSelector:
     - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ $.Release.Namespace | quote }}]}
 {{- end -}}
 
+{{- $carried := include "podplacer.carriedBundle" . -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-{{ include "podplacer.registrationMetadata" . }}
+{{ include "podplacer.registrationMetadata" (list . $carried) }}
 webhooks:
   {{- range $optIn, $failurePolicy := dict "enabled" "Ignore" "required" "Fail" }}
   - name: {{ $optIn }}.podplacer.io
     failurePolicy: {{ $failurePolicy }}
     reinvocationPolicy: IfNeeded
-    {{- include "podplacer.call" (list $ "/mutate") | nindent 4 }}
+    {{- include "podplacer.call" (list $ $carried "/mutate") | nindent 4 }}
     {{- include "podplacer.workloads" (list $ "CREATE") | nindent 4 }}
         - {key: podplacer.io/placement, operator: In, values: [{{ $optIn }}]}
     # These are never placed, so an outage must not block them: a CNI may be among them.
@@ -66,7 +104,7 @@ webhooks:
   # It fails open, so that an outage never blocks an update or a deletion.
   - name: reapply.podplacer.io
     failurePolicy: Ignore
-    {{- include "podplacer.call" (list . "/mutate") | nindent 4 }}
+    {{- include "podplacer.call" (list . $carried "/mutate") | nindent 4 }}
     {{- include "podplacer.workloads" (list . "UPDATE") | nindent 4 }}
     matchConditions:
       - name: has-a-record
@@ -81,12 +119,12 @@ webhooks:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-{{ include "podplacer.registrationMetadata" . }}
+{{ include "podplacer.registrationMetadata" (list . $carried) }}
 webhooks:
   # It fails open, so that a repair is never blocked.
   - name: policy.podplacer.io
     failurePolicy: Ignore
-    {{- include "podplacer.call" (list . "/validate-policy") | nindent 4 }}
+    {{- include "podplacer.call" (list . $carried "/validate-policy") | nindent 4 }}
     rules:
       - {operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}
     namespaceSelector:
