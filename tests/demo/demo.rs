@@ -1,4 +1,5 @@
-//! `make demo`: where a real scheduler puts each controller's workloads, without and with podplacer.
+//! `make demo`: where a real scheduler puts each controller's workloads: without podplacer,
+//! with it, and while it is down.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -6,7 +7,7 @@ mod support;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use support::{Cluster, Object, REQUIRED, Release, example_policy, fixture};
+use support::{Cluster, FALLBACK_API, Object, REQUIRED, Release, example_policy, fixture, pod};
 
 const POLICIES: [&str; 5] = ["fleet", "flux", "flux-v1", "shipwright", "knative"];
 
@@ -28,7 +29,7 @@ fn main() -> io::Result<()> {
     eprintln!(
         "Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback"
     );
-    let cluster = Cluster::start();
+    let cluster = Cluster::start_with(&FALLBACK_API);
     cluster.add_example_nodes();
     cluster.add_namespace("cattle-fleet-system", "");
     let controller_node = cluster.lands_on(&fixture("fleet-controller"));
@@ -37,21 +38,29 @@ fn main() -> io::Result<()> {
     let without = schedule_workloads(&cluster, "without");
 
     eprintln!("Installing the chart and deploy/policies, and creating the same workloads again");
-    let podplacer = Release::running(&cluster, &json!({}));
+    let podplacer = Release::running(&cluster, &json!({"fallback": {"enabled": true}}));
     for name in POLICIES {
         podplacer.apply_policy(name, &example_policy(name));
     }
     let with = schedule_workloads(&cluster, "with");
 
-    let mut table = row("WORKLOAD", "NODE WITHOUT", "NODE WITH", "RULES");
-    for (((title, _), without), with) in WORKLOADS.iter().zip(&without).zip(&with) {
-        let [before, after] = [without, with].map(|pod| pod.text("/spec/nodeName"));
-        table += &row(title, before, after, with.applied_rules());
+    eprintln!("Killing podplacer, and creating them once more");
+    cluster.wait_for_fallback_with("rule:knative-operator");
+    podplacer.go_down();
+    let operator = pod("probe", "operator").labelled("name=knative-operator");
+    cluster.wait_until_placed_by(&operator, "knative-operator");
+    let down = schedule_workloads(&cluster, "down");
+
+    let mut table = row("WORKLOAD", ["NODE WITHOUT", "NODE WITH", "WHILE DOWN"], "RULES");
+    for (place, (title, _)) in WORKLOADS.iter().enumerate() {
+        let nodes = [&without, &with, &down].map(|pods| pods[place].text("/spec/nodeName"));
+        table += &row(title, nodes, with[place].applied_rules());
     }
     writeln!(
         io::stdout(),
         "\n{table}
 Fleet's controller runs on the node \"{controller_node}\", and its Jobs now follow it.
+While podplacer is down, the API server places them by the policy that podplacer generated.
 Left to itself, the scheduler picks the largest node that fits: \"windows\", then \"general\"."
     )
 }
@@ -66,6 +75,6 @@ fn schedule_workloads(cluster: &Cluster, round: &str) -> [Value; WORKLOADS.len()
     })
 }
 
-fn row(workload: &str, without: &str, with: &str, rules: &str) -> String {
-    format!("{workload:<25}{without:<15}{with:<12}{rules}\n")
+fn row(workload: &str, [without, with, down]: [&str; 3], rules: &str) -> String {
+    format!("{workload:<25}{without:<15}{with:<12}{down:<13}{rules}\n")
 }

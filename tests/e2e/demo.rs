@@ -27,7 +27,8 @@ fn the_demo_moves_every_workload() {
     let table = output.split("\n\n").nth(1).unwrap();
     let moves: Vec<_> = (table.lines().skip(1))
         .map(|row| row.split_whitespace().rev().collect::<Vec<_>>())
-        .map(|from_the_right| (from_the_right[2], from_the_right[1]))
+        .inspect(|from_the_right| assert_eq!(from_the_right[1], from_the_right[2], "{output}"))
+        .map(|from_the_right| (from_the_right[3], from_the_right[2]))
         .collect();
     let expected = [
         ("general", "fleet"),

@@ -13,6 +13,7 @@ mod deploy;
 mod drift;
 mod explain;
 mod failed_look_ups;
+mod fallback;
 mod inheritance;
 mod language;
 mod migration;

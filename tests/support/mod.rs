@@ -20,6 +20,7 @@ mod api;
 mod cleanup;
 mod cluster;
 mod command;
+mod fallback;
 mod manual;
 mod objects;
 mod pki;
@@ -44,6 +45,7 @@ pub use self::{
     cleanup::Scratch,
     cluster::Cluster,
     command::Ran,
+    fallback::{FALLBACK, FALLBACK_API},
     manual::{code_block_under, code_blocks, run_console_example, run_console_examples},
     objects::{
         Object, cron_job, deployment, example_policy, fixture, job, labels, pod, policy,

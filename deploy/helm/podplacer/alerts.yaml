@@ -94,6 +94,13 @@ groups:
         annotations:
           summary: podplacer cannot write its reservations, so the API server enforces older ones, or none.
 
+      - alert: PodplacerFallbackStale
+        expr: min by (namespace, job) (podplacer_generated_policy_current{feature="fallback"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: podplacer cannot keep its fallback current, so an outage would leave Pods unplaced or refused.
+
       - alert: PodplacerRejectingRequests
         expr: sum by (namespace, job, reason) (rate(podplacer_requests_rejected_total[5m])) > 0
         for: 10m

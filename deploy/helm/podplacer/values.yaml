@@ -23,6 +23,10 @@ namespaceSelector: {}
 reservations:
   enabled: false
 
+# Lets podplacer keep a MutatingAdmissionPolicy, by which the API server places Pods while podplacer is down.
+fallback:
+  enabled: false
+
 # The API server's --default-not-ready-toleration-seconds and --default-unreachable-toleration-seconds.
 # Set them if your cluster does, so that a rule's toleration replaces those without a conflict.
 defaultTolerationSeconds:

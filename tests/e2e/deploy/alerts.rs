@@ -25,6 +25,7 @@ PodplacerLookupsFailing: ['podplacer_lookups_total{resource="owner",result="erro
 PodplacerInheritedDeploymentMissing: ['podplacer_inherited_deployment_missing{deployment="a/b"}', 1x30, '0x30']
 PodplacerClassMissing: ['podplacer_missing_classes_total{kind="RuntimeClass"}', 0x20 1x10, 4x30]
 PodplacerReservationsStale: ['podplacer_generated_policy_current{feature="reservations"}', '0x30', 1x27 0x3]
+PodplacerFallbackStale: ['podplacer_generated_policy_current{feature="fallback"}', '0x30', 1x27 0x3]
 PodplacerRejectingRequests: ['podplacer_requests_rejected_total{reason="busy"}', 0+1x30, 0x25 1x5]
 PodplacerSlow: ['podplacer_review_duration_seconds_bucket{le="0.1"}', 0+90x30, 0+100x30]
 "#;

@@ -68,6 +68,8 @@ const EFFECTS: &str = r#"
 - - {defaultTolerationSeconds: {notReady: 60, unreachable: 0}}
   - [CONTAINER, /args/6, --default-not-ready-toleration-seconds=60]
   - [CONTAINER, /args/7, --default-unreachable-toleration-seconds=0]
+- - {fallback: {enabled: true}}
+  - [ClusterRole, /rules/0/resourceNames, [podplacer-fallback]]
 - - {reservations: {enabled: true}}
   - [ClusterRole, /rules/0/resourceNames, [podplacer-reservations, podplacer-reservations-audit]]
 - - {service: {port: 8443}}
@@ -105,8 +107,16 @@ const EFFECTS: &str = r#"
 fn names_in(values: &Value) -> Vec<String> {
     let mut names = Vec::new();
     for (name, value) in values.as_object().expect("values are a map") {
-        if ["image", "defaultTolerationSeconds", "reservations", "service", "tls", "monitoring"]
-            .contains(&name.as_str())
+        if [
+            "image",
+            "defaultTolerationSeconds",
+            "reservations",
+            "fallback",
+            "service",
+            "tls",
+            "monitoring",
+        ]
+        .contains(&name.as_str())
             || ["ports", "networkPolicy"].contains(&name.as_str())
         {
             names.extend(names_in(value).iter().map(|key| format!("{name}.{key}")));
@@ -215,7 +225,7 @@ fn values_that_an_earlier_chart_lacks_take_their_defaults() {
     let absent = yaml(
         "{image: {digest: null}, monitoring: {dashboard: null}, ports: null, hostNetwork: null, \
          networkPolicy: null, registrationName: null, shutdownDelay: null, podLabels: null, \
-         podAnnotations: null, reservations: null}",
+         podAnnotations: null, reservations: null, fallback: null}",
     );
     assert_eq!(render(&absent), render(&json!({})));
 }

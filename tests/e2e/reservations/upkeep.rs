@@ -73,7 +73,7 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     wait_until("the last good version is kept", || {
         copies().iter().any(|it| it.to_string().contains("spot"))
     });
-    release.replicas().iter().for_each(|replica| replica.kill());
+    release.go_down();
     cluster.api.apply(&release.policy_config_map("pools", &POOLS.replace("taint", "tiant")));
     let new = release.start_replica();
     assert_eq!(new.metrics().get("policy_valid", "policy=pools"), Some(0));
@@ -81,7 +81,7 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     assert_eq!(generated(cluster), before);
 
     // Nor does a replica lift them that has no good version at all.
-    release.replicas().iter().for_each(|replica| replica.kill());
+    release.go_down();
     for copy in copies() {
         cluster.api.delete(&release.policy_config_map(copy.name(), "").path());
     }
@@ -168,7 +168,7 @@ pub fn nothing_outlives_its_reason(release: &Release) {
 
     release.upgrade(&enabled());
     wait_for_refusal(cluster, &claim, "reservation pools");
-    release.replicas().iter().for_each(|replica| replica.kill());
+    release.go_down();
     release.uninstall();
     wait_until("uninstalling removes them", || generated(cluster).is_empty());
 }

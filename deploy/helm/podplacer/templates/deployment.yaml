@@ -72,6 +72,10 @@ spec:
             {{- if (.Values.reservations).enabled }}
             - --reservations={{ $name }}-reservations
             {{- end }}
+            {{- if (.Values.fallback).enabled }}
+            - --fallback={{ $name }}-fallback
+            - --fallback-owner={{ include "podplacer.registrationName" . }}
+            {{- end }}
             - --shutdown-delay={{ $shutdownSeconds }}s
           env:
             - name: POD_IP

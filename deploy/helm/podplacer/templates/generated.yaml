@@ -1,12 +1,15 @@
 {{- /*
 The role of a feature whose admission policies podplacer generates. It grants the rights by name, says where
 the policies hold, and owns them, so that they are deleted with it. Takes a dict of root, name, resource (the
-stem of the policies' and the bindings' resource) and policies (their names).
+stem of the policies' and the bindings' resource), policies (their names) and, for the fallback, registration.
 */ -}}
 {{- define "podplacer.generator" -}}
 {{- $share := .root.Values.namespaceSelector | default dict -}}
 {{- $expressions := list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list "kube-system" .root.Release.Namespace)) -}}
 {{- $expressions = concat $expressions ($share.matchExpressions | default list) -}}
+{{- if .registration -}}
+{{- $expressions = prepend $expressions (dict "key" "podplacer.io/placement" "operator" "In" "values" (list "enabled" "required")) -}}
+{{- end -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -23,7 +26,17 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [{{ .name }}]
+  {{- if not .registration }}
     verbs: [get, list, watch]
+  {{- else }}
+    # podplacer makes the registration this role's owner, so that the off switch deletes it too.
+    # Some clusters let only those set an owner who may delete the object.
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ .registration | quote }}]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -45,4 +58,10 @@ subjects:
 {{- $name := printf "%s-reservations" (include "podplacer.name" .) }}
 ---
 {{ include "podplacer.generator" (dict "root" . "name" $name "resource" "validatingadmission" "policies" (list $name (printf "%s-audit" $name))) }}
+{{- end }}
+
+{{- if (.Values.fallback).enabled }}
+{{- $registration := include "podplacer.registrationName" . }}
+---
+{{ include "podplacer.generator" (dict "root" . "name" (printf "%s-fallback" $registration) "resource" "mutatingadmission" "policies" (list (printf "%s-fallback" (include "podplacer.name" .))) "registration" $registration) }}
 {{- end }}

@@ -80,17 +80,24 @@ namespaceSelector:
 {{- end -}}
 
 {{- $carried := include "podplacer.carriedBundle" . -}}
+{{- /* Without the API, nothing would strip a mark that a workload has given itself. */ -}}
+{{- $hasFallback := false -}}
+{{- range list "v1" "v1beta1" -}}
+  {{- if and ($.Values.fallback).enabled ($.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .)) -}}
+    {{- $hasFallback = true -}}
+  {{- end -}}
+{{- end -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "podplacer.registrationMetadata" (list . $carried) }}
 webhooks:
-  {{- range $optIn, $failurePolicy := dict "enabled" "Ignore" "required" "Fail" }}
-  - name: {{ $optIn }}.podplacer.io
-    failurePolicy: {{ $failurePolicy }}
+  {{- range $webhook := ternary (list "enabled" "required" "settled") (list "enabled" "required") $hasFallback }}
+  - name: {{ $webhook }}.podplacer.io
+    failurePolicy: {{ ternary "Fail" "Ignore" (eq $webhook "required") }}
     reinvocationPolicy: IfNeeded
     {{- include "podplacer.call" (list $ $carried "/mutate") | nindent 4 }}
     {{- include "podplacer.workloads" (list $ "CREATE") | nindent 4 }}
-        - {key: podplacer.io/placement, operator: In, values: [{{ $optIn }}]}
+        - {key: podplacer.io/placement, operator: In, values: [{{ ternary "enabled" "required" (eq $webhook "enabled") }}]}
     # These are never placed, so an outage must not block them: a CNI may be among them.
     matchConditions:
       - name: not-a-daemonset-pod
@@ -99,6 +106,11 @@ webhooks:
         expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
       - name: no-node-name
         expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
+      {{- if and $hasFallback (ne $webhook "enabled") }}
+      # What the fallback has settled is reviewed all the same, but an outage does not block it.
+      - name: {{ ternary "settled" "not-settled" (eq $webhook "settled") }}
+        expression: "{{ if eq $webhook "required" }}!{{ end }}object.?status.?conditions.orValue([]).exists(it, it.type == 'podplacer.io/settled')"
+      {{- end }}
   {{- end }}
   # Lets a placed Job or Pod be applied again, even after its namespace opts out.
   # It fails open, so that an outage never blocks an update or a deletion.
