@@ -13,7 +13,7 @@ selectorIsContested: |-
 
 tolerations: |-
   // Those that the workload came with, then the rules'.
-  (variables.arrivedTolerations.map(it, ['', ''] + ['key', 'operator', 'value', 'effect', 'tolerationSeconds'].map(field, string(it[?field].orValue('')))) +
+  (variables.arrivedTolerations.map(it, ['', ''] + ['key', 'operator', 'value', 'effect', 'tolerationSeconds'].map(field, string(it[?field].orValue(dyn(''))))) +
     variables.won.filter(word, word[1] == 'tolerations')).transformList(place, it, {
     'place': string(place), 'rule': it[0], 'key': it[2], 'operator': it[3], 'value': it[4], 'effect': it[5], 'seconds': it[6],
     'json': '{' + ['key', 'operator', 'value', 'effect'].transformList(part, field, it[part + 2] != '', '"' + field + '":"' + it[part + 2] + '"').join(',') +
