@@ -1,8 +1,9 @@
 //! Why a call to the API server failed.
 
-use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
+
+use super::client::{ClientError, root_cause};
 
 /// It prints as one whole line, cause included, because it also goes into answers to reviews.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,7 +22,7 @@ enum Cause {
     #[error("no answer within {0:?}")]
     Unanswered(Duration),
     #[error(transparent)]
-    Config(Arc<dyn std::error::Error + Send + Sync>),
+    Config(Arc<ClientError>),
     #[error("{0}")]
     Other(String),
 }
@@ -36,17 +37,18 @@ impl Error {
         Self { action: action.into(), cause: Cause::Unanswered(waited) }
     }
 
-    pub(super) fn unusable_config(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+    pub(super) fn unusable_config(cause: ClientError) -> Self {
         Self { action: "connect to a cluster".into(), cause: Cause::Config(Arc::new(cause)) }
     }
 
     pub(super) fn from_kube(action: impl Into<String>, error: &kube::Error) -> Self {
-        // The layers above the root cause only name parts of the HTTP client.
-        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        let root = root.map_or_else(|| error.to_string(), ToString::to_string);
+        let root = root_cause(error);
         let cause = match error {
             kube::Error::Api(status) => {
                 Cause::Refused { code: status.code, message: status.message.clone() }
+            }
+            kube::Error::Service(cause) if cause.is::<ClientError>() => {
+                Cause::Other(cause.to_string())
             }
             kube::Error::Service(_) | kube::Error::HyperError(_) => Cause::Unreachable(root),
             _ => Cause::Other(root),
@@ -60,6 +62,11 @@ impl Error {
 
     pub fn is_not_found(&self) -> bool {
         matches!(self.cause, Cause::Refused { code: 404, .. })
+    }
+
+    /// What it asked to continue from has been compacted away.
+    pub(super) fn is_expired(&self) -> bool {
+        matches!(self.cause, Cause::Refused { code: 410, .. })
     }
 
     /// Someone else wrote the object first.

@@ -54,18 +54,35 @@ impl Pages {
     async fn next<'a, T: Deserialize<'a>>(&'a mut self) -> Result<Option<Vec<T>>, Error> {
         let Some(params) = self.params.take() else { return Ok(None) };
         self.text = String::new();
-        let request = if self.metadata_only {
-            self.request.list_metadata(&params)
-        } else {
-            self.request.list(&params)
-        };
-        let request = request.map_err(|error| Error::new(&self.action, error.to_string()))?;
-        self.text = call(&self.action, self.client.request_text(request)).await?;
+        self.text = call(&self.action, self.fetch_past_expiry(&params)).await?;
         let page: ListPage<T> = serde_json::from_str(&self.text)
             .map_err(|error| Error::new(&self.action, format!("unreadable answer: {error}")))?;
         let token = page.metadata.r#continue.filter(|token| !token.is_empty());
         self.params = token.map(|token| params.continue_token(&token));
         Ok(Some(page.items))
+    }
+
+    /// A list expires after some minutes. The API server then offers to go on from the same object
+    /// in a newer one, so nothing is seen twice.
+    async fn fetch_past_expiry(&self, params: &ListParams) -> kube::Result<String> {
+        let page = self.fetch(params).await;
+        let offer = match &page {
+            Err(kube::Error::Api(status)) if status.code == 410 => status.metadata.as_ref(),
+            _ => None,
+        };
+        match offer.and_then(|offer| offer.continue_.as_ref()) {
+            Some(token) => self.fetch(&params.clone().continue_token(token)).await,
+            None => page,
+        }
+    }
+
+    async fn fetch(&self, params: &ListParams) -> kube::Result<String> {
+        let request = if self.metadata_only {
+            self.request.list_metadata(params)
+        } else {
+            self.request.list(params)
+        };
+        self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await
     }
 
     async fn each_metadata(mut self, mut visit: impl FnMut(ObjectMeta)) -> Result<(), Error> {

@@ -12,9 +12,10 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::classes::{Classes, facts_of};
+use super::client::retry::Deadline;
 use super::mirror::{Cached, Mirror};
 use super::watch::Subscription;
 use super::{Cluster, Error, deployment};
@@ -235,9 +236,9 @@ impl Lookups {
         request: impl Future<Output = kube::Result<Option<T>>>,
     ) -> Result<Option<T>, Error> {
         let action = format!("look up {resource} {name}");
-        let found = match timeout_at(deadline, request).await {
-            Ok(found) => found.map_err(|error| Error::from_kube(action, &error)),
-            Err(_) => Err(Error::new(action, "the API server did not answer in time")),
+        let found = match Deadline::at(deadline).limit(request).await {
+            Some(found) => found.map_err(|error| Error::from_kube(action, &error)),
+            None => Err(Error::new(action, "the API server did not answer in time")),
         };
         let result = match &found {
             Ok(Some(_)) => "found",

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod classes;
+mod client;
 mod deployment;
 mod error;
 mod event;
@@ -21,22 +22,18 @@ mod workloads;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
 
 pub use certificates::{CertificateStore, StoredSecret};
+use client::retry::Deadline;
 pub use error::Error;
 pub use generated::Generated;
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// A connection that is silent for this long is closed, in the pool too. Otherwise each dead one
-/// there would cost a call its whole timeout. kube hides this closing from a watch, so a watch's own
-/// limit comes first.
-const CONNECTION_TIMEOUT: Duration = stream::LONGEST_SILENCE.saturating_add(Duration::from_secs(1));
 
-/// Makes one call, with a deadline. `action` completes "cannot …".
+/// Makes one call, with a deadline for each attempt. `action` completes "cannot …".
 async fn call<T>(
     action: impl Into<String>,
     request: impl Future<Output = kube::Result<T>>,
@@ -49,9 +46,9 @@ async fn call_within<T>(
     action: impl Into<String>,
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, Error> {
-    match tokio::time::timeout(patience, Box::pin(request)).await {
-        Ok(result) => result.map_err(|error| Error::from_kube(action, &error)),
-        Err(_) => Err(Error::unanswered(action, patience)),
+    match Deadline::for_each_attempt(patience).limit(request).await {
+        Some(result) => result.map_err(|error| Error::from_kube(action, &error)),
+        None => Err(Error::unanswered(action, patience)),
     }
 }
 
@@ -68,29 +65,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Reads the configuration. Nothing is sent yet.
+    /// Reads the configuration, and logs in. Nothing is sent to the cluster yet.
     pub async fn connect(target: &Target) -> Result<Self, Error> {
-        let options = KubeConfigOptions { context: target.context.clone(), ..Default::default() };
-        let from_file = match &target.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path),
-            None => Kubeconfig::read(),
-        };
-        let config = match from_file {
-            Ok(file) => Config::from_custom_kubeconfig(file, &options).await,
-            Err(error) => Err(error),
-        };
-        // A kubeconfig that was asked for and is broken must not lead to some other cluster.
-        let asked = target.kubeconfig.is_some()
-            || target.context.is_some()
-            || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
-        let mut config = config
-            .or_else(|error| if asked { Err(error) } else { Config::incluster().or(Err(error)) })
-            .map_err(Error::unusable_config)?;
-        // Each caller knows better how long it can wait.
-        config.default_retry = false;
-        config.read_timeout = Some(CONNECTION_TIMEOUT);
-        config.reset_reader_on_write = true;
-        let client = Client::try_from(config).map_err(Error::unusable_config)?;
+        let client = Box::pin(client::connect(target)).await.map_err(Error::unusable_config)?;
         Ok(Self { client })
     }
 

@@ -95,7 +95,15 @@ async fn list<K: Watchable, V>(
     };
     let mut all = Vec::new();
     loop {
-        let page = call("list", api.list(&params)).await?;
+        let page = match call("list", api.list(&params)).await {
+            // A watch needs one consistent list, and one without pages cannot expire again.
+            Err(error) if error.is_expired() && params.continue_token.is_some() => {
+                (params.limit, params.continue_token) = (None, None);
+                all.clear();
+                continue;
+            }
+            page => page?,
+        };
         all.extend(page.items.into_iter().map(|it| (it.name_any().into(), keep(it))));
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {

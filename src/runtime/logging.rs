@@ -2,7 +2,7 @@
 //! thread writes out, and when that is full they are dropped and counted.
 //!
 //! This stands in for tracing-subscriber, whose JSON format costs over a tenth of the server's time.
-//! It ignores spans, as podplacer has none.
+//! It ignores spans, as podplacer has none of its own.
 
 use std::fmt::Debug;
 use std::io::{self, Write};
@@ -21,6 +21,10 @@ use crate::engine::json;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(50);
 /// Holds about 4,000 decisions between two flushes, which allows 80,000 a second.
 const CAPACITY: usize = 1 << 20;
+/// The libraries whose lines show at the level `debug`. These quote no object and no header. kube's
+/// other modules log whole answers, which may be Secrets, and `trace` has rustls dump its messages.
+const SAFE_TARGETS: [&str; 3] =
+    ["kube_client::client::builder", "kube_client::client::tls", "rustls"];
 
 struct Logger {
     level: Level,
@@ -32,19 +36,19 @@ impl Logger {
     fn lines(&self) -> MutexGuard<'_, Vec<u8>> {
         self.lines.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
 
-impl Subscriber for Logger {
-    /// Only our own lines, since a library's could quote a Pod or a Secret.
-    fn enabled(&self, metadata: &Metadata) -> bool {
-        *metadata.level() <= self.level && metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+    fn shows_library(&self, target: &str) -> bool {
+        self.level == Level::DEBUG && SAFE_TARGETS.iter().any(|safe| target.starts_with(safe))
     }
 
-    fn event(&self, event: &Event) {
+    fn write(&self, level: &str, target: &str, members: impl FnOnce(&mut Line)) {
         let mut line = Line(Vec::with_capacity(512));
         line.member("timestamp", &jiff::Timestamp::now());
-        line.member("level", event.metadata().level().as_str());
-        event.record(&mut line);
+        line.member("level", level);
+        if !is_ours(target) {
+            line.member("target", target);
+        }
+        members(&mut line);
         line.0.extend_from_slice(b"}\n");
 
         let mut lines = self.lines();
@@ -53,6 +57,38 @@ impl Subscriber for Logger {
         } else {
             self.dropped.inc();
         }
+    }
+}
+
+fn is_ours(target: &str) -> bool {
+    target.starts_with(env!("CARGO_CRATE_NAME"))
+}
+
+/// rustls logs through this crate, not `tracing`.
+impl log::Log for Logger {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.level() <= log::Level::Debug && self.shows_library(metadata.target())
+    }
+
+    fn log(&self, record: &log::Record) {
+        if log::Log::enabled(self, record.metadata()) {
+            let message = |line: &mut Line| line.member("message", record.args());
+            self.write(record.level().as_str(), record.target(), message);
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+impl Subscriber for Logger {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        let target = metadata.target();
+        *metadata.level() <= self.level && (is_ours(target) || self.shows_library(target))
+    }
+
+    fn event(&self, event: &Event) {
+        let metadata = event.metadata();
+        self.write(metadata.level().as_str(), metadata.target(), |line| event.record(line));
     }
 
     fn new_span(&self, _: &span::Attributes) -> span::Id {
@@ -68,7 +104,7 @@ impl Subscriber for Logger {
 struct Line(Vec<u8>);
 
 impl Line {
-    /// `name` is one of our own identifiers, so only the value needs escaping.
+    /// `name` is an identifier in the source, so only the value needs escaping.
     fn member(&mut self, name: &str, value: &(impl Serialize + ?Sized)) {
         self.0.extend_from_slice(if self.0.is_empty() { b"{\"" } else { b",\"" });
         self.0.extend_from_slice(name.as_bytes());
@@ -109,6 +145,10 @@ pub struct Log {
 pub fn start(level: Level, dropped: Counter) -> Log {
     let logger = Arc::new(Logger { level, lines: Mutex::default(), dropped });
     tracing::subscriber::set_global_default(Arc::clone(&logger)).expect("a process serves once");
+    if level == Level::DEBUG {
+        log::set_boxed_logger(Box::new(Arc::clone(&logger))).expect("a process serves once");
+        log::set_max_level(log::LevelFilter::Debug);
+    }
 
     let (stop, stopping) = mpsc::channel();
     let (done, stopped) = mpsc::channel();

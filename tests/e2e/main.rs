@@ -7,6 +7,7 @@
 mod support;
 
 mod check;
+mod client;
 mod config_maps;
 mod demo;
 mod deploy;

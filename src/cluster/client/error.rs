@@ -1,0 +1,64 @@
+//! Why there is no client, or no credential for it. No message quotes a token, a key or a password.
+
+use std::io;
+use std::path::PathBuf;
+
+use kube::client::RustlsTlsError;
+use kube::config::KubeconfigError;
+
+use super::oidc::OidcError;
+use super::plugin::PluginError;
+
+/// Each prints its cause too, as [`crate::cluster::Error`] is one whole line.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error("there is no kubeconfig at {0}")]
+    NoKubeconfig(String),
+    #[error("the kubeconfig {} is malformed: {}", .0.display(), .1.without_snippet())]
+    Malformed(PathBuf, Box<serde_saphyr::Error>),
+    #[error("the kubeconfig has no current context: choose one with --context")]
+    NoCurrentContext,
+    #[error("the kubeconfig has no {kind} {name:?}")]
+    NoEntry { kind: &'static str, name: String },
+    #[error("the kubeconfig's certificate authority is not PEM: {0}")]
+    Authority(rustls::pki_types::pem::Error),
+    #[error(transparent)]
+    Kubeconfig(#[from] KubeconfigError),
+    #[error("{0} is not the URL of an http, https or socks5 proxy")]
+    ProxyUrl(&'static str),
+    #[error("no connection through the proxy {proxy}: {}", root_cause(.cause))]
+    Proxy { proxy: String, cause: kube::Error },
+    #[error("cannot read the token file {}: {}", .0.display(), .1)]
+    TokenFile(PathBuf, io::Error),
+    #[error("the credential plugin `{command}` {cause}")]
+    Plugin { command: String, cause: PluginError },
+    #[error("cannot refresh the OIDC token: {0}")]
+    Oidc(#[from] Box<OidcError>),
+    #[error("the client certificate is unusable: {0}")]
+    ClientCertificate(rustls::Error),
+    #[error(transparent)]
+    Setup(kube::Error),
+}
+
+impl ClientError {
+    pub fn from_setup(error: kube::Error) -> Self {
+        match error {
+            // kube blames the key for whatever is wrong with the pair.
+            kube::Error::RustlsTls(RustlsTlsError::InvalidPrivateKey(cause)) => {
+                Self::ClientCertificate(cause)
+            }
+            error => Self::Setup(error),
+        }
+    }
+}
+
+impl From<ClientError> for kube::Error {
+    fn from(error: ClientError) -> Self {
+        Self::Service(error.into())
+    }
+}
+
+/// The layers above it only name parts of the HTTP client.
+pub fn root_cause(error: &kube::Error) -> String {
+    anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,124 @@
+//! Finds the cluster and the user. kube parses the files, but its own loader fails on a
+//! `KUBECONFIG` with a missing file, and on a `NO_PROXY` with a trailing comma.
+
+use std::env;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use kube::Config;
+use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+
+use super::login::Login;
+use super::{ClientError, proxy};
+use crate::cluster::Target;
+
+/// A kubeconfig, and where it came from.
+type File = (PathBuf, Kubeconfig);
+
+/// Without a [`Login`], the configuration holds the credential.
+pub fn load(target: &Target) -> Result<(Config, Option<Login>), ClientError> {
+    let named: Vec<_> = match (&target.kubeconfig, env::var_os("KUBECONFIG")) {
+        (Some(path), _) => vec![path.clone()],
+        (None, list) => env::split_paths(&list.unwrap_or_default())
+            .filter(|path| !path.as_os_str().is_empty())
+            .collect(),
+    };
+    let at_home = [env::home_dir().unwrap_or_default().join(".kube/config")];
+    let paths = if named.is_empty() { &at_home[..] } else { &named };
+    let loaded = read(paths).and_then(|files| choose(&files, target.context.as_deref()));
+    // A kubeconfig that was asked for and is broken must not lead to some other cluster.
+    if !named.is_empty() || target.context.is_some() {
+        return loaded;
+    }
+    loaded.or_else(|error| Config::incluster().map(|config| (config, None)).or(Err(error)))
+}
+
+/// Those that exist, which must be at least one.
+fn read(paths: &[PathBuf]) -> Result<Vec<File>, ClientError> {
+    let mut files = Vec::new();
+    for path in paths {
+        match Kubeconfig::read_from(path) {
+            Ok(file) => files.push((path.clone(), file)),
+            Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => return Err(unreadable(path, error)),
+        }
+    }
+    if files.is_empty() {
+        let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+        return Err(ClientError::NoKubeconfig(paths.join(" or ")));
+    }
+    Ok(files)
+}
+
+fn unreadable(path: &Path, error: KubeconfigError) -> ClientError {
+    match error {
+        // kube would quote the lines around the fault, and so perhaps a key.
+        KubeconfigError::Parse(cause) => ClientError::Malformed(path.into(), cause),
+        error => error.into(),
+    }
+}
+
+/// The first file that sets something wins.
+fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login>), ClientError> {
+    let each = || files.iter().map(|(_, file)| file);
+    let missing = |kind, name: &str| ClientError::NoEntry { kind, name: name.into() };
+
+    let current = || each().find_map(|file| filled(file.current_context.as_ref()));
+    let name = context.or_else(current).ok_or(ClientError::NoCurrentContext)?;
+    let context = each().flat_map(|file| &file.contexts).find(|it| it.name == name);
+    let context = context.and_then(|it| it.context.as_ref()).ok_or(missing("context", name))?;
+
+    let name = &context.cluster;
+    let cluster = each().flat_map(|file| &file.clusters).find(|it| it.name == *name);
+    let cluster = cluster.and_then(|it| it.cluster.as_ref()).ok_or(missing("cluster", name))?;
+    let cluster = ExecAuthCluster::try_from(cluster)?;
+
+    let mut config = configure(&cluster)?;
+    if let Some(namespace) = filled(context.namespace.as_ref()) {
+        config.default_namespace = namespace.into();
+    }
+    let mut users =
+        files.iter().flat_map(|(path, file)| file.auth_infos.iter().map(move |user| (path, user)));
+    let user = users.find(|(_, it)| Some(&it.name) == context.user.as_ref());
+    let Some((path, user)) = user.filter(|_| has_scheme(&cluster)) else {
+        return Ok((config, None));
+    };
+    config.auth_info = user.auth_info.clone().unwrap_or_default();
+    let login = Login::take_from(&mut config.auth_info, cluster, path, &user.name);
+    Ok((config, login))
+}
+
+fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
+    let authority = cluster.certificate_authority_data.as_deref().filter(|pem| !pem.is_empty());
+    let server = filled(cluster.server.as_ref()).ok_or(KubeconfigError::MissingClusterUrl)?;
+    let scheme = if has_scheme(cluster) { "" } else { "http://" };
+    let url = format!("{scheme}{server}").parse().map_err(KubeconfigError::ParseClusterUrl)?;
+
+    let mut config = Config::new(url);
+    config.root_cert = authority.map(certificates).transpose()?;
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
+    config.tls_server_name = filled(cluster.tls_server_name.as_ref()).map(Into::into);
+    config.proxy_url = match filled(cluster.proxy_url.as_ref()) {
+        Some(url) => Some(proxy::parse(url, "the kubeconfig's proxy-url")?),
+        None => proxy::from_environment(&config.cluster_url)?,
+    };
+    Ok(config)
+}
+
+/// kubectl takes a bare `host:port` for plain HTTP, and so sends it no credential.
+fn has_scheme(cluster: &ExecAuthCluster) -> bool {
+    cluster.server.as_ref().is_some_and(|server| server.contains("://"))
+}
+
+/// Each one's DER.
+pub fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, ClientError> {
+    let each = CertificateDer::pem_slice_iter(pem).map(|der| Ok(der?.to_vec()));
+    each.collect::<Result<_, _>>().map_err(ClientError::Authority)
+}
+
+/// kubectl writes `""` for what is not set.
+pub fn filled(text: Option<&String>) -> Option<&str> {
+    text.map(String::as_str).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,86 @@
+//! Credentials that expire, and where the next one comes from.
+
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::{SignedDuration, Timestamp};
+use kube::config::{AuthInfo, ExecAuthCluster};
+use serde::Deserialize;
+
+use super::ClientError;
+use super::oidc::Oidc;
+use super::plugin::Plugin;
+use super::token_store::TokenStore;
+
+pub enum Login {
+    Plugin(Box<Plugin>),
+    Oidc(Oidc),
+    /// kube would send the file's last newline as part of the token, and fail.
+    TokenFile(PathBuf),
+}
+
+/// In the shape of an `ExecCredential`'s status. The certificate and the key are PEM.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Credential {
+    pub token: String,
+    pub client_certificate_data: String,
+    pub client_key_data: String,
+    pub expiration_timestamp: Option<Timestamp>,
+}
+
+impl Login {
+    /// Leaves in `user` what never changes. `file` is the kubeconfig that defines it, as `name`.
+    pub fn take_from(
+        user: &mut AuthInfo,
+        cluster: ExecAuthCluster,
+        file: &Path,
+        name: &str,
+    ) -> Option<Self> {
+        let (exec, token_file) = (user.exec.take(), user.token_file.take());
+        if let Some(provider) = user.auth_provider.take_if(|provider| provider.name == "oidc") {
+            let store = TokenStore { file: file.into(), user: name.into() };
+            return Some(Self::Oidc(Oidc { settings: provider.config, store }));
+        }
+        if user.token.is_some() {
+            return None;
+        }
+        let certificate =
+            user.client_certificate.as_ref().or(user.client_certificate_data.as_ref());
+        let exec = exec.filter(|_| certificate.is_none() && user.username.is_none());
+        (token_file.map(|path| Self::TokenFile(path.into())))
+            .or(exec.map(|exec| Self::Plugin(Box::new(Plugin { exec, cluster }))))
+    }
+
+    pub async fn credential(&mut self) -> Result<Credential, ClientError> {
+        match self {
+            Self::Plugin(plugin) => plugin.run().await,
+            Self::Oidc(oidc) => Ok(oidc.credential().await.map_err(Box::new)?),
+            Self::TokenFile(path) => {
+                let token = std::fs::read_to_string(&path)
+                    .map_err(|cause| ClientError::TokenFile(path.clone(), cause))?;
+                Ok(Credential::token(token.trim(), Timestamp::now() + SignedDuration::from_mins(1)))
+            }
+        }
+    }
+}
+
+impl Credential {
+    pub fn token(token: &str, expires: Timestamp) -> Self {
+        Self { token: token.into(), expiration_timestamp: Some(expires), ..Self::default() }
+    }
+
+    /// Returns when it expires.
+    pub fn put_in(self, user: &mut AuthInfo) -> Timestamp {
+        if !self.token.is_empty() {
+            user.token = Some(self.token.into());
+        }
+        if !self.client_certificate_data.is_empty() {
+            user.client_certificate_data =
+                Some(BASE64_STANDARD.encode(self.client_certificate_data));
+            user.client_key_data = Some(BASE64_STANDARD.encode(self.client_key_data).into());
+        }
+        self.expiration_timestamp.unwrap_or(Timestamp::MAX)
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs a credential plugin. kube would run it three times for one client, and so perhaps open
+//! three browser windows.
+
+use std::io::{self, IsTerminal};
+use std::process::{Command, ExitStatus, Stdio};
+
+use kube::config::{ExecAuthCluster, ExecConfig, ExecInteractiveMode};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::ClientError;
+use super::login::Credential;
+
+pub struct Plugin {
+    pub exec: ExecConfig,
+    pub cluster: ExecAuthCluster,
+}
+
+/// Each completes "the credential plugin …".
+#[derive(Debug, thiserror::Error)]
+pub enum PluginError {
+    #[error("is not installed{}", .hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default())]
+    Missing { hint: Option<String> },
+    #[error("cannot be run: {0}")]
+    Start(io::Error),
+    #[error("needs a terminal on standard input, since its interactiveMode is Always")]
+    NoTerminal,
+    #[error("failed with {0}")]
+    Failed(ExitStatus),
+    /// Without the parser's own message, which could quote the token.
+    #[error("printed no ExecCredential with a token or a certificate")]
+    NoCredential,
+}
+
+#[derive(Deserialize)]
+struct ExecCredential {
+    status: Credential,
+}
+
+impl Plugin {
+    pub async fn run(&self) -> Result<Credential, ClientError> {
+        let command = self.exec.command.clone().unwrap_or_default();
+        self.credential(&command).await.map_err(|cause| ClientError::Plugin { command, cause })
+    }
+
+    async fn credential(&self, program: &str) -> Result<Credential, PluginError> {
+        let mut command = self.command(program)?;
+        let output = tokio::task::spawn_blocking(move || command.output()).await;
+        let output = output.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
+            let one_line = |hint: &str| hint.split_whitespace().collect::<Vec<_>>().join(" ");
+            match error.kind() {
+                io::ErrorKind::NotFound => {
+                    PluginError::Missing { hint: self.exec.install_hint.as_deref().map(one_line) }
+                }
+                _ => PluginError::Start(error),
+            }
+        })?;
+        if !output.status.success() {
+            return Err(PluginError::Failed(output.status));
+        }
+        let printed = serde_saphyr::from_slice(&output.stdout).map(|it: ExecCredential| it.status);
+        (printed.ok())
+            .filter(|it| !it.token.is_empty() || !it.client_certificate_data.is_empty())
+            .ok_or(PluginError::NoCredential)
+    }
+
+    fn command(&self, program: &str) -> Result<Command, PluginError> {
+        let Self { exec, cluster } = self;
+        // A pipe is ours: it holds a policy or manifests.
+        let is_interactive = match (&exec.interactive_mode, io::stdin().is_terminal()) {
+            (Some(ExecInteractiveMode::Never), _) => false,
+            (Some(ExecInteractiveMode::Always), false) => return Err(PluginError::NoTerminal),
+            (_, is_terminal) => is_terminal,
+        };
+        let mut spec = json!({"interactive": is_interactive});
+        if exec.provide_cluster_info {
+            spec["cluster"] = json!(cluster);
+        }
+        let request =
+            json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": spec});
+        let variables = exec.env.iter().flatten();
+
+        let mut command = Command::new(program);
+        command
+            .args(exec.args.iter().flatten())
+            .envs(variables.filter_map(|it| it.get("name").zip(it.get("value"))))
+            .env("KUBERNETES_EXEC_INFO", request.to_string())
+            .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
+            .stderr(Stdio::inherit());
+        Ok(command)
+    }
+}

@@ -1,0 +1,122 @@
+//! The cluster client: what kubectl can do with a kubeconfig, podplacer can.
+
+mod certificates;
+mod files;
+mod logs;
+mod oidc;
+mod plugins;
+mod proxies;
+mod retries;
+mod site;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Certificate, Cluster, Object, Ran, Scratch, binary, policy, tool};
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn what_kubectl_accepts_works() {
+    let (pairs, authorities) = (certificates::Pairs::new(), Scratch::new());
+    let trusted = authorities.write("clients.crt", format!("{}{}", pairs.v1.pem, pairs.v3.pem));
+    let cluster = Cluster::start_with(&[&format!("--client-ca-file={}", trusted.display())]);
+
+    files::a_list_is_merged_and_may_name_missing_files(&cluster);
+    files::a_token_file_may_end_in_a_newline(&cluster);
+    files::a_server_without_a_scheme_gets_no_credential(&cluster);
+    files::a_mistake_is_named_and_no_secret_is_quoted(&cluster);
+    certificates::both_versions_log_in(&cluster, &pairs);
+    proxies::the_environments_is_used_unless_the_server_is_exempt(&cluster);
+    proxies::the_kubeconfigs_is_always_used(&cluster);
+    proxies::a_failure_names_the_proxy_but_not_its_password(&cluster);
+    plugins::one_runs_once(&cluster, &pairs.v3);
+    plugins::it_runs_again_for_a_credential_that_has_ended(&cluster);
+    plugins::a_failure_names_it_but_not_its_secrets(&cluster);
+    oidc::an_expired_token_is_refreshed_and_stored(&cluster);
+    oidc::a_refusal_leaves_the_kubeconfig_alone(&cluster);
+}
+
+/// A home directory, with a kubeconfig that starts as the administrator's.
+struct Laptop {
+    home: Scratch,
+    kubeconfig: Value,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl Laptop {
+    fn new(cluster: &Cluster) -> Self {
+        let text = fs::read_to_string(&cluster.kubeconfig).expect("the cluster wrote it");
+        let kubeconfig = serde_json::from_str(&text).expect("it is JSON");
+        Self { home: Scratch::new(), kubeconfig, variables: Vec::new() }.saved()
+    }
+
+    fn saved(self) -> Self {
+        self.home.write(".kube/config", self.kubeconfig.to_string());
+        self
+    }
+
+    fn path(&self) -> PathBuf {
+        self.home.path().join(".kube/config")
+    }
+
+    fn token(&self) -> String {
+        self.kubeconfig.text("/users/0/user/token").into()
+    }
+
+    fn with_user(mut self, user: Value) -> Self {
+        self.kubeconfig["users"][0]["user"] = user;
+        self.saved()
+    }
+
+    fn with_cluster(mut self, changes: Value) -> Self {
+        let cluster = &mut self.kubeconfig["clusters"][0]["cluster"];
+        *cluster = cluster.take().with(changes);
+        self.saved()
+    }
+
+    fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    fn at_home(&self, mut command: Command) -> Command {
+        command.current_dir(self.home.path()).env("HOME", self.home.path());
+        command.envs(self.variables.clone());
+        command
+    }
+
+    /// A command that makes several calls, with its policy on standard input.
+    fn podplacer(&self) -> Ran {
+        let mut drift = self.at_home(binary());
+        let rules = policy("- {name: a, skip: true}");
+        Ran::with_input(drift.args(["drift", "--policy=-", "-o=json"]), rules)
+    }
+
+    fn kubectl(&self) -> Ran {
+        Ran::from(self.at_home(tool("kubectl")).args(["get", "--raw=/api/v1/nodes"]))
+    }
+
+    #[track_caller]
+    fn both_work(&self) {
+        self.podplacer().exits(0);
+        self.kubectl().exits(0);
+    }
+
+    #[track_caller]
+    fn fails_with(&self, words: &[&str], secret: &str) {
+        let ran = self.podplacer();
+        ran.fails_with(words);
+        assert!(!ran.stderr.contains(secret), "{}", ran.stderr);
+    }
+}
+
+fn user_with(pair: &Certificate) -> Value {
+    json!({"client-certificate-data": base64(&pair.pem), "client-key-data": base64(&pair.key_pem)})
+}
+
+fn base64(bytes: impl AsRef<[u8]>) -> String {
+    base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes)
+}

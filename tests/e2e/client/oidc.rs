@@ -1,0 +1,127 @@
+//! The `oidc` provider. The issuer hands out a service account's token, which the API server accepts.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use serde_json::{Value, json};
+
+use super::proxies::Tunnel;
+use super::site::{self, answer};
+use super::{Laptop, base64};
+use crate::support::{Certificate, Cluster, Object, stdout_of, wait_until, yaml};
+
+const ISSUER: &str = "https://issuer.invalid/realm";
+const SETTINGS: &str = "/users/0/user/auth-provider/config";
+
+/// It has a CA of its own, is behind a proxy, and takes each refresh token once.
+struct Issuer {
+    certificate: Certificate,
+    tunnel: Tunnel,
+    refreshes: Arc<AtomicUsize>,
+}
+
+impl Issuer {
+    /// It knows the client by `proof`, in the request's headers or form.
+    fn start(id_token: String, proof: String) -> Self {
+        let certificate = Certificate::for_names(&["issuer.invalid"]);
+        let refreshes = Arc::new(AtomicUsize::new(0));
+        let count = Arc::clone(&refreshes);
+        let address = site::serve(Some(&certificate), move |call| {
+            let grant =
+                format!("grant_type=refresh_token&refresh_token=s3cret-{}", count.load(SeqCst));
+            let is_known = call.headers.contains(&proof) || call.body.contains(&proof);
+            match call.path.as_str() {
+                "/realm/.well-known/openid-configuration" => {
+                    answer(200, "", &json!({"token_endpoint": format!("{ISSUER}/token")}))
+                }
+                "/realm/token" if is_known && call.body.starts_with(&grant) => {
+                    let next = format!("s3cret-{}", count.fetch_add(1, SeqCst) + 1);
+                    answer(200, "", &json!({"id_token": id_token, "refresh_token": next}))
+                }
+                _ => answer(
+                    400,
+                    "",
+                    &json!({"error": "invalid_grant", "error_description": call.body}),
+                ),
+            }
+        });
+        Self { certificate, tunnel: Tunnel::to(address), refreshes }
+    }
+
+    fn laptop(&self, cluster: &Cluster, changes: Value) -> Laptop {
+        let config = json!({
+            "idp-issuer-url": ISSUER,
+            "idp-certificate-authority-data": base64(&self.certificate.pem),
+            "client-id": "kubectl",
+            "id-token": format!("e30.{}.e30", base64(r#"{"exp":1000}"#)),
+            "refresh-token": "s3cret-0",
+        });
+        Laptop::new(cluster)
+            .with_user(json!({"auth-provider": {"name": "oidc", "config": config.with(changes)}}))
+            .with_variable("HTTPS_PROXY", &self.tunnel.address.to_string())
+    }
+}
+
+fn administrators_id_token(cluster: &Cluster) -> String {
+    let binding = "create clusterrolebinding oidc --clusterrole=cluster-admin --serviceaccount=default:default";
+    stdout_of(&mut cluster.kubectl(&binding.split(' ').collect::<Vec<_>>()));
+    let token = cluster.token_of("default", "default");
+    let laptop = Laptop::new(cluster).with_user(json!({"token": token}));
+    wait_until("the role is in force", || laptop.kubectl().status == 0);
+    token
+}
+
+pub fn an_expired_token_is_refreshed_and_stored(cluster: &Cluster) {
+    let id_token = administrators_id_token(cluster);
+    for (changes, proof) in [
+        (json!({"id-token": null}), "client_id=kubectl".into()),
+        (json!({"client-secret": "a b"}), format!("Basic {}", base64("kubectl:a+b"))),
+        (json!({"client-secret": "a b"}), "client_secret=a+b".into()),
+    ] {
+        let issuer = Issuer::start(id_token.clone(), proof);
+        let laptop = issuer.laptop(cluster, changes);
+        let real = laptop.home.path().join("dotfile");
+        fs::rename(laptop.path(), &real)
+            .and_then(|()| symlink(&real, laptop.path()))
+            .expect("a link");
+        fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).expect("it is our file");
+
+        laptop.podplacer().exits(0);
+        laptop.both_work();
+        assert_eq!(issuer.refreshes.load(SeqCst), 1);
+
+        let mut expected = laptop.kubeconfig.clone();
+        let settings = expected.pointer_mut(SETTINGS).expect("it has a provider");
+        *settings =
+            settings.take().with(json!({"id-token": id_token, "refresh-token": "s3cret-1"}));
+        assert_eq!(yaml(&fs::read_to_string(&real).expect("it is still there")), expected);
+        assert_eq!(real.metadata().expect("it is there").permissions().mode() & 0o777, 0o640);
+    }
+}
+
+pub fn a_refusal_leaves_the_kubeconfig_alone(cluster: &Cluster) {
+    let issuer = Issuer::start(cluster.token_of("default", "default"), "client_id".into());
+    let is_untouched =
+        |it: &Laptop| fs::read_to_string(it.path()).is_ok_and(|text| yaml(&text) == it.kubeconfig);
+    for (changes, words) in [
+        (json!({"refresh-token": "s3cret-spent"}), "400 Bad Request \"invalid_grant\""),
+        (json!({"refresh-token": null}), "has no refresh-token"),
+        (
+            json!({"idp-certificate-authority-data": base64(Certificate::for_names(&["a"]).pem)}),
+            "certificate",
+        ),
+    ] {
+        let laptop = issuer.laptop(cluster, changes);
+        laptop.fails_with(&["cannot refresh the OIDC token", words], "s3cret");
+        assert!(is_untouched(&laptop) && !laptop.path().with_extension("lock").exists());
+    }
+
+    // kubectl is writing it just now.
+    let laptop = issuer.laptop(cluster, json!({}));
+    let lock = laptop.home.write(".kube/config.lock", "");
+    laptop.fails_with(&["config.lock"], "s3cret");
+    assert!(is_untouched(&laptop) && lock.exists());
+    assert_eq!(issuer.refreshes.load(SeqCst), 0);
+}

@@ -1,0 +1,111 @@
+//! Credential plugins.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::Laptop;
+use crate::support::{Certificate, Cluster, Object, Webhook, job, pod, policy, review, yaml};
+
+const API: &str = "client.authentication.k8s.io/v1";
+
+/// Notes what it is given, and prints the file `credential`.
+const PLUGIN: &str = r#"#!/bin/sh
+read -r input
+echo "{argument: '$1', variable: '$TEAM', input: '$input', info: $(printf %s "$KUBERNETES_EXEC_INFO")}" >>"$HOME/runs"
+echo "Visit the login page" >&2
+/bin/cat "$HOME/credential"
+exit "${STATUS:-0}"
+"#;
+
+fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
+    let exec = json!({
+        "apiVersion": API,
+        "command": "./login",
+        "args": ["first"],
+        "env": [{"name": "TEAM", "value": "blue"}],
+        "interactiveMode": "IfAvailable",
+        "provideClusterInfo": true,
+    });
+    let laptop = Laptop::new(cluster).with_user(json!({"exec": exec.with(changes)}));
+    let plugin = laptop.home.write(".kube/login", PLUGIN);
+    fs::set_permissions(plugin, fs::Permissions::from_mode(0o755)).expect("it is our file");
+    laptop
+}
+
+fn issue(laptop: &Laptop, status: &Value) {
+    let credential = json!({"apiVersion": API, "kind": "ExecCredential", "status": status});
+    laptop.home.write("credential", credential.to_string());
+}
+
+fn runs(laptop: &Laptop) -> Vec<Value> {
+    let text = fs::read_to_string(laptop.home.path().join("runs")).expect("it has run");
+    text.lines().map(yaml).collect()
+}
+
+fn in_seconds(seconds: i64) -> String {
+    format!("{:.0}", Timestamp::now() + SignedDuration::from_secs(seconds))
+}
+
+pub fn one_runs_once(cluster: &Cluster, pair: &Certificate) {
+    let token = Laptop::new(cluster).token();
+    for status in [
+        json!({"token": token}),
+        json!({"token": token, "expirationTimestamp": in_seconds(3600)}),
+        json!({"clientCertificateData": pair.pem, "clientKeyData": pair.key_pem}),
+    ] {
+        let laptop = with_plugin(cluster, json!({}));
+        issue(&laptop, &status);
+        assert!(laptop.podplacer().exits(0).stderr.contains("Visit the login page"));
+        assert_eq!(runs(&laptop).len(), 1);
+
+        laptop.kubectl().exits(0);
+        let [ours, kubectls] = &runs(&laptop)[..] else { panic!("kubectl runs it once") };
+        assert_eq!(ours["variable"], "blue");
+        assert_eq!(ours["info"]["spec"]["cluster"]["tls-server-name"], "kubernetes");
+        let without_null = json!({"info": {"spec": {"cluster": {"config": null}}}});
+        assert_eq!(*ours, kubectls.clone().with(without_null));
+    }
+}
+
+pub fn it_runs_again_for_a_credential_that_has_ended(cluster: &Cluster) {
+    let (laptop, token) = (with_plugin(cluster, json!({})), Laptop::new(cluster).token());
+    issue(&laptop, &json!({"token": "old", "expirationTimestamp": in_seconds(-1)}));
+    let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
+    let webhook = Webhook::serving_with(rules, |command| {
+        command.env("KUBECONFIG", laptop.path()).env("HOME", laptop.home.path());
+    });
+    let look_up = |owner: &str| {
+        let owner = job("default", owner).with(json!({"metadata": {"uid": "1"}}));
+        let review = review(&pod("default", "web").owned_by(&owner)).to_string();
+        webhook.connect().post("/mutate", review.as_bytes()).status
+    };
+
+    let before = runs(&laptop).len();
+    issue(&laptop, &json!({"token": "revoked"}));
+    assert_ne!(look_up("first"), 200);
+    assert_eq!(runs(&laptop).len(), before + 1, "the first had expired");
+
+    issue(&laptop, &json!({"token": token}));
+    assert_eq!([look_up("second"), look_up("third")], [200; 2]);
+    assert_eq!(runs(&laptop).len(), before + 2, "the second was refused");
+}
+
+pub fn a_failure_names_it_but_not_its_secrets(cluster: &Cluster) {
+    let missing = json!({"command": "company-login", "args": ["s3cret"], "installHint": "Get it from\n  IT."});
+    let laptop = with_plugin(cluster, missing).with_variable("PATH", "empty");
+    laptop.fails_with(&["`company-login` is not installed. Get it from IT."], "s3cret");
+
+    let laptop = with_plugin(cluster, json!({})).with_variable("STATUS", "3");
+    issue(&laptop, &json!({"token": "s3cret"}));
+    laptop.fails_with(&["login` failed with exit status: 3"], "s3cret");
+
+    let laptop = with_plugin(cluster, json!({}));
+    issue(&laptop, &json!("s3cret"));
+    laptop.fails_with(&["login` printed no ExecCredential"], "s3cret");
+
+    let laptop = with_plugin(cluster, json!({"interactiveMode": "Always"}));
+    laptop.podplacer().fails_with(&["login` needs a terminal"]);
+}
