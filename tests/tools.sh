@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints one directory that holds the pinned programs which the tests, the demo and the lints run.
 #
-#   tests/tools.sh              all but shellcheck and cargo-deny, which only `make lint` runs
+#   tests/tools.sh              all but actionlint, shellcheck and cargo-deny, which only `make lint` runs
 #   tests/tools.sh helm etcd    at least these
 #
 # Each comes from the first of:
@@ -11,12 +11,16 @@
 #   3. its project's release, checked against the checksum file published with it.
 #      With $PODPLACER_TOOLS_MIRROR set, https://HOST/PATH is read from $PODPLACER_TOOLS_MIRROR/HOST/PATH.
 #
+# With $PODPLACER_OLDEST set, Kubernetes and Helm are the oldest that `make test-oldest` tries.
+#
 # They are kept in ${XDG_CACHE_HOME:-~/.cache}/podplacer/tools, which is safe to delete.
 set -euo pipefail
 
-readonly KUBERNETES=1.34.3 ETCD=3.4.16 HELM=4.2.0 PROMETHEUS=2.34.0 SHELLCHECK=0.11.0 CARGO_DENY=0.19.0
+KUBERNETES=1.34.3 HELM=4.2.0
+[[ -z ${PODPLACER_OLDEST:-} ]] || KUBERNETES=1.30.3 HELM=3.19.0
+readonly KUBERNETES HELM ETCD=3.4.16 PROMETHEUS=2.34.0 ACTIONLINT=1.7.12 SHELLCHECK=0.11.0 CARGO_DENY=0.19.0
 readonly FOR_TESTS=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl helm promtool)
-readonly ALL=("${FOR_TESTS[@]}" shellcheck cargo-deny)
+readonly ALL=("${FOR_TESTS[@]}" actionlint shellcheck cargo-deny)
 readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/podplacer/tools
 
 fail() {
@@ -30,6 +34,7 @@ conda_package() {
     kube-*) echo "kubernetes-server=$KUBERNETES" ;;
     kubectl) echo "kubernetes-client=$KUBERNETES" ;;
     helm) echo "kubernetes-helm=$HELM" ;;
+    actionlint) echo "actionlint=$ACTIONLINT" ;;
     shellcheck) echo "shellcheck=$SHELLCHECK" ;;
     cargo-deny) echo "cargo-deny=$CARGO_DENY" ;;
   esac
@@ -111,6 +116,12 @@ from_release() {
       checksums=$base/sha256sums.txt
       member=prometheus-$PROMETHEUS.linux-$arch/promtool
       ;;
+    actionlint)
+      base=github.com/rhysd/actionlint/releases/download/v$ACTIONLINT/actionlint_$ACTIONLINT
+      url=${base}_linux_$arch.tar.gz
+      checksums=${base}_checksums.txt
+      member=actionlint
+      ;;
     cargo-deny)
       base=cargo-deny-$CARGO_DENY-$(uname -m)-unknown-linux-musl
       url=github.com/EmbarkStudios/cargo-deny/releases/download/$CARGO_DENY/$base.tar.gz
@@ -158,7 +169,7 @@ done
 
 # Other pins or other assets get another directory, so that nothing stale is ever run.
 assets=${KUBEBUILDER_ASSETS:+$(realpath -m "$KUBEBUILDER_ASSETS")}
-read -r key _ < <(cksum <<<"$KUBERNETES $ETCD $HELM $PROMETHEUS $SHELLCHECK $CARGO_DENY $assets")
+read -r key _ < <(cksum <<<"$KUBERNETES $ETCD $HELM $PROMETHEUS $ACTIONLINT $SHELLCHECK $CARGO_DENY $assets")
 bin=$CACHE/bin-$key
 mkdir -p "$bin"
 

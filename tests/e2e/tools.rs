@@ -111,6 +111,14 @@ fn release_of(tool: &str) -> (String, String, Option<String>) {
             let url = format!("get.helm.sh/helm-v{}-{linux}.tar.gz", pin("HELM="));
             (url.clone(), url + ".sha256sum", Some(format!("{linux}/helm")))
         }
+        "actionlint" => {
+            let version = pin("ACTIONLINT=");
+            let base = format!(
+                "github.com/rhysd/actionlint/releases/download/v{version}/{tool}_{version}"
+            );
+            let url = format!("{base}_{}.tar.gz", linux.replace('-', "_"));
+            (url, base + "_checksums.txt", Some(tool.into()))
+        }
         "cargo-deny" => {
             let version = pin("CARGO_DENY=");
             let folder = format!("cargo-deny-{version}-{}-unknown-linux-musl", env::consts::ARCH);
@@ -181,7 +189,7 @@ fn releases_are_downloaded_once() {
 #[ignore = "needs curl and tar: make test"]
 fn a_download_that_fails_its_checksum_is_not_kept() {
     let machine = Machine::new();
-    for tool in ["kubectl", "etcd", "cargo-deny"] {
+    for tool in ["kubectl", "etcd", "cargo-deny", "actionlint"] {
         assert!(machine.refuses(tool).contains("could not download"));
 
         fs::write(machine.publish(tool), "corrupted").unwrap();
@@ -192,6 +200,18 @@ fn a_download_that_fails_its_checksum_is_not_kept() {
     }
     assert!(machine.refuses("shellcheck").contains("install shellcheck"));
     assert!(machine.refuses("kubelet").contains("unknown tool 'kubelet'"));
+}
+
+#[test]
+#[ignore = "needs curl and tar: make test"]
+fn the_oldest_versions_never_come_from_the_usual_ones_cache() {
+    let machine = Machine::new();
+    for (tool, oldest) in [("kube-apiserver", "/v1.30."), ("helm", "/helm-v3.")] {
+        machine.publish(tool);
+        stdout_of(&mut machine.script(&[tool]));
+        let ran = Ran::from(machine.script(&[tool]).env("PODPLACER_OLDEST", "1")).exits(1);
+        assert!(ran.stderr.contains(oldest), "{ran:?}");
+    }
 }
 
 #[test]

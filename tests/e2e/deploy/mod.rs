@@ -11,6 +11,7 @@ mod order;
 mod outages;
 mod platforms;
 mod privileges;
+mod publishing;
 mod reapply;
 mod traffic;
 
