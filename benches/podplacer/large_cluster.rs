@@ -57,7 +57,8 @@ pub fn run() {
 
     in_parallel(PODS, |n| drop(cluster.api.create(&pod_of(&jobs[n / PODS_PER_JOB], n))));
     drift(&cluster, "a selector for every Pod", "- {name: all, nodeSelector: {pool: spot}}");
-    drift(&cluster, "rules that look up every owner", RULES);
+    let drift_kib = drift(&cluster, "rules that look up every owner", RULES);
+    count(&cluster, drift_kib, &work::review(&pod_of(&jobs[0], 0)));
 }
 
 /// Returns the Jobs as stored.
@@ -79,8 +80,8 @@ fn populate(cluster: &Cluster) -> Vec<Value> {
     jobs.into_inner().expect("no thread panicked")
 }
 
-/// Every Pod has drifted, which is the most that there can be to remember.
-fn drift(cluster: &Cluster, what: &str, rules: &str) {
+/// Every Pod has drifted, which is the most that there can be to remember. Returns the peak KiB.
+fn drift(cluster: &Cluster, what: &str, rules: &str) -> u64 {
     let policy = cluster.files.write("drift.yaml", policy(rules));
     let (mut seconds, mut peak_kib) = (Vec::new(), 0);
     for _ in 0..3 {
@@ -111,4 +112,44 @@ fn drift(cluster: &Cluster, what: &str, rules: &str) {
         10.0,
     );
     at_most("  peak MiB", &mib(peak_kib), 64.0);
+    peak_kib
+}
+
+/// What counting drift costs a replica, beside one that does not count.
+fn count(cluster: &Cluster, drift_kib: u64, review: &[u8]) {
+    let replicas = [None, Some(("PODPLACER_DRIFT_INTERVAL", "1s"))].map(|counting| {
+        Webhook::serving_with(policy(RULES), |command| {
+            command.env("KUBECONFIG", &cluster.kubeconfig).env("PODPLACER_LOG_LEVEL", "debug");
+            command.envs(counting);
+        })
+    });
+    let mut connections = replicas.each_ref().map(Webhook::connect);
+    let mut milliseconds = [const { Rounds(Vec::new()) }; 2];
+    let counts_ended = || replicas[1].output().matches("counted\"").count();
+    while counts_ended() < 3 {
+        for side in (0..2).cycle().take(200) {
+            let started = Instant::now();
+            assert_eq!(connections[side].post("/mutate", review).status, 200);
+            milliseconds[side].0.push(started.elapsed().as_secs_f64() * 1000.0);
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+    let counted = replicas[1].metrics().count("drifted_pods", "");
+    assert_eq!(counted.try_into(), Ok(PODS), "{}", replicas[1].last_lines(5));
+
+    let [idle, counting] = replicas.each_ref().map(|it| it.memory_kib("VmHWM"));
+    let limit = mib(drift_kib).median();
+    at_most(
+        "Peak MiB that three counts of that drift add to a replica",
+        &mib(counting.saturating_sub(idle)),
+        limit,
+    );
+    note("  peak MiB of that replica", format_args!("{:.2}", mib(counting).median()));
+    for percent in [50, 99] {
+        let [idle, counting] = milliseconds.each_ref().map(|it| it.percentile(percent));
+        note(
+            format_args!("  ms for a review, at the {percent}th percentile"),
+            format_args!("{counting:.2}, and {idle:.2} without counting"),
+        );
+    }
 }

@@ -15,7 +15,7 @@ use crate::engine::kubernetes::Selector;
 use crate::offline::input::InputError;
 use crate::runtime::metrics::Metrics;
 use crate::server::tls::Lifetimes;
-use crate::server::{self, CertificateSource, Config, PolicySource, ServeError};
+use crate::server::{self, CertificateSource, Config, DriftCount, PolicySource, ServeError};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -116,6 +116,14 @@ pub struct Args {
     #[arg(value_parser = lifetime, conflicts_with = "tls_cert")]
     ca_lifetime: Duration,
 
+    /// Counts drifted Pods for the metrics, with this long between counts
+    #[arg(long, env = "PODPLACER_DRIFT_INTERVAL", value_name = "TIME", value_parser = interval, help_heading = "Drift")]
+    drift_interval: Option<Duration>,
+    /// Counts only in the namespaces that have these labels, as the registration selects them
+    #[arg(long, env = "PODPLACER_DRIFT_NAMESPACE_SELECTOR", value_name = "SELECTOR")]
+    #[arg(requires = "drift_interval", help_heading = "Drift")]
+    drift_namespace_selector: Option<Selector>,
+
     /// Where the policy ConfigMaps, the Secret and the Service are [default: the kube context's]
     #[arg(long, env = "PODPLACER_NAMESPACE", value_name = "NAME", value_parser = flags::name, help_heading = "Cluster")]
     namespace: Option<String>,
@@ -175,6 +183,7 @@ impl From<Args> for Config {
             PolicySource::Files(args.policy)
         };
         let target = Target { kubeconfig: args.kubeconfig, context: args.context };
+        let namespace_selector = args.drift_namespace_selector;
         let Args { listen, admin_listen, namespace, reservations, .. } = args;
         Self {
             listen,
@@ -185,6 +194,7 @@ impl From<Args> for Config {
             target,
             namespace,
             reservations,
+            drift: args.drift_interval.map(|interval| DriftCount { interval, namespace_selector }),
             default_tolerations: args.default_tolerations.into(),
         }
     }
@@ -201,6 +211,11 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 fn lifetime(text: &str) -> Result<Duration, &'static str> {
     let allowed = Duration::from_secs(10)..=Duration::from_hours(36_500 * 24);
     flags::time_within(text, &allowed).ok_or("write a time from 10s to 36500d, as in 90d or 12h")
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
+    flags::time_within(text, &allowed).ok_or("write a time from 1s to 24h, as in 10m")
 }
 
 fn delay(text: &str) -> Result<Duration, &'static str> {

@@ -115,7 +115,7 @@ impl Cluster {
         self.list::<api::Pod>(namespace, params)
     }
 
-    fn list<K: Resource<DynamicType = ()>>(
+    pub(super) fn list<K: Resource<DynamicType = ()>>(
         &self,
         namespace: Option<&str>,
         params: ListParams,

@@ -29,6 +29,7 @@ pub use error::Error;
 pub use generated::Generated;
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
+pub use scan::Scope;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that is silent for this long is closed, in the pool too. Otherwise each dead one

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Cluster, Error};
 use crate::engine::analysis::drift::shared;
+use crate::engine::analysis::opt_in;
 use crate::engine::kubernetes::{Labels, NamespaceFacts, OwnerFacts, OwnerRef};
 use crate::engine::policy::{Condition, Policy, Rule};
 use crate::engine::text::Text;
@@ -28,11 +29,20 @@ struct ListedOwner {
 }
 
 impl Survey {
-    pub async fn take(cluster: &Cluster, policy: &Policy, selector: &str) -> Result<Self, Error> {
+    pub async fn take(
+        cluster: &Cluster,
+        policy: &Policy,
+        selector: &str,
+        assumes_opt_in: bool,
+    ) -> Result<Self, Error> {
         let mut survey = Self::default();
         let namespaces = cluster.each_namespace(selector, |mut metadata| {
             let name = metadata.name.take().unwrap_or_default();
-            survey.namespaces.insert(name.into(), Arc::new(metadata.into()));
+            let mut facts = metadata.into();
+            if assumes_opt_in {
+                opt_in::assume(&mut facts);
+            }
+            survey.namespaces.insert(name.into(), Arc::new(facts));
         });
         namespaces.await?;
 

@@ -1,5 +1,5 @@
-//! Prometheus metrics. A label holds a fixed word or a name from the policy in force, never
-//! anything from a request, so the number of series is bounded.
+//! Prometheus metrics. A label holds a fixed word, a name from the policy in force or a namespace
+//! that exists, never anything from a request, so the number of series is bounded.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -72,6 +72,8 @@ pub struct Metrics {
     pub inherited_deployment_missing: Series<Gauge, 1>,
     pub missing_classes: Series<Counter, 1>,
     pub generated_current: Series<Gauge, 1>,
+    pub drifted_pods: Series<Gauge, 1>,
+    pub drift_count_healthy: Series<Gauge, 0>,
     pub requests_rejected: Series<Counter, 1>,
     pub log_lines_dropped: Counter,
 }
@@ -155,6 +157,13 @@ impl Default for Metrics {
                 "generated_policy_current",
                 ["feature"],
                 "1 while the admission policies that it generates are up to date",
+            ),
+            // Prometheus gives each series a `namespace` of its own: that of the replica.
+            drifted_pods: new.series("drifted_pods", ["pod_namespace"], "At the last good count"),
+            drift_count_healthy: new.series(
+                "drift_count_healthy",
+                [],
+                "1 if the last count worked",
             ),
             requests_rejected: new.series("requests_rejected", ["reason"], "Requests not reviewed"),
             log_lines_dropped: new.one(

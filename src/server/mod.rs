@@ -3,6 +3,7 @@
 mod active;
 pub mod admission;
 mod body;
+mod drift;
 mod files;
 mod latch;
 mod listener;
@@ -35,6 +36,7 @@ use crate::runtime::metrics::Metrics;
 use crate::server::latch::Latch;
 use crate::server::tls::{Lifetimes, TlsError};
 use active::ActivePolicy;
+pub use drift::DriftCount;
 use listener::Listener;
 use rejection::Rejection;
 use start::{Started, start};
@@ -53,6 +55,7 @@ pub struct Config {
     pub namespace: Option<String>,
     /// The ClusterRole that lets it enforce reservations.
     pub reservations: Option<String>,
+    pub drift: Option<DriftCount>,
     pub default_tolerations: DefaultTolerations,
 }
 

@@ -7,10 +7,11 @@ use super::tasks::Tasks;
 use super::tls::secret::Renewer;
 use super::tls::{self, Serving};
 use super::{
-    ActivePolicy, CertificateSource, Config, PolicySource, ServeError, State, body, listener,
-    policy_files, reservations, validate,
+    ActivePolicy, CertificateSource, Config, PolicySource, ServeError, State, body, drift,
+    listener, policy_files, reservations, validate,
 };
-use crate::cluster::{CertificateStore, Cluster, PolicyMaps, Target};
+use crate::cluster::{CertificateStore, Cluster, PolicyMaps, Scope, Target};
+use crate::engine::analysis::opt_in;
 use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::Selector;
 use crate::runtime::metrics::Metrics;
@@ -38,6 +39,17 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     let home = cluster.as_ref().zip(namespace.as_deref());
 
     let mut tasks = Tasks::default();
+    if let Some((count, (_, namespace))) = config.drift.zip(home) {
+        let share = opt_in::share(namespace, count.namespace_selector.as_ref());
+        let counter = drift::Counter {
+            target: config.target.clone(),
+            scope: Scope::new(share, config.default_tolerations),
+        };
+        tasks.spawn(
+            "the drift count",
+            counter.repeat(count.interval, Arc::clone(&policy), Arc::clone(&metrics)),
+        );
+    }
     let is_in_force = matches!(config.policy, PolicySource::ConfigMaps(_));
     let selector =
         start_policy(config.policy, config.target, home, &policy, &metrics, &mut tasks).await?;
@@ -77,6 +89,7 @@ async fn connect(config: &Config) -> Result<Option<Cluster>, ServeError> {
         }
         Config { certificate: CertificateSource::Issued { .. }, .. } => "--tls-secret",
         Config { reservations: Some(_), .. } => "--reservations",
+        Config { drift: Some(_), .. } => "--drift-interval",
         Config { target: Target { kubeconfig: Some(_), .. }, .. } => "--kubeconfig",
         Config { target: Target { context: Some(_), .. }, .. } => "--context",
         _ => return Ok(None),

@@ -47,7 +47,7 @@ pub use self::{
     manual::{code_block_under, code_blocks, run_console_example, run_console_examples},
     objects::{
         Object, cron_job, deployment, example_policy, fixture, job, labels, pod, policy,
-        required_affinity, runtime_class, yaml,
+        required_affinity, runtime_class, stateful_set, yaml,
     },
     pki::Certificate,
     process::{Process, Signal, stdout_of},

@@ -73,6 +73,10 @@ pub fn deployment(namespace: &str, name: &str) -> Value {
     object("apps/v1", "Deployment", namespace, name, &spec)
 }
 
+pub fn stateful_set(namespace: &str, name: &str) -> Value {
+    deployment(namespace, name).with(json!({"kind": "StatefulSet"}))
+}
+
 /// `fields` is a YAML map, with its `scheduling` and `overhead`.
 pub fn runtime_class(name: &str, fields: &str) -> Value {
     let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "runsc"});

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Object, eventually};
+use super::{Cluster, Object, Process, eventually, tool};
 
 /// The namespace label that opts in, and admits Pods while podplacer is down.
 pub const ENABLED: &str = "podplacer.io/placement=enabled";
@@ -90,6 +90,47 @@ impl Cluster {
     #[track_caller]
     pub fn admits(&self, object: &Value) -> Value {
         self.api.dry_run(object).accepted()
+    }
+
+    /// Runs more of Kubernetes' controllers, such as `statefulset,disruption`, until it is dropped.
+    #[must_use]
+    pub fn also_run(&self, controllers: &str) -> Process {
+        let mut manager = tool("kube-controller-manager");
+        manager.arg("--kubeconfig").arg(&self.kubeconfig).args(["--controllers", controllers]);
+        Process::spawn(manager.args(["--secure-port=0", "--leader-elect=false"]))
+    }
+
+    /// A volume that only the nodes of `zone` reach, set aside for one claim.
+    pub fn add_volume(&self, namespace: &str, claim: &str, zone: &str) {
+        let name = format!("{namespace}-{claim}");
+        let in_zone =
+            json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]});
+        let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "spec": {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "csi": {"driver": "disks.example.com", "volumeHandle": name},
+            "claimRef": {"namespace": namespace, "name": claim},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [in_zone]}},
+        }});
+        self.api.create(&volume.named(&name));
+    }
+
+    /// Does once what kubelets would: ends the Pods that are being deleted, and starts the others.
+    pub fn play_kubelets(&self, namespace: &str) {
+        for pod in self.pods_in(namespace) {
+            let path = format!("/api/v1/namespaces/{namespace}/pods/{}", pod.name());
+            if !pod.text("/metadata/deletionTimestamp").is_empty() {
+                let same = json!({"uid": pod["metadata"]["uid"]});
+                let options = json!({"gracePeriodSeconds": 0, "preconditions": same});
+                self.api.send("DELETE", &path, "application/json", &options);
+            } else if !pod.text("/spec/nodeName").is_empty() && pod["status"]["phase"] == "Pending"
+            {
+                let since = "2020-01-01T00:00:00Z";
+                let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": since});
+                let status = json!({"status": {"phase": "Running", "conditions": [ready]}});
+                self.api.try_patch(&format!("{path}/status"), &status);
+            }
+        }
     }
 
     pub fn pods_in(&self, namespace: &str) -> Vec<Value> {

@@ -1,16 +1,20 @@
 //! `podplacer drift`: decides again for every live Pod, and reports those that would differ.
 
+mod evict;
 mod text;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use indicatif::ProgressBar;
 
-use super::flags::ClusterFlags;
+use super::flags::{self, ClusterFlags};
 use super::{Finding, output};
+use crate::cluster::{Cluster, Scope};
 use crate::engine::analysis::drift::DriftReport;
-use crate::engine::analysis::opt_in;
+use crate::engine::analysis::drift::evict::Evictor;
+use crate::engine::analysis::opt_in::{self, OptIn};
 use crate::engine::kubernetes::Selector;
 use crate::offline::input;
 
@@ -18,6 +22,8 @@ pub const EXAMPLES: &str = "\
 Examples:
   podplacer drift                      # what an outage or an edit left behind
   podplacer drift --policy new.yaml    # what a change would move
+  podplacer drift -n shop --assume-opted-in --include-audit
+  podplacer drift --evict --dry-run    # what --evict would move, and what it would leave
   podplacer drift -o json | jq -r '.groups[].command // empty'";
 
 #[derive(clap::Args)]
@@ -25,12 +31,23 @@ pub struct Args {
     /// Previews these files, in this order, in place of the cluster's policy
     #[arg(long, value_name = "FILE", conflicts_with = "watch_label_selector")]
     policy: Vec<PathBuf>,
+    /// Previews every namespace as if it had opted in
+    #[arg(long)]
+    assume_opted_in: bool,
+    /// Previews the audit rules as if they were enforced
+    #[arg(long)]
+    include_audit: bool,
+    /// Looks only at this namespace. May be repeated
+    #[arg(short, long, value_name = "NAME", value_parser = flags::name)]
+    namespace: Vec<String>,
     /// Looks only at the namespaces that have these labels
     #[arg(long, value_name = "SELECTOR")]
     namespace_selector: Option<Selector>,
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     output: Format,
+    #[command(flatten)]
+    evict: evict::Flags,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
@@ -43,31 +60,85 @@ enum Format {
 
 pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let previewed = (!args.policy.is_empty()).then(|| input::policy(&args.policy)).transpose()?;
-    let is_preview = previewed.is_some();
     let cluster = args.cluster.connect().await?;
     let policy = match previewed {
         Some(policy) => policy,
         None => args.cluster.policy(&cluster).await?,
     };
+    let scope = args.scope();
+    args.check_namespaces(&cluster).await?;
 
     // It draws on stderr, and only if that is a terminal. Dropping it clears its line.
     let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
     progress.enable_steady_tick(Duration::from_millis(100));
-    let share = opt_in::share(args.cluster.policy_namespace(), args.namespace_selector.as_ref());
     let show = |checked| progress.set_message(format!("{checked} Pods checked"));
-    let drift =
-        cluster.drift(&policy, &share, args.cluster.default_tolerations.into(), show).await?;
+    let drift = cluster.drift(&policy, &scope, show).await?;
     drop(progress);
 
-    if drift.namespaces_checked == 0 {
-        let selector = opt_in::opted_in(&share);
-        output::warn(format_args!("no namespace has opted in: none matches `{selector}`"));
+    if drift.namespaces_checked == 0 && args.assume_opted_in {
+        output::warn(format_args!("no namespace matches `{}`", scope.share));
+    } else if drift.namespaces_checked == 0 {
+        output::warn(format_args!(
+            "no namespace has opted in: none matches `{}`. To preview, give --assume-opted-in",
+            opt_in::opted_in(&scope.share)
+        ));
     }
     drift.warnings.iter().for_each(output::warn);
-    let report = DriftReport::new(drift, &args.cluster.kubectl());
+    let mut report = DriftReport::new(drift, &args.cluster.kubectl());
+    let mut ending = Ok(());
+    if let Some(limits) = args.evict.limits() {
+        let mut evictor = Evictor::new(&report.groups, limits);
+        let interrupted = evict::interrupted()?;
+        ending = cluster.evict(&policy, &scope, &mut evictor, interrupted, evict::show).await;
+        report.conclude(evictor.finish());
+    }
+    // Whatever has gone wrong, the user must learn what was evicted.
     match args.output {
-        Format::Text => output::print(text::render(&report, is_preview))?,
+        Format::Text => output::print(text::render(&report, args.preview().as_deref()))?,
         Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
     }
+    ending?;
     Ok(if report.has_findings() { Finding::Some } else { Finding::None })
+}
+
+impl Args {
+    fn scope(&self) -> Scope {
+        let mut share =
+            opt_in::share(self.cluster.policy_namespace(), self.namespace_selector.as_ref());
+        if !self.namespace.is_empty() {
+            share = opt_in::named(&share, &self.namespace);
+        }
+        Scope {
+            assumes_opt_in: self.assume_opted_in,
+            includes_audit: self.include_audit,
+            ..Scope::new(share, self.cluster.default_tolerations.into())
+        }
+    }
+
+    /// A namespace that is named and then not looked at must not pass for one without drift.
+    async fn check_namespaces(&self, cluster: &Cluster) -> anyhow::Result<()> {
+        for name in &self.namespace {
+            let selector = opt_in::named(&Selector::default(), std::slice::from_ref(name));
+            let mut found = None;
+            cluster.each_namespace(&selector.to_string(), |it| found = Some(it.into())).await?;
+            let mut facts = found.with_context(|| format!("namespace {name} does not exist"))?;
+            if self.assume_opted_in {
+                opt_in::assume(&mut facts);
+            }
+            let opt_in = OptIn::of(name, Some(&facts), Some(self.cluster.policy_namespace()));
+            opt_in.warning(name).iter().for_each(output::warn);
+        }
+        Ok(())
+    }
+
+    /// What has to be done for the preview to come true, if this is one.
+    fn preview(&self) -> Option<String> {
+        let steps = [
+            (!self.policy.is_empty(), "apply the policy"),
+            (self.include_audit, "enforce the audit rules"),
+            (self.assume_opted_in, "label the namespaces"),
+        ];
+        let steps: Vec<_> = steps.into_iter().filter(|it| it.0).map(|it| it.1).collect();
+        (!steps.is_empty()).then(|| steps.join(" and "))
+    }
 }

@@ -3,40 +3,55 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
+use super::evict;
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::drift::{
-    DriftReport, DriftedPod, Group, Offence, Offender, ReservedGroup, ReservedReport,
+    DriftReport, DriftedPod, Group, Offence, Offender, PendingGroup, PendingPod, ReservedGroup,
+    ReservedReport,
 };
-use crate::engine::text::{counted, joined, printable};
+use crate::engine::text::{Text, counted, joined, printable};
 
 /// One Deployment may have thousands. `-o json` lists them all.
 const PODS_SHOWN: usize = 10;
 
-pub fn render(report: &DriftReport, is_preview: bool) -> impl Display {
+/// `preview` is what must be done before the commands of a preview are run.
+pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
     fmt::from_fn(move |f| {
-        for group in &report.groups {
-            write_group(f, group)?;
+        match &report.eviction {
+            Some(eviction) => evict::write_pods(f, eviction)?,
+            None => report.groups.iter().try_for_each(|group| write_group(f, group))?,
+        }
+        for group in &report.pending {
+            write_pending_group(f, group)?;
         }
         for group in report.reservations.iter().flat_map(|it| &it.groups) {
             write_reserved_group(f, group)?;
         }
-        write_summary(f, report)?;
+        match &report.eviction {
+            Some(eviction) if !report.groups.is_empty() => evict::write_summary(f, eviction)?,
+            _ => write_summary(f, report)?,
+        }
+        write_pending_summary(f, &report.pending)?;
         report.reservations.iter().try_for_each(|it| write_reserved_summary(f, it))?;
-        if is_preview && !report.groups.is_empty() {
-            writeln!(f, "This is a preview: apply the policy before you run these commands.")?;
+        if let Some(preview) = preview.filter(|_| !report.groups.is_empty()) {
+            writeln!(f, "This is a preview: {preview} before you run these commands.")?;
         }
         Ok(())
     })
 }
 
-fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
-    let Group { namespace, owner, difference, drifted, command } = group;
-    let (kind, name) = (printable(&owner.kind), printable(&owner.name));
-    let rules = match &difference.rules[..] {
+fn named_rules(rules: &[Text]) -> String {
+    match rules {
         [] => "no rule".to_owned(),
         [rule] => format!("rule {rule}"),
         rules => format!("rules {}", joined(rules, ", ")),
-    };
+    }
+}
+
+fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
+    let Group { namespace, owner, difference, drifted, command } = group;
+    let (kind, name) = (printable(&owner.kind), printable(&owner.name));
+    let rules = named_rules(&difference.rules);
     writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({rules}){DIM:#}")?;
     for (sign, style, settings) in [('-', RED, &difference.remove), ('+', GREEN, &difference.add)] {
         for setting in settings {
@@ -50,9 +65,14 @@ fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
     }
 
     let mut pods: Vec<_> = drifted.pods.iter().collect();
-    pods.sort_by_key(|pod| pod.node_fits != Some(false));
+    pods.sort_by_key(|pod| (pod.held_by.is_empty(), pod.node_fits != Some(false)));
     for pod in pods.iter().take(PODS_SHOWN) {
         write_pod(f, pod)?;
+        if !pod.held_by.is_empty() {
+            let volumes = printable(joined(&pod.held_by, " and "));
+            let name = &pod.name;
+            writeln!(f, "  {RED}! no node fits both a new {name} and its {volumes}{RED:#}")?;
+        }
     }
     if pods.len() > PODS_SHOWN {
         writeln!(f, "  and {} more", pods.len() - PODS_SHOWN)?;
@@ -94,6 +114,41 @@ fn write_summary(f: &mut Formatter, report: &DriftReport) -> fmt::Result {
         "{BOLD}Drift:{BOLD:#} {} of {checked} in {namespaces}, {misplaced} on a node that does not fit.",
         report.pods_drifted
     )
+}
+
+fn write_pending_group(
+    f: &mut Formatter,
+    PendingGroup { placed, pods }: &PendingGroup,
+) -> fmt::Result {
+    let (kind, name) = (printable(&placed.owner.kind), printable(&placed.owner.name));
+    let (namespace, rules) = (&placed.namespace, printable(named_rules(&placed.rules)));
+    writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}(placed by {rules}){DIM:#}")?;
+    for PendingPod { name, nearest_node, misfits, volumes } in pods.iter().take(PODS_SHOWN) {
+        let misfits = printable(joined(misfits, ", "));
+        writeln!(
+            f,
+            "  {name} is {YELLOW}Pending{YELLOW:#}, and {nearest_node} would fit but for {misfits}"
+        )?;
+        if !volumes.is_empty() {
+            writeln!(
+                f,
+                "  {DIM}note: it is bound to {}{DIM:#}",
+                printable(joined(volumes, " and "))
+            )?;
+        }
+    }
+    if pods.len() > PODS_SHOWN {
+        writeln!(f, "  and {} more", pods.len() - PODS_SHOWN)?;
+    }
+    writeln!(f)
+}
+
+fn write_pending_summary(f: &mut Formatter, groups: &[PendingGroup]) -> fmt::Result {
+    if groups.is_empty() {
+        return Ok(());
+    }
+    let pods = counted(groups.iter().map(|group| group.pods.len()).sum(), "Pod");
+    writeln!(f, "{BOLD}Pending:{BOLD:#} {pods} that no node fits because of podplacer's values.")
 }
 
 fn write_reserved_group(

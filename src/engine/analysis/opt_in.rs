@@ -5,6 +5,7 @@ use crate::engine::placement::Judged;
 use crate::engine::text::Text;
 
 const LABEL: &str = "podplacer.io/placement";
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const VALUES: [&str; 2] = ["enabled", "required"];
 /// Left out whatever its labels, as is `home`, the namespace that podplacer runs in.
 const EXCLUDED: &str = "kube-system";
@@ -15,12 +16,23 @@ pub const DEFAULT_HOME: &str = "podplacer-system";
 /// Selects the namespaces that an installation looks after: those in `within` but for the two that
 /// are left out. Reservations hold in all of them.
 pub fn share(home: &str, within: Option<&Selector>) -> Selector {
-    let others = Requirement::new(
-        "kubernetes.io/metadata.name".into(),
-        Operator::NotIn,
-        [EXCLUDED, home].map(Text::from),
-    );
+    let others =
+        Requirement::new(NAME_LABEL.into(), Operator::NotIn, [EXCLUDED, home].map(Text::from));
     Selector([others].into_iter().chain(within.into_iter().flat_map(|it| it.0.to_vec())).collect())
+}
+
+/// Selects those of `share` that have one of these names.
+pub fn named(share: &Selector, names: &[String]) -> Selector {
+    let names: Vec<_> = names.iter().map(Text::from).collect();
+    let listed = Requirement::new(NAME_LABEL.into(), Operator::In, names);
+    Selector([listed].into_iter().chain(share.0.to_vec()).collect())
+}
+
+/// Gives a namespace the label, unless it has opted in already. A rule may select by that too.
+pub fn assume(namespace: &mut NamespaceFacts) {
+    if !namespace.labels.get(LABEL).is_some_and(|value| VALUES.contains(&value.as_str())) {
+        namespace.labels.insert(LABEL.into(), VALUES[0].into());
+    }
 }
 
 /// Selects those of `share` that have opted in.

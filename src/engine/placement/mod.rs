@@ -32,9 +32,12 @@ use crate::engine::text::Text;
 use conflict::Conflict;
 
 #[derive(Clone, Copy, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub struct Options {
     /// Also says what the audit rules would change.
     pub audit: bool,
+    /// Takes the audit rules as enforced.
+    pub includes_audit: bool,
     /// Judges every rule, not only the index's candidates, and keeps the verdicts.
     pub trace: bool,
     /// It is a Pod that has been admitted already, and is judged as if it were new.
@@ -50,7 +53,8 @@ pub fn decide<'p>(
     facts: &Facts,
     options: Options,
 ) -> Result<Decision<'p>, Need> {
-    let question = Question { policy, workload, facts, options, enforces_audit_rules: false };
+    let question =
+        Question { policy, workload, facts, options, enforces_audit_rules: options.includes_audit };
     let mut decision = question.decide()?;
     if options.audit && policy.has_audit_rules() {
         let audited = Question { enforces_audit_rules: true, ..question }.decide();

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{POOLS, claiming, run, wait_for_admission};
-use crate::support::{Object, Release, code_blocks, pod, yaml};
+use crate::support::{Object, Release, code_block_under, pod, yaml};
 
 pub fn finds_what_an_audited_reservation_would_refuse(release: &Release) {
     let cluster = release.cluster;
@@ -18,7 +18,7 @@ pub fn finds_what_an_audited_reservation_would_refuse(release: &Release) {
     let drift =
         "drift --policy policy.yaml --namespace-selector kubernetes.io/metadata.name=audited";
     let report = run(cluster, &format!("{drift} -o json"), &audit).exits(1).json();
-    let documented = yaml(&code_blocks("docs/commands/drift.md", "json")[1]);
+    let documented = yaml(&code_block_under("docs/commands/drift.md", "Reservations", "json"));
     assert_eq!(report["reservations"], documented["reservations"]);
     let text = run(cluster, drift, &audit).exits(1).stdout;
     for line in [

@@ -1,14 +1,21 @@
 //! Live Pods that the policy would place differently now. It takes them one at a time, and keeps a
 //! few words about each that has drifted.
 
+pub mod evict;
+mod live;
+mod nodes;
+mod pending;
 mod remedy;
 mod report;
 mod reserved;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use report::{DriftReport, DriftedPod, Group};
+pub use live::LivePod;
+pub use nodes::{Nodes, Volume};
+pub use pending::{PendingGroup, PendingPod};
+pub use report::{Difference, DriftReport, DriftedPod, Group};
 pub use reserved::{Offence, Offender, ReservedGroup, ReservedReport};
 
 use crate::engine::fields::Setting;
@@ -16,31 +23,34 @@ use crate::engine::kubernetes::{Facts, Node, OwnerRef, Scheduling, Workload};
 use crate::engine::placement::Decision;
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
-use report::{Difference, Drifted, TopOwner};
+use pending::PlacedBy;
+use report::{Drifted, TopOwner};
 use reserved::ReservedSurvey;
 
 pub struct Drift {
-    nodes: HashMap<Text, Node>,
+    nodes: Nodes,
     pub namespaces_checked: usize,
     pub pods_checked: usize,
     /// Thousands of owners usually share a handful of differences.
     differences: BTreeSet<Arc<Difference>>,
     /// By namespace, owner and difference.
     drifted: BTreeMap<(Text, TopOwner, Arc<Difference>), Drifted>,
+    pending: BTreeMap<PlacedBy, Vec<PendingPod>>,
     /// `None` if the policy has no reservations.
     reserved: Option<ReservedSurvey>,
-    /// What rules could not inherit.
+    /// What rules could not inherit, and what could not be read.
     pub warnings: BTreeSet<String>,
 }
 
 impl Drift {
     pub fn new(policy: &Policy, namespaces_checked: usize, nodes: Vec<Node>) -> Self {
         Self {
-            nodes: nodes.into_iter().map(|node| (node.name.clone(), node)).collect(),
+            nodes: nodes.into(),
             namespaces_checked,
             pods_checked: 0,
             differences: BTreeSet::new(),
             drifted: BTreeMap::new(),
+            pending: BTreeMap::new(),
             reserved: policy.reservations().next().map(|_| ReservedSurvey::default()),
             warnings: BTreeSet::new(),
         }
@@ -63,11 +73,21 @@ impl Drift {
     }
 
     /// `top_owner` is the last known link of the Pod's owner chain.
-    pub fn add(&mut self, pod: &Workload, top_owner: Option<&OwnerRef>, decision: &Decision) {
+    pub fn add(
+        &mut self,
+        (pod, top_owner): (&Workload, Option<&OwnerRef>),
+        live: &LivePod,
+        volumes: &[Volume],
+        decision: &Decision,
+    ) {
         self.pods_checked += 1;
         let notices = decision.selection.applying.iter().flat_map(|layer| &layer.notices);
         self.warnings.extend(notices.map(ToString::to_string));
-        let Some(difference) = difference(&pod.scheduling, decision) else { return };
+        if let Some(pending) = PendingPod::of(pod, decision.own(pod), volumes, &self.nodes) {
+            let placed = PlacedBy::of(pod, TopOwner::of(pod, top_owner));
+            self.pending.entry(placed).or_default().push(pending);
+        }
+        let Some(difference) = Difference::of(&pod.scheduling, decision) else { return };
 
         let (nodes, wanted) = (&self.nodes, &decision.as_scheduled());
         let misfits: Vec<String> = match pod.node_name.as_ref().map(|name| nodes.get(name)) {
@@ -76,29 +96,40 @@ impl Drift {
             None => vec![],
         };
         let node_fits = pod.node_name.is_some().then_some(misfits.is_empty());
+        let any_fits = |volumes| node_fits == Some(true) || nodes.any_fits(wanted, volumes);
+        let is_held = !volumes.is_empty() && !any_fits(volumes);
         let difference = shared(&mut self.differences, difference);
         let key = (pod.namespace.clone(), TopOwner::of(pod, top_owner), difference);
-        let group = self.drifted.entry(key).or_insert_with(|| {
-            let any_node_fits = node_fits == Some(true) || nodes.values().any(|it| it.fits(wanted));
-            Drifted { any_node_fits, pods: Vec::with_capacity(1) }
+        let group = self.drifted.entry(key).or_insert_with(|| Drifted {
+            any_node_fits: any_fits(&[]),
+            pods: Vec::with_capacity(1),
         });
-        let (name, node) = (pod.name.clone(), pod.node_name.clone());
-        group.pods.push(DriftedPod { name, node, node_fits, misfits });
+        group.pods.push(DriftedPod {
+            name: pod.name.clone(),
+            node: pod.node_name.clone(),
+            node_fits,
+            misfits,
+            held_by: volumes.iter().filter(|_| is_held).map(Volume::to_string).collect(),
+            is_ready: live.is_ready,
+            has_set: live.set.is_some(),
+        });
     }
 }
 
-/// `None` if a Pod made now would have the same values. The rules' names alone are no drift.
-fn difference(now: &Scheduling, decision: &Decision) -> Option<Difference> {
-    let only_in =
-        |pod, other| Setting::only_in(pod, other).iter().map(Setting::to_string).collect();
-    let difference = Difference {
-        rules: decision.selection.rules().map(|rule| rule.name.clone()).collect(),
-        add: only_in(&decision.placed, now),
-        remove: only_in(now, &decision.placed),
-        denial: decision.denial().map(ToString::to_string),
-    };
-    let Difference { add, remove, denial, .. } = &difference;
-    (denial.is_some() || !add.is_empty() || !remove.is_empty()).then_some(difference)
+impl Difference {
+    /// `None` if a Pod made now would have the same values. The rules' names alone are no drift.
+    pub fn of(now: &Scheduling, decision: &Decision) -> Option<Self> {
+        let only_in =
+            |pod, other| Setting::only_in(pod, other).iter().map(Setting::to_string).collect();
+        let difference = Self {
+            rules: decision.selection.rules().map(|rule| rule.name.clone()).collect(),
+            add: only_in(&decision.placed, now),
+            remove: only_in(now, &decision.placed),
+            denial: decision.denial().map(ToString::to_string),
+        };
+        let Self { add, remove, denial, .. } = &difference;
+        (denial.is_some() || !add.is_empty() || !remove.is_empty()).then_some(difference)
+    }
 }
 
 /// The one copy of `value` in `known`.

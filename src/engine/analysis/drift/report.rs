@@ -1,11 +1,13 @@
 //! What was found. These types are `-o json`, so a field may be added but never changed.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::evict::Eviction;
 use super::remedy::Remedy;
-use super::{Drift, ReservedReport};
+use super::{Drift, PendingGroup, ReservedGroup, ReservedReport};
 use crate::engine::kubernetes::{OwnerRef, Workload};
 use crate::engine::text::Text;
 
@@ -17,8 +19,11 @@ pub struct DriftReport {
     pub pods_checked: usize,
     pub pods_drifted: usize,
     pub groups: Vec<Group>,
+    pub pending: Vec<PendingGroup>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservations: Option<ReservedReport>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eviction: Option<Eviction>,
 }
 
 /// The Pods of one owner that differ in the same way.
@@ -30,11 +35,11 @@ pub struct Group {
     pub difference: Arc<Difference>,
     #[serde(flatten)]
     pub drifted: Drifted,
-    /// `None` if new Pods would be refused.
+    /// `None` if it would replace a Pod with one that is refused, or cut off from its volumes.
     pub command: Option<String>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct TopOwner {
     pub kind: Text,
     pub name: Text,
@@ -42,7 +47,7 @@ pub struct TopOwner {
     pub remedy: Remedy,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Difference {
     pub rules: Vec<Text>,
     pub add: Vec<String>,
@@ -64,6 +69,14 @@ pub struct DriftedPod {
     pub node: Option<Text>,
     pub node_fits: Option<bool>,
     pub misfits: Vec<String>,
+    /// Its volumes, if no node fits both them and a new Pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held_by: Vec<String>,
+    #[serde(skip)]
+    pub is_ready: bool,
+    /// Whether a ReplicaSet or StatefulSet controls it.
+    #[serde(skip)]
+    pub has_set: bool,
 }
 
 impl TopOwner {
@@ -80,11 +93,22 @@ impl TopOwner {
 impl DriftReport {
     /// `kubectl` is the start of a command line for the same cluster.
     pub fn new(drift: Drift, kubectl: &str) -> Self {
-        let Drift { drifted, namespaces_checked, pods_checked, reserved, .. } = drift;
+        let Drift { drifted, namespaces_checked, pods_checked, pending, reserved, .. } = drift;
+        let is_stuck = |difference: &Difference, drifted: &Drifted| {
+            difference.denial.is_some() || drifted.pods.iter().any(|pod| !pod.held_by.is_empty())
+        };
+        // A restart also replaces the Pods in its owner's other groups.
+        let unrestartable: BTreeSet<_> = (drifted.iter())
+            .filter(|((_, owner, difference), drifted)| {
+                owner.remedy == Remedy::Restart && is_stuck(difference, drifted)
+            })
+            .map(|((namespace, owner, _), _)| (namespace.clone(), owner.clone()))
+            .collect();
         let groups = drifted.into_iter().map(|((namespace, owner, difference), drifted)| {
             let kubectl = format!("{kubectl} -n {namespace}");
-            let command = (difference.denial.is_none())
-                .then(|| owner.remedy.command(&kubectl, &owner, &drifted.pods));
+            let is_safe = !is_stuck(&difference, &drifted)
+                && !unrestartable.contains(&(namespace.clone(), owner.clone()));
+            let command = is_safe.then(|| owner.remedy.command(&kubectl, &owner, &drifted.pods));
             Group { namespace, owner, difference, drifted, command }
         });
         let groups: Vec<_> = groups.collect();
@@ -95,12 +119,34 @@ impl DriftReport {
             pods_checked,
             pods_drifted,
             groups,
+            pending: pending
+                .into_iter()
+                .map(|(placed, pods)| PendingGroup { placed, pods })
+                .collect(),
             reservations: reserved.map(Into::into),
+            eviction: None,
         }
     }
 
+    /// Adds what `--evict` did. The Pods that it moved no longer wait, nor break a reservation.
+    pub fn conclude(&mut self, eviction: Eviction) {
+        let moved: HashSet<_> =
+            eviction.moved.iter().map(|it| (&it.pod.namespace, &it.pod.name)).collect();
+        self.pending.retain_mut(|PendingGroup { placed, pods }| {
+            pods.retain(|pod| !moved.contains(&(&placed.namespace, &pod.name)));
+            !pods.is_empty()
+        });
+        if let Some(reservations) = &mut self.reservations {
+            reservations.groups.retain_mut(|ReservedGroup { offence, pods }| {
+                pods.retain(|pod| !moved.contains(&(&offence.namespace, &pod.name)));
+                !pods.is_empty()
+            });
+        }
+        self.eviction = Some(eviction);
+    }
+
     pub fn has_findings(&self) -> bool {
-        !self.groups.is_empty()
+        self.eviction.as_ref().map_or(!self.groups.is_empty(), |it| !it.left.is_empty())
             || self.reservations.as_ref().is_some_and(|it| !it.groups.is_empty())
     }
 }

@@ -1,12 +1,20 @@
 //! `drift`: what it finds, and that the commands that it prints do move the Pods.
 
+mod count;
+mod evict;
+mod leave;
+mod preview;
+mod rig;
+mod volumes;
+
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, ENABLED, Object, REQUIRED, Ran, Release, code_blocks, cron_job, deployment,
-    in_parallel, job, labels, pod, policy, run_console_example, stdout_of, wait_until, yaml,
+    Cluster, ENABLED, Object, REQUIRED, Ran, Release, code_block_under, code_blocks, cron_job,
+    deployment, in_parallel, job, labels, pod, policy, run_console_example, stdout_of, wait_until,
+    yaml,
 };
 
 const PAGE: &str = "docs/commands/drift.md";
@@ -25,6 +33,7 @@ fn drift_is_found_and_can_be_mended() {
     the_manuals_example_is_what_it_prints(&cluster);
     only_pods_that_would_be_placed_are_checked(&cluster);
     a_preview_warns_of_what_a_new_pod_would_meet(&cluster);
+    preview::a_rollout_is_previewed_before_any_label(&cluster);
     an_owners_name_stays_text(&cluster);
     the_manuals_role_is_enough(&cluster);
     the_printed_commands_move_the_pods(&cluster);
@@ -141,7 +150,7 @@ fn the_manuals_role_is_enough(cluster: &Cluster) {
         || Ran::with_files("drift --policy new.yaml --kubeconfig reader --context test", &files);
     run().fails_with(&["cannot list namespaces", "forbidden"]);
 
-    let role = cluster.api.create(&yaml(&code_blocks(PAGE, "yaml")[1]));
+    let role = cluster.api.create(&yaml(&code_block_under(PAGE, "Permissions", "yaml")));
     let (role, account) =
         (format!("--clusterrole={}", role.name()), "--serviceaccount=plain:default");
     stdout_of(&mut cluster.kubectl(&["create", "clusterrolebinding", "drift", &role, account]));

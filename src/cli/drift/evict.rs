@@ -1,0 +1,124 @@
+//! `drift --evict`: its flags, its progress, and its part of the report.
+
+use std::fmt::{self, Formatter};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::cli::flags;
+use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
+use crate::engine::analysis::drift::evict::{Eviction, Left, Limits, Moved, News, Progress};
+use crate::engine::text::{counted, printable};
+
+// A new Pod is placed by what is in force, so evicting for a preview would move nothing.
+#[derive(clap::Args)]
+#[group(id = "moving", conflicts_with_all = ["policy", "assume_opted_in", "include_audit"])]
+pub struct Flags {
+    /// Evicts the drifted Pods that are Pending or on a node that does not fit
+    #[arg(long, help_heading = "Moving")]
+    evict: bool,
+    /// How many Pods may be on their way at once, and how many of one owner's may be unready
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1",
+        requires = "evict",
+        help_heading = "Moving"
+    )]
+    max_unavailable: NonZeroUsize,
+    /// How long to wait for each replacement to be ready, and for a disruption budget
+    #[arg(
+        long,
+        value_name = "TIME",
+        default_value = "5m",
+        requires = "evict",
+        help_heading = "Moving"
+    )]
+    #[arg(value_parser = timeout)]
+    timeout: Duration,
+    /// Makes every check, and evicts nothing
+    #[arg(long, requires = "evict", help_heading = "Moving")]
+    dry_run: bool,
+}
+
+impl Flags {
+    /// `None` without `--evict`.
+    pub fn limits(&self) -> Option<Limits> {
+        self.evict.then_some(Limits {
+            max_unavailable: self.max_unavailable.get(),
+            timeout: self.timeout,
+            is_dry_run: self.dry_run,
+        })
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
+    flags::time_within(text, &allowed).ok_or("write a time from 1s to 24h, as in 90s or 10m")
+}
+
+/// From now on, Ctrl-C and SIGTERM complete the future in place of ending the process.
+pub fn interrupted() -> anyhow::Result<impl Future<Output = ()>> {
+    let handle = |kind| signal(kind).context("cannot handle signals");
+    let (mut interrupt, mut terminate) =
+        (handle(SignalKind::interrupt())?, handle(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+pub fn show(Progress { done, total, pod, news }: Progress) {
+    let news = match news {
+        News::Evicted => "evicted".into(),
+        News::Waiting(reason) => format!("waiting: {reason}"),
+        News::Moved => "moved".into(),
+        News::Movable => "can be moved".into(),
+        News::Resolved => "needs no move any more".into(),
+        News::Left(reason) => format!("left: {reason}"),
+    };
+    output::diagnose(format_args!("{DIM}[{done}/{total}]{DIM:#} {pod} {}", printable(news)));
+}
+
+pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
+    let (moved, left) =
+        if eviction.dry_run { ("would move", "would leave") } else { ("moved", "left") };
+    for Moved { pod, node, replacement } in &eviction.moved {
+        write!(f, "{GREEN}{moved}{GREEN:#} {pod}")?;
+        match node {
+            Some(node) => write!(f, " from {node}"),
+            None => write!(f, " from Pending"),
+        }?;
+        match replacement {
+            Some(new) => writeln!(f, " to {}, as {}", new.node, new.name),
+            None if eviction.dry_run => writeln!(f),
+            None => writeln!(f, ", and its owner no longer wants another"),
+        }?;
+    }
+    for Left { pod, evicted, reason } in &eviction.left {
+        let reason = printable(reason);
+        if *evicted {
+            writeln!(f, "{RED}evicted{RED:#} {pod}, but {reason}")?;
+        } else {
+            writeln!(f, "{YELLOW}{left}{YELLOW:#} {pod}: {reason}")?;
+        }
+    }
+    if eviction.moved.is_empty() && eviction.left.is_empty() { Ok(()) } else { writeln!(f) }
+}
+
+pub fn write_summary(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
+    let (moved, left) = (counted(eviction.moved.len(), "Pod"), eviction.left.len());
+    match &eviction.stopped {
+        _ if eviction.dry_run => {
+            writeln!(f, "{BOLD}Dry run:{BOLD:#} it would move {moved}, and leave {left}.")
+        }
+        None => writeln!(f, "{BOLD}Done:{BOLD:#} moved {moved}, and left {left}."),
+        Some(stop) => {
+            writeln!(f, "{BOLD}Stopped{BOLD:#} because {stop}: moved {moved}, and left {left}.")
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Notes what becomes of each Pod, for the progress lines and for the report.
+
+use std::collections::BTreeMap;
+
+use super::{Eviction, Left, Moved, PodName, Reason, Stop};
+
+/// A line of progress.
+pub struct Progress {
+    pub done: usize,
+    pub total: usize,
+    pub pod: PodName,
+    pub news: News,
+}
+
+pub enum News {
+    Evicted,
+    Waiting(Reason),
+    Moved,
+    /// In a dry run.
+    Movable,
+    /// Someone else has deleted or replaced it.
+    Resolved,
+    Left(Reason),
+}
+
+pub struct Ledger {
+    eviction: Eviction,
+    /// What each Pod waits for, as last told.
+    waits: BTreeMap<PodName, Reason>,
+    done: usize,
+    total: usize,
+    pub untold: Vec<Progress>,
+}
+
+impl Ledger {
+    /// `total` Pods are yet to get their turn.
+    pub fn new(eviction: Eviction, total: usize) -> Self {
+        Self { eviction, waits: BTreeMap::new(), done: 0, total, untold: Vec::new() }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.eviction.stopped.is_some()
+    }
+
+    /// The first cause is the one that is reported.
+    pub fn stop(&mut self, stop: Stop) {
+        self.eviction.stopped.get_or_insert(stop);
+    }
+
+    pub fn tell(&mut self, pod: PodName, news: News) {
+        self.untold.push(Progress { done: self.done, total: self.total, pod, news });
+    }
+
+    pub fn waits(&mut self, pod: &PodName, reason: &Reason) {
+        if self.waits.insert(pod.clone(), reason.clone()).as_ref() != Some(reason) {
+            self.tell(pod.clone(), News::Waiting(reason.clone()));
+        }
+    }
+
+    pub fn moved(&mut self, moved: Moved) {
+        let news = if self.eviction.dry_run { News::Movable } else { News::Moved };
+        self.conclude(moved.pod.clone(), news);
+        self.eviction.moved.push(moved);
+    }
+
+    pub fn left(&mut self, left: Left) {
+        self.conclude(left.pod.clone(), News::Left(left.reason.clone()));
+        self.eviction.left.push(left);
+    }
+
+    pub fn conclude(&mut self, pod: PodName, news: News) {
+        self.waits.remove(&pod);
+        self.done += 1;
+        self.tell(pod, news);
+    }
+
+    /// `queued` are the Pods that were still to get their turn.
+    pub fn close(mut self, queued: impl Iterator<Item = PodName>) -> Eviction {
+        for pod in queued {
+            let reason = self.waits.remove(&pod).unwrap_or(Reason::NotTried);
+            self.eviction.left.push(Left { pod, evicted: false, reason });
+        }
+        // Those that need attention come last, where a terminal shows them.
+        self.eviction.left.sort_by(|a, b| (a.evicted, &a.pod).cmp(&(b.evicted, &b.pod)));
+        self.eviction
+    }
+}

@@ -1,0 +1,169 @@
+//! What became of each Pod. These types are `-o json`, so a field may be added but never changed.
+
+use std::fmt::{self, Display};
+
+use serde::{Serialize, Serializer};
+
+use crate::engine::analysis::drift::Difference;
+use crate::engine::text::{Text, joined};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Eviction {
+    pub dry_run: bool,
+    pub stopped: Option<Stop>,
+    pub moved: Vec<Moved>,
+    pub left: Vec<Left>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct PodName {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+#[derive(Serialize)]
+pub struct Moved {
+    #[serde(flatten)]
+    pub pod: PodName,
+    pub node: Option<Text>,
+    /// `None` in a dry run, and if its owner has been scaled down or deleted since.
+    pub replacement: Option<Replacement>,
+}
+
+#[derive(Serialize)]
+pub struct Replacement {
+    pub name: Text,
+    pub node: Text,
+}
+
+#[derive(Serialize)]
+pub struct Left {
+    #[serde(flatten)]
+    pub pod: PodName,
+    /// If so, it is its replacement that is left unready or misplaced.
+    pub evicted: bool,
+    pub reason: Reason,
+}
+
+/// Why no more Pods are evicted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+pub enum Stop {
+    #[error("a replacement was not placed")]
+    Misplaced,
+    #[error("a replacement was not ready in time")]
+    TimedOut,
+    #[error("it was interrupted")]
+    Interrupted,
+    #[error("a call to the API server failed")]
+    Failed,
+}
+
+/// Why a Pod is not moved, or not yet.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Reason {
+    #[error("its node still fits")]
+    NodeFits,
+    #[error("no Deployment, ReplicaSet or StatefulSet would make it again")]
+    NoSet,
+    #[error("it waits at a scheduling gate")]
+    Gated,
+    #[error("its owner is being scaled down")]
+    ScalingDown,
+    #[error("its Deployment is paused")]
+    Paused,
+    #[error("its owner has not finished a rollout")]
+    RollingOut,
+    #[error("a new Pod would be refused: {0}")]
+    NewPodRefused(String),
+    #[error("a new Pod {0}. Is podplacer running, and with this policy?")]
+    NewPodMisplaced(Misplacement),
+    #[error("its template has a nodeName, so a new Pod would not be placed")]
+    NewPodPinned,
+    #[error("a new Pod would differ from it, and could come back to its node")]
+    NewPodReturns,
+    #[error("no node fits a new Pod")]
+    NoNode,
+    #[error("no node fits both a new Pod and its {}", joined(.0, " and "))]
+    NoNodeForVolumes(Vec<String>),
+    #[error("its volumes are not known: {0}")]
+    VolumesUnknown(String),
+    #[error("its claim {0} is gone, or goes with it")]
+    ClaimGoing(Text),
+    #[error("its claim {claim} serves one node at a time, and {user} uses it too")]
+    ClaimShared { claim: Text, user: Text },
+    #[error("its eviction is refused: {0}")]
+    Refused(String),
+    #[error("the run stopped before its turn")]
+    NotTried,
+
+    #[error("its owner has only just been edited")]
+    Unsettled,
+    #[error(
+        "only {ready} of its owner's {wanted} Pods are ready, so --max-unavailable allows no more to go"
+    )]
+    Unavailable { ready: usize, wanted: usize },
+    #[error("its StatefulSet would not make it again until {0} is ready")]
+    Ordered(Text),
+    #[error("its eviction is blocked: {0}")]
+    Blocked(String),
+    #[error("it changed just as it was to be evicted")]
+    Changed,
+    #[error("its eviction was not confirmed: {0}")]
+    Unconfirmed(String),
+
+    #[error("it has no replacement yet")]
+    NoReplacement,
+    #[error("its replacement {0} has no node yet")]
+    ReplacementPending(Text),
+    #[error("its replacement {0} is not ready yet")]
+    ReplacementUnready(Text),
+    #[error("its replacement {0} {1}")]
+    ReplacementMisplaced(Text, Misplacement),
+    #[error("its replacement is not known: {0}")]
+    ReplacementUnknown(String),
+}
+
+impl Reason {
+    /// Whether it is worth waiting for it to end, in a Pod that has not been evicted.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(
+            self,
+            Self::Unsettled
+                | Self::Unavailable { .. }
+                | Self::Ordered(_)
+                | Self::Blocked(_)
+                | Self::Changed
+                | Self::Unconfirmed(_)
+        )
+    }
+}
+
+/// How a new Pod differs from what the policy asks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Misplacement(pub(super) Box<Difference>);
+
+impl Display for Misplacement {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Difference { add, remove, denial, .. } = &*self.0;
+        f.write_str("is not placed as the policy says: ")?;
+        match denial {
+            Some(denial) => f.write_str(denial),
+            None if add.is_empty() => write!(f, "it has {}", joined(remove, ", ")),
+            None => write!(f, "it lacks {}", joined(add, ", ")),
+        }
+    }
+}
+
+impl Display for PodName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,205 @@
+//! A ReplicaSet or StatefulSet with its Pods: whether it would make a Pod again, and what Pod.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::Reason;
+use crate::engine::analysis::drift::{Difference, LivePod};
+use crate::engine::kubernetes::{
+    LabelSelector, OwnerRef, Requirement, Scheduling, Selector, Workload,
+};
+use crate::engine::placement::Decision;
+use crate::engine::text::Text;
+
+/// A Pod, and what the policy makes of it now.
+#[derive(Clone, Default)]
+pub struct JudgedPod {
+    pub live: LivePod,
+    pub difference: Option<Difference>,
+    /// As the scheduler would see a new one.
+    pub wanted: Scheduling,
+}
+
+impl JudgedPod {
+    pub fn new(live: LivePod, pod: &Workload, decision: &Decision) -> Self {
+        let difference = Difference::of(&pod.scheduling, decision);
+        Self { live, difference, wanted: decision.as_scheduled() }
+    }
+}
+
+pub struct Set {
+    pub owner: LiveOwner,
+    /// The one that controls a ReplicaSet.
+    pub deployment: Option<LiveOwner>,
+    /// But for those that have finished or are being deleted.
+    pub pods: Vec<JudgedPod>,
+}
+
+/// A Deployment, ReplicaSet or StatefulSet. They spell what they share alike.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct LiveOwner {
+    kind: Text,
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Text,
+    uid: Text,
+    generation: i64,
+    owner_references: Vec<OwnerRef>,
+    deletion_timestamp: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    replicas: usize,
+    selector: LabelSelector,
+    template: Value,
+    min_ready_seconds: u64,
+    paused: bool,
+    pod_management_policy: Text,
+    ordinals: Ordinals,
+    volume_claim_templates: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Ordinals {
+    start: usize,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    observed_generation: Option<i64>,
+    replicas: usize,
+    updated_replicas: usize,
+    update_revision: Option<Text>,
+}
+
+impl LiveOwner {
+    /// Whether it is the one that `reference` means, and not a namesake or on its way out.
+    pub fn answers_to(&self, reference: &OwnerRef) -> bool {
+        self.metadata.uid == reference.uid && self.metadata.deletion_timestamp.is_none()
+    }
+
+    pub fn deployment(&self) -> Option<&OwnerRef> {
+        (self.metadata.owner_references.iter())
+            .find(|it| it.controller && it.kind == "Deployment" && it.api_version == "apps/v1")
+    }
+
+    pub fn selector(&self) -> Selector {
+        let LabelSelector { match_labels, match_expressions } = self.spec.selector.clone();
+        let labels = match_labels.into_iter().map(|(key, value)| Requirement::equals(key, value));
+        Selector(labels.chain(match_expressions).collect())
+    }
+
+    fn is_settled(&self) -> bool {
+        self.status.observed_generation.is_none_or(|seen| seen >= self.metadata.generation)
+    }
+}
+
+impl Set {
+    pub(super) fn replicas(&self) -> usize {
+        self.owner.spec.replicas
+    }
+
+    /// How long a new Pod must have been ready before it counts.
+    pub(super) fn min_ready(&self) -> Duration {
+        Duration::from_secs(self.owner.spec.min_ready_seconds)
+    }
+
+    /// A StatefulSet's Pod has one, and comes back under its name.
+    pub(super) fn ordinal(&self, pod: &str) -> Option<usize> {
+        let (_, ordinal) = pod.rsplit_once('-').filter(|_| self.owner.kind == "StatefulSet")?;
+        ordinal.parse().ok()
+    }
+
+    /// Whether it wants a Pod in the place of `pod`, while it has `others`.
+    pub(super) fn wants(&self, pod: &str, others: usize) -> bool {
+        let Spec { replicas, ordinals: Ordinals { start }, .. } = self.owner.spec;
+        self.ordinal(pod).map_or(others < replicas, |it| (start..start + replicas).contains(&it))
+    }
+
+    /// Whether it would make `pod` again at once, and as it is.
+    pub(super) fn would_replace(&self, pod: &LivePod) -> Result<(), Reason> {
+        if !self.deployment.iter().chain([&self.owner]).all(LiveOwner::is_settled) {
+            return Err(Reason::Unsettled);
+        }
+        if !self.wants(&pod.name, self.pods.len().saturating_sub(1)) {
+            return Err(Reason::ScalingDown);
+        }
+        // A Pod without a node serves nobody, and may be the very thing that a rollout is stuck on.
+        if pod.node.is_some() {
+            if self.deployment.as_ref().is_some_and(|it| it.spec.paused) {
+                return Err(Reason::Paused);
+            } else if self.is_rolling_out() {
+                return Err(Reason::RollingOut);
+            }
+        }
+        self.awaited_before(pod).map_or(Ok(()), |name| Err(Reason::Ordered(name)))
+    }
+
+    fn is_rolling_out(&self) -> bool {
+        let is_outdated =
+            |latest| self.pods.iter().any(|it| it.live.revision.as_ref() != Some(latest));
+        self.deployment.as_ref().is_some_and(|it| it.status.updated_replicas < it.status.replicas)
+            || self.owner.status.update_revision.as_ref().is_some_and(is_outdated)
+    }
+
+    /// An ordered StatefulSet makes no Pod while an earlier one is missing or not ready.
+    fn awaited_before(&self, pod: &LivePod) -> Option<Text> {
+        let LiveOwner { metadata, spec, .. } = &self.owner;
+        let last = self.ordinal(&pod.name).filter(|_| spec.pod_management_policy != "Parallel")?;
+        let ready = self.pods.iter().filter(|it| it.live.is_ready);
+        let ready: HashSet<_> = ready.filter_map(|it| self.ordinal(&it.live.name)).collect();
+        let awaited = (spec.ordinals.start..last).find(|ordinal| !ready.contains(ordinal))?;
+        Some(format!("{}-{awaited}", metadata.name).into())
+    }
+
+    /// The Pod that it would ask for in the place of `pod`, but for the name.
+    pub fn new_pod(&self, pod: &LivePod) -> Value {
+        let LiveOwner { kind, metadata: Metadata { name, uid, .. }, spec, .. } = &self.owner;
+        let template = &spec.template["metadata"];
+        let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": uid, "controller": true});
+        let mut new = json!({
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {
+                "generateName": format!("{name}-"),
+                "labels": template["labels"],
+                "annotations": template["annotations"],
+                "ownerReferences": [owner],
+            },
+            "spec": spec.template["spec"],
+        });
+        let Some(ordinal) = self.ordinal(&pod.name) else { return new };
+
+        // Even a dry run is refused a name that is taken.
+        new["metadata"]["name"] = format!("{name}-{}", i32::MAX).into();
+        let labels = &mut new["metadata"]["labels"];
+        labels["statefulset.kubernetes.io/pod-name"] = json!(pod.name);
+        labels["apps.kubernetes.io/pod-index"] = ordinal.to_string().into();
+        labels["controller-revision-hash"] = json!(pod.revision.clone().unwrap_or_default());
+        let claims =
+            spec.volume_claim_templates.iter().filter_map(|it| it["metadata"]["name"].as_str());
+        let mut volumes = new["spec"]["volumes"].as_array().cloned().unwrap_or_default();
+        for claim in claims {
+            volumes.retain(|volume| volume["name"] != claim);
+            let source = json!({"claimName": format!("{claim}-{}", pod.name)});
+            volumes.push(json!({"name": claim, "persistentVolumeClaim": source}));
+        }
+        new["spec"]["volumes"] = volumes.into();
+        new
+    }
+}

@@ -1,0 +1,161 @@
+//! What a real cluster cannot be made to do on cue: lost answers, races and the passing of time.
+
+use serde_json::json;
+
+use super::*;
+use crate::engine::analysis::drift::{Difference, LivePod};
+use crate::engine::kubernetes::{Node, Scheduling};
+
+fn name(pod: &str) -> PodName {
+    PodName { namespace: "shop".into(), name: pod.into() }
+}
+
+/// For the Pods of one ReplicaSet, with a timeout of 60 s.
+fn evictor(pods: &[&str], max_unavailable: usize) -> Evictor {
+    let queue = Queue([pods.iter().map(|it| name(it)).collect()].into());
+    let limits = Limits { max_unavailable, timeout: Duration::from_mins(1), is_dry_run: false };
+    let mut evictor = Evictor::of(queue, vec![], limits);
+    assert_eq!(evictor.at(0, Event::Paused), Some(Step::Examine(name(pods[0]))));
+    evictor
+}
+
+/// Its name is its UID, and it is ready unless that ends with `?`.
+fn pod(name: &str) -> JudgedPod {
+    let bare = Text::from(name.trim_end_matches('?'));
+    let live = LivePod {
+        namespace: "shop".into(),
+        name: bare.clone(),
+        uid: bare,
+        set: Some(OwnerRef::default()),
+        node: Some("gone".into()),
+        is_ready: !name.ends_with('?'),
+        ..LivePod::default()
+    };
+    JudgedPod { live, difference: None, wanted: Scheduling::default() }
+}
+
+fn set(min_ready_seconds: u64, pods: &[&str]) -> Set {
+    let spec = json!({"replicas": 2, "minReadySeconds": min_ready_seconds});
+    let owner = serde_json::from_value(json!({"kind": "ReplicaSet", "spec": spec})).unwrap();
+    Set { owner, deployment: None, pods: pods.iter().map(|it| pod(it)).collect() }
+}
+
+fn case(name: &str, siblings: &[&str], eviction: Result<(), Reason>) -> Event {
+    let node: Node = serde_json::from_value(json!({"metadata": {"name": "new"}})).unwrap();
+    let mut new_pod = pod("new");
+    new_pod.live.node = None;
+    Event::Examined(Examined::Case(Box::new(Case {
+        pod: JudgedPod { difference: Some(Difference::default()), ..pod(name) },
+        set: set(0, siblings),
+        nodes: Arc::new(vec![node].into()),
+        volumes: Ok(vec![]),
+        new_pod: Ok(new_pod),
+        eviction,
+    })))
+}
+
+fn sees(set: Set) -> Event {
+    Event::Followed(Ok(Some(Box::new(set))))
+}
+
+impl Evictor {
+    fn at(&mut self, second: u64, event: Event) -> Option<Step> {
+        self.step(event, Duration::from_secs(second))
+    }
+
+    #[track_caller]
+    fn evicts(&mut self, second: u64, pod: &str, siblings: &[&str], answer: Result<(), Reason>) {
+        let step = self.at(second, case(pod, siblings, Ok(())));
+        assert_eq!(step, Some(Step::Evict(name(pod), pod.into())));
+        self.at(second, Event::Answered(answer));
+    }
+
+    #[track_caller]
+    fn after_a_pause(&mut self, second: u64, event: Event) -> Option<Step> {
+        assert!(matches!(
+            self.at(second, Event::Paused),
+            Some(Step::Follow(..) | Step::Examine(_))
+        ));
+        self.at(second, event)
+    }
+}
+
+fn lost() -> Reason {
+    Reason::Unconfirmed("no answer".into())
+}
+
+#[test]
+fn an_eviction_whose_answer_is_lost_is_followed_if_it_happened() {
+    let mut evictor = evictor(&["a", "b"], 1);
+    evictor.evicts(0, "a", &["a", "b"], Err(lost()));
+    assert_eq!(evictor.at(0, sees(set(0, &["b", "x?"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(1, sees(set(0, &["b", "x"]))), Some(Step::Examine(name("b"))));
+}
+
+#[test]
+fn one_that_has_not_happened_is_tried_again_until_the_timeout() {
+    let mut evictor = evictor(&["a"], 1);
+    evictor.evicts(0, "a", &["a", "b"], Err(lost()));
+    assert_eq!(evictor.at(0, sees(set(0, &["a", "b"]))), Some(Step::Pause));
+    assert_eq!(evictor.at(60, Event::Paused), Some(Step::Examine(name("a"))));
+    evictor.evicts(60, "a", &["a", "b"], Err(lost()));
+    assert_eq!(evictor.at(60, sees(set(0, &["a", "b"]))), None);
+    let left = evictor.finish().left.remove(0);
+    assert_eq!((left.evicted, left.reason), (false, lost()));
+}
+
+#[test]
+fn an_interrupted_eviction_is_reported_as_one_that_may_have_happened() {
+    let mut evictor = evictor(&["a"], 1);
+    evictor.at(0, case("a", &["a", "b"], Ok(())));
+    assert_eq!(evictor.at(0, Event::Stopped(Stop::Interrupted)), None);
+    assert!(evictor.finish().left[0].reason.to_string().ends_with("it may have happened"));
+}
+
+#[test]
+fn a_budget_costs_one_timeout_for_all_of_its_pods() {
+    let blocked = |pod| case(pod, &["a", "b"], Err(Reason::Blocked("no".into())));
+    let mut evictor = evictor(&["a", "b"], 1);
+    assert_eq!(evictor.at(0, blocked("a")), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(59, blocked("a")), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(60, blocked("a")), Some(Step::Examine(name("b"))));
+    assert_eq!(evictor.at(60, blocked("b")), None);
+    assert_eq!(evictor.progress().len(), 3, "a wait is told once");
+}
+
+#[test]
+fn one_new_pod_replaces_only_one_and_a_stop_still_follows_the_rest() {
+    let mut evictor = evictor(&["a", "b", "c"], 2);
+    evictor.evicts(0, "a", &["a", "b"], Ok(()));
+    assert_eq!(evictor.at(0, sees(set(0, &["b", "x?"]))), Some(Step::Examine(name("b"))));
+    evictor.evicts(30, "b", &["b", "x?"], Ok(()));
+    assert_eq!(evictor.at(30, sees(set(0, &["x?"]))), Some(Step::Pause));
+    evictor.after_a_pause(60, sees(set(0, &["x?", "y?"])));
+    assert_eq!(evictor.at(60, sees(set(0, &["x", "y?"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(70, sees(set(0, &["x", "y"]))), None);
+    let Eviction { stopped, moved, left, .. } = evictor.finish();
+    assert_eq!((stopped, left.len()), (Some(Stop::TimedOut), 2));
+    assert_eq!(moved[0].replacement.as_ref().unwrap().name, "y");
+}
+
+#[test]
+fn a_replacement_must_stay_ready_for_its_owners_minimum_even_past_the_timeout() {
+    let mut evictor = evictor(&["a"], 1);
+    evictor.evicts(0, "a", &["a", "b"], Ok(()));
+    evictor.at(0, sees(set(90, &["b", "x"])));
+    evictor.after_a_pause(10, sees(set(90, &["b", "x?"])));
+    evictor.after_a_pause(20, sees(set(90, &["b", "x"])));
+    assert_eq!(evictor.after_a_pause(109, sees(set(90, &["b", "x"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(110, sees(set(90, &["b", "x"]))), None);
+    assert_eq!(evictor.finish().moved.len(), 1);
+}
+
+#[test]
+fn a_failed_read_is_tried_again_until_the_timeout() {
+    let mut evictor = evictor(&["a", "b"], 1);
+    evictor.evicts(0, "a", &["a", "b"], Ok(()));
+    assert_eq!(evictor.at(1, Event::Followed(Err("down".into()))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(60, Event::Followed(Err("down".into()))), None);
+    let reasons: Vec<_> = evictor.finish().left.into_iter().map(|it| it.reason).collect();
+    assert_eq!(reasons, [Reason::NotTried, Reason::ReplacementUnknown("down".into())]);
+}
