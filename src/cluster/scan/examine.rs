@@ -51,15 +51,16 @@ impl<'a> Examiner<'a> {
             return Ok(Examined::Resolved);
         };
         let pod = self.judge(&json, facts).await?;
-        if pod.live.is_terminating || pod.difference.is_none() {
+        if pod.live.is_ending || pod.difference.is_none() {
             return Ok(Examined::Resolved);
         }
-        let Some(owner) = &pod.live.set else { return Ok(Examined::Orphan) };
-        let set = self.set(&name.namespace, owner).await?;
-        let Some(set) = set.filter(|set| set.pods.iter().any(|it| it.live.uid == pod.live.uid))
-        else {
-            return Ok(Examined::Orphan);
+        let Some(owner) = &pod.live.set else { return Ok(Examined::Held(Reason::NoSet)) };
+        let Some(set) = self.set(&name.namespace, owner).await? else {
+            return Ok(Examined::Held(Reason::NoSet));
         };
+        if set.pods.iter().all(|it| it.live.uid != pod.live.uid) {
+            return Ok(Examined::Held(Reason::Changed));
+        }
         let new_pod = match cluster.try_pod(&name.namespace, &set.new_pod(&pod.live)).await? {
             Ok(json) => Ok(self.judge(&json, facts).await?),
             Err(refusal) => Err(Reason::NewPodRefused(refusal)),
@@ -91,7 +92,7 @@ impl<'a> Examiner<'a> {
             for json in page {
                 let pod = self.judge(json.get(), facts).await?;
                 let is_its = pod.live.set.as_ref().is_some_and(|it| it.uid == reference.uid);
-                if is_its && !pod.live.is_terminating {
+                if is_its && !pod.live.is_ending {
                     pods.push(pod);
                 }
             }

@@ -159,7 +159,7 @@ impl<'a> Scan<'a> {
     ) -> Result<(), Error> {
         let live: &LivePod = &parse("a Pod", json)?;
         let namespace = self.survey.namespaces.get(&live.namespace);
-        let Some(namespace) = namespace.filter(|_| !live.is_terminating) else { return Ok(()) };
+        let Some(namespace) = namespace.filter(|_| !live.is_ending) else { return Ok(()) };
         let pod = &workload(live, json)?;
 
         let direct = OwnerRef::principal(&pod.owners);

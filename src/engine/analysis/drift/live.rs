@@ -21,7 +21,8 @@ pub struct LivePod {
     pub claims: Vec<Text>,
     pub is_gated: bool,
     pub is_ready: bool,
-    pub is_terminating: bool,
+    /// It has finished, or is being deleted.
+    pub is_ending: bool,
 }
 
 #[derive(Deserialize)]
@@ -72,6 +73,7 @@ struct ClaimSource {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Status {
+    phase: Text,
     conditions: Vec<Condition>,
 }
 
@@ -103,7 +105,8 @@ impl From<StoredPod> for LivePod {
                 .conditions
                 .iter()
                 .any(|it| it.r#type == "Ready" && it.status == "True"),
-            is_terminating: metadata.deletion_timestamp.is_some(),
+            is_ending: metadata.deletion_timestamp.is_some()
+                || matches!(&*status.phase, "Succeeded" | "Failed"),
         }
     }
 }

@@ -58,8 +58,8 @@ pub enum Event {
 pub enum Examined {
     /// It is gone, on its way out, or placed rightly by now.
     Resolved,
-    /// No live set controls it.
-    Orphan,
+    /// There is no case to judge.
+    Held(Reason),
     Case(Box<Case>),
 }
 
@@ -105,7 +105,7 @@ impl Evictor {
             Event::Examined(Examined::Resolved) => {
                 self.ledger.conclude(self.queue.take()?, News::Resolved)
             }
-            Event::Examined(Examined::Orphan) => self.hold(Reason::NoSet, now),
+            Event::Examined(Examined::Held(reason)) => self.hold(reason, now),
             Event::Examined(Examined::Case(case)) => {
                 if let Some(eviction) = self.examined(*case, now) {
                     return Some(eviction);
