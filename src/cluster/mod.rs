@@ -30,6 +30,7 @@ pub use error::Error;
 pub use generated::{Generated, Grant};
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::PolicyMaps;
+pub use scan::Scope;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -3,6 +3,7 @@
 mod active;
 pub mod admission;
 mod body;
+mod drift;
 mod fallback;
 mod files;
 mod latch;
@@ -37,6 +38,7 @@ use crate::runtime::metrics::Metrics;
 use crate::server::latch::Latch;
 use crate::server::tls::{Lifetimes, TlsError};
 use active::ActivePolicy;
+pub use drift::DriftCount;
 pub use fallback::FallbackNames;
 use listener::Listener;
 use rejection::Rejection;
@@ -57,6 +59,7 @@ pub struct Config {
     /// The ClusterRole that lets it enforce reservations.
     pub reservations: Option<String>,
     pub fallback: Option<FallbackNames>,
+    pub drift: Option<DriftCount>,
     pub default_tolerations: DefaultTolerations,
 }
 

@@ -5,6 +5,7 @@ mod support;
 
 mod check;
 mod explain;
+mod fallback;
 mod import;
 mod layers;
 mod manual;

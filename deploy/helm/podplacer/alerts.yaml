@@ -101,6 +101,20 @@ groups:
         annotations:
           summary: podplacer cannot keep its fallback current, so an outage would leave Pods unplaced or refused.
 
+      - alert: PodplacerDrift
+        expr: max by (namespace, job, pod_namespace) (podplacer_drifted_pods) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} Pods in {{ $labels.pod_namespace }} would be placed differently today."
+
+      - alert: PodplacerDriftUncounted
+        expr: max by (namespace, job) (podplacer_drift_count_healthy) == 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: podplacer cannot count drift, so its figures are old or absent.
+
       - alert: PodplacerRejectingRequests
         expr: sum by (namespace, job, reason) (rate(podplacer_requests_rejected_total[5m])) > 0
         for: 10m

@@ -27,6 +27,12 @@ reservations:
 fallback:
   enabled: false
 
+# Counts the running Pods that the policy would place differently, as a metric.
+drift:
+  enabled: false
+  # The time between counts, as a whole number of s, m or h. Empty: 10m.
+  interval: ""
+
 # The API server's --default-not-ready-toleration-seconds and --default-unreachable-toleration-seconds.
 # Set them if your cluster does, so that a rule's toleration replaces those without a conflict.
 defaultTolerationSeconds:

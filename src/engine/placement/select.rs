@@ -64,12 +64,13 @@ impl<'p> Selection<'p> {
         let Question { policy, workload, facts, options, .. } = question;
         // Kubernetes is yet to add a class's selector to the Pods of a Job.
         let class = own.runtime_class();
-        let mut needed = class.and_then(|name| facts.class(&ClassKind::Runtime.named(name)).err());
         let os = (workload.os_name.as_deref().or_else(|| own.os()))
             .or_else(|| os_selected_by(&facts.added_by(class)?.node_selector));
-        if let Some(name) = own.priority_class().filter(|_| policy.matches_on_priority()) {
-            needed = needed.or(facts.class(&ClassKind::Priority.named(name)).err());
-        }
+        let unknown: Vec<_> = (own.classes())
+            .filter(|it| it.kind == ClassKind::Runtime || policy.matches_on_priority())
+            .filter(|class| facts.class(class).is_err())
+            .collect();
+        let mut needed = unknown.first().cloned().map(Need::Class);
         let mut own_selector = Cow::Borrowed(&own.node_selector);
         if let Some(class) = facts.added_by(class) {
             own_selector.to_mut().retain(|key, value| class.node_selector.get(key) != Some(value));
@@ -103,8 +104,10 @@ impl<'p> Selection<'p> {
             }
             selection.identities.push(identity);
         }
-        // A skipped workload must not wait for a look-up, nor fail with it.
-        if let Some(need) = needed.filter(|_| selection.skipped_by().is_none()) {
+        // A skipped workload must not wait for a look-up, nor fail with it, unless that could unskip it.
+        let surely_skips =
+            |rule: &Rule| rule.skip && !unknown.iter().any(|it| policy.hinges_on(rule, it.kind));
+        if let Some(need) = needed.filter(|_| !selection.rules().any(surely_skips)) {
             return Err(need);
         }
         selection.keep_one_os();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use super::{Attribute, Subject};
-use crate::engine::kubernetes::{Labels, Need, Selector, image};
+use crate::engine::kubernetes::{ClassKind, Labels, Need, Selector, image};
 use crate::engine::pattern::Pattern;
 use crate::engine::text::{Text, clipped, joined};
 
@@ -43,6 +43,16 @@ impl Condition {
 
     pub fn needs_cluster(&self) -> bool {
         matches!(self, Self::NamespaceLabels(_) | Self::Owner(_))
+    }
+
+    pub(super) fn reads_class(&self, kind: ClassKind) -> bool {
+        match self {
+            Self::Attribute(Attribute::PriorityClass, _) => kind == ClassKind::Priority,
+            Self::Attribute(Attribute::Os, _) | Self::NodeSelector(_) | Self::SelectsNodes(_) => {
+                kind == ClassKind::Runtime
+            }
+            _ => false,
+        }
     }
 
     pub fn holds(&self, subject: &Subject) -> Result<bool, Need> {

@@ -28,7 +28,7 @@ pub use subject::{Attribute, Identified, Subject};
 pub use version::{Standing, Version};
 
 use crate::engine::fields::{OnConflict, Setting};
-use crate::engine::kubernetes::DeploymentRef;
+use crate::engine::kubernetes::{ClassKind, DeploymentRef};
 use crate::engine::text::Text;
 use crate::engine::yaml::Span;
 use index::Index;
@@ -62,6 +62,15 @@ impl Policy {
 
     pub fn matches_on_priority(&self) -> bool {
         self.documents.iter().any(|document| document.matches_on_priority)
+    }
+
+    /// Whether `rule` could match otherwise, once the workload's class of this kind is known.
+    pub fn hinges_on(&self, rule: &Rule, kind: ClassKind) -> bool {
+        let controllers = self.documents.iter().flat_map(|document| &document.own_controllers);
+        let mut of_identity =
+            controllers.flat_map(|it| &it.components).flat_map(|it| it.matcher.conditions());
+        rule.conditions().any(|it| it.reads_class(kind))
+            || of_identity.any(|it| it.reads_class(kind))
     }
 
     pub fn needs_namespaces(&self) -> bool {
@@ -103,7 +112,7 @@ impl Document {
         let components = own_controllers.iter().flat_map(|controller| &controller.components);
         let matches_on_priority = (rules.iter().flat_map(Rule::conditions))
             .chain(components.flat_map(|component| component.matcher.conditions()))
-            .any(|it| matches!(it, Condition::Attribute(Attribute::PriorityClass, _)));
+            .any(|it| it.reads_class(ClassKind::Priority));
         Self {
             index: Index::new(&rules),
             name,

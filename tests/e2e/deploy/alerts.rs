@@ -26,6 +26,8 @@ PodplacerInheritedDeploymentMissing: ['podplacer_inherited_deployment_missing{de
 PodplacerClassMissing: ['podplacer_missing_classes_total{kind="RuntimeClass"}', 0x20 1x10, 4x30]
 PodplacerReservationsStale: ['podplacer_generated_policy_current{feature="reservations"}', '0x30', 1x27 0x3]
 PodplacerFallbackStale: ['podplacer_generated_policy_current{feature="fallback"}', '0x30', 1x27 0x3]
+PodplacerDrift: ['podplacer_drifted_pods{pod_namespace="shop"}', 2x30, 2x10 stale]
+PodplacerDriftUncounted: [podplacer_drift_count_healthy, '0x30', 0x5 1x25]
 PodplacerRejectingRequests: ['podplacer_requests_rejected_total{reason="busy"}', 0+1x30, 0x25 1x5]
 PodplacerSlow: ['podplacer_review_duration_seconds_bucket{le="0.1"}', 0+90x30, 0+100x30]
 "#;
@@ -103,6 +105,8 @@ pub fn alerts_and_docs_name_only_real_metrics(release: &Release) {
         .filter(|word| word.starts_with("podplacer_"))
         // This release has no reservations. Their own test reads it.
         .filter(|word| *word != "podplacer_generated_policy_current")
+        // Nor does it count drift.
+        .filter(|word| !word.starts_with("podplacer_drift"))
         .collect();
     assert!(names.len() > 10, "{names:?}");
     for name in names {

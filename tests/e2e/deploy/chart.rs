@@ -68,6 +68,13 @@ const EFFECTS: &str = r#"
 - - {defaultTolerationSeconds: {notReady: 60, unreachable: 0}}
   - [CONTAINER, /args/6, --default-not-ready-toleration-seconds=60]
   - [CONTAINER, /args/7, --default-unreachable-toleration-seconds=0]
+- - drift: {enabled: true, interval: 2h}
+    namespaceSelector:
+      matchLabels: {a: b}
+      matchExpressions: [{key: c, operator: NotIn, values: [d, e]}, {key: f, operator: DoesNotExist}]
+  - [CONTAINER, /args/11, --drift-interval=2h]
+  - [CONTAINER, /args/12, "--drift-namespace-selector=a=b,c notin (d,e),!f"]
+  - [ClusterRole, /rules/7, {apiGroups: [""], resources: [pods], verbs: [list]}]
 - - {fallback: {enabled: true}}
   - [ClusterRole, /rules/0/resourceNames, [podplacer-fallback]]
 - - {reservations: {enabled: true}}
@@ -103,22 +110,15 @@ const EFFECTS: &str = r#"
   - [POD, /affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution/0/topologyKey, zone]
 "#;
 
+/// The values that hold others, each with a meaning of its own.
+const GROUPS: &str = "image defaultTolerationSeconds reservations fallback drift service tls \
+                      monitoring ports networkPolicy";
+
 /// The dotted names of the values in a file.
 fn names_in(values: &Value) -> Vec<String> {
     let mut names = Vec::new();
     for (name, value) in values.as_object().expect("values are a map") {
-        if [
-            "image",
-            "defaultTolerationSeconds",
-            "reservations",
-            "fallback",
-            "service",
-            "tls",
-            "monitoring",
-        ]
-        .contains(&name.as_str())
-            || ["ports", "networkPolicy"].contains(&name.as_str())
-        {
+        if GROUPS.split(' ').any(|group| group == name) {
             names.extend(names_in(value).iter().map(|key| format!("{name}.{key}")));
         } else {
             names.push(name.clone());
@@ -225,7 +225,7 @@ fn values_that_an_earlier_chart_lacks_take_their_defaults() {
     let absent = yaml(
         "{image: {digest: null}, monitoring: {dashboard: null}, ports: null, hostNetwork: null, \
          networkPolicy: null, registrationName: null, shutdownDelay: null, podLabels: null, \
-         podAnnotations: null, reservations: null, fallback: null}",
+         podAnnotations: null, reservations: null, fallback: null, drift: null}",
     );
     assert_eq!(render(&absent), render(&json!({})));
 }
@@ -297,6 +297,8 @@ fn a_value_that_would_be_ignored_or_misread_is_refused() {
         (&format!("tls: {{{mounted}, certManager: true}}"), "not both"),
         (&format!("tls: {{{mounted}, certLifetime: 1d}}"), "no effect"),
         ("monitoring: {labels: {a: b}}", "monitoring.labels needs"),
+        ("drift: {interval: 1m}", "needs drift.enabled"),
+        ("drift: {enabled: true, interval: 25h}", "from 1s to 24h"),
         ("enabled: false", "condition: podplacer.enabled"),
         ("hostNetwork: true", "the kubelet's port"),
         ("ports: {webhook: 8080}", "must differ"),

@@ -33,14 +33,17 @@ fn queries() -> Vec<String> {
 /// What podplacer and the API server export, with the labels that Prometheus would add.
 fn exported_series() -> Vec<String> {
     let cluster = Cluster::start();
-    let values = json!({"policy": policy(RULES), "reservations": {"enabled": true}});
+    cluster.add_namespace("lenient", ENABLED);
+    cluster.api.create(&pod("lenient", "early"));
+    let on = json!({"enabled": true});
+    let values = json!({"policy": policy(RULES), "reservations": on, "drift": on});
     let release = Release::running(&cluster, &values);
     let conflicting = pod("probe", "probe").with_pod_spec(json!({"nodeSelector": {"pool": "own"}}));
     cluster.api.dry_run(&conflicting).accepted();
+    wait_until("drift is counted", || release.count("drifted_pods", "") > 0);
     let own = release.replica().metrics().0;
 
     release.replica().kill();
-    cluster.add_namespace("lenient", ENABLED);
     let of_the_api_server = || cluster.api.get("/metrics").text("").to_owned();
     wait_until("the API server has counted failed calls", || {
         assert_eq!(pool_in(&cluster, "probe"), None);

@@ -33,6 +33,7 @@ fn pods_go_where_the_fields_and_variables_say() {
     priority::a_class_replaces_the_global_default(&podplacer);
     priority::a_missing_class_is_left_out_or_refused(&podplacer);
     priority::the_global_default_is_not_a_pod_s_own(&podplacer);
+    priority::no_pod_is_skipped_for_what_a_class_gave_it(&podplacer);
     drift::label_keys_cause_no_drift_and_apply_twice(&podplacer);
     drift::a_generated_name_causes_no_drift(&podplacer);
     drift::a_label_gained_later_causes_no_drift(&podplacer);

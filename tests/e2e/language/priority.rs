@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{add_priority_class, set_up};
-use crate::support::{Object, Release, job, pod};
+use crate::support::{Object, Release, job, pod, runtime_class};
 
 fn priority_of(pod: &Value) -> Value {
     ["priorityClassName", "priority", "preemptionPolicy"].map(|it| pod["spec"][it].clone()).into()
@@ -60,4 +60,19 @@ pub fn the_global_default_is_not_a_pod_s_own(podplacer: &Release) {
     let cluster = set_up(podplacer, "ranks", rule);
     assert_eq!(cluster.admits(&pod("ranks", "probe")).applied_rules(), "");
     assert_eq!(cluster.admits(&of_class("low")).applied_rules(), "ranked");
+}
+
+/// What Kubernetes adds for a class is not the Pod's own either.
+pub fn no_pod_is_skipped_for_what_a_class_gave_it(podplacer: &Release) {
+    let rules = "
+- {name: ranked, match: {priorityClassName: '*'}, skip: true}
+- {name: choosy, match: {selectsNodes: true}, skip: true}
+- {name: rest, nodeSelector: {zone: b}}";
+    let cluster = set_up(podplacer, "ranks", rules);
+    cluster.api.create(&runtime_class("selecting", "scheduling: {nodeSelector: {pool: a}}"));
+    let sandboxed = pod("ranks", "probe").with_pod_spec(json!({"runtimeClassName": "selecting"}));
+    for workload in [pod("ranks", "probe"), sandboxed] {
+        cluster.wait_until_placed_by(&workload, "rest");
+    }
+    assert_eq!(cluster.admits(&of_class("low")).applied_rules(), "");
 }

@@ -75,3 +75,16 @@ metadata:
 {{- define "podplacer.seconds" -}}
 {{ mul (regexFind "[0-9]+" .) (get (dict "s" 1 "m" 60 "h" 3600 "d" 86400) (trunc -1 .)) }}
 {{- end }}
+
+{{/* A LabelSelector, in the syntax of `kubectl -l`. */}}
+{{- define "podplacer.selectorText" -}}
+{{- $terms := list -}}
+{{- range $key, $value := .matchLabels -}}
+  {{- $terms = append $terms (printf "%s=%s" $key $value) -}}
+{{- end -}}
+{{- range .matchExpressions -}}
+  {{- $set := printf "%s %s (%s)" .key (lower .operator) (join "," .values) -}}
+  {{- $terms = append $terms (get (dict "Exists" .key "DoesNotExist" (print "!" .key)) .operator | default $set) -}}
+{{- end -}}
+{{- join "," $terms -}}
+{{- end }}

@@ -52,3 +52,12 @@
     {{- fail (printf "podLabels cannot set %s, by which the Deployment and the Service find their Pods" $key) }}
   {{- end }}
 {{- end }}
+{{- with (.Values.drift).interval }}
+  {{- if not $.Values.drift.enabled }}
+    {{- fail "drift.interval needs drift.enabled" }}
+  {{- end }}
+  {{- $seconds := include "podplacer.seconds" . | int64 }}
+  {{- if or (lt $seconds 1) (gt $seconds 86400) }}
+    {{- fail "drift.interval must be from 1s to 24h" }}
+  {{- end }}
+{{- end }}

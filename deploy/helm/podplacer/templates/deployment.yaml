@@ -72,6 +72,12 @@ spec:
             {{- if (.Values.reservations).enabled }}
             - --reservations={{ $name }}-reservations
             {{- end }}
+            {{- if (.Values.drift).enabled }}
+            - --drift-interval={{ .Values.drift.interval | default "10m" }}
+            {{- with include "podplacer.selectorText" (.Values.namespaceSelector | default dict) }}
+            - {{ print "--drift-namespace-selector=" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- if (.Values.fallback).enabled }}
             - --fallback={{ $name }}-fallback
             - --fallback-owner={{ include "podplacer.registrationName" . }}

@@ -56,6 +56,18 @@ rules:
     resourceNames: [{{ include "podplacer.registrationName" . | quote }}]
     verbs: [get, list, watch, patch]
   {{- end }}
+  {{- if (.Values.drift).enabled }}
+  # Counts drift.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  {{- end }}
 {{- range $kind := list "Role" "ClusterRole" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
