@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::thread;
 
 use serde_json::Value;
 
@@ -24,9 +25,13 @@ impl Ran {
     pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().expect("the command starts");
-        // It may have failed already, and its message says more than a broken pipe would.
-        let _ = child.stdin.take().expect("a pipe").write_all(input.as_ref());
-        let output = child.wait_with_output().expect("the command ends");
+        let (mut stdin, input) = (child.stdin.take().expect("a pipe"), input.as_ref());
+        // It may fill its output before it has read all its input.
+        let output = thread::scope(|scope| {
+            // It may have failed already, and its message says more than a broken pipe would.
+            scope.spawn(move || stdin.write_all(input).ok());
+            child.wait_with_output().expect("the command ends")
+        });
         let text = |bytes| String::from_utf8(bytes).expect("it writes UTF-8");
         let status = output.status.code().expect("no signal ended it");
         Self { status, stdout: text(output.stdout), stderr: text(output.stderr) }
