@@ -1,5 +1,6 @@
 //! Tolerations: when one is valid, and when one makes another redundant.
 
+use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
 
@@ -87,10 +88,18 @@ impl Toleration {
         self.effect == "NoExecute"
     }
 
+    /// As in Kubernetes 1.35, which admits `Lt` and `Gt` only if its gate for them is on.
     pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        let order = || Some(integer(value)?.cmp(&integer(&self.value)?));
         (self.key == key || self.key.is_empty())
             && (self.effect == effect || self.effect.is_empty())
-            && (self.any_value() || (self.operator() == "Equal" && self.value == value))
+            && match self.operator() {
+                "Exists" => true,
+                "Equal" => self.value == value,
+                "Lt" => order().is_some_and(Ordering::is_lt),
+                "Gt" => order().is_some_and(Ordering::is_gt),
+                _ => false,
+            }
     }
 
     /// Whether it tolerates every taint that `other` does, for however long.
@@ -178,6 +187,11 @@ impl Toleration {
         };
         Some(TolerationFault { part, message, help })
     }
+}
+
+/// With no `+` and no leading zero.
+fn integer(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|number: &i64| number.to_string() == text)
 }
 
 impl PartialEq for Toleration {
