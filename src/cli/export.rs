@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use super::files;
 use super::{Finding, flags, output};
 use crate::engine::analysis::opt_in;
 use crate::engine::cel::{self, Target};
 use crate::engine::kubernetes::Selector;
-use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
-    let policy = input::policy(&args.files)?;
+    let policy = files::policy(&args.files)?;
     let namespaces = opt_in::share(&args.policy_namespace, args.namespace_selector.as_ref()).into();
     let target = Target { name: format!("{}-reservations", args.name), namespaces };
     let objects: Vec<_> =

@@ -84,6 +84,20 @@ impl ClusterFlags {
         self.target.connect().await
     }
 
+    /// The first flag that says where the cluster or its policy is, and is not at its default.
+    pub fn first_given(&self) -> Option<&'static str> {
+        let flags = [
+            ("--kubeconfig", self.target.kubeconfig.is_some()),
+            ("--context", self.target.context.is_some()),
+            ("--policy-namespace", self.policy_namespace != DEFAULT_HOME),
+            (
+                "--watch-label-selector",
+                self.watch_label_selector.to_string() != DEFAULT_POLICY_SELECTOR,
+            ),
+        ];
+        flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
     pub fn policy_namespace(&self) -> &str {
         &self.policy_namespace
     }

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::Finding;
 use super::output::{self, RENDERER};
+use super::{Finding, files};
 use crate::engine::yaml::Diagnostics;
 use crate::offline::import::{Chart, Imported, import};
-use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
   podplacer import fleet values.yaml > policy.yaml
   podplacer import flux values.yaml values-prod.yaml
+  podplacer import flux helmrelease.yaml
   helm get values knative-operator -n knative-operator -o yaml | podplacer import knative -";
 
 #[derive(clap::Args)]
@@ -19,14 +19,14 @@ pub struct Args {
     /// The chart that the values are for
     #[arg(ignore_case = true)]
     chart: Chart,
-    /// Helm values, layered as by `helm -f`; `-` is standard input
+    /// Helm values, bare or in a Flux release, layered as by `helm -f`; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
     let Imported { policy, is_empty, warnings } =
-        import(args.chart, &input::sources(&args.files)?)?;
+        import(args.chart, &files::sources(&args.files)?)?;
 
     if !warnings.is_empty() {
         output::diagnose(Diagnostics(warnings).render(&RENDERER) + "\n");

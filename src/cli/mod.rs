@@ -1,10 +1,12 @@
 //! The command line: one module a command, all on the server's own decision code.
 
 mod check;
+mod ci;
 mod completions;
 mod drift;
 mod explain;
 mod export;
+mod files;
 mod flags;
 mod import;
 mod output;
@@ -55,10 +57,12 @@ enum Command {
 }
 
 /// Whether a command that ran to its end found something wrong.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Finding {
     None,
     Some,
+    /// It has reported a file that it could not use, and gone on with the others.
+    Unusable,
 }
 
 /// Runs the command line of this process, and returns its exit status.
@@ -67,6 +71,7 @@ pub fn run() -> ExitCode {
     match execute(Command::parse()) {
         Ok(Finding::None) => ExitCode::SUCCESS,
         Ok(Finding::Some) => ExitCode::from(1),
+        Ok(Finding::Unusable) => ExitCode::from(2),
         Err(error) => report(&error),
     }
 }

@@ -1,23 +1,30 @@
 //! Single objects, for `explain`.
 
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use serde_json::{Value, json};
 
 use super::{Cluster, Error, call};
-use crate::engine::kubernetes::{Kind, NamespaceFacts};
+use crate::engine::kubernetes::{NamespaceFacts, ObjectRef, Syntax};
+use crate::engine::text::printable;
 
 impl Cluster {
     /// As `kubectl get -o json` shows it, with the fields that are newer than we are.
-    pub async fn workload(&self, kind: Kind, namespace: &str, name: &str) -> Result<Value, Error> {
-        let resource = match kind {
-            Kind::Pod => ApiResource::erase::<Pod>(&()),
-            Kind::Job => ApiResource::erase::<Job>(&()),
+    pub async fn object(&self, wanted: &ObjectRef) -> Result<Value, Error> {
+        let ObjectRef { kind, namespace, name } = wanted;
+        let action = format!("get {}", printable(wanted));
+        // They may come from a manifest, and go into a URL.
+        if !namespace.iter().chain([name]).all(|it| Syntax::DnsSubdomain.allows(it)) {
+            return Err(Error::new(action, "no object can have that name"));
+        }
+        let kind =
+            ApiResource::from_gvk(&GroupVersionKind::gvk(kind.group, kind.version, kind.name));
+        let api: Api<DynamicObject> = match namespace {
+            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind),
+            None => Api::all_with(self.client.clone(), &kind),
         };
-        let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), namespace, &resource);
-        let mut object = call(format!("get {kind:?} {namespace}/{name}"), api.get(name)).await?;
+        let mut object = call(action, api.get(name)).await?;
         object.metadata.managed_fields = None;
         Ok(json!(object))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::engine::cel::{self, Enforcement};
-use crate::engine::policy::Policy;
+use crate::engine::policy::{self, Loaded, Policy};
 use crate::engine::text::printable;
 use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
 
@@ -45,14 +45,17 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Arc<Source>>, InputError> {
     paths.iter().map(|path| source(path)).collect()
 }
 
+/// One file's documents, or every mistake in it.
+pub fn documents(source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
+    cel::load(source.name(), source, Enforcement::Enabled)
+        .map_err(|first| policy::every_mistake(source, first))
+}
+
 /// The files' documents, in the order given.
-pub fn policy(paths: &[PathBuf]) -> Result<Policy, InputError> {
+pub fn policy_in(sources: &[Arc<Source>]) -> Result<Policy, InputError> {
     let mut all = Vec::new();
-    for source in sources(paths)? {
-        all.extend(
-            cel::load(source.name(), &source, Enforcement::Enabled)
-                .map_err(InputError::InvalidPolicy)?,
-        );
+    for source in sources {
+        all.extend(documents(source).map_err(InputError::InvalidPolicy)?);
     }
     cel::fit_together(&all, &Policy::default())
         .map_err(|it| InputError::InvalidPolicy(it.into()))?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::engine::cel::{self, Enforcement};
 use crate::engine::policy::{Standing, Version};
-use crate::engine::yaml::{Diagnostics, Source};
+use crate::engine::yaml::{Diagnostics, Source, replaced_bytes};
 
 /// Loads an edit of a ConfigMap or file, unless that text is in force already.
 pub async fn load_edit(
@@ -16,7 +16,14 @@ pub async fn load_edit(
         return Ok(version.clone());
     }
     let name = standing.name.clone();
-    run(move || Ok(Version::new(cel::load(&name, &source, enforcement)?, &source))).await
+    run(move || {
+        let loaded = cel::load(&name, &source, enforcement)?;
+        if let Some(warning) = replaced_bytes(&source) {
+            tracing::warn!(%warning, "policy is not UTF-8");
+        }
+        Ok(Version::new(loaded, &source))
+    })
+    .await
 }
 
 /// Runs `work` off the threads that answer reviews.

@@ -8,6 +8,7 @@ mod explain;
 mod import;
 mod layers;
 mod manual;
+mod pipelines;
 mod placement;
 mod policy;
 mod reservations;

@@ -191,3 +191,52 @@ fn a_test_that_cannot_mean_what_it_says_is_an_error() {
         test(&file).fails_with(&[cause]);
     }
 }
+
+#[test]
+fn schedulable_is_judged_against_the_nodes_among_the_manifests() {
+    let with_node = |labels: &str, expect| {
+        let node = json!({"apiVersion": "v1", "kind": "Node"}).named("n1").labelled(labels);
+        test(&expecting(expect).replace("[pods.yaml]", &format!("[pods.yaml, {node}]")))
+    };
+    let (fitting, unfit) = ("version=1.10,ssd=true,zone=a", "version=1.10,zone=a");
+    with_node(fitting, "schedulable: true").exits(0);
+    with_node(unfit, "schedulable: false").exits(0);
+    let said = with_node(unfit, "schedulable: true").exits(1).stdout;
+    let cause = "+ schedulable false\n      note: no node fits: the closest, n1, is ruled out by nodeSelector ssd=true";
+    assert!(said.contains(cause), "{said}");
+    assert!(
+        with_node(fitting, "schedulable: false").exits(1).stdout.contains("note: node n1 fits")
+    );
+    test(&expecting("schedulable: false")).fails_with(&["needs Nodes among the manifests"]);
+    with_node(fitting, "schedulable: ").fails_with(&["expected a boolean"]);
+}
+
+#[test]
+fn a_test_names_one_of_several_templates() {
+    let template = |name| json!({"spec": {"containers": [], "priorityClassName": name}});
+    let spec = json!({"groups": [{"name": "gpu", "template": template("low")}], "template": template("high")});
+    let farm = json!({"apiVersion": "acme.example/v1", "kind": "Farm", "spec": spec}).named("f");
+    let of = |more: &str, expect| {
+        test(&expecting(expect).replace("Pod/web", &format!("{farm}\n    {more}")))
+    };
+    assert_eq!(of("template: spec.groups[gpu].template", "outcome: denied").exits(0).stderr, "");
+    let warning =
+        "it: only spec.template is tested, unless `template` names spec.groups[gpu].template";
+    assert_eq!(of("", "outcome: patched").exits(0).warnings(), [warning]);
+    of("template: spec.groups[gup].template", "outcome: denied")
+        .fails_with(&["did you mean `spec.groups[gpu]"]);
+}
+
+#[test]
+fn an_object_written_in_place_is_read_as_kubectl_reads_it() {
+    let pod =
+        "&pod {apiVersion: v1, kind: Pod, metadata: {annotations: {a: 9e999, b: oN}}, spec: {}}";
+    let file = expecting("annotations: {a: 9e999, b: oN}").replace("policy.yaml", "later.yaml");
+    let again = "  - {name: again, workload: *pod, expect: {rules: [later]}}";
+    assert!(
+        test(&(file.replace("Pod/web", pod) + again))
+            .exits(0)
+            .stdout
+            .ends_with("2 passed, 0 failed\n")
+    );
+}

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 
+use super::files;
 use super::flags::ClusterFlags;
 use super::{Finding, output};
 use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::opt_in;
 use crate::engine::kubernetes::Selector;
-use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -42,7 +42,7 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Finding> {
-    let previewed = (!args.policy.is_empty()).then(|| input::policy(&args.policy)).transpose()?;
+    let previewed = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
     let is_preview = previewed.is_some();
     let cluster = args.cluster.connect().await?;
     let policy = match previewed {

@@ -1,57 +1,60 @@
 //! `podplacer explain`.
 
+mod inputs;
 mod text;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::ensure;
-use serde_json::{Value, json};
+use anyhow::{bail, ensure};
+use serde_json::json;
 
-use super::flags::{self, ClusterFlags, TargetFlags};
+use super::flags::{self, ClusterFlags};
 use super::{Finding, output};
-use crate::cluster::{Lookups, patient_deadline};
-use crate::engine::analysis::explain::{Explanation, Surroundings};
-use crate::engine::analysis::opt_in::OptIn;
-use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, NamespaceFacts, Node};
-use crate::engine::placement::Options;
-use crate::engine::policy::Policy;
+use crate::engine::analysis::explain::Explanation;
+use crate::engine::kubernetes::ObjectKind;
 use crate::engine::text::joined;
-use crate::engine::yaml::Source;
-use crate::offline::input;
-use crate::offline::manifests::{Creates, FuturePod, Manifests};
+use crate::engine::yaml::kubectl;
+use crate::offline::manifests::Creates;
+use inputs::Inputs;
 use text::Page;
 
 pub const EXAMPLES: &str = "\
 Examples:
   podplacer explain --policy policy.yaml -f job.yaml
   helm template ./chart | podplacer explain --policy policy.yaml -f - -n apps -o yaml
+  podplacer explain -f job.yaml --cluster --fail-on unschedulable
   podplacer explain pod/web-run1-pod -n builds
-  podplacer explain job/report -n apps --policy proposed.yaml";
+  podplacer explain deploy/web -n apps --policy proposed.yaml";
 
 const USAGE: &str = "podplacer explain [OPTIONS] --policy <FILE> -f <FILE>...
-       podplacer explain [OPTIONS] <pod/NAME|job/NAME>";
+       podplacer explain [OPTIONS] --cluster -f <FILE>...
+       podplacer explain [OPTIONS] <KIND/NAME>";
 
 #[derive(clap::Args)]
 #[command(override_usage = USAGE)]
 pub struct Args {
-    /// A Pod or Job in the cluster
-    #[arg(value_name = "pod/NAME|job/NAME", value_parser = object)]
+    /// A workload in the cluster, as kubectl names it: pod/NAME, deploy/NAME, cj/NAME and so on
+    #[arg(value_name = "KIND/NAME", value_parser = object)]
     #[arg(required_unless_present = "files", conflicts_with = "files")]
-    object: Option<(Kind, String)>,
-    /// Manifests to explain, with no cluster; `-` is standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1.., requires = "policy")]
-    #[arg(conflicts_with_all = [TargetFlags::ALL, ClusterFlags::POLICY].concat())]
+    object: Option<(ObjectKind, String)>,
+    /// Manifests to explain; `-` is standard input
+    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1..)]
     files: Vec<PathBuf>,
     /// The policy, in place of the cluster's; repeat it for several
     #[arg(long, value_name = "FILE", conflicts_with_all = ClusterFlags::POLICY)]
     policy: Vec<PathBuf>,
-    /// The namespace of the Pod or Job, or of manifests that name none
+    /// The namespace of the workload, or of manifests that name none
     #[arg(short, long, value_name = "NAME", value_parser = flags::name)]
     namespace: Option<String>,
     /// The explanation as text or JSON, or the placed objects as YAML
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     output: Format,
+    /// Exits with 1 also if no node fits a workload
+    #[arg(long, value_name = "FINDING", ignore_case = true)]
+    fail_on: Option<FailOn>,
+    /// Takes the policy, and what the manifests lack, from the cluster
+    #[arg(long = "cluster", conflicts_with = "object", help_heading = "Cluster")]
+    from_cluster: bool,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
@@ -63,50 +66,56 @@ enum Format {
     Yaml,
 }
 
-fn object(text: &str) -> Result<(Kind, String), &'static str> {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum FailOn {
+    Unschedulable,
+}
+
+fn object(text: &str) -> Result<(ObjectKind, String), &'static str> {
     let (kind, name) = text.split_once('/').unwrap_or_default();
-    let kind = match kind.to_lowercase().as_str() {
-        "pod" | "pods" | "po" => Kind::Pod,
-        "job" | "jobs" | "job.batch" | "jobs.batch" => Kind::Job,
-        _ => return Err("write pod/NAME or job/NAME, or give manifests with -f"),
-    };
+    let kind = ObjectKind::from_kubectl(kind).ok_or(
+        "write pod/NAME, or job, cronjob, deploy, sts, ds or rs for `pod`. For another kind, pipe \
+         `kubectl get -o yaml` into `explain --cluster -f -`",
+    )?;
     Ok((kind, flags::name(name)?))
 }
 
-/// What the flags point at, once it has been read.
-struct Inputs {
-    policy: Policy,
-    manifests: Manifests,
-    /// `None` if they are not known.
-    nodes: Option<Vec<Node>>,
-    live: Option<Live>,
-}
+impl Args {
+    fn is_live(&self) -> bool {
+        self.object.is_some() || self.from_cluster
+    }
 
-struct Live {
-    lookups: Lookups,
-    /// The namespace that podplacer runs in.
-    home: String,
-    /// The workload's, if it may be read.
-    namespace: Option<Arc<NamespaceFacts>>,
+    fn check(&self) -> anyhow::Result<()> {
+        if self.is_live() {
+            return Ok(());
+        }
+        if let Some(flag) = self.cluster.first_given() {
+            bail!("{flag} cannot be used with -f, unless --cluster is given too");
+        }
+        ensure!(!self.policy.is_empty(), "-f needs --policy FILE, or --cluster for the cluster's");
+        Ok(())
+    }
 }
 
 pub async fn run(args: &Args) -> anyhow::Result<Finding> {
-    let inputs = match &args.object {
-        Some((kind, name)) => from_cluster(args, *kind, name).await?,
-        None => from_files(args)?,
-    };
+    args.check()?;
+    let inputs = Inputs::read(args).await?;
+    let needs_a_node = args.fail_on == Some(FailOn::Unschedulable);
+    ensure!(
+        !needs_a_node || inputs.nodes.is_some(),
+        "--fail-on unschedulable needs Nodes: give them with -f, or use --cluster with the right \
+         to list them"
+    );
 
     let (mut reports, mut objects) = (Vec::new(), Vec::new());
     for manifest in inputs.manifests.all() {
         let mut object = manifest.object.clone();
         match inputs.manifests.creates_apart(manifest)? {
-            Creates::Nothing => {}
             Creates::Invalid(reason) => reports.push(manifest.explain_invalid(reason)),
-            Creates::Pod(pod) => {
-                let report;
-                (report, object) =
-                    inputs.explain(&pod, args.cluster.default_tolerations.into()).await?;
-                reports.push(report);
+            Creates::Pods(pods) => {
+                for pod in &pods {
+                    reports.push(inputs.explain(pod, &mut object).await?);
+                }
             }
         }
         objects.push(object);
@@ -121,74 +130,12 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
         Format::Json => output::print(format_args!("{:#}\n", json!({"workloads": reports})))?,
         Format::Yaml => {
             reports.iter().map(Page).for_each(text::diagnose);
-            output::print(serde_saphyr::to_string_multiple(&objects)?)?;
+            output::print(kubectl::write(&objects)?)?;
         }
     }
-    Ok(if reports.iter().any(|it| it.outcome.is_refusal()) { Finding::Some } else { Finding::None })
-}
-
-impl Inputs {
-    /// Has the server's own code decide, with facts from the cluster or the files.
-    async fn explain(
-        &self,
-        pod: &FuturePod<'_>,
-        default_tolerations: DefaultTolerations,
-    ) -> anyhow::Result<(Explanation, Value)> {
-        let (policy, workload) = (&self.policy, pod.workload()?);
-        let namespace = match &self.live {
-            Some(live) => live.namespace.clone(),
-            None => self.manifests.namespace(&workload.namespace)?.map(Arc::new),
-        };
-        let home = self.live.as_ref().map(|live| live.home.as_str());
-        let opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
-        let facts = &mut Facts { namespace, default_tolerations, ..pod.facts() };
-        let options = Options {
-            trace: true,
-            audit: true,
-            reservations: opt_in.judged(&workload.namespace, home),
-            ..pod.options()
-        };
-        let mut assumptions = pod.assumptions(policy);
-        let decision = match &self.live {
-            Some(live) => {
-                live.lookups.decide(policy, &workload, facts, options, patient_deadline()).await?
-            }
-            None => self.manifests.decide(policy, &workload, facts, options, &mut assumptions)?,
-        };
-        let around = Surroundings { opt_in, nodes: self.nodes.as_deref(), assumptions };
-        Ok(pod.explain(&workload, &decision, facts, around)?)
-    }
-}
-
-fn from_files(args: &Args) -> anyhow::Result<Inputs> {
-    let sources = input::sources(&args.files)?;
-    let policy = input::policy(&args.policy)?;
-    let mut manifests = Manifests::new(args.namespace.as_deref().unwrap_or("default"));
-    for source in &sources {
-        manifests.read(source)?;
-    }
-    // Most likely, the command before us in a pipe failed.
-    ensure!(!manifests.all().is_empty(), "the manifests are empty");
-    let nodes = Some(manifests.nodes()?).filter(|nodes| !nodes.is_empty());
-    Ok(Inputs { policy, manifests, nodes, live: None })
-}
-
-async fn from_cluster(args: &Args, kind: Kind, name: &str) -> anyhow::Result<Inputs> {
-    let given = (!args.policy.is_empty()).then(|| input::policy(&args.policy)).transpose()?;
-    let cluster = args.cluster.connect().await?;
-    let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let mut manifests = Manifests::new(namespace);
-    let object = cluster.workload(kind, namespace, name).await?;
-    manifests.add(&Source::new("the cluster", b""), None, object)?;
-    let policy = match given {
-        Some(policy) => policy,
-        None => args.cluster.policy(&cluster).await?,
-    };
-    // Someone who may read only their own namespace still gets the rest of the answer.
-    let nodes = cluster.nodes().await.inspect_err(|error| output::warn(error)).ok();
-    let namespace = cluster.namespace(namespace).await.inspect_err(|error| output::warn(error));
-    let lookups = Lookups::new(&cluster, &Arc::default());
-    let home = args.cluster.policy_namespace().to_owned();
-    let live = Live { lookups, home, namespace: namespace.ok().map(Arc::new) };
-    Ok(Inputs { policy, manifests, nodes, live: Some(live) })
+    let is_stranded = |it: &&Explanation| needs_a_node && it.schedulable == Some(false);
+    let stranded: Vec<_> = reports.iter().filter(is_stranded).map(Page).collect();
+    stranded.iter().copied().for_each(text::diagnose_nodes);
+    let is_fine = stranded.is_empty() && !reports.iter().any(|it| it.outcome.is_refusal());
+    Ok(if is_fine { Finding::None } else { Finding::Some })
 }

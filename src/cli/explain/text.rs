@@ -7,7 +7,7 @@ use anstyle::Style;
 
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::Conclusion;
-use crate::engine::analysis::explain::{Explanation, Nodes, Status, Title, shortlist};
+use crate::engine::analysis::explain::{Explanation, Nodes, Owners, Status, Title, shortlist};
 use crate::engine::text::{Text, joined, printable};
 
 const PLAIN: Style = Style::new();
@@ -51,6 +51,7 @@ impl Display for Page<'_> {
             write!(f, " {DIM}(its namespace has opted in){DIM:#}")?;
         }
         writeln!(f)?;
+        section(f, "Owners", &self.owner_rows())?;
         section(f, "Identity", &self.identity_rows())?;
         section(f, "Rules", &self.rule_rows())?;
         section(f, "Placement", &self.value_rows())?;
@@ -79,6 +80,13 @@ pub fn diagnose(report: Page) {
     }
 }
 
+/// For `--fail-on unschedulable`.
+pub fn diagnose_nodes(report: Page) {
+    if let Some(nodes) = &report.nodes {
+        output::error(format_args!("{}: {}", report.title(), printable(nodes)));
+    }
+}
+
 fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
     if !rows.is_empty() {
         writeln!(f, "\n  {BOLD}{title}{BOLD:#}")?;
@@ -94,8 +102,21 @@ fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
 
 impl Page<'_> {
     fn title(self) -> String {
-        let Title { kind, namespace, name } = &self.title;
-        printable(format_args!("{kind} {namespace}/{name}"))
+        let Title { kind, namespace, name, template, is_built_in } = &self.title;
+        printable(match template.as_ref().filter(|_| !is_built_in) {
+            Some(template) => format!("{kind} {namespace}/{name}, {template}"),
+            None => format!("{kind} {namespace}/{name}"),
+        })
+    }
+
+    fn owner_rows(self) -> Vec<Row> {
+        let owners = self.owners.iter().filter(|_| !self.title.is_built_in);
+        let rows = owners.map(|Owners { chain, is_guess }| {
+            let remark =
+                if *is_guess { "a guess: this kind's controller is not known" } else { "" };
+            Row::new(PLAIN, ' ', joined(chain, ", of "), remark)
+        });
+        rows.collect()
     }
 
     fn identity_rows(self) -> Vec<Row> {

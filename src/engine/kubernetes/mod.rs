@@ -9,6 +9,7 @@ mod labels;
 mod namespace;
 mod node;
 mod node_set;
+mod object_ref;
 mod patch;
 mod peers;
 mod scheduling;
@@ -23,6 +24,7 @@ pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_ap
 pub use namespace::{NamespaceFacts, SkippedAnnotation};
 pub use node::Node;
 pub use node_set::{MAX_TERMS, NodeSet};
+pub use object_ref::{ObjectKind, ObjectRef, pod_pointer};
 pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
 pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Document, compile, file};
 use crate::engine::text::quoted;
-use crate::engine::yaml::{self, Allowance, At, Diagnostic, Diagnostics, Source};
+use crate::engine::yaml::{self, Allowance, At, Diagnostic, Diagnostics, Nature, Source};
 
 /// The key of a ConfigMap that holds its policy.
 pub const KEY: &str = "policy.yaml";
@@ -25,9 +25,17 @@ pub struct Loaded {
 
 /// `name` is what the rules' `policy` will be: the ConfigMap's name, or the file's path.
 pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
+    let mut documents = documents(name, source)?;
+    if let Some(first) = documents.first_mut() {
+        first.warnings.extend(yaml::replaced_bytes(source));
+    }
+    Ok(documents)
+}
+
+fn documents(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
     if source.text().len() > MAX_BYTES {
         let error = Diagnostic::error(source, None, "the policy is over the limit of 4 MiB");
-        return Err(error.with_help("split it into several").into());
+        return Err(error.with_help("split it into several").with_nature(Nature::Excess).into());
     }
     let not_bare = match read_bare(source, &mut Allowance::default()) {
         Ok(policies) => return compile_all(name, source, &policies),
@@ -45,8 +53,8 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
         return Err(error.with_help("a policy starts with `version: 1`").into());
     }
     let (mut documents, mut allowance) = (Vec::new(), Allowance::default());
-    for text in config_maps {
-        let inner = source.embedded(KEY, &text, text.span);
+    for inner in config_maps {
+        let inner = inner?;
         documents.extend(compile_all(name, &inner, &read_bare(&inner, &mut allowance)?)?);
     }
     Ok(documents)
@@ -73,7 +81,7 @@ fn read_bare(
     source: &Arc<Source>,
     allowance: &mut Allowance,
 ) -> Result<Vec<file::Policy>, Diagnostic> {
-    let policies = yaml::read_policy(source, allowance)?;
+    let policies = yaml::read_within(source, allowance)?;
     if policies.is_empty() {
         // More likely a file cut short than a wish to remove every rule.
         let error = Diagnostic::error(source, None, "the policy is empty");
@@ -116,8 +124,11 @@ struct Data {
     policy: Option<At<String>>,
 }
 
+/// A ConfigMap's policy, or the error that it has none.
+type Embedded = Result<Arc<Source>, Diagnostic>;
+
 /// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
-fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<At<String>>>, Diagnostic> {
+pub(super) fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<Embedded>>, Diagnostic> {
     let mut manifests: Vec<MaybeConfigMap> = yaml::read(source)?;
     if manifests.is_empty() || manifests.iter().any(|manifest| manifest.kind.is_none()) {
         return Ok(None);
@@ -130,7 +141,8 @@ fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<At<String>>>, Diagnost
         let label =
             manifest.metadata.and_then(|it| it.labels?.value).filter(|it| it.value == "true");
         let lacking = label.map(|label| Err(Diagnostic::error(source, label.span, NO_KEY)));
-        manifest.data.and_then(|data| data.policy).map(Ok).or(lacking)
+        let text = manifest.data.and_then(|data| data.policy);
+        text.map(|text| Ok(source.embedded(KEY, &text, text.span))).or(lacking)
     });
-    policies.collect::<Result<_, _>>().map(Some)
+    Ok(Some(policies.collect()))
 }

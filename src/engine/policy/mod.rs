@@ -10,6 +10,7 @@ mod index;
 
 mod load;
 mod matcher;
+mod mistakes;
 mod reservation;
 mod subject;
 pub mod variable;
@@ -21,8 +22,9 @@ use std::sync::Arc;
 pub use compile::{WrittenTerms, settings};
 pub use controller::{Component, Controller, ValueSource};
 pub use identity::Identity;
-pub use load::{Loaded, config_map_source, load};
+pub use load::{KEY, Loaded, config_map_source, load};
 pub use matcher::{Condition, Match};
+pub use mistakes::every_mistake;
 pub use reservation::{ANY_VALUE, Allowance, Breach, Reservation};
 pub use subject::{Attribute, Identified, Subject};
 pub use version::{Standing, Version};

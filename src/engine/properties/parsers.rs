@@ -8,7 +8,7 @@ use proptest::sample::{Index, select};
 use super::generate;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy;
-use crate::engine::yaml::Source;
+use crate::engine::yaml::{Diagnostics, Source};
 
 const SPLINTERS: [&str; 22] = [
     "", "\n", "\r", "\t", "\0", " ", "é", "\u{feff}", "\u{2028}", "\"", "'", "{", "}", "[", "]",
@@ -47,9 +47,21 @@ proptest! {
 
     #[test]
     fn a_policy_loads_or_has_an_error_that_can_be_shown(bytes in prop_oneof![9 => damaged(policy_file()), 1 => any::<Vec<u8>>()]) {
-        if let Err(errors) = policy::load("test", &Source::new("test", &bytes)) {
+        let source = Source::new("test", &bytes);
+        if let Err(first) = policy::load("test", &source) {
+            prop_assert_eq!(first.to_string().lines().count(), 1);
+            let errors = policy::every_mistake(&source, first);
             prop_assert!(errors.render(&Renderer::plain()).starts_with("error"));
             prop_assert_eq!(errors.to_string().lines().count(), 1);
+        }
+    }
+
+    #[test]
+    fn no_mistake_is_found_in_a_policy_that_loads(bytes in damaged(policy_file())) {
+        let source = Source::new("test", &bytes);
+        if policy::load("test", &source).is_ok() {
+            let found = policy::every_mistake(&source, Diagnostics(vec![]));
+            prop_assert!(found.0.is_empty(), "{}\n{}", found, source.text());
         }
     }
 

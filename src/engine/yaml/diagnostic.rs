@@ -4,18 +4,30 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::{Serialize, Serializer};
 
-use super::{Source, Span};
-use crate::engine::text::joined;
+use super::{Place, Source, Span};
+use crate::engine::text::{joined, printable};
 
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     is_error: bool,
+    nature: Nature,
     source: Arc<Source>,
     span: Option<Span>,
     code: Option<&'static str>,
     message: String,
     help: Option<String>,
+}
+
+/// What a search for further mistakes must know of an error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nature {
+    Ordinary,
+    /// It complains of something that is not there.
+    Omission,
+    /// The file is past a limit.
+    Excess,
 }
 
 impl Diagnostic {
@@ -25,8 +37,16 @@ impl Diagnostic {
         span: impl Into<Option<Span>>,
         message: impl Into<String>,
     ) -> Self {
-        let (source, span, message) = (Arc::clone(source), span.into(), message.into());
-        Self { is_error: true, source, span, code: None, message, help: None }
+        let (source, span, message) = (Arc::clone(source), span.into(), printable(message.into()));
+        Self {
+            is_error: true,
+            nature: Nature::Ordinary,
+            source,
+            span,
+            code: None,
+            message,
+            help: None,
+        }
     }
 
     pub fn warning(
@@ -38,7 +58,12 @@ impl Diagnostic {
     }
 
     pub fn with_help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        let lines: Vec<_> = help.into().lines().map(printable).collect();
+        Self { help: Some(lines.join("\n")), ..self }
+    }
+
+    pub fn with_nature(self, nature: Nature) -> Self {
+        Self { nature, ..self }
     }
 
     pub fn with_code(self, code: Option<&'static str>) -> Self {
@@ -54,6 +79,30 @@ impl Diagnostic {
         self.span
     }
 
+    pub fn place(&self) -> Place<'_> {
+        self.source.place(self.span)
+    }
+
+    pub fn severity(&self) -> &'static str {
+        if self.is_error { "error" } else { "warning" }
+    }
+
+    pub fn nature(&self) -> Nature {
+        self.nature
+    }
+
+    pub fn code(&self) -> Option<&str> {
+        self.code
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub fn help(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
     /// The message with the line that it is about.
     pub fn render(&self, renderer: &Renderer) -> String {
         let level = if self.is_error { Level::ERROR } else { Level::WARNING };
@@ -64,7 +113,7 @@ impl Diagnostic {
         let group = Group::with_title(title);
         let group = match self.span.map(|span| self.source.excerpt(span)) {
             Some(excerpt) => group.element(
-                Snippet::source(excerpt.line)
+                Snippet::source(without_c1(excerpt.line))
                     .path(excerpt.file)
                     .line_start(excerpt.line_number)
                     .annotation(AnnotationKind::Primary.span(excerpt.part)),
@@ -72,6 +121,28 @@ impl Diagnostic {
             None => group.element(Origin::path(self.source.name())),
         };
         renderer.render(&[group.elements(self.help.iter().map(|help| Level::HELP.message(help)))])
+    }
+}
+
+/// The renderer replaces only ASCII's control characters. The stand-in is as long as the others.
+fn without_c1(line: &str) -> String {
+    line.replace(|it| ('\u{80}'..='\u{9f}').contains(&it), "¿")
+}
+
+/// This is `-o json`, so a field may be added but never changed.
+impl Serialize for Diagnostic {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Place { file, line, column } = self.place();
+        let fields = serde_json::json!({
+            "severity": self.severity(),
+            "file": file,
+            "line": line,
+            "column": column,
+            "code": self.code,
+            "message": self.message,
+            "help": self.help,
+        });
+        fields.serialize(to)
     }
 }
 

@@ -3,18 +3,76 @@
 use std::sync::Arc;
 
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
-use super::{Diagnostic, MAX_ALIASED_MIB, MAX_ALIASED_NODES, MAX_DEPTH, Source, Span};
+use super::{Diagnostic, MAX_ALIASED_MIB, MAX_ALIASED_NODES, MAX_DEPTH, Nature, Source, Span};
 use crate::engine::text::{quoted, suggestion};
 
+#[derive(Clone, Copy)]
+pub(super) enum Limit {
+    Depth,
+    Nodes,
+    Bytes,
+}
+
+impl Limit {
+    fn behind(error: &Error) -> Option<Self> {
+        use BudgetBreach::{
+            Depth, Events, Nodes, RecordedAnchorBytes, RecordedAnchorEvents, ScalarBytes,
+        };
+        match error {
+            Error::AliasReplayLimitExceeded { .. } => Some(Self::Nodes),
+            Error::Budget { breach, .. } => match breach {
+                Depth { .. } => Some(Self::Depth),
+                Nodes { .. } | Events { .. } | RecordedAnchorEvents { .. } => Some(Self::Nodes),
+                ScalarBytes { .. } | RecordedAnchorBytes { .. } => Some(Self::Bytes),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn error(self, source: &Arc<Source>, span: impl Into<Option<Span>>) -> Diagnostic {
+        let message = match self {
+            Self::Depth => format!("nesting is deeper than the limit of {MAX_DEPTH} levels"),
+            Self::Nodes => format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes"),
+            Self::Bytes => format!("aliases expand past the limit of {MAX_ALIASED_MIB} MiB"),
+        };
+        Diagnostic::error(source, span, message).with_nature(Nature::Excess)
+    }
+}
+
 pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
-    let error = match error.without_snippet() {
-        Error::AliasError { error, .. } => return explain(source, error),
-        error => error,
-    };
-    let span = error.location().map(Span::from);
+    match error.without_snippet() {
+        Error::AliasError { error, .. } => explain(source, error),
+        error => explain_at(source, error, error.location().map(Span::from)),
+    }
+}
+
+pub(super) fn explain_at(source: &Arc<Source>, error: &Error, span: Option<Span>) -> Diagnostic {
+    if let Some(limit) = Limit::behind(error) {
+        return limit.error(source, span);
+    }
     let (message, help) = describe(error);
+    at(source, span, message, help)
+}
+
+pub(super) fn syntax(source: &Arc<Source>, error: &ScanError) -> Diagnostic {
+    let (message, help) = match error.kind() {
+        ErrorKind::UnknownAnchor => unknown_anchor(),
+        _ => (error.info(), None),
+    };
+    at(source, error.marker().byte_offset().map(|start| (start..start).into()), message, help)
+}
+
+/// What shows on the line is better advice than `help`.
+pub(super) fn at(
+    source: &Arc<Source>,
+    span: Option<Span>,
+    message: String,
+    help: Option<String>,
+) -> Diagnostic {
     let habit = span.and_then(|span| {
         // A key that lacks its space is noticed only on the next line.
         let above = source.line_before(span).contains(":\u{a0}");
@@ -70,27 +128,14 @@ fn describe(error: &Error) -> (String, Option<String>) {
             format!("unknown tag {}", quoted(tag)),
             Some("a value that starts with `!` needs quotes".into()),
         ),
-        Error::UnknownAnchor { .. } => advised(
-            "this alias has no anchor",
-            "a value that starts with `*` needs quotes, as in \"*-nightly\"",
-        ),
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            (format!("nesting is deeper than the limit of {MAX_DEPTH} levels"), None)
-        }
-        Error::AliasReplayLimitExceeded { .. }
-        | Error::Budget {
-            breach:
-                BudgetBreach::Nodes { .. }
-                | BudgetBreach::Events { .. }
-                | BudgetBreach::RecordedAnchorEvents { .. },
-            ..
-        } => (format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes"), None),
-        Error::Budget {
-            breach: BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. },
-            ..
-        } => (format!("aliases expand past the limit of {MAX_ALIASED_MIB} MiB"), None),
+        Error::UnknownAnchor { .. } => unknown_anchor(),
         other => (UserMessageFormatter.format_message(other).into_owned(), None),
     }
+}
+
+fn unknown_anchor() -> (String, Option<String>) {
+    let help = "a value that starts with `*` needs quotes, as in \"*-nightly\"";
+    ("this alias has no anchor".into(), Some(help.into()))
 }
 
 /// The parser and our own visitors have their own words for the same thing.

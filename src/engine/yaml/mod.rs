@@ -1,10 +1,14 @@
 //! Reading users' YAML and JSON files, with errors that point at the line.
 
 mod diagnostic;
+mod encoding;
 mod errors;
+pub mod kubectl;
+mod mend;
 mod several;
 mod source;
 mod spanned;
+pub mod tree;
 mod unused;
 
 use std::cell::Cell;
@@ -14,12 +18,16 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
-pub use diagnostic::{Diagnostic, Diagnostics};
+pub use diagnostic::{Diagnostic, Diagnostics, Nature};
+pub use encoding::replaced_bytes;
+pub use mend::Mender;
 pub use several::OneOrList;
-pub use source::{Excerpt, Source, Span};
+pub use source::{Excerpt, Place, Source, Span};
 pub use spanned::{At, Entries, Scalar, ScalarOr};
 pub use unused::{list_or_empty, map_or_empty};
 
+/// Each takes memory, and an alias can repeat one mistake a hundred thousand times.
+pub const MAX_ERRORS: usize = 1000;
 const MAX_DEPTH: usize = 64;
 /// Enough for 20,000 rules to share a placement. Many more, and a small ConfigMap could run every
 /// replica out of memory.
@@ -42,49 +50,27 @@ impl Default for Allowance {
 
 /// Every document in `source` that is not empty.
 pub fn read<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
-    read_with(
-        source,
-        DuplicateKeyPolicy::Error,
-        NonFiniteFloatPolicy::Reject,
-        &mut Allowance::default(),
-    )
+    read_within(source, &mut Allowance::default())
 }
 
-/// Of a repeated key the last counts, as it does for Helm and kubectl. Charts do repeat labels.
+pub fn read_within<T: DeserializeOwned>(
+    source: &Arc<Source>,
+    allowance: &mut Allowance,
+) -> Result<Vec<T>, Diagnostic> {
+    parse(source, DuplicateKeyPolicy::Error, allowance).map_err(|it| errors::explain(source, &it))
+}
+
+/// Of a repeated key the last counts, as it does for Helm.
 pub fn read_leniently<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
-    read_with(
-        source,
-        DuplicateKeyPolicy::LastWins,
-        NonFiniteFloatPolicy::Reject,
-        &mut Allowance::default(),
-    )
+    parse(source, DuplicateKeyPolicy::LastWins, &mut Allowance::default())
+        .map_err(|error| errors::explain(source, &error))
 }
 
-/// Strictly, for a `T` that takes each number's spelling from the source.
-pub fn read_policy<T: DeserializeOwned>(
-    source: &Arc<Source>,
-    allowance: &mut Allowance,
-) -> Result<Vec<T>, Diagnostic> {
-    read_with(source, DuplicateKeyPolicy::Error, NonFiniteFloatPolicy::PassThrough, allowance)
-}
-
-/// Leniently, for a `T` that takes each number's spelling from the source. So an image tag such as
-/// `4321e987` need not fit in a float.
-pub fn read_as_typed<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Vec<T>, Diagnostic> {
-    read_with(
-        source,
-        DuplicateKeyPolicy::LastWins,
-        NonFiniteFloatPolicy::PassThrough,
-        &mut Allowance::default(),
-    )
-}
-
-fn read_with<T: DeserializeOwned>(
-    source: &Arc<Source>,
+fn parse<T: DeserializeOwned>(
+    source: &Source,
     duplicates: DuplicateKeyPolicy,
-    overflows: NonFiniteFloatPolicy,
     allowance: &mut Allowance,
-) -> Result<Vec<T>, Diagnostic> {
+) -> Result<Vec<T>, serde_saphyr::Error> {
     // A big file without aliases, such as a cluster's Pods, costs no more than its size.
     let (own_nodes, own_bytes) = (source.text().len() / 2, source.text().len());
     let (nodes, bytes) = (own_nodes + allowance.nodes, own_bytes + allowance.bytes);
@@ -92,7 +78,8 @@ fn read_with<T: DeserializeOwned>(
         with_snippet: false,
         emit_comments: false,
         duplicate_keys: duplicates,
-        non_finite_float_policy: overflows,
+        // Each number's spelling comes from the source, so `4321e987` need not fit in a float.
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
         legacy_octal_numbers: true,
         // Or an unquoted `!canary` would be a tag on nothing, and select everything.
         reject_unsupported_tags: true,
@@ -119,5 +106,5 @@ fn read_with<T: DeserializeOwned>(
     let (used_nodes, used_bytes) = used.get();
     allowance.nodes = allowance.nodes.min(nodes.saturating_sub(used_nodes));
     allowance.bytes = allowance.bytes.min(bytes.saturating_sub(used_bytes));
-    documents.map_err(|error| errors::explain(source, &error))
+    documents
 }

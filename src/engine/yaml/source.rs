@@ -3,6 +3,10 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use serde_saphyr::granit_parser;
+
+use crate::engine::text::printable;
+
 /// Byte offsets into a [`Source`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
@@ -13,6 +17,10 @@ pub struct Span {
 impl Span {
     pub fn start(self) -> usize {
         self.start as usize
+    }
+
+    pub fn end(self) -> usize {
+        self.start() + self.length as usize
     }
 }
 
@@ -27,10 +35,34 @@ impl From<serde_saphyr::Location> for Span {
     }
 }
 
+impl From<Range<usize>> for Span {
+    fn from(bytes: Range<usize>) -> Self {
+        let narrow = |bytes: usize| u32::try_from(bytes).unwrap_or(u32::MAX);
+        Self { start: narrow(bytes.start), length: narrow(bytes.len()) }
+    }
+}
+
+impl From<granit_parser::Span> for Span {
+    fn from(span: granit_parser::Span) -> Self {
+        span.byte_range().unwrap_or_default().into()
+    }
+}
+
+/// Where an editor would go. Both numbers count from 1.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place<'a> {
+    pub file: &'a str,
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+}
+
 #[derive(Debug)]
 pub struct Source {
+    /// It may come from another file, so it holds nothing that a terminal would act on.
     name: String,
     text: String,
+    /// Whether some bytes were not UTF-8.
+    has_replacements: bool,
     /// The file, and the string in it, that this text was taken from.
     outer: Option<(Arc<Source>, Span)>,
     line_starts: OnceLock<Vec<usize>>,
@@ -58,10 +90,11 @@ impl Source {
     }
 
     fn build(name: String, bytes: &[u8], outer: Option<(Arc<Self>, Span)>) -> Arc<Self> {
-        let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
+        let (text, _, has_replacements) = encoding_rs::UTF_8.decode(bytes);
         Arc::new(Self {
-            name,
-            text,
+            name: printable(name),
+            text: text.into_owned(),
+            has_replacements,
             outer,
             line_starts: OnceLock::new(),
             first_outer_line: OnceLock::new(),
@@ -74,6 +107,24 @@ impl Source {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    pub(super) fn has_replacements(&self) -> bool {
+        self.has_replacements
+    }
+
+    /// For an embedded file whose lines do not stand in the outer one, the place of its string.
+    pub fn place(&self, span: Option<Span>) -> Place<'_> {
+        match (span.map(|span| self.excerpt(span)), &self.outer) {
+            (Some(Excerpt { file, line_number, line, part }), outer)
+                if outer.is_none() || file != self.name =>
+            {
+                let column = line[..part.start].chars().count() + 1;
+                Place { file, line: Some(line_number), column: Some(column) }
+            }
+            (_, Some((outer, span))) => outer.place(Some(*span)),
+            (_, None) => Place { file: &self.name, line: None, column: None },
+        }
     }
 
     /// The text at `span`, as typed.

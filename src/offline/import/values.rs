@@ -58,7 +58,7 @@ impl Values {
         if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
             return Ok(values);
         }
-        for document in yaml::read_as_typed::<Written>(source)? {
+        for document in yaml::read_leniently::<Written>(source)? {
             let place = Place { source: Arc::clone(source), span: document.span };
             let HelmValue::Map(map) = HelmValue::new(Some(document), source) else {
                 return Err(place.error("these are not Helm values", "expected `key: value` lines"));

@@ -5,43 +5,51 @@ use serde_json::Value;
 use super::{FuturePod, Manifest};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::{Explanation, Surroundings, Title};
-use crate::engine::kubernetes::{Facts, Workload, labels_from_api};
+use crate::engine::kubernetes::{Facts, Workload, labels_from_api, pod_pointer};
 use crate::engine::placement::{Decision, JobPlacement};
 use crate::engine::yaml::Diagnostic;
 
 impl Manifest {
     /// For one whose own controller would reject it.
     pub fn explain_invalid(&self, reason: String) -> Explanation {
-        Explanation::bare(self.title(), Conclusion::Invalid, Some(reason))
+        Explanation::bare(self.title(None), Conclusion::Invalid, Some(reason))
     }
 
-    fn title(&self) -> Title {
-        Title { kind: self.kind().to_owned(), namespace: self.namespace.clone(), name: self.name() }
+    fn title(&self, template: Option<&str>) -> Title {
+        Title {
+            kind: self.kind().to_owned(),
+            namespace: self.namespace.clone(),
+            name: self.name(),
+            template: template.map(str::to_owned),
+            is_built_in: pod_pointer(self.group_and_kind()).is_some(),
+        }
     }
 }
 
 impl FuturePod<'_> {
-    /// The explanation, and the object as `-o yaml` prints it.
+    /// `object` is a copy of the manifest, and gets the placement for `-o yaml`.
     pub fn explain(
         &self,
         workload: &Workload,
         decision: &Decision,
         facts: &Facts,
         around: Surroundings,
-    ) -> Result<(Explanation, Value), Diagnostic> {
+        object: &mut Value,
+    ) -> Result<Explanation, Diagnostic> {
         let manifest = self.manifest;
         let mut job = JobPlacement::Both;
         if manifest.is_job() {
             let labels = labels_from_api(manifest.metadata()?.labels);
             job = JobPlacement::of(&decision.selection, decision.own(workload), &labels, facts);
         }
-        let mut explanation = Explanation::of(manifest.title(), workload, decision, job, around);
+        let title = manifest.title(self.template_name());
+        let mut explanation = Explanation::of(title, workload, decision, job, around);
         explanation.exists = self.is_stored();
+        explanation.owners.clone_from(&self.owners);
         explanation.show_placement(self.placed_spec(workload, &decision.placed)?);
-        let object = match job {
-            JobPlacement::Both => self.placed_object(workload, &decision.placed)?,
-            _ => manifest.object.clone(),
-        };
-        Ok((explanation, object))
+        if job == JobPlacement::Both {
+            self.place_in(object, workload, &decision.placed)?;
+        }
+        Ok(explanation)
     }
 }

@@ -7,8 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{Creates, Manifest, Manifests};
 use crate::engine::kubernetes::{
-    Class, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts, OwnerRef,
-    Scheduling, Workload,
+    Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts,
+    OwnerRef, Scheduling, Workload,
 };
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
@@ -27,7 +27,7 @@ impl Manifests {
         let namespace = &*workload.namespace;
         let mut assume = |missing: bool, object: String, instead: &str| {
             if missing {
-                assumptions.push(format!("{object} is not among the manifests, so {instead}"));
+                assumptions.push(self.lacks(object, instead));
             }
         };
         facts.classes.get_or_insert_default();
@@ -67,6 +67,35 @@ impl Manifests {
         }
     }
 
+    /// Adds to `facts` what the manifests have, so that a cluster is asked only for the rest.
+    pub fn offer(
+        &self,
+        policy: &Policy,
+        workload: &Workload,
+        facts: &mut Facts,
+    ) -> Result<(), Diagnostic> {
+        for name in policy.inherited_deployments() {
+            let found = self.deployment(name)?;
+            facts.deployments.extend(found.map(|it| (name.clone(), Some(it.into()))));
+        }
+        for kind in ClassKind::ALL {
+            for manifest in self.of_kind(kind.group_and_kind()) {
+                let class = kind.named(&manifest.name().into());
+                let found = self.class(&class)?;
+                facts.classes.get_or_insert_default().insert(class, found);
+            }
+        }
+        let mut next = OwnerRef::principal(&workload.owners).cloned();
+        while let Some(owner) =
+            next.take().filter(|it| it.is_looked_up() && facts.owner(it).is_err())
+            && let Some(found) = self.owner(&workload.namespace, &owner)?
+        {
+            next.clone_from(&found.owner);
+            facts.owners.push((owner, Some(Arc::new(found))));
+        }
+        Ok(())
+    }
+
     pub fn namespace(&self, name: &str) -> Result<Option<NamespaceFacts>, Diagnostic> {
         let found = self.find(("", "Namespace"), None, name);
         found.map(|it| Ok(named(it.metadata()?, name))).transpose()
@@ -75,7 +104,7 @@ impl Manifests {
     /// In name order.
     pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
         let mut nodes = Vec::new();
-        for node in self.all.iter().filter(|it| it.group_and_kind() == ("", "Node")) {
+        for node in self.of_kind(("", "Node")) {
             nodes.push(node.read::<Node>(&node.object)?);
         }
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
@@ -87,7 +116,7 @@ impl Manifests {
         let (group, kind) = class.kind.group_and_kind();
         Ok(match self.find((group, kind), None, &class.name) {
             Some(found) => Class::Found(Arc::new(found.read(&found.object)?)),
-            None if self.kinds.contains(kind) => Class::Missing,
+            None if self.of_kind((group, kind)).next().is_some() => Class::Missing,
             None => Class::Trusted,
         })
     }
@@ -102,10 +131,10 @@ impl Manifests {
 
     fn deployment(&self, name: &DeploymentRef) -> Result<Option<Scheduling>, Diagnostic> {
         let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
-        let Some(Creates::Pod(pod)) = found.map(|it| self.creates(it)).transpose()? else {
+        let Some(Creates::Pods(pods)) = found.map(|it| self.creates(it)).transpose()? else {
             return Ok(None);
         };
-        Ok(Some(pod.workload()?.scheduling))
+        pods.first().map(|pod| Ok(pod.workload()?.scheduling)).transpose()
     }
 }
 

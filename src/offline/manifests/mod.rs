@@ -1,24 +1,29 @@
 //! Kubernetes objects from files: the workloads to judge, and the cluster around them. They stay
 //! plain JSON, so that what podplacer does not know passes through as it came.
 
+mod doubt;
 mod explain;
 mod facts;
+mod lineage;
+mod manifest;
 mod pod;
 mod shipwright;
+mod templates;
 
-use std::collections::{HashMap, HashSet};
-use std::fmt::{self, Display};
+use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use doubt::Interests;
+pub use manifest::Manifest;
 pub use pod::{Creates, FuturePod};
 
-use crate::engine::kubernetes::UNKNOWN;
+use crate::engine::kubernetes::{ObjectRef, UNKNOWN};
 use crate::engine::text::quoted;
-use crate::engine::yaml::{self, At, Diagnostic, Source, Span};
+use crate::engine::yaml::{Diagnostic, Source, Span, kubectl};
+use manifest::{json_text, text};
 
 /// Those that mean something here. In another letter case they would pass for kinds that do not.
 const KINDS: [&str; 14] = [
@@ -38,48 +43,42 @@ const KINDS: [&str; 14] = [
     "BuildRun",
 ];
 
+#[derive(Default)]
 pub struct Manifests {
     /// For objects that name none.
     namespace: String,
     all: Vec<Manifest>,
-    /// Positions in `all`. A whole cluster's Pods would be too many to search for each of them.
-    by_name: HashMap<String, Vec<usize>>,
-    kinds: HashSet<String>,
-}
-
-pub struct Manifest {
-    pub object: Value,
-    pub namespace: String,
-    source: Arc<Source>,
-    span: Option<Span>,
+    /// How many of `all` were given, if the rest came from a cluster.
+    given: Option<usize>,
+    /// Positions in `all` by `kind`, `kind/name` and `kind/namespace/name`, in lower case. A whole
+    /// cluster's Pods would be too many to search for each of them.
+    index: HashMap<String, Vec<usize>>,
+    builds_to_run: BTreeSet<ObjectRef>,
 }
 
 impl Manifests {
     pub fn new(namespace: &str) -> Self {
-        Self {
-            namespace: namespace.to_owned(),
-            all: vec![],
-            by_name: HashMap::new(),
-            kinds: HashSet::new(),
-        }
+        Self { namespace: namespace.to_owned(), ..Self::default() }
     }
 
-    /// In the order given.
+    /// Those that were given, in that order.
     pub fn all(&self) -> &[Manifest] {
-        &self.all
+        &self.all[..self.given.unwrap_or(self.all.len())]
     }
 
     pub fn read(&mut self, source: &Arc<Source>) -> Result<(), Diagnostic> {
-        let objects: Vec<_> = match yaml::read_leniently::<At<Value>>(source) {
-            Ok(documents) => documents.into_iter().map(|it| (Some(it.span), it.value)).collect(),
-            // JSON objects in a row, as jq prints them, are not YAML, but kubectl takes them.
-            Err(error) => {
-                let stream = serde_json::Deserializer::from_str(source.text()).into_iter();
-                let objects = stream.map(|object| object.map(|object| (None, object)));
-                objects.collect::<Result<_, _>>().map_err(|_| error)?
-            }
-        };
-        objects.into_iter().try_for_each(|(span, object)| self.add(source, span, object))
+        let mut objects = kubectl::read(source)?.into_iter();
+        objects.try_for_each(|(span, object)| self.add(source, span, object))
+    }
+
+    /// Adds objects from a cluster, which are looked at but not judged.
+    pub fn surround(
+        &mut self,
+        source: &Arc<Source>,
+        objects: Vec<Value>,
+    ) -> Result<(), Diagnostic> {
+        self.given.get_or_insert(self.all.len());
+        objects.into_iter().try_for_each(|object| self.add(source, None, object))
     }
 
     /// Adds one object, or the items of a list.
@@ -115,100 +114,41 @@ impl Manifests {
             "" => self.namespace.clone(),
             own => own.to_owned(),
         };
-        self.by_name
-            .entry(text(&object, "/metadata/name").into())
-            .or_default()
-            .push(self.all.len());
-        self.kinds.insert(text(&object, "/kind").into());
-        self.all.push(Manifest { object, namespace, source: Arc::clone(source), span });
+        let manifest = Manifest { object, namespace, source: Arc::clone(source), span };
+        for key in [manifest.kind(), &manifest.to_string(), &manifest.in_full()] {
+            self.index.entry(key.to_lowercase()).or_default().push(self.all.len());
+        }
+        self.builds_to_run.extend(manifest.build_to_run());
+        self.all.push(manifest);
         Ok(())
+    }
+
+    /// `reference` is `Kind/name` or `Kind/namespace/name`, in any letter case.
+    pub fn named(&self, reference: &str) -> impl Iterator<Item = &Manifest> + use<'_> {
+        self.indexed(if reference.contains('/') { reference } else { "/" })
+    }
+
+    fn indexed(&self, key: &str) -> impl DoubleEndedIterator<Item = &Manifest> + use<'_> {
+        self.index.get(&key.to_lowercase()).into_iter().flatten().map(|it| &self.all[*it])
+    }
+
+    fn of_kind<'a>(&'a self, kind: (&'a str, &'a str)) -> impl Iterator<Item = &'a Manifest> {
+        self.indexed(kind.1).filter(move |it| it.group_and_kind() == kind)
     }
 
     /// Of two with one name, the later would be applied over the earlier.
     fn find(&self, kind: (&str, &str), namespace: Option<&str>, name: &str) -> Option<&Manifest> {
-        self.by_name.get(name)?.iter().map(|position| &self.all[*position]).rfind(|it| {
-            it.group_and_kind() == kind
-                && namespace.is_none_or(|namespace| it.namespace == namespace)
-        })
-    }
-}
-
-impl Manifest {
-    pub fn kind(&self) -> &str {
-        self.text("/kind")
+        let key: Vec<_> = [kind.1].into_iter().chain(namespace).chain([name]).collect();
+        self.indexed(&key.join("/")).rfind(|it| it.group_and_kind() == kind && it.name() == name)
     }
 
-    /// With `generateName` there is no name yet.
-    pub fn name(&self) -> String {
-        match self.text("/metadata/name") {
-            "" => format!("{}{UNKNOWN}", self.text("/metadata/generateName")),
-            name => name.to_owned(),
-        }
+    fn get(&self, ObjectRef { kind, namespace, name }: &ObjectRef) -> Option<&Manifest> {
+        self.find((kind.group, kind.name), namespace.as_deref(), name)
     }
 
-    pub fn is_job(&self) -> bool {
-        self.group_and_kind() == ("batch", "Job")
-    }
-
-    /// Other projects have a `Job` and a `Build` too.
-    fn group_and_kind(&self) -> (&str, &str) {
-        (self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group), self.kind())
-    }
-
-    fn text(&self, pointer: &str) -> &str {
-        text(&self.object, pointer)
-    }
-
-    fn error(&self, message: impl Display) -> Diagnostic {
-        Diagnostic::error(&self.source, self.span, format!("{self} cannot be read: {message}"))
-    }
-
-    /// Reads a part of this object, or something made from it.
-    fn read<T: DeserializeOwned>(&self, part: &Value) -> Result<T, Diagnostic> {
-        self.parse(&json_text(part.clone()))
-    }
-
-    /// `json` is from [`json_text`], which gives each field a line for the error to quote.
-    fn parse<'a, T: Deserialize<'a>>(&self, json: &'a str) -> Result<T, Diagnostic> {
-        serde_json::from_str(json).map_err(|error| {
-            let mut lines = json.lines().take(error.line()).collect::<Vec<_>>();
-            // Past an unexpected bracket, the parser stops in the next line's indentation.
-            lines.pop_if(|line| line.bytes().take(error.column()).all(|byte| byte == b' '));
-            let line = lines.pop().unwrap_or_default();
-            let field = quoted(line.trim().trim_end_matches(','));
-            let cause = error.to_string();
-            if cause.contains("expected a string") {
-                let help = "Kubernetes refuses it too: put a number or a boolean in quotes";
-                self.error(format_args!("{field} must be a string")).with_help(help)
-            } else {
-                self.error(format_args!("{field} has the wrong type"))
-            }
-        })
-    }
-}
-
-impl Display for Manifest {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}/{}", self.kind(), self.name())
-    }
-}
-
-fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
-    object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The JSON that a webhook would be sent.
-fn json_text(mut value: Value) -> String {
-    fill_blanks(&mut value, false);
-    format!("{value:#}")
-}
-
-/// A chart with an unset value renders `version:`, which the API server reads as "".
-fn fill_blanks(value: &mut Value, holds_strings: bool) {
-    for (key, field) in value.as_object_mut().into_iter().flatten() {
-        if holds_strings && field.is_null() {
-            *field = "".into();
-        }
-        fill_blanks(field, matches!(key.as_str(), "labels" | "annotations" | "nodeSelector"));
+    /// A warning that `object` is missing, and what is assumed `instead`.
+    fn lacks(&self, object: impl Display, instead: &str) -> String {
+        let elsewhere = if self.given.is_some() { " and was not found in the cluster" } else { "" };
+        format!("{object} is not among the manifests{elsewhere}, so {instead}")
     }
 }

@@ -1,22 +1,26 @@
-//! The Pod that an object will create, with the labels and owners that its controller will give it.
+//! The Pods that an object will create, with the labels and owners that its controller will give them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::{Manifest, Manifests, UNKNOWN, json_text, text};
+use super::doubt::{Doubt, Interests, Topic};
+use super::lineage::Lineage;
+use super::templates::Template;
+use super::{Manifest, Manifests, UNKNOWN, json_text};
+use crate::engine::analysis::explain::Owners;
 use crate::engine::fields::patch;
 use crate::engine::kubernetes::{
-    Facts, Kind, OwnerFacts, OwnerRef, Scheduling, Workload, pod_prefix,
+    Facts, Kind, OwnerFacts, OwnerRef, Scheduling, Workload, pod_pointer,
 };
 use crate::engine::placement::Options;
-use crate::engine::policy::{Attribute, Condition, Policy, Rule};
 use crate::engine::yaml::Diagnostic;
 
 pub enum Creates<'m> {
-    Nothing,
-    Pod(FuturePod<'m>),
+    /// One for each template. Most kinds have none.
+    Pods(Vec<FuturePod<'m>>),
     /// Its own controller would reject it, for this reason.
     Invalid(String),
 }
@@ -25,160 +29,78 @@ pub struct FuturePod<'m> {
     pub(super) manifest: &'m Manifest,
     json: String,
     /// Where the Pod is written in the manifest, if it is.
-    template: Option<String>,
-    owner: Option<(OwnerRef, Arc<OwnerFacts>)>,
-    /// What had to be assumed, for want of a manifest.
-    pub(super) assumptions: Vec<String>,
-    /// The object that would say what its containers are, if that is not among the manifests.
-    pub(super) containers_in: Option<String>,
+    template: Option<Template>,
+    /// `None` if it is not made from a template, or has no owner.
+    pub(super) owners: Option<Owners>,
+    known_owner: Option<(OwnerRef, Arc<OwnerFacts>)>,
+    pub(super) doubts: Vec<Doubt>,
 }
 
 impl Manifests {
     pub fn creates<'m>(&self, manifest: &'m Manifest) -> Result<Creates<'m>, Diagnostic> {
-        match manifest.group_and_kind() {
-            ("shipwright.io", "Build" | "BuildRun") => return self.shipwright_pod(manifest),
-            ("", "Pod") => {
+        if manifest.is_build() {
+            return self.shipwright_pod(manifest);
+        }
+        let templates = match pod_pointer(manifest.group_and_kind()) {
+            Some("") => {
                 let pod = FuturePod::new(manifest, &manifest.object);
-                return Ok(Creates::Pod(FuturePod { template: Some(String::new()), ..pod }));
+                return Ok(Creates::Pods(vec![FuturePod {
+                    template: Some(Template::at("")),
+                    ..pod
+                }]));
             }
-            _ => {}
-        }
-        match (manifest.group_and_kind(), &templates(&manifest.object, "")[..]) {
-            (_, [first, others @ ..]) => {
-                let mut pod = from_template(manifest, first)?;
-                let passed_over =
-                    |it| format!("the pod template at {it} is not judged, only {first}");
-                pod.assumptions.extend(others.iter().map(passed_over));
-                Ok(Creates::Pod(pod))
+            Some(at) if manifest.object.pointer(&format!("{at}/spec/containers")).is_none() => {
+                return Err(manifest.error("it has no pod template with `containers`"));
             }
-            (
-                ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
-                | ("batch", "Job" | "CronJob")
-                | ("", "PodTemplate"),
-                [],
-            ) => Err(manifest.error("it has no pod template with `containers`")),
-            (_, []) => Ok(Creates::Nothing),
-        }
+            Some(at) => vec![Template::at(at)],
+            None => Template::all_in(&manifest.object),
+        };
+        let pods = templates.into_iter().map(|it| FuturePod::from_template(manifest, it));
+        pods.collect::<Result<_, _>>().map(Creates::Pods)
     }
-}
-
-/// Pointers to the pod templates under `value`, which is at `pointer`. Lists are not searched:
-/// there, policy engines keep patterns that only look like templates.
-fn templates(value: &Value, pointer: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    let fields = value.as_object().into_iter().flatten();
-    for (key, field) in fields.filter(|(key, field)| field.is_object() && *key != "status") {
-        let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-        if key.to_lowercase().ends_with("template") && field.pointer("/spec/containers").is_some() {
-            found.push(pointer);
-        } else {
-            found.extend(templates(field, &pointer));
-        }
-    }
-    found
-}
-
-fn from_template<'m>(manifest: &'m Manifest, pointer: &str) -> Result<FuturePod<'m>, Diagnostic> {
-    let at = |pointer: &str| manifest.object.pointer(pointer).cloned().unwrap_or_default();
-    let (mut pod, name) = (at(pointer), manifest.name());
-    let generated = format!("{name}-{UNKNOWN}");
-    let template = Some(pointer.to_owned());
-    if manifest.group_and_kind() == ("", "PodTemplate") {
-        // It has no controller, so it does not own what is made from it.
-        json_patch::merge(&mut pod, &json!({"metadata": {"name": generated}}));
-        return Ok(FuturePod { template, ..FuturePod::new(manifest, &pod) });
-    }
-    let own_labels = at(&format!("{pointer}/metadata/labels"));
-    let itself = reference(manifest.text("/apiVersion"), manifest.kind(), &name);
-    let job_labels = |job: &str| json!({"job-name": job, "batch.kubernetes.io/job-name": job});
-
-    // The Pod's direct owner, that owner's metadata, and the labels that it adds.
-    let (owner, metadata, added) = match manifest.group_and_kind() {
-        ("apps", "Deployment") | ("argoproj.io", "Rollout") => (
-            reference("apps/v1", "ReplicaSet", &generated),
-            json!({"ownerReferences": [itself]}),
-            json!({"pod-template-hash": UNKNOWN}),
-        ),
-        ("batch", "CronJob") => (
-            reference("batch/v1", "Job", &generated),
-            json!({"ownerReferences": [itself], "labels": at("/spec/jobTemplate/metadata/labels")}),
-            job_labels(&generated),
-        ),
-        ("keda.sh", "ScaledJob") => {
-            let mut added = job_labels(&generated);
-            added["scaledjob.keda.sh/name"] = name.as_str().into();
-            let metadata = json!({"ownerReferences": [itself], "labels": at("/metadata/labels")});
-            (reference("batch/v1", "Job", &generated), metadata, added)
-        }
-        ("batch", "Job") if at("/spec/manualSelector") != true => {
-            (itself, at("/metadata"), job_labels(&name))
-        }
-        ("apps", "StatefulSet") => (
-            itself,
-            at("/metadata"),
-            json!({
-                "statefulset.kubernetes.io/pod-name": format!("{name}-0"),
-                "apps.kubernetes.io/pod-index": "0",
-            }),
-        ),
-        _ => (itself, at("/metadata"), json!({})),
-    };
-    let mut metadata = manifest.read::<Option<ObjectMeta>>(&metadata)?.unwrap_or_default();
-    if metadata.labels.as_ref().is_none_or(std::collections::BTreeMap::is_empty) {
-        // A Job or ReplicaSet without labels takes its template's.
-        metadata.labels = manifest.read::<ObjectMeta>(&json!({"labels": own_labels}))?.labels;
-    }
-    let mut from_controller = json!({"name": null, "labels": added, "ownerReferences": [owner]});
-    let mode = ["/spec/completionMode", "/spec/jobTemplate/spec/completionMode"]
-        .map(|it| manifest.text(it))
-        .concat();
-    match manifest.group_and_kind() {
-        ("apps", "StatefulSet") => from_controller["name"] = format!("{name}-0").into(),
-        _ => {
-            from_controller["generateName"] =
-                pod_prefix(text(&owner, "/name"), Some(&mode)).as_str().into()
-        }
-    }
-    json_patch::merge(&mut pod, &json!({"metadata": from_controller}));
-    let owner = Some((manifest.read(&owner)?, Arc::new(metadata.into())));
-    Ok(FuturePod { template, owner, ..FuturePod::new(manifest, &pod) })
-}
-
-pub(super) fn reference(api_version: &str, kind: &str, name: &str) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "name": name, "controller": true})
 }
 
 impl<'m> FuturePod<'m> {
     pub(super) fn new(manifest: &'m Manifest, pod: &Value) -> Self {
         let json = json_text(pod.clone());
-        Self {
-            manifest,
-            json,
-            template: None,
-            owner: None,
-            assumptions: vec![],
-            containers_in: None,
-        }
+        Self { manifest, json, template: None, owners: None, known_owner: None, doubts: vec![] }
     }
 
-    /// What had to be assumed, as far as it matters to `policy`.
-    pub fn assumptions(&self, policy: &Policy) -> Vec<String> {
-        let reads_containers = |_: &&String| {
-            let mut conditions = policy.rules().flat_map(Rule::conditions);
-            conditions.any(|it| {
-                matches!(
-                    it,
-                    Condition::Attribute(
-                        Attribute::Container | Attribute::Image | Attribute::Resource,
-                        _
-                    )
-                )
-            })
+    fn from_template(manifest: &'m Manifest, template: Template) -> Result<Self, Diagnostic> {
+        let mut pod = template.above(0, &manifest.object).clone();
+        let Some(lineage) = Lineage::of(manifest, &template) else {
+            let name = format!("{}-{UNKNOWN}", manifest.name());
+            json_patch::merge(&mut pod, &json!({"metadata": {"name": name}}));
+            return Ok(Self { template: Some(template), ..Self::new(manifest, &pod) });
         };
-        let unknown = self.containers_in.as_ref().filter(reads_containers).map(|object| {
-            format!("{object} is not among the manifests, so `container`, `image` and `resource` match nothing")
-        });
-        self.assumptions.iter().cloned().chain(unknown).collect()
+        let Lineage { owner, owner_metadata, metadata, is_guess } = lineage;
+        let owner_facts = owner_metadata.map(|it| owner_facts(manifest, &it, &pod)).transpose()?;
+        json_patch::merge(&mut pod, &json!({"metadata": metadata}));
+
+        let above = owner_facts.iter().flat_map(|it| &it.owner);
+        let chain = [&owner].into_iter().chain(above).map(|it| format!("{}/{}", it.kind, it.name));
+        let owners = Owners { chain: chain.collect(), is_guess };
+        Ok(Self {
+            template: Some(template),
+            doubts: doubt_of(manifest, &owners).into_iter().collect(),
+            owners: Some(owners),
+            known_owner: owner_facts.map(|facts| (owner, Arc::new(facts))),
+            ..Self::new(manifest, &pod)
+        })
+    }
+
+    /// `None` for a Pod, a Build or a BuildRun.
+    pub fn template_name(&self) -> Option<&str> {
+        self.template.as_ref().map(|it| it.name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    pub fn is_in_list(&self) -> bool {
+        self.template.as_ref().is_some_and(|it| it.is_in_list)
+    }
+
+    /// What had to be assumed, as far as it matters to a policy.
+    pub fn assumptions(&self, interests: &Interests) -> Vec<String> {
+        interests.among(&self.doubts)
     }
 
     pub fn workload(&self) -> Result<Workload<'_>, Diagnostic> {
@@ -193,13 +115,14 @@ impl<'m> FuturePod<'m> {
 
     /// What is known without a look-up.
     pub fn facts(&self) -> Facts {
-        let owners = self.owner.clone().map(|(owner, facts)| (owner, Some(facts)));
+        let owners = self.known_owner.clone().map(|(owner, facts)| (owner, Some(facts)));
         Facts { owners: owners.into_iter().collect(), ..Facts::default() }
     }
 
     /// A Pod that comes from a cluster got its `nodeName` from the scheduler, after admission.
     pub fn is_stored(&self) -> bool {
-        self.template.as_deref() == Some("") && !self.manifest.text("/metadata/uid").is_empty()
+        self.manifest.group_and_kind() == ("", "Pod")
+            && !self.manifest.text("/metadata/uid").is_empty()
     }
 
     pub fn options(&self) -> Options {
@@ -207,7 +130,7 @@ impl<'m> FuturePod<'m> {
     }
 
     /// The Pod's spec once it is placed.
-    pub fn placed_spec(
+    pub(super) fn placed_spec(
         &self,
         workload: &Workload,
         placed: &Scheduling,
@@ -217,19 +140,15 @@ impl<'m> FuturePod<'m> {
         Ok(pod["spec"].take())
     }
 
-    /// The manifest, with the placement written into its Pod or pod template.
-    pub fn placed_object(
+    /// Writes the placement into its Pod or pod template in `object`, a copy of the manifest.
+    pub(super) fn place_in(
         &self,
+        object: &mut Value,
         workload: &Workload,
         placed: &Scheduling,
-    ) -> Result<Value, Diagnostic> {
-        let mut object = self.manifest.object.clone();
-        if let Some(template) =
-            self.template.as_ref().and_then(|pointer| object.pointer_mut(pointer))
-        {
-            self.apply(template, workload, placed)?;
-        }
-        Ok(object)
+    ) -> Result<(), Diagnostic> {
+        let template = self.template.as_ref().and_then(|it| object.pointer_mut(&it.pointer));
+        template.map_or(Ok(()), |template| self.apply(template, workload, placed))
     }
 
     fn apply(&self, pod: &mut Value, from: &Workload, to: &Scheduling) -> Result<(), Diagnostic> {
@@ -240,4 +159,33 @@ impl<'m> FuturePod<'m> {
         }
         patch.apply(pod).map_err(|error| self.manifest.error(error))
     }
+}
+
+/// A Job or ReplicaSet without labels takes its template's.
+fn owner_facts(
+    of: &Manifest,
+    metadata: &Value,
+    template: &Value,
+) -> Result<OwnerFacts, Diagnostic> {
+    let mut metadata = of.read::<Option<ObjectMeta>>(metadata)?.unwrap_or_default();
+    if metadata.labels.as_ref().is_none_or(BTreeMap::is_empty) {
+        let labels = json!({"labels": template["metadata"]["labels"]});
+        metadata.labels = of.read::<ObjectMeta>(&labels)?.labels;
+    }
+    Ok(metadata.into())
+}
+
+fn doubt_of(manifest: &Manifest, owners: &Owners) -> Option<Doubt> {
+    let (kind, first) = (manifest.kind(), owners.chain.first()?);
+    let text = if owners.is_guess {
+        format!(
+            "the owner chain is a guess: its Pods are taken to belong to the {kind} itself, but \
+             its controller may put another object between them"
+        )
+    } else if owners.chain.contains(&manifest.to_string()) {
+        return None;
+    } else {
+        format!("its Pods belong to {first}, so `owner` does not see the {kind}")
+    };
+    Some(Doubt { topic: Topic::Owners, text })
 }

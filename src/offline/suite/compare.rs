@@ -16,6 +16,7 @@ use crate::engine::yaml::{At, Diagnostic, Scalar, Source};
 #[derive(Default)]
 pub struct Observed {
     pub outcome: Option<Conclusion>,
+    pub is_schedulable: Option<bool>,
     pub rules: Vec<String>,
     pub settings: Vec<Setting>,
     /// The labels that stand for the Pod's siblings.
@@ -46,6 +47,7 @@ impl Observed {
         let outcome = expect.outcome.as_ref().map(|it| conclusion(source, it)).transpose()?;
         Ok(Self {
             outcome,
+            is_schedulable: expect.schedulable.as_ref().map(|it| it.value),
             rules: expect.rules.clone().unwrap_or_default(),
             settings,
             ..Self::default()
@@ -68,6 +70,8 @@ impl Observed {
         // Expected values say that the Pod will exist, unless the test says otherwise.
         let outcome = self.outcome.filter(|it| expect.outcome.is_some() || it.is_refusal());
         lines.extend(outcome.map(|outcome| format!("outcome {outcome}")));
+        let is_schedulable = self.is_schedulable.filter(|_| expect.schedulable.is_some());
+        lines.extend(is_schedulable.map(|it| format!("schedulable {it}")));
         if expect.rules.is_some() {
             lines.push(format!("rules [{}]", self.rules.join(", ")));
         }
@@ -112,6 +116,7 @@ impl Expect {
             self,
             Self {
                 outcome: None,
+                schedulable: None,
                 rules: None,
                 node_selector: None,
                 tolerations: None,

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 
 use crate::engine::json::null_as_default;
 use crate::engine::policy::file::{NodeAffinity, PodAffinity, Spread, Toleration};
 use crate::engine::yaml::{At, Scalar, ScalarOr};
 
-/// A reference to objects, or an object written in place.
-pub type Objects = At<ScalarOr<Value>>;
+/// A reference to objects, or an object written in place. That is read apart, as kubectl would.
+pub type Objects = At<ScalarOr<IgnoredAny>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,11 +21,19 @@ pub struct TestFile {
     pub tests: Option<Vec<Test>>,
 }
 
+impl TestFile {
+    pub fn objects(&self) -> impl Iterator<Item = &Objects> {
+        let workloads = self.tests.iter().flatten().map(|test| &test.workload);
+        self.manifests.iter().flatten().chain(workloads)
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Test {
     pub name: At<Scalar>,
     pub workload: Objects,
+    pub template: Option<At<Scalar>>,
     pub expect: Expect,
 }
 
@@ -35,6 +43,8 @@ pub struct Test {
 pub struct Expect {
     #[serde(deserialize_with = "written")]
     pub outcome: Option<At<Scalar>>,
+    #[serde(deserialize_with = "written")]
+    pub schedulable: Option<At<bool>>,
     #[serde(deserialize_with = "even_if_null")]
     pub rules: Option<Vec<String>>,
     #[serde(deserialize_with = "even_if_null")]

@@ -92,7 +92,9 @@ fn a_bad_command_line_gets_one_message_that_names_the_cause() {
         (&["-f", "pod.yaml"], "--policy"),
         (&[policy, "-f", "pod.yaml", "--context=prod"], "cannot be used with"),
         (&["-f", "pod.yaml", "--policy-namespace=ops"], "cannot be used with"),
-        (&["deployment/web"], "write pod/NAME or job/NAME"),
+        (&["service/web"], "write pod/NAME, or job"),
+        (&["deploy/web", "--cluster"], "cannot be used with"),
+        (&["-f", "deploy/policies/flux.yaml", "--cluster"], "cannot connect to a cluster"),
         (&["pod/web"], "cannot connect to a cluster"),
     ] {
         let mut command = binary();
@@ -114,4 +116,46 @@ fn several_policies_layer_in_the_order_given() {
         files.write("later.yaml", "{version: 1, rules: [{name: a, nodeSelector: {pool: b}}]}");
     let ran = explain(RULES, POD, &["-oyaml", "--policy", later.to_str().unwrap()]);
     assert_eq!(yaml(&ran.exits(0).stdout).node_selector(), &labels("pool=b"));
+}
+
+#[test]
+fn a_scalar_has_the_type_that_kubectl_gives_it() {
+    let values = "[9e999, oN, On, 0644, 089, 1_000, 1e3, 0.5, !x 1, {on: 1, 1.10: 2}, a:]";
+    let manifest = format!("{POD}extra: {values}\nmerged: {{a: own, <<: {{a: later}}}}");
+    let printed = explain("[]", manifest, &["-oyaml"]).exits(0).stdout;
+    let expected =
+        json!(["9e999", "oN", true, 420, 89, 1000, 1000, 0.5, "1", {"true": 1, "1.1": 2}, "a:"]);
+    assert_eq!((&yaml(&printed)["extra"], yaml(&printed).text("/merged/a")), (&expected, "later"));
+}
+
+#[test]
+fn bytes_that_are_not_utf_8_get_a_warning_unless_they_are_in_a_comment() {
+    let latin_1 = |text: &str| text.chars().map(|it| u8::try_from(it).unwrap()).collect::<Vec<_>>();
+    let texts = [
+        ("pod", format!("# café\n{POD}note: café\n")),
+        ("json", format!("{0}\n{0}", yaml(&format!("{POD}note: café")))),
+        ("policy", "version: 1 # café\nrules: [{name: a, annotations: {a: café}}]".into()),
+        ("values", "annotations: {a: café}".into()),
+        ("clean", "version: 1 # café".into()),
+        ("test", "version: 1\npolicy: policy\nmanifests: [pod]\ntests: [{name: café, workload: Pod/web, expect: {rules: [a]}}]".into()),
+    ];
+    let files = texts.map(|(name, text)| (name, latin_1(&text)));
+    for (line, places) in [
+        ("explain --policy clean -f pod -o yaml", &["pod:11:10"][..]),
+        ("explain --policy policy -f json", &["json:1:", "policy:2:"]),
+        ("check policy", &["policy:2:"]),
+        ("check --strict clean", &[]),
+        ("export policy", &["policy:2:"]),
+        ("import flux values", &["values:1:"]),
+        ("test test", &["test:4:", "pod:11:", "policy:2:"]),
+    ] {
+        let said = Ran::with_files(line, &files).exits(0).stderr;
+        assert_eq!(
+            said.matches("warning: bytes that are not UTF-8").count(),
+            places.len(),
+            "{line}"
+        );
+        assert!(places.iter().all(|it| said.contains(it)), "{line}: {said}");
+    }
+    explain("[]", format!("{POD}note: !!binary 6Q=="), &[]).fails_with(&["`!!binary`"]);
 }

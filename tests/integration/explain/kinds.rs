@@ -63,11 +63,6 @@ fn a_template_is_found_wherever_its_kind_keeps_it() {
         let after = &placed(&rules, &[object])[0];
         assert_eq!(after.text(&format!("{pointer}/spec/nodeSelector/pool")), "a", "{after}");
     }
-
-    let two = json!({"spec": {"workerTemplate": template}});
-    let report = report("[]", &[of_kind("acme.example/v1", "Farm").with(two)]);
-    let warning = "the pod template at /spec/workerTemplate is not judged, only /spec/template";
-    assert_eq!(report["warnings"], json!([warning]));
 }
 
 #[test]

@@ -4,8 +4,10 @@ mod classes;
 mod fields;
 mod input;
 mod kinds;
+mod nodes;
 mod reasons;
 mod shipwright;
+mod templates;
 
 use serde_json::Value;
 

@@ -141,10 +141,14 @@ fn the_json_has_the_documented_shape() {
 kind: Deployment
 namespace: flux-system
 name: source-watcher-shard1
+template: spec.template
 outcome: patched
 reason: null
 optedIn: false
 node: null
+owners:
+  chain: ['ReplicaSet/source-watcher-shard1-?????', Deployment/source-watcher-shard1]
+  guessed: false
 identities:
   - controller: flux
     component: source-watcher
@@ -164,6 +168,7 @@ values:
   - {field: nodeSelector, value: nodeSelector pool=a, status: added, rules: [a], reason: rule a}
 placement: {nodeSelector: {kubernetes.io/os: linux, pool: a}}
 nodes: {fit: [], ruledOut: [{nodes: ['n'], by: [nodeSelector kubernetes.io/os=linux]}]}
+schedulable: false
 warnings:
   - namespace flux-system has not opted in, so nothing in it is placed until
     `kubectl label namespace flux-system podplacer.io/placement=enabled`",

@@ -120,3 +120,62 @@ fn a_run_needs_one_build_and_may_not_override_an_inline_one() {
     }
     assert_eq!(report("[]", &run("{build: {spec: {}}, nodeSelector: {}}"))["outcome"], "unchanged");
 }
+
+#[test]
+fn step_resources_take_the_place_of_a_steps_own() {
+    let rules = "[{name: gpu, match: {resource: nvidia.com/gpu}, nodeSelector: {pool: gpu}}]";
+    let [gpu, cpu] = ["nvidia.com/gpu", "cpu"]
+        .map(|it| format!("[{{name: fit, resources: {{limits: {{{it}: 1}}}}}}]"));
+    let objects = |of_strategy: &str, of_build: &str, of_run: &str| {
+        [
+            run_of_web(&format!("stepResources: {of_run}")),
+            object("Build", "web", &format!("strategy: {{name: s, stepResources: {of_build}}}")),
+            object("BuildStrategy", "s", &format!("steps: {of_strategy}")),
+        ]
+    };
+    for (objects, applies) in [
+        (objects(&cpu, &gpu, "[]"), true),
+        (objects(&cpu, &cpu, &gpu), true),
+        (objects(&cpu, &gpu, &cpu), false),
+        (objects(&gpu, &cpu, "[]"), false),
+    ] {
+        assert_eq!(report(rules, &objects)["rules"][0]["applies"], applies, "{objects:?}");
+    }
+    let without_strategy = report(rules, &objects(&cpu, &gpu, "[]")[..2]);
+    assert_eq!(without_strategy["outcome"], "patched");
+    assert!(without_strategy.text("/warnings/0").ends_with("match only `stepResources`"));
+
+    let inline = format!("build: {{spec: {{strategy: {{name: s, stepResources: {gpu}}}}}}}");
+    assert_eq!(report(rules, &[object("BuildRun", "once", &inline)])["outcome"], "patched");
+    let beside = format!("{{build: {{spec: {{}}}}, stepResources: {gpu}}}");
+    assert_invalid(&[object("BuildRun", "once", &beside)], "BuildRunBuildFieldOverrideForbidden");
+    assert_invalid(&objects(&cpu, "[{name: absent}]", "[]"), "UndefinedStepResource");
+    assert_invalid(&objects(&cpu, "[]", "[{name: absent}]"), "UndefinedStepResource");
+}
+
+#[test]
+fn a_run_that_names_no_service_account_gets_pipeline_or_else_default() {
+    let account = |name| json!({"apiVersion": "v1", "kind": "ServiceAccount"}).named(name);
+    for (fields, beside, expected, warnings) in [
+        ("", account("pipeline"), "pipeline", 0),
+        ("", account("default"), "default", 0),
+        ("", account("pipeline").within("elsewhere"), "default", 1),
+        ("serviceAccount: own", account("pipeline"), "own", 0),
+        ("serviceAccount: .generate", account("pipeline"), "web-1", 0),
+    ] {
+        let rules =
+            format!("[{{name: a, match: {{serviceAccount: {expected}}}, schedulerName: s}}]");
+        let report = report(&rules, &[run_of_web(fields), object("Build", "web", "{}"), beside]);
+        assert_eq!(
+            (report.text("/outcome"), report.items("/warnings").len()),
+            ("patched", warnings)
+        );
+    }
+}
+
+#[test]
+fn an_inline_spec_is_checked_but_for_its_runtime_class() {
+    let inline = |field| [object("BuildRun", "once", &format!("build: {{spec: {{{field}}}}}"))];
+    assert_eq!(report("[]", &inline("runtimeClassName: Kata"))["outcome"], "unchanged");
+    assert_invalid(&inline("schedulerName: a b"), "SchedulerNameNotValid");
+}

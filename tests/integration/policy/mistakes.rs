@@ -35,7 +35,7 @@ error: unknown field `efect`
   |
   = help: did you mean `effect`?
 ";
-    assert_eq!(said, expected);
+    assert_eq!(said.split_once("\n\n").expect("the key is a mistake too").1, expected);
 }
 
 #[test]

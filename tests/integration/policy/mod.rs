@@ -1,5 +1,6 @@
 //! Reading a policy.
 
 mod aliases;
+mod every_mistake;
 mod mistakes;
 mod spellings;

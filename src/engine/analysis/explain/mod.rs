@@ -6,7 +6,7 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use nodes::Nodes;
+pub use nodes::{Nodes, is_schedulable};
 pub use rules::{RuleReport, shortlist};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -36,11 +36,15 @@ pub struct Explanation {
     #[serde(skip)]
     pub is_reserved: bool,
     pub node: Option<Text>,
+    /// `None` unless the Pod is made from a template, by a controller.
+    pub owners: Option<Owners>,
     pub identities: Vec<IdentityReport>,
     pub rules: Vec<RuleReport>,
     pub values: Vec<ValueReport>,
     pub placement: Map<String, Value>,
     pub nodes: Option<Nodes>,
+    /// `None` if the nodes are not known.
+    pub schedulable: Option<bool>,
     pub warnings: Vec<String>,
 }
 
@@ -50,6 +54,19 @@ pub struct Title {
     pub kind: String,
     pub namespace: String,
     pub name: String,
+    /// Where in it the pod template is.
+    pub template: Option<String>,
+    /// Whether its kind is Kubernetes' own, so that everyone knows its one template and its owners.
+    #[serde(skip)]
+    pub is_built_in: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Owners {
+    /// Each as `Kind/name`, from the Pod's own owner to the last that rules can see.
+    pub chain: Vec<String>,
+    #[serde(rename = "guessed")]
+    pub is_guess: bool,
 }
 
 /// What is known beyond the decision.
@@ -71,11 +88,13 @@ impl Explanation {
             exists: false,
             is_reserved: false,
             node: None,
+            owners: None,
             identities: vec![],
             rules: vec![],
             values: vec![],
             placement: Map::new(),
             nodes: None,
+            schedulable: None,
             warnings: vec![],
         }
     }
@@ -88,15 +107,11 @@ impl Explanation {
         job: JobPlacement,
         Surroundings { opt_in, nodes, assumptions: mut warnings }: Surroundings,
     ) -> Self {
-        let (reason, goes_to_scheduler) = match &decision.outcome {
-            Outcome::Skipped(why) => {
-                (Some(why.to_string()), matches!(why, Exemption::Rule(_) | Exemption::Charged))
-            }
-            Outcome::Denied(why) => (Some(why.to_string()), false),
-            Outcome::Patched if job != JobPlacement::Both => {
-                (Some(Exemption::PodsOnly.to_string()), true)
-            }
-            Outcome::Patched | Outcome::Unchanged => (None, true),
+        let reason = match &decision.outcome {
+            Outcome::Skipped(why) => Some(why.to_string()),
+            Outcome::Denied(why) => Some(why.to_string()),
+            Outcome::Patched if job != JobPlacement::Both => Some(Exemption::PodsOnly.to_string()),
+            Outcome::Patched | Outcome::Unchanged => None,
         };
         if job == JobPlacement::HiddenFromQueue {
             warnings.push(Notice::HiddenFromQueue.to_string());
@@ -110,8 +125,9 @@ impl Explanation {
             rules: decision.selection.verdicts.iter().map(RuleReport::from).collect(),
             values: values::of(workload, decision),
             nodes: nodes
-                .filter(|_| goes_to_scheduler)
+                .filter(|_| nodes::waits_for_a_node(decision))
                 .map(|it| Nodes::sift(it, &decision.as_scheduled())),
+            schedulable: nodes.map(|nodes| is_schedulable(nodes, decision)),
             warnings,
             ..Self::bare(title, (&decision.outcome).into(), reason)
         }

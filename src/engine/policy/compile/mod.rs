@@ -20,11 +20,9 @@ use super::{Controller, Document, Loaded};
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{Selector, Syntax};
 use crate::engine::text::{Text, quoted, suggestion};
-use crate::engine::yaml::{At, Diagnostic, Diagnostics, Entries, Source, Span};
+use crate::engine::yaml::{At, Diagnostic, Diagnostics, Entries, MAX_ERRORS, Nature, Source, Span};
 
 const MAX_RULES: usize = 20_000;
-/// Each takes memory, and an alias can repeat one mistake a hundred thousand times.
-const MAX_ERRORS: usize = 1000;
 
 const NO_VARIABLES_HERE: &str =
     "variables may stand only in the values that a rule sets, not in keys or in `match`";
@@ -46,7 +44,8 @@ pub fn document(
     let written = list(&policy.rules);
     if let Some(rule) = written.get(MAX_RULES) {
         let message = format!("the policy is over the limit of {MAX_RULES} rules");
-        compiler.error(rule.name.span, message, "split it into several");
+        let error = Diagnostic::error(source, rule.name.span, message);
+        return Err(error.with_help("split it into several").with_nature(Nature::Excess).into());
     }
     compiler.unique("rule", written.iter().map(|rule| &rule.name));
     compiler.unique("controller", list(&policy.controllers).iter().map(|it| &it.name));
@@ -126,9 +125,21 @@ impl<'a> Compiler<'a> {
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.refuse(Diagnostic::error(self.source, span, message).with_help(help));
+    }
+
+    /// An error about something that is not there. It may only have been written wrongly.
+    fn omission(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.refuse(
+            Diagnostic::error(self.source, span, message)
+                .with_help(help)
+                .with_nature(Nature::Omission),
+        );
+    }
+
+    fn refuse(&mut self, error: Diagnostic) {
         if self.errors.len() < MAX_ERRORS {
-            let error = Diagnostic::error(self.source, span, message);
-            self.errors.push(error.with_help(help).with_code(self.code));
+            self.errors.push(error.with_code(self.code));
         }
     }
 

@@ -60,7 +60,7 @@ impl Compiler<'_> {
         if let (Some(blank), None) = (&written.namespace_selector, &namespace_selector)
             && self.errors.len() == errors_before
         {
-            self.error(
+            self.omission(
                 blank.span,
                 "an empty `namespaceSelector` would allow every namespace",
                 "fill it in, or remove it if that is meant",

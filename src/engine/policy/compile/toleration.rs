@@ -41,7 +41,9 @@ impl Compiler<'_> {
                 _ => None,
             };
             let help = advice_on(&toleration.key, &fault.help);
-            self.error(span_of(fault.part), message.unwrap_or(fault.message), help);
+            let lacks = written.key.is_none() || matches!(fault.part, TolerationPart::Seconds);
+            let report = if lacks { Self::omission } else { Self::error };
+            report(self, span_of(fault.part), message.unwrap_or(fault.message), help);
         } else if strict {
             if toleration.effect.is_empty() {
                 toleration.effect = Text::new_static("NoSchedule");

@@ -1,5 +1,8 @@
 //! `podplacer explain` against what a real cluster does.
 
+mod beforehand;
+mod kubectl;
+
 use std::fs;
 use std::path::Path;
 

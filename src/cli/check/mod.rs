@@ -1,5 +1,7 @@
 //! `podplacer check`. The valid files are judged together, layered in the order given.
 
+mod report;
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,34 +9,38 @@ use std::sync::Arc;
 use clap::ArgGroup;
 
 use super::Finding;
+use super::ci::Format;
 use super::flags::TargetFlags;
-use super::output::{self, RENDERER};
 use crate::cluster::{Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
-use crate::engine::cel::{self, Enforcement};
+use crate::engine::cel;
 use crate::engine::kubernetes::Facts;
 use crate::engine::policy::{Loaded, Policy};
-use crate::engine::text::counted;
 use crate::engine::yaml::Diagnostics;
+use crate::offline::directory::{self, Content, Found};
 use crate::offline::input;
-use crate::offline::input::InputError;
+use report::FileReport;
 
 pub const EXAMPLES: &str = "\
 Examples:
   podplacer check policy.yaml
   podplacer check --strict base.yaml builds.yaml
+  podplacer check --strict -o github policies/
   podplacer check --cluster --context staging policy.yaml
   kubectl -n podplacer-system get configmap -l podplacer.io/policy=true -o yaml | podplacer check -";
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("target").args(TargetFlags::ALL).multiple(true).requires("cluster")))]
 pub struct Args {
-    /// Policies, or ConfigMaps that hold them, layered in this order; `-` is standard input
+    /// Policies, ConfigMaps that hold them, or directories, layered in this order; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Exits with 1 on a warning too
     #[arg(long)]
     strict: bool,
+    /// The findings as text, as JSON, or as annotations for GitHub Actions
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    output: Format,
     /// Also warns of rules that no current node satisfies, and of missing Deployments, classes and taints
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
@@ -43,46 +49,42 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Finding> {
-    let mut files = Vec::new();
-    for source in input::sources(&args.files)? {
-        files.push((cel::load(source.name(), &source, Enforcement::Enabled), source));
-    }
-    let valid = files.iter().flat_map(|(loaded, _)| loaded).flatten();
-    cel::fit_together(valid.clone(), &Policy::default())
-        .map_err(|it| InputError::InvalidPolicy(it.into()))?;
+    let Found { files, others } = directory::find(&args.files, Content::Policy)?;
+    let mut loaded: Vec<_> = files.iter().map(|(_, source)| input::documents(source)).collect();
+    refuse_what_does_not_fit(&mut loaded);
+    let valid = loaded.iter().flatten().flatten();
     let parts: Vec<_> = valid.clone().map(Part::Judged).collect();
     let inventory = if args.cluster { Some(inventory(&args.target, valid).await?) } else { None };
     let mut by_document = lint::warnings(&parts, inventory.as_ref()).into_iter();
 
-    let mut finding = Finding::None;
-    let mut files = files.into_iter().peekable();
-    while let Some((loaded, source)) = files.next() {
-        let documents = match loaded {
-            Ok(documents) => documents,
-            Err(errors) => {
-                let gap = if files.peek().is_some() { "\n" } else { "" };
-                output::diagnose(errors.render(&RENDERER) + gap);
-                finding = Finding::Some;
-                continue;
-            }
-        };
-        let rules = documents.iter().map(|loaded| loaded.document.rules.len()).sum();
-        let mut summary = format!("{}: valid, {}", source.name(), counted(rules, "rule"));
-        let reservations = documents.iter().map(|it| it.document.reservations.len()).sum();
-        if reservations > 0 {
-            summary = format!("{summary}, {}", counted(reservations, "reservation"));
+    let reports = files.iter().zip(loaded).map(|((_, source), loaded)| {
+        let file = source.name().to_owned();
+        match loaded {
+            Ok(documents) => FileReport {
+                file,
+                is_valid: true,
+                rules: documents.iter().map(|it| it.document.rules.len()).sum(),
+                reservations: documents.iter().map(|it| it.document.reservations.len()).sum(),
+                diagnostics: by_document.by_ref().take(documents.len()).flatten().collect(),
+            },
+            Err(errors) => FileReport { file, diagnostics: errors.0, ..FileReport::default() },
         }
-        let warnings: Vec<_> = by_document.by_ref().take(documents.len()).flatten().collect();
-        if !warnings.is_empty() {
-            summary = format!("{summary}, {}", counted(warnings.len(), "warning"));
-            output::diagnose(Diagnostics(warnings).render(&RENDERER) + "\n");
-            if args.strict {
-                finding = Finding::Some;
-            }
-        }
-        output::print(summary + "\n")?;
+    });
+    let reports: Vec<_> = reports.collect();
+    report::print(args.output, &reports, &others)?;
+    let fails = |it: &FileReport| !it.is_valid || (args.strict && !it.diagnostics.is_empty());
+    Ok(if reports.iter().any(fails) { Finding::Some } else { Finding::None })
+}
+
+/// Reservations that are too many together make the last file that has any invalid.
+fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
+    let Err(error) = cel::fit_together(files.iter().flatten().flatten(), &Policy::default()) else {
+        return;
+    };
+    let reserves = |it: &Loaded| !it.document.reservations.is_empty();
+    if let Some(last) = files.iter_mut().rfind(|file| file.iter().flatten().any(reserves)) {
+        *last = Err(error.into());
     }
-    Ok(finding)
 }
 
 async fn inventory(

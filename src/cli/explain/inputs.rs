@@ -1,0 +1,170 @@
+//! What `explain` works from: manifests, a policy, and a cluster for what the manifests lack.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::ensure;
+use serde_json::Value;
+
+use super::Args;
+use crate::cli::{files, output};
+use crate::cluster::{Cluster, Lookups, patient_deadline};
+use crate::engine::analysis::explain::{Explanation, Surroundings};
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::kubernetes::{
+    DefaultTolerations, Facts, NamespaceFacts, Node, ObjectRef, Syntax,
+};
+use crate::engine::placement::Options;
+use crate::engine::policy::Policy;
+use crate::engine::text::{printable, quoted};
+use crate::engine::yaml::Source;
+use crate::offline::manifests::{Creates, FuturePod, Interests, Manifests};
+
+pub struct Inputs {
+    policy: Policy,
+    interests: Interests,
+    pub manifests: Manifests,
+    /// `None` if they are not known.
+    pub nodes: Option<Vec<Node>>,
+    default_tolerations: DefaultTolerations,
+    live: Option<Live>,
+}
+
+struct Live {
+    lookups: Lookups,
+    /// The namespace that podplacer runs in.
+    home: String,
+    /// Those of the workloads that the manifests lack, as far as they may be read.
+    namespaces: BTreeMap<String, Arc<NamespaceFacts>>,
+}
+
+impl Inputs {
+    pub async fn read(args: &Args) -> anyhow::Result<Self> {
+        let sources = files::sources(&args.files)?;
+        let given = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
+        let cluster = if args.is_live() { Some(args.cluster.connect().await?) } else { None };
+        let usual = cluster.as_ref().map_or("default", Cluster::default_namespace);
+        let namespace = args.namespace.as_deref().unwrap_or(usual);
+
+        let mut manifests = Manifests::new(namespace);
+        sources.iter().try_for_each(|source| manifests.read(source))?;
+        if let Some(((kind, name), cluster)) = args.object.clone().zip(cluster.as_ref()) {
+            let object = ObjectRef { kind, namespace: Some(namespace.into()), name };
+            manifests.add(
+                &Source::new("the cluster", b""),
+                None,
+                cluster.object(&object).await?,
+            )?;
+        }
+        // Most likely, the command before us in a pipe failed.
+        ensure!(!manifests.all().is_empty(), "the manifests are empty");
+        let policy = match (given, &cluster) {
+            (None, Some(cluster)) => args.cluster.policy(cluster).await?,
+            (given, _) => given.unwrap_or_default(),
+        };
+        let mut inputs = Self {
+            interests: Interests::of(&policy),
+            policy,
+            nodes: Some(manifests.nodes()?).filter(|nodes| !nodes.is_empty()),
+            manifests,
+            default_tolerations: args.cluster.default_tolerations.into(),
+            live: None,
+        };
+        if let Some(cluster) = &cluster {
+            inputs.add_nodes(cluster).await;
+            inputs.add_what_builds_want(cluster).await?;
+            inputs.live = Some(Live {
+                lookups: Lookups::new(cluster, &Arc::default()),
+                home: args.cluster.policy_namespace().into(),
+                namespaces: inputs.namespaces(cluster).await?,
+            });
+        }
+        Ok(inputs)
+    }
+
+    /// Someone who may read only their own namespace still gets the rest of the answer.
+    async fn add_nodes(&mut self, cluster: &Cluster) {
+        let Ok(live) = cluster.nodes().await.inspect_err(|error| output::warn(error)) else {
+            return;
+        };
+        let all = live.into_iter().chain(self.nodes.take().unwrap_or_default());
+        let by_name: BTreeMap<_, _> = all.map(|node| (node.name.clone(), node)).collect();
+        self.nodes = Some(by_name.into_values().collect());
+    }
+
+    async fn add_what_builds_want(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
+        let mut asked = BTreeSet::new();
+        loop {
+            let wanted = &self.manifests.wanted_by_builds() - &asked;
+            if wanted.is_empty() {
+                return Ok(());
+            }
+            let mut found = Vec::new();
+            for object in &wanted {
+                match cluster.object(object).await {
+                    Ok(object) => found.push(object),
+                    Err(error) if error.is_not_found() => {}
+                    Err(error) if error.is_forbidden() => output::warn(error),
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            self.manifests.surround(&Source::new("the cluster", b""), found)?;
+            asked.extend(wanted);
+        }
+    }
+
+    async fn namespaces(
+        &self,
+        cluster: &Cluster,
+    ) -> anyhow::Result<BTreeMap<String, Arc<NamespaceFacts>>> {
+        let mut names = BTreeSet::new();
+        for manifest in self.manifests.all() {
+            if matches!(self.manifests.creates(manifest)?, Creates::Pods(pods) if !pods.is_empty())
+            {
+                names.insert(&manifest.namespace);
+            }
+        }
+        let mut found = BTreeMap::new();
+        for name in names {
+            ensure!(Syntax::DnsLabel.allows(name), "{} is not a valid namespace", quoted(name));
+            if self.manifests.namespace(name)?.is_none() {
+                match cluster.namespace(name).await {
+                    Ok(facts) => _ = found.insert(name.clone(), Arc::new(facts)),
+                    Err(error) => output::warn(printable(error)),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Has the server's own code decide, and writes the result into `object`, a copy of the manifest.
+    pub async fn explain(
+        &self,
+        pod: &FuturePod<'_>,
+        object: &mut Value,
+    ) -> anyhow::Result<Explanation> {
+        let (policy, workload) = (&self.policy, pod.workload()?);
+        let live_namespace = || self.live.as_ref()?.namespaces.get(&*workload.namespace).cloned();
+        let namespace =
+            self.manifests.namespace(&workload.namespace)?.map(Arc::new).or_else(live_namespace);
+        let home = self.live.as_ref().map(|live| live.home.as_str());
+        let opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
+        let facts =
+            &mut Facts { namespace, default_tolerations: self.default_tolerations, ..pod.facts() };
+        let options = Options {
+            trace: true,
+            audit: true,
+            reservations: opt_in.judged(&workload.namespace, home),
+            ..pod.options()
+        };
+        let mut assumptions = pod.assumptions(&self.interests);
+        let decision = if let Some(live) = &self.live {
+            self.manifests.offer(policy, &workload, facts)?;
+            live.lookups.decide(policy, &workload, facts, options, patient_deadline()).await?
+        } else {
+            self.manifests.decide(policy, &workload, facts, options, &mut assumptions)?
+        };
+        let around = Surroundings { opt_in, nodes: self.nodes.as_deref(), assumptions };
+        Ok(pod.explain(&workload, &decision, facts, around, object)?)
+    }
+}

@@ -1,0 +1,73 @@
+//! `podplacer test`: a user's own expectations of a policy, checked with no cluster.
+
+mod report;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Finding;
+use super::ci::Format;
+use crate::engine::yaml::{self, Diagnostic, Source};
+use crate::offline::directory::{self, Content};
+use crate::offline::input::InputError;
+use crate::offline::suite::Suite;
+use report::Report;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  podplacer test policy.test.yaml
+  podplacer test -o github policies/
+
+A test file:
+  version: 1
+  policy: policy.yaml
+  manifests: [workloads.yaml]
+  tests:
+    - name: the web server stays on Linux
+      workload: Deployment/web
+      expect: {nodeSelector: {kubernetes.io/os: linux}}";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Test files, or directories that hold them; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The results as text, as JSON, or as annotations for GitHub Actions
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    output: Format,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Finding> {
+    let (mut report, mut finding) = (Report::default(), Finding::None);
+    for (path, source) in directory::find(&args.files, Content::Tests)?.files {
+        let Err(error) = run_file(&path, &source, &mut report) else { continue };
+        let (errors, found) = match error {
+            InputError::InvalidPolicy(errors) => (errors.0, Finding::Some),
+            InputError::Malformed(error) => (vec![error], Finding::Unusable),
+            other => {
+                let message = format!("{:#}", anyhow::Error::from(other));
+                (vec![Diagnostic::error(&source, None, message)], Finding::Unusable)
+            }
+        };
+        report.diagnostics.extend(errors);
+        report.files_not_run += 1;
+        finding = finding.max(found);
+    }
+    if report.failed() > 0 {
+        finding = finding.max(Finding::Some);
+    }
+    report.print(args.output)?;
+    Ok(finding)
+}
+
+/// A file's tests count only if all of them can run.
+fn run_file(path: &Path, source: &Arc<Source>, report: &mut Report) -> Result<(), InputError> {
+    report.diagnostics.extend(yaml::replaced_bytes(source));
+    let mut results = Vec::new();
+    for mut suite in Suite::read(path, source)? {
+        report.diagnostics.append(&mut suite.warnings);
+        results.push((Arc::clone(source), suite.run()?));
+    }
+    report.suites.extend(results);
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! What `test` found, for people and for pipelines.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use serde_json::json;
+use similar::{Algorithm, ChangeTag};
+
+use crate::cli::ci::{self, Format};
+use crate::cli::output::{self, BOLD, DIM, GREEN, RED, RENDERER};
+use crate::engine::text::{counted, joined, printable, quoted};
+use crate::engine::yaml::{Diagnostic, Source};
+use crate::offline::suite::Trial;
+
+#[derive(Default)]
+pub struct Report {
+    pub suites: Vec<(Arc<Source>, Vec<Trial>)>,
+    /// Why a file did not run, and warnings about files.
+    pub diagnostics: Vec<Diagnostic>,
+    pub files_not_run: usize,
+}
+
+impl Report {
+    pub fn print(&self, format: Format) -> anyhow::Result<()> {
+        match format {
+            Format::Text => self.text(),
+            Format::Json => self.json(),
+            Format::Github => self.github(),
+        }
+    }
+
+    pub fn failed(&self) -> usize {
+        self.trials().filter(|(_, trial)| !trial.has_passed()).count()
+    }
+
+    fn passed(&self) -> usize {
+        self.trials().count() - self.failed()
+    }
+
+    fn trials(&self) -> impl Iterator<Item = (&Arc<Source>, &Trial)> {
+        self.suites.iter().flat_map(|(source, trials)| trials.iter().map(move |it| (source, it)))
+    }
+
+    fn summary(&self) -> String {
+        let counts = format!("{} passed, {} failed", self.passed(), self.failed());
+        match self.files_not_run {
+            0 => counts,
+            files => format!("{counts}, {} not run", counted(files, "file")),
+        }
+    }
+
+    fn text(&self) -> anyhow::Result<()> {
+        if !self.diagnostics.is_empty() {
+            let gap = if self.suites.is_empty() { "" } else { "\n" };
+            let all = self.diagnostics.iter().map(|it| it.render(&RENDERER));
+            output::diagnose(format_args!("{}{gap}", joined(all, "\n\n")));
+        }
+        if self.suites.is_empty() {
+            return Ok(());
+        }
+        let mut page = String::new();
+        for (source, trials) in &self.suites {
+            writeln!(page, "{BOLD}{}{BOLD:#}", source.name())?;
+            for trial in trials {
+                let name = printable(&trial.name);
+                for warning in &trial.warnings {
+                    output::warn(format_args!("{name}: {}", printable(warning)));
+                }
+                if trial.has_passed() {
+                    writeln!(page, "  {GREEN}✓{GREEN:#} {name}")?;
+                } else {
+                    writeln!(page, "  {RED}✗ {name}{RED:#}")?;
+                    write_diff(&mut page, trial)?;
+                }
+            }
+        }
+        let style = if self.failed() + self.files_not_run == 0 { GREEN } else { RED };
+        output::print(format_args!("{page}\n{style}{}{style:#}\n", self.summary()))
+    }
+
+    fn json(&self) -> anyhow::Result<()> {
+        let tests = self.trials().map(|(source, trial)| {
+            let place = source.place(Some(trial.span));
+            let mut test =
+                json!({"file": place.file, "line": place.line, "passed": trial.has_passed()});
+            json_patch::merge(&mut test, &json!(trial));
+            test
+        });
+        let report = json!({
+            "passed": self.passed(),
+            "failed": self.failed(),
+            "tests": tests.collect::<Vec<_>>(),
+            "diagnostics": self.diagnostics,
+        });
+        output::print(format_args!("{report:#}\n"))
+    }
+
+    fn github(&self) -> anyhow::Result<()> {
+        let mut all = self.diagnostics.clone();
+        for (source, trial) in self.trials() {
+            all.extend(trial.warnings.iter().map(|it| Diagnostic::warning(source, trial.span, it)));
+            if !trial.has_passed() {
+                let changes = diff(trial).map(|(tag, line)| format!("{tag} {line}"));
+                let notes = trial.notes.iter().map(|note| format!("note: {}", printable(note)));
+                let lines: Vec<_> = changes.chain(notes).collect();
+                let message = format!("{} failed: - expected, + actual", quoted(&trial.name));
+                all.push(
+                    Diagnostic::error(source, trial.span, message).with_help(lines.join("\n")),
+                );
+            }
+        }
+        output::print(format_args!(
+            "{}{}\n",
+            joined(all.iter().map(ci::annotation), ""),
+            self.summary()
+        ))
+    }
+}
+
+fn diff(Trial { expected, actual, .. }: &Trial) -> impl Iterator<Item = (ChangeTag, String)> {
+    let steps = similar::capture_diff_slices(Algorithm::Myers, expected, actual);
+    let changes = steps.into_iter().flat_map(move |step| step.iter_changes(expected, actual));
+    changes.map(|change| (change.tag(), printable(change.value())))
+}
+
+fn write_diff(page: &mut String, trial: &Trial) -> fmt::Result {
+    writeln!(page, "      {RED}- expected{RED:#}  {GREEN}+ actual{GREEN:#}")?;
+    for (tag, line) in diff(trial) {
+        let style = match tag {
+            ChangeTag::Delete => RED,
+            ChangeTag::Insert => GREEN,
+            ChangeTag::Equal => DIM,
+        };
+        writeln!(page, "      {style}{tag} {line}{style:#}")?;
+    }
+    let mut notes = trial.notes.iter();
+    notes.try_for_each(|note| writeln!(page, "      {DIM}note: {}{DIM:#}", printable(note)))
+}

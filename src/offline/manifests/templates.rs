@@ -1,0 +1,88 @@
+//! Where an object keeps its pod templates.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+/// What stands under these keys only looks like a template: a policy engine's pattern, a patch, or
+/// a copy of the spec.
+const NOT_SEARCHED: [&str; 4] = ["rules", "patches", "patchesStrategicMerge", "status"];
+
+#[derive(Clone, Default)]
+pub struct Template {
+    pub pointer: String,
+    /// For people, as in `spec.workerGroupSpecs[gpu].template`.
+    pub name: String,
+    pub is_in_list: bool,
+}
+
+impl Template {
+    pub fn at(pointer: &str) -> Self {
+        pointer.split('/').skip(1).fold(Self::default(), |template, key| template.field(key))
+    }
+
+    /// In the order written.
+    pub fn all_in(object: &Value) -> Vec<Self> {
+        let mut found = Vec::new();
+        Self::default().search_under(object, &mut found);
+        found
+    }
+
+    fn search_under(&self, value: &Value, found: &mut Vec<Self>) {
+        let fields = value.as_object().into_iter().flatten();
+        for (key, field) in fields.filter(|(key, it)| may_hold_one(it) && !is_left_out(key)) {
+            self.field(key).search(field, found);
+        }
+        let items = value.as_array().map_or(&[][..], Vec::as_slice);
+        let mut uses = HashMap::<_, usize>::new();
+        items.iter().filter_map(name_of).for_each(|name| *uses.entry(name).or_default() += 1);
+        for (index, item) in items.iter().enumerate().filter(|(_, it)| may_hold_one(it)) {
+            self.item(index, name_of(item).filter(|name| uses[name] == 1)).search(item, found);
+        }
+    }
+
+    fn search(self, value: &Value, found: &mut Vec<Self>) {
+        // Some operators add the containers themselves.
+        let is_called_one = self.name.ends_with("podTemplate") && value["spec"].is_object();
+        if is_called_one || value["spec"]["containers"].is_array() {
+            found.push(self);
+        } else {
+            self.search_under(value, found);
+        }
+    }
+
+    fn field(&self, key: &str) -> Self {
+        Self {
+            pointer: format!("{}/{}", self.pointer, key.replace('~', "~0").replace('/', "~1")),
+            name: if self.name.is_empty() { key.into() } else { format!("{}.{key}", self.name) },
+            ..*self
+        }
+    }
+
+    fn item(&self, index: usize, name: Option<&str>) -> Self {
+        let name = name.map_or_else(|| index.to_string(), str::to_owned);
+        Self {
+            pointer: format!("{}/{index}", self.pointer),
+            name: format!("{}[{name}]", self.name),
+            is_in_list: true,
+        }
+    }
+
+    /// The map or list that is `levels` above it in `object`.
+    pub fn above<'a>(&self, levels: usize, object: &'a Value) -> &'a Value {
+        let pointer = self.pointer.rsplitn(levels + 1, '/').last().unwrap_or_default();
+        object.pointer(pointer).unwrap_or(&Value::Null)
+    }
+}
+
+fn may_hold_one(value: &Value) -> bool {
+    value.is_object() || value.is_array()
+}
+
+fn is_left_out(key: &str) -> bool {
+    NOT_SEARCHED.contains(&key)
+}
+
+fn name_of(item: &Value) -> Option<&str> {
+    item["name"].as_str().or(item["groupName"].as_str())
+}

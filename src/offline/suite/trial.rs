@@ -1,0 +1,169 @@
+//! Running one test.
+
+use serde::Serialize;
+
+use super::compare::Observed;
+use super::file::Test;
+use super::{NAMESPACE, Suite};
+use crate::engine::analysis::Conclusion;
+use crate::engine::analysis::explain::{Nodes, is_schedulable};
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::fields::Setting;
+use crate::engine::placement::{Options, Outcome};
+use crate::engine::text::{quoted, suggestion};
+use crate::engine::yaml::{Diagnostic, Span};
+use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests};
+
+/// A test that has run. It is in `-o json`, so a field may be added but never changed.
+#[derive(Default, Serialize)]
+pub struct Trial {
+    pub name: String,
+    /// Where the name is written.
+    #[serde(skip)]
+    pub span: Span,
+    pub expected: Vec<String>,
+    pub actual: Vec<String>,
+    /// What may account for a failure.
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Trial {
+    pub fn has_passed(&self) -> bool {
+        self.expected == self.actual
+    }
+}
+
+impl Suite {
+    pub(super) fn run_one(&self, test: &Test) -> Result<Trial, Diagnostic> {
+        let Test { name, workload, expect, .. } = test;
+        if expect.is_empty() {
+            let help = "give it a `nodeSelector`, `rules` or an `outcome` to check";
+            return Err(self.error(name.span, "this test expects nothing", help));
+        }
+        let expected = Observed::expected(&self.source, expect)?;
+
+        let mut inline = Manifests::new(NAMESPACE);
+        let manifest = if let Ok(reference) = workload.scalar(&self.source) {
+            self.find(reference, workload.span)?
+        } else {
+            self.written.add_to(&mut inline, &self.source, workload.span)?;
+            let [manifest] = inline.all() else {
+                let help = "write a test for each of its items";
+                return Err(self.error(workload.span, "this is a list, not a workload", help));
+            };
+            manifest
+        };
+        let mut trial = Trial { name: name.to_string(), span: name.span, ..Trial::default() };
+        let actual = match self.manifests.creates(manifest)? {
+            Creates::Pods(pods) => {
+                let pod = self.choose(&pods, manifest, test, &mut trial)?;
+                self.place(pod, test, &mut trial)?
+            }
+            Creates::Invalid(reason) => {
+                trial.notes.push(reason);
+                let (outcome, is_schedulable) = (Some(Conclusion::Invalid), Some(false));
+                Observed { outcome, is_schedulable, ..Observed::default() }
+            }
+        };
+        Ok(Trial {
+            expected: expected.beside(&actual).lines(expect),
+            actual: actual.lines(expect),
+            ..trial
+        })
+    }
+
+    /// The Pod of the template that the test names.
+    fn choose<'p, 'm>(
+        &self,
+        pods: &'p [FuturePod<'m>],
+        manifest: &Manifest,
+        Test { workload, template, .. }: &Test,
+        trial: &mut Trial,
+    ) -> Result<&'p FuturePod<'m>, Diagnostic> {
+        let names = || pods.iter().filter_map(FuturePod::template_name);
+        if let Some(wanted) = template {
+            return pods.iter().find(|it| it.template_name() == Some(wanted)).ok_or_else(|| {
+                let help = match names().next() {
+                    Some(_) => suggestion(wanted, names()),
+                    None => "remove `template`".into(),
+                };
+                let message = format!("{manifest} has no pod template {}", quoted(wanted));
+                self.error(wanted.span, message, help)
+            });
+        }
+        // The first release did not look into lists, and its tests must keep their meaning.
+        let Some(first) = pods.iter().min_by_key(|it| it.is_in_list()) else {
+            let help = "name a Pod, a kind with a pod template, a Build or a BuildRun";
+            return Err(self.error(workload.span, format!("{manifest} creates no Pod"), help));
+        };
+        if let (Some(name), 2..) = (first.template_name(), pods.len()) {
+            let others = names().filter(|it| *it != name).collect::<Vec<_>>().join(", ");
+            trial.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
+        }
+        Ok(first)
+    }
+
+    fn place(
+        &self,
+        pod: &FuturePod,
+        test: &Test,
+        trial: &mut Trial,
+    ) -> Result<Observed, Diagnostic> {
+        trial.warnings.extend(pod.assumptions(&self.interests));
+        let (workload, mut facts) = (pod.workload()?, pod.facts());
+        let opt_in = OptIn::of(&workload.namespace, None, None);
+        trial.warnings.extend(opt_in.warning(&workload.namespace));
+        // Its rules are tested as if the namespace had opted in, and so are the reservations.
+        let options =
+            Options { reservations: opt_in.judged(&workload.namespace, None), ..pod.options() };
+        let (policy, warnings) = (&self.policy, &mut trial.warnings);
+        let decision = self.manifests.decide(policy, &workload, &mut facts, options, warnings)?;
+        trial.notes.extend(
+            decision.denial().map(ToString::to_string).into_iter().chain(decision.warnings()),
+        );
+        if let Outcome::Skipped(why) = decision.outcome {
+            trial.notes.push(format!("it is skipped: {why}"));
+        }
+        let is_schedulable = test.expect.schedulable.as_ref().map(|expected| {
+            let found = is_schedulable(&self.nodes, &decision);
+            if found != expected.value && decision.denial().is_none() {
+                trial.notes.push(Nodes::sift(&self.nodes, &decision.as_scheduled()).to_string());
+            }
+            found
+        });
+        Ok(Observed {
+            outcome: Some((&decision.outcome).into()),
+            is_schedulable,
+            rules: decision.selection.rules().map(|rule| rule.name.to_string()).collect(),
+            settings: Setting::all_in(&decision.placed),
+            siblings: decision.selection.siblings.unwrap_or_default(),
+        })
+    }
+
+    /// `reference` is `Kind/name` or `Kind/namespace/name`.
+    fn find(&self, reference: &str, span: Span) -> Result<&Manifest, Diagnostic> {
+        let mut found = self.manifests.named(reference);
+        let reference_is = |what| format!("{} is {what} the manifests", quoted(reference));
+        match (found.next(), found.next()) {
+            (Some(only), None) => Ok(only),
+            (Some(first), Some(_)) => {
+                let help = format!("keep one, or add the namespace: {}", quoted(&first.in_full()));
+                Err(self.error(span, reference_is("more than once among"), help))
+            }
+            (None, _) => {
+                let names: Vec<_> = self.manifests.all().iter().map(ToString::to_string).collect();
+                let help = if names.is_empty() {
+                    "list its file under `manifests`".to_owned()
+                } else {
+                    suggestion(reference, names.iter().map(String::as_str))
+                };
+                Err(self.error(span, reference_is("not among"), help))
+            }
+        }
+    }
+
+    fn error(&self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(&self.source, span, message).with_help(help)
+    }
+}

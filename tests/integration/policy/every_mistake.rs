@@ -1,0 +1,161 @@
+//! One run reports every mistake, and none that is only the echo of another.
+
+use serde_json::Value;
+
+use crate::support::{Object, Ran, policy};
+
+/// The line and the message of each error.
+fn mistakes(text: &str) -> Vec<(u64, String)> {
+    let report = Ran::with_files("check -o json -", &[("-", text)]).exits(1).json();
+    let shown = |it: &Value| (it["line"].as_u64().unwrap_or(0), it.text("/message").to_owned());
+    report.items("/files/0/diagnostics").iter().map(shown).collect()
+}
+
+#[track_caller]
+fn assert_finds(text: &str, expected: &[(u64, &str)]) {
+    let found = mistakes(text);
+    let agrees = |(found, expected): (&(u64, String), &(u64, &str))| {
+        found.0 == expected.0 && found.1.contains(expected.1)
+    };
+    assert!(
+        found.len() == expected.len() && found.iter().zip(expected).all(agrees),
+        "{text}\n{found:#?}"
+    );
+}
+
+#[test]
+fn mistakes_of_every_kind_stand_side_by_side() {
+    let text = "\
+verison: 1
+colour: blue
+rules:
+  - name: Bad_Name
+    colour: red
+    skip: maybe
+    mode: dry
+  - tolerations:
+      - {key: a, efect: NoShedule}
+      - just a key
+    nodeSelector: {pool: a, pool: b, zone: not valid}
+  - {name: c, match: {podSelector: !canary x}, schedulerName: s}
+  - {name: d}
+reservations: {name: r}
+---
+version: 2
+";
+    assert_finds(
+        text,
+        &[
+            (1, "unknown field `verison`"),
+            (2, "unknown field `colour`"),
+            (4, "`Bad_Name` is not a valid name"),
+            (5, "unknown field `colour`"),
+            (6, "expected a boolean"),
+            (7, "unknown value `dry`"),
+            (8, "`name` is missing"),
+            (9, "unknown field `efect`"),
+            (9, "`NoShedule` is not a toleration effect"),
+            (10, "expected a map"),
+            (11, "duplicate key `pool`"),
+            (11, "`not valid` is not a valid label value"),
+            (12, "unknown tag"),
+            (13, "rule `d` does nothing"),
+            (14, "expected a list"),
+            (16, "unknown version"),
+        ],
+    );
+}
+
+#[test]
+fn what_is_missing_only_because_it_was_written_wrongly_is_no_second_mistake() {
+    let terms = |term| {
+        format!(
+            "name: a, affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: [{term}]}}}}}}"
+        )
+    };
+    for (rule, only) in [
+        ("name: a, nodes: {pool: a}", "unknown field `nodes`"),
+        ("name: a, nodeSelector: pool=a", "expected a map"),
+        ("name: [a], skip: true", "expected a single value"),
+        ("nmae: a, skip: true", "unknown field `nmae`"),
+        ("name: a, skip: true, except: {colour: red}", "unknown field `colour`"),
+        ("name: a, skip: true, match: {matchLabels: {app: a}}", "unknown field `matchLabels`"),
+        ("name: a, tolerations: [{taint: k, value: v}]", "unknown field `taint`"),
+        (&terms("zone"), "expected a map"),
+        (&terms("{matchExpressions: [{key: k, operator: In, values: a}]}"), "expected a list"),
+        (&terms("{matchExpressions: [{key: k, values: [a]}]}"), "`operator` is missing"),
+    ] {
+        assert_finds(&policy(&format!("- {{{rule}}}")), &[(3, only)]);
+    }
+}
+
+#[test]
+fn each_known_mistake_is_found_among_all_the_others() {
+    let cases = include_str!("../../fixtures/mistakes.txt").split("\n\n").skip(1);
+    let cases = cases.filter_map(|case| case.split_once("\n=> "));
+    // After a mistake in the YAML itself, nothing can be read.
+    let cases = cases.filter(|(text, said)| {
+        text.starts_with('-')
+            && !said.starts_with("warning")
+            && !text.contains(": *")
+            && !text.contains("[*")
+    });
+    let documents: Vec<_> = cases.map(|(text, _)| format!("{}\n---\n", policy(text))).collect();
+    let messages =
+        |text: &str| mistakes(text).into_iter().map(|(_, message)| message).collect::<Vec<_>>();
+    let apart: Vec<_> = documents.iter().flat_map(|it| messages(it)).collect();
+    assert!(documents.len() > 50);
+    assert_eq!(messages(&documents.concat()), apart);
+}
+
+#[test]
+fn every_config_map_is_looked_over_and_an_anchor_only_once() {
+    let text = "\
+kind: ConfigMap
+metadata: {name: b}
+data:
+  policy.yaml: |
+    version: 1
+    rules:
+      - {name: a, tolerations: &shared [{kye: k}]}
+      - {name: b, tolerations: *shared, mode: dry}
+---
+kind: ConfigMap
+metadata: {name: a}
+data:
+  policy.yaml: |
+    version: 1
+    rules: [
+---
+kind: ConfigMap
+data: {policy.yaml: ''}
+---
+kind: ConfigMap
+metadata: {labels: {podplacer.io/policy: 'true'}}
+";
+    assert_finds(
+        text,
+        &[
+            (7, "`kye`"),
+            (8, "`dry`"),
+            (15, "unclosed"),
+            (18, "the policy is empty"),
+            (21, "has no `policy.yaml` key"),
+        ],
+    );
+}
+
+#[test]
+fn a_mistake_in_every_rule_is_shown_up_to_the_limit() {
+    let rules = |count| {
+        let rules = (0..count).map(|n| format!("- {{name: r{n}, nodeSelecter: {{pool: a}}}}"));
+        policy(&rules.collect::<Vec<_>>().join("\n"))
+    };
+    let said = Ran::with_files("check -", &[("-", rules(300))]).exits(1).stderr;
+    assert_eq!(said.matches("error: unknown field").count(), 300);
+    assert!(!said.contains("there may be more"));
+    assert_eq!(
+        mistakes(&rules(1500))[1000..],
+        [(0, "there may be more mistakes than these".into())]
+    );
+}
