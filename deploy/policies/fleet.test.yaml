@@ -45,3 +45,31 @@ tests:
     expect:
       nodeSelector: {pool: gitops, shard: shard1}
       tolerations: *gitops
+
+  # The next two are of a shard whose own selector has pool=big, against the global pool=gitops.
+  - name: a shard's controller keeps the shard's value, as the chart gives it
+    workload:
+      apiVersion: v1
+      kind: Pod
+      metadata:
+        name: gitjob-shard-big
+        namespace: cattle-fleet-system
+        labels: {app: gitjob, fleet.cattle.io/shard-id: big}
+      spec:
+        nodeSelector: {pool: big}
+    expect:
+      nodeSelector: {pool: big, shard: big}
+
+  - name: its git Jobs keep the global value, as Fleet gives it
+    workload:
+      apiVersion: batch/v1
+      kind: Job
+      metadata: {name: archive, namespace: fleet-local}
+      spec:
+        template:
+          spec:
+            serviceAccountName: git-archive
+            nodeSelector: {pool: gitops}
+            containers: [{name: fleet, args: [--label=fleet.cattle.io/shard-ref=big]}]
+    expect:
+      nodeSelector: {pool: gitops, shard: big}

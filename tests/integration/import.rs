@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Object, Ran, code_blocks, pod, run_console_example, yaml};
+use crate::support::{Object, Ran, code_blocks, labels, pod, run_console_example, yaml};
 
 fn run(chart: &str, values: impl AsRef<[u8]>) -> Ran {
     Ran::with_files(&format!("import {chart} values.yaml"), &[("values.yaml", values)])
@@ -44,15 +44,13 @@ fleetAgent: {nodeSelector: {pool: agents}}",
     let expected = yaml(
         "- {name: fleet, match: {controller: fleet}, except: {component: fleet-agent}, nodeSelector: {zone: a}}
 - {name: fleet-shard-1, match: {controller: fleet, shard: '1'}, nodeSelector: {disk: ssd}}
+- {name: fleet-shard-1-controllers, match: {controller: fleet, shard: '1'}, except: {component: git-sync}, replace: [nodeSelector], nodeSelector: {zone: b, disk: ssd}}
 - {name: fleet-shard-big-one, match: {controller: fleet, shard: Big_One}, nodeSelector: {zone: a}}
 - {name: fleet-shard-big-one-2, match: {controller: fleet, shard: big.one}, tolerations: [{key: k}]}
 - {name: fleet-agent, match: {controller: fleet, component: fleet-agent}, nodeSelector: {pool: agents}}",
     );
     assert_eq!(rules_of(&run), expected);
-    assert_eq!(
-        run.warnings(),
-        ["`zone` of shard `1` is not carried over", "the second shard `1` is not carried over"]
-    );
+    assert_eq!(run.warnings(), ["the second shard `1` is not carried over"]);
 }
 
 #[test]
@@ -302,4 +300,93 @@ fn a_release_without_values_gives_a_policy_without_rules() {
         let expected = "these values have nothing to carry over, so the policy has no rules";
         assert_eq!(run("flux", printed).exits(0).warnings(), [expected]);
     }
+}
+
+#[test]
+fn a_key_that_a_shard_shares_is_the_shards_on_its_deployments_and_global_on_its_git_jobs() {
+    let run = run(
+        "fleet",
+        "{nodeSelector: {zone: a, os: x}, shards: [{id: s, nodeSelector: {zone: b, disk: ssd}}]}",
+    );
+    let of =
+        |shard| pod("fleet", "c").labelled(&format!("app=gitjob,fleet.cattle.io/shard-id={shard}"));
+    let git_job = "{serviceAccountName: git-a, containers: [{name: fleet, args: [--label=fleet.cattle.io/shard-ref=s]}]}";
+    for (pod, selector) in [
+        (of("s"), "zone=b,os=x,disk=ssd"),
+        (pod("fleet", "j").with_pod_spec(yaml(git_job)), "zone=a,os=x,disk=ssd"),
+        (of("other"), "zone=a,os=x"),
+    ] {
+        assert_eq!(placed_by(&run, &pod.to_string()).node_selector(), &labels(selector));
+    }
+}
+
+fn release(spec: &str) -> Value {
+    json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": yaml(spec)})
+}
+
+fn release_of(chart: &str, values: &str) -> Value {
+    release(&format!("{{chart: {{spec: {{chart: {chart}}}}}, values: {values}}}"))
+}
+
+#[test]
+fn a_helm_release_gives_the_policy_that_its_values_do() {
+    let values = "{helmController: {nodeSelector: {pool: a}}}";
+    let expected = run("flux", values).exits(0).stdout;
+    let ours = release_of("flux2", values);
+    let source = json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "HelmRepository"});
+    let other = release_of("podinfo", "{nodeSelector: {pool: b}}");
+    let patch = release(&format!("values: {values}"));
+    for file in [
+        ours.to_string(),
+        format!("{source}\n---\n{other}\n---\n{ours}"),
+        json!({"apiVersion": "v1", "kind": "List", "items": [ours, other]}).to_string(),
+        release_of("./charts/flux2/", values).to_string(),
+        release(&format!("{{chartRef: {{name: my-source}}, values: {values}}}")).to_string(),
+        format!("{}\n---\n{patch}", release_of("flux2", &values.replace(": a", ": old"))),
+    ] {
+        let run = run("flux", &file);
+        assert_eq!((&run.stdout, &*run.stderr), (&expected, ""), "{file}");
+    }
+    let more = ours.with(yaml("spec: {valuesFrom: [{name: a}], postRenderers: [{kustomize: {}}]}"));
+    assert_eq!(
+        run("flux", more.to_string()).warnings(),
+        ["`valuesFrom` is not read", "`postRenderers` is not read"]
+    );
+    run("flux", source.to_string()).fails_with(&["hold no HelmRelease"]);
+}
+
+#[test]
+fn another_charts_values_are_named_and_give_no_rule() {
+    let placed = |more| format!("{{nodeSelector: {{pool: a}}, {more}}}");
+    let by_source =
+        release(&format!("{{chartRef: {{name: flux-operator}}, values: {}}}", placed("")));
+    for (chart, values, whose, advice) in [
+        ("flux", placed("reporting: {interval: 5m}"), "flux-operator", "podSelector"),
+        ("flux", placed("installCRDs: true"), "flux-operator", "podSelector"),
+        (
+            "flux",
+            placed("image: {repository: r.example/flux-operator}"),
+            "flux-operator",
+            "podSelector",
+        ),
+        (
+            "flux",
+            release_of("flux-operator", &placed("")).to_string(),
+            "flux-operator",
+            "podSelector",
+        ),
+        ("flux", by_source.to_string(), "flux-operator", "podSelector"),
+        ("flux", "instance: {cluster: {size: large}}".into(), "flux-instance", "controller: flux"),
+        ("flux", placed("shards: [{id: a}]"), "fleet", "`podplacer import fleet`"),
+        ("fleet", placed("git: {url: x}"), "flux", "`podplacer import flux`"),
+        ("knative", release_of("podinfo", &placed("")).to_string(), "podinfo", "by hand"),
+    ] {
+        let run = run(chart, &values);
+        assert_eq!(rules_of(&run), json!([]), "{values}");
+        let start = format!("these are the values of another chart, `{whose}`");
+        assert!(run.warnings()[0].starts_with(&start) && run.stderr.contains(advice), "{run:?}");
+    }
+    let flux_2 = run("flux", placed("logLevel: info, helmController: {priorityClassName: high}"));
+    assert_eq!(each(&rules_of(&flux_2), "/name"), json!(["flux-helm-controller"]));
+    assert_eq!(flux_2.warnings(), ["`nodeSelector` is not carried over"]);
 }

@@ -1,15 +1,15 @@
 //! Where each chart keeps its placement, and which Pods that is for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::fmt::{self, Display};
 
-use super::draft::{Draft, Heading, scalar};
+use super::draft::{Draft, Heading};
 use super::fields::{annotations, placement};
-use super::values::{Entry, HelmValue, Place, Values};
-use crate::engine::kubernetes::Syntax;
-use crate::engine::text::{Text, quoted};
+use super::fleet;
+use super::origin::{FLUX_2, Known};
+use super::values::{Entry, HelmValue, Values};
 use crate::engine::yaml::Diagnostic;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Chart {
     /// The fleet and fleet-agent charts
     Fleet,
@@ -17,6 +17,16 @@ pub enum Chart {
     Flux,
     /// The knative-operator chart
     Knative,
+}
+
+impl Display for Chart {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Fleet => "fleet",
+            Self::Flux => "flux",
+            Self::Knative => "knative",
+        })
+    }
 }
 
 /// The path to a component's values, its controller and its name.
@@ -60,14 +70,23 @@ impl Chart {
         }
     }
 
-    /// Moves what it can from `values` into rules.
-    pub fn translate(self, values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
+    /// Moves what it can from `values` into rules. `known` is their chart, if that is known.
+    pub fn translate(
+        self,
+        known: Option<&Known>,
+        values: &mut Values,
+        draft: &mut Draft,
+    ) -> Result<(), Diagnostic> {
         // The key of a component's Pod annotations. Knative's `annotations` are its Deployment's.
         let (sections, annotations): (&[Section], _) = match self {
             Self::Fleet => {
-                fleet(values, draft)?;
+                fleet::translate(values, draft)?;
                 fleet_annotations(values, draft);
                 (&FLEET, None)
+            }
+            // That chart ignores a placement at the top level, which would be a rule for Flux v1.
+            Self::Flux if known.is_some_and(|it| it.name == FLUX_2) => {
+                (&FLUX[2..], Some("annotations"))
             }
             Self::Flux => (&FLUX, Some("annotations")),
             Self::Knative => (&KNATIVE, Some("podAnnotations")),
@@ -95,7 +114,10 @@ fn component(
 fn component_rule(section: (&[&str], &str, &str), fields: &[Entry], draft: &mut Draft) {
     let (path, controller, component) = section;
     let comment = match path {
-        [] => "The top-level values.".to_owned(),
+        [] => {
+            "The top-level values, read as Flux v1's. They do not place Flux v2 or flux-operator."
+                .to_owned()
+        }
         _ => format!("The values under `{}`.", path.join(".")),
     };
     let name = if component.starts_with(controller) {
@@ -113,82 +135,5 @@ fn fleet_annotations(values: &mut Values, draft: &mut Draft) {
     for (key, component) in FLEET_ANNOTATED {
         let field = annotations(section, key, draft);
         component_rule((&[SECTION, key], "fleet", component), field.as_slice(), draft);
-    }
-}
-
-fn fleet(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
-    let global: BTreeMap<Text, Text> = (values.section("nodeSelector")?.iter())
-        .flat_map(|selector| selector.entries())
-        .filter_map(|entry| Some((entry.key.clone(), text_of(entry)?.clone())))
-        .collect();
-    let heading = Heading {
-        comment: "The top-level values: for the controllers, and for their git and cleanup Jobs.",
-        name: "fleet",
-        scope: &["match: {controller: fleet}", "except: {component: fleet-agent}"],
-    };
-    let fields = placement(values, draft)?;
-    draft.rule(&heading, &fields);
-
-    let Some(Entry { place, value, .. }) = values.get("shards") else { return Ok(()) };
-    let malformed =
-        || place.error("`shards` is not a list of shards", "write each as `- id: NAME`");
-    let HelmValue::List(shards) = value else { return Err(malformed()) };
-    let mut seen = HashSet::new();
-    for shard in shards {
-        let HelmValue::Map(shard) = shard else { return Err(malformed()) };
-        let (id, at) = shard_id(shard, place)?;
-        if !seen.insert(id.clone()) {
-            let message = format!("the second shard {} is not carried over", quoted(&id));
-            draft.warn(at.warning(message, "Fleet uses the first"));
-            *shard = Values::default();
-            continue;
-        }
-        if let Some(selector) = shard.section("nodeSelector")? {
-            let overruled = |it: &mut Entry| {
-                global.get(&it.key).zip(text_of(it)).is_some_and(|(global, own)| global != own)
-            };
-            for Entry { key, place, .. } in selector.0.extract_if(.., overruled) {
-                let message =
-                    format!("{} of shard {} is not carried over", quoted(&key), quoted(&id));
-                let help =
-                    format!("Fleet lets the top-level value, {}, win", quoted(&global[&key]));
-                draft.warn(place.warning(message, help));
-            }
-        }
-        let heading = Heading {
-            comment: "One of `shards`, on top of the top-level values.",
-            name: &format!("fleet-shard-{id}"),
-            scope: &[&format!("match: {{controller: fleet, shard: {}}}", scalar(&id))],
-        };
-        let fields = placement(shard, draft)?;
-        draft.rule(&heading, &fields);
-    }
-    Ok(())
-}
-
-/// The id as the chart puts it in a label, and where it is written.
-fn shard_id(shard: &mut Values, list: &Place) -> Result<(Text, Place), Diagnostic> {
-    let Some(HelmValue::Scalar { text, is_bare, place }) = shard.take("id").map(|it| it.value)
-    else {
-        let at = shard.entries().next().map_or(list, |entry| &entry.place);
-        return Err(at.error("a shard has no `id`", "add `id: NAME`"));
-    };
-    if !Syntax::LabelValue.allows(&text) {
-        let message = format!("{} is not a valid shard id", quoted(&text));
-        return Err(place.error(message, Syntax::LabelValue.advice()));
-    }
-    // Helm writes 010 as 8, 1.10 as 1.1 and 1000000 as 1e+06.
-    let survives = text.parse().is_ok_and(|it: u32| it < 1_000_000 && it.to_string() == text);
-    if is_bare && !survives {
-        let message = format!("Helm may not spell the id {} as it is written", quoted(&text));
-        return Err(place.error(message, "write the id that the shard really has, in quotes"));
-    }
-    Ok((text, place))
-}
-
-fn text_of(entry: &Entry) -> Option<&Text> {
-    match &entry.value {
-        HelmValue::Scalar { text, .. } => Some(text),
-        _ => None,
     }
 }

@@ -4,6 +4,9 @@
 mod charts;
 mod draft;
 mod fields;
+mod fleet;
+mod origin;
+mod release;
 mod values;
 
 use std::sync::Arc;
@@ -13,6 +16,8 @@ pub use charts::Chart;
 use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source};
 use draft::Draft;
+use origin::{Known, another_charts};
+use release::Given;
 use values::Values;
 
 /// Values that decide where a Pod runs.
@@ -40,13 +45,22 @@ pub struct Imported {
 
 /// `files` are layered as by `helm -f`.
 pub fn import(chart: Chart, files: &[Arc<Source>]) -> Result<Imported, Diagnostic> {
-    let mut values = Values::default();
+    let (mut given, mut draft) = (Given::default(), Draft::new(chart.header()));
     for source in files {
-        values.layer(Values::read(source)?);
+        given.add(source, chart, &mut draft)?;
     }
-    let mut draft = Draft::new(chart.header());
-    chart.translate(&mut values, &mut draft)?;
-    report_leftovers(&values, "", &mut draft);
+    let Given { mut values, chart: named } = given;
+    match Known::behind(&values, chart).filter(|_| named.is_none()) {
+        Some((other, mark)) if !other.is_read_by(chart) => {
+            let evidence = format!("to judge by {}", quoted(&mark.key));
+            draft.warn(another_charts(other.name, &evidence, &mark.place));
+        }
+        marked => {
+            let known = named.or(marked.map(|(known, _)| known));
+            chart.translate(known, &mut values, &mut draft)?;
+            report_leftovers(&values, "", &mut draft);
+        }
+    }
     let is_empty = draft.is_empty();
     let (policy, warnings) = draft.finish()?;
     Ok(Imported { policy, is_empty, warnings })

@@ -52,20 +52,20 @@ pub enum HelmValue {
 }
 
 impl Values {
-    pub fn read(source: &Arc<Source>) -> Result<Self, Diagnostic> {
-        let mut values = Self::default();
+    /// Each document of the file.
+    pub fn read(source: &Arc<Source>) -> Result<Vec<Self>, Diagnostic> {
         // What `helm get values` prints for a release that has none. It is not YAML.
         if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
-            return Ok(values);
+            return Ok(vec![]);
         }
-        for document in yaml::read_leniently::<Written>(source)? {
+        let documents = yaml::read_leniently::<Written>(source)?.into_iter().map(|document| {
             let place = Place { source: Arc::clone(source), span: document.span };
-            let HelmValue::Map(map) = HelmValue::new(Some(document), source) else {
-                return Err(place.error("these are not Helm values", "expected `key: value` lines"));
-            };
-            values.layer(map);
-        }
-        Ok(values)
+            match HelmValue::new(Some(document), source) {
+                HelmValue::Map(map) => Ok(map),
+                _ => Err(place.error("these are not Helm values", "expected `key: value` lines")),
+            }
+        });
+        documents.collect()
     }
 
     /// Maps are merged, null removes what was there, and anything else takes its place.
@@ -89,6 +89,17 @@ impl Values {
     /// All but the null ones.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.iter().filter(|entry| !matches!(entry.value, HelmValue::Null))
+    }
+
+    /// The entry at the end of these keys.
+    pub fn at(&self, path: &[&str]) -> Option<&Entry> {
+        let (key, rest) = path.split_first()?;
+        let entry = self.entries().find(|entry| entry.key == *key)?;
+        match (&entry.value, rest) {
+            (_, []) => Some(entry),
+            (HelmValue::Map(inner), _) => inner.at(rest),
+            _ => None,
+        }
     }
 
     /// `None` if it is absent or empty.
@@ -153,6 +164,13 @@ impl HelmValue {
             Self::Scalar { text, .. } => text.is_empty(),
             Self::List(items) => items.iter().all(|item| matches!(item, Self::Null)),
             Self::Map(map) => map.entries().all(|entry| entry.value.is_hollow()),
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Scalar { text, .. } => Some(text),
+            _ => None,
         }
     }
 

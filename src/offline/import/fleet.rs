@@ -1,0 +1,98 @@
+//! Fleet's top-level values, and its shards.
+
+use std::collections::{HashMap, HashSet};
+
+use super::draft::{Draft, Heading, scalar};
+use super::fields::placement;
+use super::values::{Entry, HelmValue, Place, Values};
+use crate::engine::kubernetes::Syntax;
+use crate::engine::text::{Text, quoted};
+use crate::engine::yaml::Diagnostic;
+
+pub fn translate(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
+    let global = values.section("nodeSelector")?.cloned().unwrap_or_default();
+    let heading = Heading {
+        comment: "The top-level values: for the controllers, and for their git and cleanup Jobs.",
+        name: "fleet",
+        scope: &["match: {controller: fleet}", "except: {component: fleet-agent}"],
+    };
+    let fields = placement(values, draft)?;
+    draft.rule(&heading, &fields);
+
+    let Some(Entry { place, value, .. }) = values.get("shards") else { return Ok(()) };
+    let malformed =
+        || place.error("`shards` is not a list of shards", "write each as `- id: NAME`");
+    let HelmValue::List(shards) = value else { return Err(malformed()) };
+    let mut seen = HashSet::new();
+    for shard in shards {
+        let HelmValue::Map(shard) = shard else { return Err(malformed()) };
+        let (id, at) = shard_id(shard, place)?;
+        if seen.insert(id.clone()) {
+            shard_rules(&id, shard, &global, draft)?;
+        } else {
+            let message = format!("the second shard {} is not carried over", quoted(&id));
+            draft.warn(at.warning(message, "Fleet uses the first"));
+            *shard = Values::default();
+        }
+    }
+    Ok(())
+}
+
+/// Where the two selectors share a key, the chart gives the shard's Deployments the shard's value,
+/// and Fleet gives its git Jobs the `global` one.
+fn shard_rules(
+    id: &str,
+    shard: &mut Values,
+    global: &Values,
+    draft: &mut Draft,
+) -> Result<(), Diagnostic> {
+    let globals: HashMap<_, _> =
+        global.entries().filter_map(|it| Some((&it.key, it.value.text()?))).collect();
+    let is_disputed = |it: &mut Entry| {
+        globals.get(&it.key).zip(it.value.text()).is_some_and(|(global, own)| *global != own)
+    };
+    let (mut whole, mut disputed) = (global.clone(), None);
+    if let Some(selector) = shard.section("nodeSelector")? {
+        whole.layer(Values(selector.entries().cloned().collect()));
+        disputed = selector.0.extract_if(.., is_disputed).last();
+    }
+    let matcher = format!("match: {{controller: fleet, shard: {}}}", scalar(id));
+    let heading = Heading {
+        comment: "One of `shards`, on top of the top-level values.",
+        name: &format!("fleet-shard-{id}"),
+        scope: &[&matcher],
+    };
+    let fields = placement(shard, draft)?;
+    draft.rule(&heading, &fields);
+
+    if let Some(Entry { place, .. }) = disputed {
+        let heading = Heading {
+            comment: "Where both set a key, the shard's value wins, but not for its git Jobs.",
+            name: &format!("fleet-shard-{id}-controllers"),
+            scope: &[&matcher, "except: {component: git-sync}", "replace: [nodeSelector]"],
+        };
+        let value = HelmValue::Map(whole);
+        draft.rule(&heading, &[Entry { key: "nodeSelector".into(), place, value }]);
+    }
+    Ok(())
+}
+
+/// The id as the chart puts it in a label, and where it is written.
+fn shard_id(shard: &mut Values, list: &Place) -> Result<(Text, Place), Diagnostic> {
+    let Some(HelmValue::Scalar { text, is_bare, place }) = shard.take("id").map(|it| it.value)
+    else {
+        let at = shard.entries().next().map_or(list, |entry| &entry.place);
+        return Err(at.error("a shard has no `id`", "add `id: NAME`"));
+    };
+    if !Syntax::LabelValue.allows(&text) {
+        let message = format!("{} is not a valid shard id", quoted(&text));
+        return Err(place.error(message, Syntax::LabelValue.advice()));
+    }
+    // Helm writes 010 as 8, 1.10 as 1.1 and 1000000 as 1e+06.
+    let survives = text.parse().is_ok_and(|it: u32| it < 1_000_000 && it.to_string() == text);
+    if is_bare && !survives {
+        let message = format!("Helm may not spell the id {} as it is written", quoted(&text));
+        return Err(place.error(message, "write the id that the shard really has, in quotes"));
+    }
+    Ok((text, place))
+}
