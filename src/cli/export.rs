@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::flags::{self, TolerationFlags};
-use super::{Finding, output};
+use super::{Finding, files, output};
 use crate::engine::analysis::opt_in;
 use crate::engine::cel::{self, Fallback, Surroundings, Target};
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::Policy;
-use crate::offline::input;
+use crate::engine::yaml::kubectl;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
-    let policy = input::policy(&args.files)?;
+    let policy = files::policy(&args.files)?;
     let share = opt_in::share(&args.policy_namespace, args.namespace_selector.as_ref());
     let target = |feature, namespaces: &Selector| Target {
         name: format!("{}-{feature}", args.name),
@@ -61,7 +61,7 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
         list_what_is_left(&policy, &fallback);
         objects.extend(fallback.objects);
     }
-    output::print(serde_saphyr::to_string_multiple(&objects)?)?;
+    output::print(kubectl::write(&objects)?)?;
     Ok(Finding::None)
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use indicatif::ProgressBar;
 
+use super::files;
 use super::flags::{self, ClusterFlags};
 use super::{Finding, output};
 use crate::cluster::{Cluster, Scope};
@@ -16,7 +17,6 @@ use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
 use crate::engine::analysis::opt_in::{self, OptIn};
 use crate::engine::kubernetes::Selector;
-use crate::offline::input;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -59,7 +59,7 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Finding> {
-    let previewed = (!args.policy.is_empty()).then(|| input::policy(&args.policy)).transpose()?;
+    let previewed = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
     let cluster = args.cluster.connect().await?;
     let policy = match previewed {
         Some(policy) => policy,
