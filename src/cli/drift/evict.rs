@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::cli::flags;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::drift::evict::{Eviction, Left, Limits, Moved, News, Progress};
-use crate::engine::text::{counted, printable};
+use crate::engine::text::{counted, joined, printable};
 
 // A new Pod is placed by what is in force, so evicting for a preview would move nothing.
 #[derive(clap::Args)]
@@ -74,30 +74,38 @@ pub fn interrupted() -> anyhow::Result<impl Future<Output = ()>> {
 
 pub fn show(Progress { done, total, pod, news }: Progress) {
     let news = match news {
-        News::Evicted => "evicted".into(),
+        News::Evicted(lost) => format!("evicted{}", loss(&lost)),
         News::Waiting(reason) => format!("waiting: {reason}"),
         News::Moved => "moved".into(),
-        News::Movable => "can be moved".into(),
+        News::Movable(lost) => format!("can be moved{}", loss(&lost)),
         News::Resolved => "needs no move any more".into(),
         News::Left(reason) => format!("left: {reason}"),
     };
     output::diagnose(format_args!("{DIM}[{done}/{total}]{DIM:#} {pod} {}", printable(news)));
 }
 
+fn loss(volumes: &[String]) -> String {
+    match volumes {
+        [] => String::new(),
+        volumes => format!(", losing the data in its {}", joined(volumes, " and ")),
+    }
+}
+
 pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
     let (moved, left) =
         if eviction.dry_run { ("would move", "would leave") } else { ("moved", "left") };
-    for Moved { pod, node, replacement } in &eviction.moved {
+    for Moved { pod, node, replacement, lost } in &eviction.moved {
         write!(f, "{GREEN}{moved}{GREEN:#} {pod}")?;
         match node {
             Some(node) => write!(f, " from {node}"),
             None => write!(f, " from Pending"),
         }?;
         match replacement {
-            Some(new) => writeln!(f, " to {}, as {}", new.node, new.name),
-            None if eviction.dry_run => writeln!(f),
-            None => writeln!(f, ", and its owner no longer wants another"),
+            Some(new) => write!(f, " to {}, as {}", new.node, new.name),
+            None if eviction.dry_run => Ok(()),
+            None => write!(f, ", and its owner no longer wants another"),
         }?;
+        writeln!(f, "{}", printable(loss(lost)))?;
     }
     for Left { pod, evicted, reason } in &eviction.left {
         let reason = printable(reason);
@@ -113,7 +121,11 @@ pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
 pub fn write_summary(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
     let (moved, left) = (counted(eviction.moved.len(), "Pod"), eviction.left.len());
     match &eviction.stopped {
-        _ if eviction.dry_run => {
+        Some(stop) if eviction.dry_run => writeln!(
+            f,
+            "{BOLD}Dry run stopped{BOLD:#} because {stop}: it would move {moved} of those that it had checked."
+        ),
+        None if eviction.dry_run => {
             writeln!(f, "{BOLD}Dry run:{BOLD:#} it would move {moved}, and leave {left}.")
         }
         None => writeln!(f, "{BOLD}Done:{BOLD:#} moved {moved}, and left {left}."),

@@ -16,7 +16,7 @@ use crate::cluster::{Cluster, Scope};
 use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
 use crate::engine::analysis::opt_in::{self, OptIn};
-use crate::engine::kubernetes::Selector;
+use crate::engine::kubernetes::{NamespaceFacts, Selector};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -72,7 +72,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
     progress.enable_steady_tick(Duration::from_millis(100));
     let show = |checked| progress.set_message(format!("{checked} Pods checked"));
-    let drift = cluster.drift(&policy, &scope, show).await?;
+    let mut drift = cluster.drift(&policy, &scope, show).await?;
     drop(progress);
 
     if drift.namespaces_checked == 0 && args.assume_opted_in {
@@ -84,12 +84,15 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         ));
     }
     drift.warnings.iter().for_each(output::warn);
+    let unschedulable = std::mem::take(&mut drift.unschedulable);
     let mut report = DriftReport::new(drift, &args.cluster.kubectl());
     let mut ending = Ok(());
     if let Some(limits) = args.evict.limits() {
         let mut evictor = Evictor::new(&report.groups, limits);
         let interrupted = evict::interrupted()?;
-        ending = cluster.evict(&policy, &scope, &mut evictor, interrupted, evict::show).await;
+        ending = cluster
+            .evict(&policy, &scope, unschedulable, &mut evictor, interrupted, evict::show)
+            .await;
         report.conclude(evictor.finish());
     }
     // Whatever has gone wrong, the user must learn what was evicted.
@@ -121,7 +124,16 @@ impl Args {
             let selector = opt_in::named(&Selector::default(), std::slice::from_ref(name));
             let mut found = None;
             cluster.each_namespace(&selector.to_string(), |it| found = Some(it.into())).await?;
-            let mut facts = found.with_context(|| format!("namespace {name} does not exist"))?;
+            let mut facts: NamespaceFacts =
+                found.with_context(|| format!("namespace {name} does not exist"))?;
+            if let Some(selector) = &self.namespace_selector
+                && !selector.matches(&facts.labels)
+            {
+                output::warn(format_args!(
+                    "namespace {name} does not match `{selector}`, so it is not checked"
+                ));
+                continue;
+            }
             if self.assume_opted_in {
                 opt_in::assume(&mut facts);
             }

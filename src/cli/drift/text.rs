@@ -82,6 +82,11 @@ fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
         if let Some(caveat) = owner.remedy.caveat() {
             writeln!(f, "  {DIM}note: {caveat}{DIM:#}")?;
         }
+    } else if !drifted.is_stuck(difference) {
+        writeln!(
+            f,
+            "  {YELLOW}! a restart would also replace its other Pods, which cannot move{YELLOW:#}"
+        )?;
     }
     writeln!(f)
 }

@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::Scope;
 use super::examine::Examiner;
+use super::siblings::KnownSets;
 use crate::cluster::{CALL_TIMEOUT, Cluster, Error, call};
+use crate::engine::analysis::drift::Unschedulable;
 use crate::engine::analysis::drift::evict::{
     Event, Evictor, PodName, Progress, Reason, Step, Stop,
 };
@@ -19,25 +21,19 @@ use crate::engine::policy::Policy;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// What the API server said to a write.
-enum Answer {
-    Accepted(String),
-    Refused(Box<Status>),
-    None(Error),
-}
-
 impl Cluster {
     /// Runs `evictor` to its end, or until `interrupted`. After an error it still knows what it did.
     pub async fn evict(
         &self,
         policy: &Policy,
         scope: &Scope,
+        unschedulable: Unschedulable,
         evictor: &mut Evictor,
         interrupted: impl Future<Output = ()>,
         show: impl Fn(Progress),
     ) -> Result<(), Error> {
         let (mut examiner, mut interrupted) =
-            (Examiner::new(self, policy, scope), pin!(interrupted));
+            (Examiner::new(self, policy, scope, unschedulable), pin!(interrupted));
         let (start, mut event, mut ending) = (Instant::now(), Event::Paused, Ok(()));
         loop {
             let step = evictor.step(event, start.elapsed());
@@ -59,8 +55,13 @@ impl Cluster {
         Ok(match step {
             Step::Examine(pod) => Event::Examined(examiner.examine(&pod).await?),
             Step::Evict(pod, uid) => {
-                examiner.forget_nodes();
-                Event::Answered(self.eviction(&pod, &uid, false).await?)
+                let answer = self.real_eviction(&pod, &uid).await?;
+                match answer {
+                    // A watch may lag, so only a list shows for certain whether it has happened.
+                    Err(Reason::Unconfirmed(_)) => examiner.sets = KnownSets::default(),
+                    _ => examiner.sets.outdate(),
+                }
+                Event::Answered(answer)
             }
             Step::Follow(pod, set) => {
                 let set = examiner.set(&pod.namespace, &set).await;
@@ -81,11 +82,8 @@ impl Cluster {
     ) -> Result<Result<String, String>, Error> {
         let params = PostParams { dry_run: true, ..PostParams::default() };
         let request = pods(namespace).create(&params, pod.to_string().into_bytes());
-        match write(format!("try a new Pod in {namespace}"), self.send(request)).await? {
-            Answer::Accepted(json) => Ok(Ok(json)),
-            Answer::Refused(status) => Ok(Err(status.message)),
-            Answer::None(error) => Err(error),
-        }
+        let answer = write(format!("try a new Pod in {namespace}"), self.send(request)).await?;
+        Ok(answer.map_err(|status| status.message))
     }
 
     pub(super) async fn try_eviction(
@@ -94,6 +92,18 @@ impl Cluster {
         uid: &str,
     ) -> Result<Result<(), Reason>, Error> {
         self.eviction(pod, uid, true).await
+    }
+
+    /// The error is that we lack the right. After any other failure, the Pod shows what has happened.
+    async fn real_eviction(&self, pod: &PodName, uid: &str) -> Result<Result<(), Reason>, Error> {
+        // The client's retries could otherwise land it minutes after the checks that allowed it.
+        let answer = tokio::time::timeout(CALL_TIMEOUT, self.eviction(pod, uid, false)).await;
+        match answer
+            .unwrap_or_else(|_| Err(Error::unanswered(format!("evict {pod}"), CALL_TIMEOUT)))
+        {
+            Err(error) if !error.is_forbidden() => Ok(Err(Reason::Unconfirmed(error.to_string()))),
+            answer => answer,
+        }
     }
 
     async fn eviction(
@@ -109,12 +119,8 @@ impl Cluster {
             post_options: PostParams { dry_run, ..PostParams::default() },
         };
         let request = pods(&pod.namespace).evict(&pod.name, &params);
-        let status = match write(format!("evict {pod}"), self.send(request)).await? {
-            Answer::Accepted(_) => return Ok(Ok(())),
-            Answer::Refused(status) => status,
-            // A client that retries a 429 by itself ends here too, if a budget keeps it waiting.
-            Answer::None(error) if dry_run => return Ok(Err(Reason::Blocked(error.to_string()))),
-            Answer::None(error) => return Ok(Err(Reason::Unconfirmed(error.to_string()))),
+        let Err(status) = write(format!("evict {pod}"), self.send(request)).await? else {
+            return Ok(Ok(()));
         };
         Ok(Err(match status.code {
             404 | 409 => Reason::Changed,
@@ -123,33 +129,37 @@ impl Cluster {
                 let cause = status.details.and_then(|details| details.causes.into_iter().next());
                 Reason::Blocked(cause.map_or(status.message, |cause| cause.message))
             }
-            500.. if !dry_run => Reason::Unconfirmed(status.message),
             _ => Reason::Refused(status.message),
         }))
     }
 }
 
-fn pods(namespace: &str) -> Request {
+pub(super) fn pods(namespace: &str) -> Request {
     Request::new(Pod::url_path(&(), Some(namespace)))
 }
 
-/// The error is that we lack the right, which would be the same for every Pod.
+/// The inner error is a verdict on the Pod, and the outer one a failure of the call.
 async fn write(
     action: String,
     request: impl Future<Output = kube::Result<String>>,
-) -> Result<Answer, Error> {
-    // Admission refuses with 403 too, so only these words tell the two apart.
-    let lacks_right = |status: &Status| status.message.contains("cannot create resource");
+) -> Result<Result<String, Box<Status>>, Error> {
     let answer = async {
         match request.await {
-            Err(kube::Error::Api(status)) if !lacks_right(&status) => Ok(Answer::Refused(status)),
-            other => other.map(Answer::Accepted),
+            Err(kube::Error::Api(status)) if is_verdict(&status) => Ok(Err(status)),
+            other => other.map(Ok),
         }
     };
-    // Retries could otherwise land an eviction minutes after the checks that allowed it.
-    let answer = tokio::time::timeout(CALL_TIMEOUT, call(&action, answer)).await;
-    match answer.unwrap_or_else(|_| Err(Error::unanswered(action, CALL_TIMEOUT))) {
-        Err(error) if !error.is_forbidden() => Ok(Answer::None(error)),
-        answer => answer,
+    call(action, answer).await
+}
+
+/// Admission and budgets refuse with the same codes as an API server that is busy or denies us a
+/// right, so only the words tell them apart. The client has retried what is worth retrying.
+fn is_verdict(status: &Status) -> bool {
+    let says = |words: &str| status.message.contains(words);
+    match status.code {
+        401 | 408 | 429 | 500.. => {
+            says("webhook") || says("disruption budget") || says("PodDisruptionBudget")
+        }
+        _ => !says("cannot create resource"),
     }
 }

@@ -4,53 +4,57 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::Resource;
-use kube::api::{GetParams, ListParams};
+use kube::api::GetParams;
 use kube::core::Request;
 
+use super::siblings::KnownSets;
 use super::{Scope, parse, workload};
 use crate::cluster::{Cluster, Error, Lookups, call, patient_deadline};
 use crate::engine::analysis::drift::evict::{
     Case, Examined, JudgedPod, LiveOwner, PodName, Reason, Set,
 };
-use crate::engine::analysis::drift::{LivePod, Nodes};
+use crate::engine::analysis::drift::{LivePod, Nodes, Obstacle, Unschedulable, Volume};
 use crate::engine::kubernetes::{Facts, OwnerRef, Syntax};
 use crate::engine::policy::Policy;
 
 pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
-/// A large cluster's nodes are too many to list for each Pod that is only left or held.
+/// A large cluster's nodes are too many to list for each Pod that none of them fits.
 const NODES_LIFETIME: Duration = Duration::from_secs(5);
 
 pub struct Examiner<'a> {
-    cluster: &'a Cluster,
-    policy: &'a Policy,
-    scope: &'a Scope,
-    lookups: Lookups,
+    judge: Judge<'a>,
+    pub sets: KnownSets,
+    unschedulable: Unschedulable,
     nodes: Option<(Instant, Arc<Nodes>)>,
 }
 
-impl<'a> Examiner<'a> {
-    pub fn new(cluster: &'a Cluster, policy: &'a Policy, scope: &'a Scope) -> Self {
-        Self {
-            cluster,
-            policy,
-            scope,
-            lookups: Lookups::new(cluster, &Arc::default()),
-            nodes: None,
-        }
-    }
+pub struct Judge<'a> {
+    pub cluster: &'a Cluster,
+    policy: &'a Policy,
+    scope: &'a Scope,
+    lookups: Lookups,
+}
 
-    pub fn forget_nodes(&mut self) {
-        self.nodes = None;
+impl<'a> Examiner<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        policy: &'a Policy,
+        scope: &'a Scope,
+        unschedulable: Unschedulable,
+    ) -> Self {
+        let judge =
+            Judge { cluster, policy, scope, lookups: Lookups::new(cluster, &Arc::default()) };
+        Self { judge, sets: KnownSets::default(), unschedulable, nodes: None }
     }
 
     pub async fn examine(&mut self, name: &PodName) -> Result<Examined, Error> {
-        let (cluster, facts) = (self.cluster, &mut Facts::new(self.scope.default_tolerations));
+        let (cluster, facts) = (self.judge.cluster, &mut self.judge.facts());
         let Some(json) = cluster.read::<Pod>(Some(&name.namespace), &name.name).await? else {
             return Ok(Examined::Resolved);
         };
-        let pod = self.judge(&json, facts).await?;
+        let pod = self.judge.pod(&json, facts).await?;
         if pod.live.is_ending || pod.difference.is_none() {
             return Ok(Examined::Resolved);
         }
@@ -58,50 +62,48 @@ impl<'a> Examiner<'a> {
         let Some(set) = self.set(&name.namespace, owner).await? else {
             return Ok(Examined::Held(Reason::NoSet));
         };
-        if set.pods.iter().all(|it| it.live.uid != pod.live.uid) {
+        if set.pods.get(&name.name).is_none_or(|it| it.live.uid != pod.live.uid) {
             return Ok(Examined::Held(Reason::Changed));
         }
         let new_pod = match cluster.try_pod(&name.namespace, &set.new_pod(&pod.live)).await? {
-            Ok(json) => Ok(self.judge(&json, facts).await?),
+            Ok(json) => Ok(self.judge.pod(&json, facts).await?),
             Err(refusal) => Err(Reason::NewPodRefused(refusal)),
         };
+        let (new, volumes) =
+            (new_pod.as_ref().unwrap_or(&pod), cluster.volumes_of(&pod.live).await?);
         Ok(Examined::Case(Box::new(Case {
-            nodes: self.nodes().await?,
-            volumes: cluster.volumes_of(&pod.live).await,
+            nodes: self.nodes(&pod, new, volumes.as_deref().unwrap_or_default()).await?,
+            unschedulable: self.unschedulable_like(new).await?,
             eviction: cluster.try_eviction(name, &pod.live.uid).await?,
+            volumes,
             pod,
             set,
             new_pod,
         })))
     }
 
-    /// `None` if it, or its Deployment, is gone or being deleted.
-    pub async fn set(&self, namespace: &str, reference: &OwnerRef) -> Result<Option<Set>, Error> {
+    /// `None` if it, or its Deployment, is gone or being deleted. A Deployment has no Pods of its own.
+    pub async fn set(
+        &mut self,
+        namespace: &str,
+        reference: &OwnerRef,
+    ) -> Result<Option<Set>, Error> {
         let Some(owner) = self.owner(namespace, reference).await? else { return Ok(None) };
-        let mut deployment = None;
+        let (mut deployment, mut pods) = (None, Arc::default());
         if let Some(reference) = owner.deployment() {
             deployment = self.owner(namespace, reference).await?;
             if deployment.is_none() {
                 return Ok(None);
             }
         }
-        let params = ListParams::default().labels(&owner.selector().to_string()).fields(UNFINISHED);
-        let mut pages = self.cluster.list::<Pod>(Some(namespace), params);
-        let (mut pods, facts) = (Vec::new(), &mut Facts::new(self.scope.default_tolerations));
-        while let Some(page) = pages.next_raw().await? {
-            for json in page {
-                let pod = self.judge(json.get(), facts).await?;
-                let is_its = pod.live.set.as_ref().is_some_and(|it| it.uid == reference.uid);
-                if is_its && !pod.live.is_ending {
-                    pods.push(pod);
-                }
-            }
+        if reference.kind != "Deployment" {
+            pods = self.sets.pods(&self.judge, namespace, (reference, &owner)).await?;
         }
         Ok(Some(Set { owner, deployment, pods }))
     }
 
     async fn owner(&self, namespace: &str, owner: &OwnerRef) -> Result<Option<LiveOwner>, Error> {
-        let (cluster, namespace) = (self.cluster, Some(namespace));
+        let (cluster, namespace) = (self.judge.cluster, Some(namespace));
         let json = match &*owner.kind {
             "Deployment" => cluster.read::<Deployment>(namespace, &owner.name).await?,
             "ReplicaSet" => cluster.read::<ReplicaSet>(namespace, &owner.name).await?,
@@ -111,22 +113,61 @@ impl<'a> Examiner<'a> {
         Ok(found.filter(|it| it.answers_to(owner)))
     }
 
-    async fn judge(&self, json: &str, facts: &mut Facts) -> Result<JudgedPod, Error> {
+    /// One of those that the scan found unschedulable, and that still is.
+    async fn unschedulable_like(&mut self, new: &JudgedPod) -> Result<Option<PodName>, Error> {
+        let found = self.unschedulable.placed_like(&new.wanted);
+        while let Some((name, uid)) = found.last() {
+            let json = self.judge.cluster.read::<Pod>(Some(&name.namespace), &name.name).await?;
+            let pod: Option<LivePod> = json.map(|json| parse("a Pod", &json)).transpose()?;
+            let same = pod.filter(|it| it.uid == *uid && !it.is_ending);
+            if same.is_some_and(|it| it.obstacle == Some(Obstacle::Unschedulable)) {
+                return Ok(Some(name.clone()));
+            }
+            found.pop();
+        }
+        Ok(None)
+    }
+
+    /// While the last list names a node that `pod` can still go to, only that and its own are read.
+    async fn nodes(
+        &mut self,
+        pod: &JudgedPod,
+        new: &JudgedPod,
+        volumes: &[Volume],
+    ) -> Result<Arc<Nodes>, Error> {
+        let cluster = self.judge.cluster;
+        if let Some((read, listed)) = &self.nodes {
+            if let Some(destination) = listed.destination(&pod.wanted, &new.wanted, volumes) {
+                let mut both = Vec::new();
+                for name in pod.live.node.iter().chain([&destination.name]) {
+                    if let Some(json) = cluster.read::<Node>(None, name).await? {
+                        both.push(parse("a node", &json)?);
+                    }
+                }
+                let both = Nodes::from(both);
+                if both.destination(&pod.wanted, &new.wanted, volumes).is_some() {
+                    return Ok(both.into());
+                }
+            } else if read.elapsed() < NODES_LIFETIME {
+                return Ok(Arc::clone(listed));
+            }
+        }
+        let nodes = Arc::new(cluster.nodes().await?.into());
+        self.nodes = Some((Instant::now(), Arc::clone(&nodes)));
+        Ok(nodes)
+    }
+}
+
+impl Judge<'_> {
+    pub fn facts(&self) -> Facts {
+        Facts::new(self.scope.default_tolerations)
+    }
+
+    pub async fn pod(&self, json: &str, facts: &mut Facts) -> Result<JudgedPod, Error> {
         let live: LivePod = parse("a Pod", json)?;
         let (pod, options) = (workload(&live, json)?, self.scope.options());
         let decision = self.lookups.decide(self.policy, &pod, facts, options, patient_deadline());
         Ok(JudgedPod::new(live, &pod, &decision.await?))
-    }
-
-    async fn nodes(&mut self) -> Result<Arc<Nodes>, Error> {
-        if let Some((read, nodes)) = &self.nodes
-            && read.elapsed() < NODES_LIFETIME
-        {
-            return Ok(Arc::clone(nodes));
-        }
-        let nodes = Arc::new(self.cluster.nodes().await?.into());
-        self.nodes = Some((Instant::now(), Arc::clone(&nodes)));
-        Ok(nodes)
     }
 }
 

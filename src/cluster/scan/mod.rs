@@ -2,6 +2,9 @@
 
 mod evict;
 mod examine;
+mod siblings;
+#[cfg(test)]
+mod tests;
 mod volumes;
 
 use std::collections::BTreeMap;
@@ -73,7 +76,7 @@ impl Cluster {
         let mut volumes = None;
         let visit = async |Scanned { live, pod, top_owner, decision, facts }: Scanned<'_>| {
             if let Some(decision) = decision {
-                if volumes.is_none() && !live.claims.is_empty() {
+                if volumes.is_none() && !live.storage.claims.is_empty() {
                     volumes = Some(scan.volumes(&mut drift).await?);
                 }
                 let bound = volumes.as_ref().map(|it| it.of(live)).unwrap_or_default();

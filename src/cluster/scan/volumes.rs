@@ -36,6 +36,12 @@ struct Spec {
     volume_name: Text,
     access_modes: Vec<Text>,
     node_affinity: NodeAffinity,
+    host_path: Option<HostPath>,
+}
+
+#[derive(Deserialize)]
+struct HostPath {
+    path: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -43,43 +49,51 @@ struct NodeAffinity {
     required: Option<Arc<Required>>,
 }
 
-/// The node affinity of each bound volume that has one, by its claim's namespace and name.
+/// The [`Volume::affinity`] of each claim that is tied to some nodes, by its namespace and name.
 #[derive(Default)]
-pub struct Volumes(HashMap<(Text, Text), Arc<Required>>);
+pub struct Volumes(HashMap<(Text, Text), Option<Arc<Required>>>);
 
 impl Volumes {
     pub async fn list(cluster: &Cluster, survey: &Survey) -> Result<Self, Error> {
-        // Thousands of volumes usually share a handful of zones.
-        let (mut by_name, mut affinities) = (HashMap::new(), HashSet::new());
-        let mut pages = cluster.list::<api::PersistentVolume>(None, ListParams::default());
-        while let Some(page) = pages.next_raw().await? {
-            for json in page {
-                let Stored { metadata, spec } = parse("a volume", json.get())?;
-                let Some(affinity) = spec.node_affinity.required else { continue };
-                let shared = affinities.get(&affinity).cloned().unwrap_or(affinity);
-                affinities.insert(Arc::clone(&shared));
-                by_name.insert(metadata.name, shared);
-            }
-        }
-        let mut by_claim = HashMap::new();
+        // Claims come first, or a volume that is made between the lists would seem to be missing.
+        let mut claims = Vec::new();
         for namespace in survey.scopes() {
             let mut pages =
                 cluster.list::<api::PersistentVolumeClaim>(namespace, ListParams::default());
             while let Some(page) = pages.next_raw().await? {
                 for json in page {
                     let Stored { metadata, spec } = parse("a claim", json.get())?;
-                    let affinity = by_name.get(&spec.volume_name).cloned();
-                    by_claim.extend(affinity.map(|it| ((metadata.namespace, metadata.name), it)));
+                    if !spec.volume_name.is_empty() {
+                        claims.push(((metadata.namespace, metadata.name), spec.volume_name));
+                    }
                 }
             }
         }
-        Ok(Self(by_claim))
+        // Thousands of volumes usually share a handful of zones.
+        let (mut by_name, mut affinities) = (HashMap::new(), HashSet::new());
+        let mut pages = cluster.list::<api::PersistentVolume>(None, ListParams::default());
+        while let Some(page) = pages.next_raw().await? {
+            for json in page {
+                let Stored { metadata, spec } = parse("a volume", json.get())?;
+                let shared = spec.node_affinity.required.map(|affinity| {
+                    let shared = affinities.get(&affinity).cloned().unwrap_or(affinity);
+                    affinities.insert(Arc::clone(&shared));
+                    shared
+                });
+                by_name.insert(metadata.name, shared);
+            }
+        }
+        let tied = claims.into_iter().filter_map(|(claim, volume)| match by_name.get(&volume) {
+            Some(None) => None,
+            found => Some((claim, found.cloned().flatten())),
+        });
+        Ok(Self(tied.collect()))
     }
 
     pub fn of(&self, pod: &LivePod) -> Vec<Volume> {
-        let bound = pod.claims.iter().filter_map(|claim| {
+        let bound = pod.storage.claims.iter().filter_map(|claim| {
             let affinity = self.0.get(&(pod.namespace.clone(), claim.clone()))?;
-            Some(Volume { claim: claim.clone(), affinity: Arc::clone(affinity) })
+            Some(Volume { claim: claim.clone(), affinity: affinity.clone() })
         });
         bound.collect()
     }
@@ -87,26 +101,46 @@ impl Volumes {
 
 impl Cluster {
     /// One Pod's volumes as they are now, or else why a new Pod might not get them.
-    pub(super) async fn volumes_of(&self, pod: &LivePod) -> Result<Vec<Volume>, Reason> {
-        let unknown = |error: Error| Reason::VolumesUnknown(error.to_string());
+    pub(super) async fn volumes_of(
+        &self,
+        pod: &LivePod,
+    ) -> Result<Result<Vec<Volume>, Reason>, Error> {
+        match self.read_volumes(pod).await {
+            Err(error) if error.is_forbidden() => {
+                Ok(Err(Reason::VolumesUnknown(error.to_string())))
+            }
+            read => read,
+        }
+    }
+
+    async fn read_volumes(&self, pod: &LivePod) -> Result<Result<Vec<Volume>, Reason>, Error> {
         let (mut volumes, mut exclusive) = (Vec::new(), Vec::new());
-        for name in &pod.claims {
-            let claim = self.read::<api::PersistentVolumeClaim>(Some(&pod.namespace), name).await;
-            let claim = claim.and_then(stored).map_err(unknown)?;
+        for name in &pod.storage.claims {
+            let claim = self.read::<api::PersistentVolumeClaim>(Some(&pod.namespace), name).await?;
             // A deleted claim lives on only for as long as a Pod uses it.
-            let claim = claim.filter(|it| it.metadata.deletion_timestamp.is_none());
-            let claim = claim.ok_or_else(|| Reason::ClaimGoing(name.clone()))?;
-            let volume = self.read::<api::PersistentVolume>(None, &claim.spec.volume_name).await;
-            let Some(Stored { spec, .. }) = volume.and_then(stored).map_err(unknown)? else {
+            let Some(claim) = stored(claim)?.filter(|it| it.metadata.deletion_timestamp.is_none())
+            else {
+                return Ok(Err(Reason::ClaimGoing(name.clone())));
+            };
+            if claim.spec.volume_name.is_empty() {
+                continue;
+            }
+            let volume = self.read::<api::PersistentVolume>(None, &claim.spec.volume_name).await?;
+            let Some(Stored { spec, .. }) = stored(volume)? else {
+                volumes.push(Volume { claim: name.clone(), affinity: None });
                 continue;
             };
             if !spec.access_modes.iter().any(|mode| mode.ends_with("Many")) {
                 exclusive.push(name);
             }
-            let affinity = spec.node_affinity.required;
-            volumes.extend(affinity.map(|affinity| Volume { claim: name.clone(), affinity }));
+            let has_written = pod.node.is_some() && pod.storage.written_claims.contains(name);
+            match (spec.node_affinity.required, spec.host_path) {
+                (affinity @ Some(_), _) => volumes.push(Volume { claim: name.clone(), affinity }),
+                (None, Some(it)) if has_written => return Ok(Err(Reason::HostPath(it.path))),
+                (None, _) => {}
+            }
         }
-        self.other_user(pod, &exclusive).await.map_err(unknown)?.map_or(Ok(volumes), Err)
+        Ok(self.other_user(pod, &exclusive).await?.map_or(Ok(volumes), Err))
     }
 
     /// A Pod that would keep one of `claims` attached to the node that `pod` is to leave.
@@ -117,7 +151,7 @@ impl Cluster {
         while let Some(page) = pages.next_raw().await? {
             for json in page {
                 let other: LivePod = parse("a Pod", json.get())?;
-                let shared = other.claims.iter().find(|it| claims.contains(it));
+                let shared = other.storage.claims.iter().find(|it| claims.contains(it));
                 if let Some(claim) = shared.filter(|_| other.uid != pod.uid) {
                     return Ok(Some(Reason::ClaimShared {
                         claim: claim.clone(),

@@ -1,5 +1,7 @@
 //! The server's own count of drift.
 
+use std::sync::mpsc;
+
 use serde_json::json;
 
 use super::drift;
@@ -75,13 +77,16 @@ fn wait_for_counts(replica: &Server, healthy: i64, counts: &[(&str, i64)]) {
 }
 
 fn a_count_that_hangs_holds_up_no_review(cluster: &Cluster) {
-    let proxy = Proxy::to(cluster.address);
+    let (backend, (connected, connections)) = (cluster.address, mpsc::channel());
+    let proxy =
+        Proxy::start((backend.ip(), 0).into(), move || connected.send(()).ok().map(|()| backend));
     proxy.stall();
     let kubeconfig = cluster.write_kubeconfig(proxy.address, "unused", "default");
     let rules = policy("- {name: all, nodeSelector: {pool: db}}");
     let webhook = Webhook::serving_with(rules, |command| {
         command.env("KUBECONFIG", kubeconfig).env("PODPLACER_DRIFT_INTERVAL", "1h");
     });
+    wait_until("the count has connected", || connections.try_recv().is_ok());
     assert_eq!(webhook.admit(&pod("shop", "new")).applied_rules(), "all");
     wait_for_counts(&webhook, 0, &[]);
     webhook.signal(Signal::INT);

@@ -133,6 +133,7 @@ fn a_rollout_that_is_stuck_on_a_pending_pod_is_freed(rig: &Rig) {
     rig.kubectl("stuck", "rollout restart deployment/web");
     wait_until("there is a new Pod", || rig.uids("stuck").len() == 2);
     rig.assign("stuck", "old");
+    assert!(rig.evict("stuck", "--dry-run").exits(0).stdout.contains("Pending: 1 Pod"));
     let text = rig.evict("stuck", "").exits(0).stdout;
     assert!(text.contains(" from Pending to old-") && !text.contains("Pending:"), "{text}");
 }
@@ -146,6 +147,7 @@ fn the_manuals_roles_are_needed_and_enough(rig: &Rig) {
     assert!(
         run("--evict").exits(2).stdout.contains("Stopped because a call to the API server failed")
     );
+    assert!(run("--evict --dry-run").exits(2).stdout.contains("Dry run stopped because a call"));
 
     rig.grant("rights", "Permissions to evict", |_| {});
     wait_until("the role is in force", || run("--evict --dry-run").status == 0);

@@ -1,5 +1,6 @@
 //! `drift`: what it finds, and that the commands that it prints do move the Pods.
 
+mod cost;
 mod count;
 mod evict;
 mod leave;

@@ -27,6 +27,10 @@ pub fn a_rollout_is_previewed_before_any_label(cluster: &Cluster) {
     assert_eq!(assumed.json()["podsChecked"], 1);
     assert_eq!(assumed.json()["groups"][0]["add"], json!(["nodeSelector pool=db"]));
     assert_eq!(run("-n later -n last --assume-opted-in -o json").json()["podsDrifted"], 2);
+    let apart = run(
+        "-n later -n last --assume-opted-in --namespace-selector kubernetes.io/metadata.name=later",
+    );
+    assert!(apart.warnings()[0].starts_with("namespace last does not match"), "{apart:?}");
     let excluded = run("-n kube-system --assume-opted-in").exits(0);
     assert_eq!(excluded.warnings()[0], "nothing in kube-system is ever placed");
 

@@ -17,12 +17,16 @@ pub struct Rig<'a> {
 }
 
 impl<'a> Rig<'a> {
-    /// The new pool has no node in zone b.
     pub fn new(cluster: &'a Cluster) -> Self {
+        Self::with_values(cluster, &json!({}))
+    }
+
+    /// `values` are the chart's. The new pool has no node in zone b.
+    pub fn with_values(cluster: &'a Cluster, values: &Value) -> Self {
         cluster.add_node("old-a", "pool=old,zone=a", &[]);
         cluster.add_node("old-b", "pool=old,zone=b", &[]);
         cluster.add_node("new-a", "pool=new,zone=a", &[]);
-        let podplacer = Release::running(cluster, &json!({}));
+        let podplacer = Release::running(cluster, values);
         let rule = "- {name: pools, nodeSelector: {pool: $(namespace.labels.pool)}}";
         podplacer.apply_policy("pools", &policy(rule));
         Self { cluster, podplacer }

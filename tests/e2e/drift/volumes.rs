@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::rig::{Rig, times};
 use super::{PAGE, drift, kubeconfig};
 use crate::support::{
-    Cluster, Object, code_block_under, deployment, eventually, pod, run_console_example,
+    Cluster, Object, code_block_under, deployment, eventually, pod, policy, run_console_example,
     stateful_set, wait_until, yaml,
 };
 
@@ -22,6 +22,8 @@ fn volumes_hold_pods_back() {
     a_restart_is_withheld_from_all_of_an_owners_groups(&rig);
     unreadable_volumes_are_a_warning_and_keep_their_pods(&rig);
     a_claim_that_could_not_follow_keeps_its_pod(&rig);
+    a_missing_volume_keeps_its_pod(&rig);
+    a_host_path_behind_a_claim_keeps_its_pod(&rig);
 }
 
 fn claim() -> Value {
@@ -34,11 +36,14 @@ fn misplace_database(rig: &Rig, namespace: &str, zones: &[&str]) {
     for (ordinal, zone) in zones.iter().enumerate() {
         rig.cluster.add_volume(namespace, &format!("disk-db-{ordinal}"), zone);
     }
+    rig.misplace(&[times(zones.len(), database(namespace))]);
+}
+
+fn database(namespace: &str) -> Value {
     let mount =
         yaml("containers: [{name: db, image: db, volumeMounts: [{name: disk, mountPath: /d}]}]");
-    let set =
-        stateful_set(namespace, "db").with(json!({"spec": {"volumeClaimTemplates": [claim()]}}));
-    rig.misplace(&[times(zones.len(), set.with_pod_spec(mount))]);
+    let claims = json!({"spec": {"volumeClaimTemplates": [claim()]}});
+    stateful_set(namespace, "db").with(claims).with_pod_spec(mount)
 }
 
 fn a_zonal_volume_gets_no_command_and_no_eviction(rig: &Rig) {
@@ -103,6 +108,8 @@ fn a_restart_is_withheld_from_all_of_an_owners_groups(rig: &Rig) {
     assert_eq!(commands(first), [true, true]);
     let both = format!("{first}\n- {{name: b, match: {{name: db-1}}, nodeSelector: {{zone: a}}}}");
     assert_eq!(commands(&both), [false, false]);
+    let text = drift(rig.cluster, "-n data --policy new.yaml", &policy(&both)).stdout;
+    assert_eq!(text.matches("! a restart would also replace its other Pods").count(), 1, "{text}");
 }
 
 fn unreadable_volumes_are_a_warning_and_keep_their_pods(rig: &Rig) {
@@ -142,4 +149,37 @@ fn a_claim_that_could_not_follow_keeps_its_pod(rig: &Rig) {
 
     rig.kubectl("shared", "delete pvc disk --wait=false");
     rig.assert_leaves("shared", "its claim disk is gone, or goes with it");
+}
+
+fn a_missing_volume_keeps_its_pod(rig: &Rig) {
+    misplace_database(rig, "lost", &["a"]);
+    let (api, path) = (&rig.cluster.api, "/api/v1/persistentvolumes/lost-disk-db-0");
+    api.patch(path, &json!({"metadata": {"finalizers": null}}));
+    rig.kubectl("lost", "delete pv lost-disk-db-0");
+    let group = drift(rig.cluster, "-n lost -o json", "").json()["groups"][0].take();
+    assert_eq!(group["command"], Value::Null);
+    rig.assert_leaves("lost", "volume disk-db-0 (missing)");
+
+    // Without the right to list volumes, it is the check before the eviction that finds out.
+    rig.grant("lost", "Permissions", |rules| rules.retain(|it| !it.to_string().contains("volume")));
+    rig.grant("lost", "Permissions to evict", |_| {});
+    wait_until("the roles are in force", || {
+        rig.drift_as("lost", "--evict --dry-run").stdout.contains("volume disk-db-0 (missing)")
+    });
+}
+
+fn a_host_path_behind_a_claim_keeps_its_pod(rig: &Rig) {
+    rig.cluster.api.create(&yaml(
+        "
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: host}
+spec:
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteOnce]
+  hostPath: {path: /var/db}
+  claimRef: {namespace: host, name: disk-db-0}",
+    ));
+    rig.misplace(&[database("host")]);
+    rig.assert_leaves("host", "it can write to hostPath /var/db");
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::storage::{Container, PodVolume, Storage};
 use crate::engine::kubernetes::OwnerRef;
 use crate::engine::text::Text;
 
@@ -17,12 +18,26 @@ pub struct LivePod {
     /// Of a StatefulSet's template.
     pub revision: Option<Text>,
     pub node: Option<Text>,
-    /// Those that a new Pod would mount too. An ephemeral volume's claim goes with its Pod.
-    pub claims: Vec<Text>,
-    pub is_gated: bool,
+    pub storage: Storage,
+    pub obstacle: Option<Obstacle>,
     pub is_ready: bool,
     /// It has finished, or is being deleted.
     pub is_ending: bool,
+}
+
+/// Why a Pod has no node.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Obstacle {
+    Gated,
+    /// The scheduler has tried it, and found no place.
+    Unschedulable,
+}
+
+impl LivePod {
+    /// The volumes whose data would be deleted with it.
+    pub fn lost(&self) -> &[String] {
+        if self.node.is_some() { &self.storage.scratch } else { &[] }
+    }
 }
 
 #[derive(Deserialize)]
@@ -55,19 +70,9 @@ struct RevisionLabel {
 struct Spec {
     node_name: Option<Text>,
     volumes: Vec<PodVolume>,
+    containers: Vec<Container>,
+    init_containers: Vec<Container>,
     scheduling_gates: Vec<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PodVolume {
-    persistent_volume_claim: Option<ClaimSource>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ClaimSource {
-    claim_name: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,6 +87,7 @@ struct Status {
 struct Condition {
     r#type: Text,
     status: Text,
+    reason: Text,
 }
 
 impl From<StoredPod> for LivePod {
@@ -91,7 +97,13 @@ impl From<StoredPod> for LivePod {
                 && owner.api_version == "apps/v1"
                 && matches!(&*owner.kind, "ReplicaSet" | "StatefulSet")
         };
-        let claims = spec.volumes.into_iter().filter_map(|it| it.persistent_volume_claim);
+        let containers = spec.containers.iter().chain(&spec.init_containers);
+        let condition = |name: &str| status.conditions.iter().find(|it| it.r#type == name);
+        let obstacle = match condition("PodScheduled") {
+            _ if !spec.scheduling_gates.is_empty() => Some(Obstacle::Gated),
+            Some(it) if it.reason == "Unschedulable" => Some(Obstacle::Unschedulable),
+            _ => None,
+        };
         Self {
             namespace: metadata.namespace,
             name: metadata.name,
@@ -99,12 +111,9 @@ impl From<StoredPod> for LivePod {
             set: metadata.owner_references.into_iter().find(is_set),
             revision: metadata.labels.revision,
             node: spec.node_name,
-            claims: claims.map(|it| it.claim_name).collect(),
-            is_gated: !spec.scheduling_gates.is_empty(),
-            is_ready: status
-                .conditions
-                .iter()
-                .any(|it| it.r#type == "Ready" && it.status == "True"),
+            storage: Storage::of(spec.volumes, containers),
+            obstacle,
+            is_ready: condition("Ready").is_some_and(|it| it.status == "True"),
             is_ending: metadata.deletion_timestamp.is_some()
                 || matches!(&*status.phase, "Succeeded" | "Failed"),
         }

@@ -8,15 +8,18 @@ mod pending;
 mod remedy;
 mod report;
 mod reserved;
+mod storage;
+mod unschedulable;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use live::LivePod;
+pub use live::{LivePod, Obstacle};
 pub use nodes::{Nodes, Volume};
 pub use pending::{PendingGroup, PendingPod};
 pub use report::{Difference, DriftReport, DriftedPod, Group};
 pub use reserved::{Offence, Offender, ReservedGroup, ReservedReport};
+pub use unschedulable::Unschedulable;
 
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{Facts, Node, OwnerRef, Scheduling, Workload};
@@ -36,6 +39,7 @@ pub struct Drift {
     /// By namespace, owner and difference.
     drifted: BTreeMap<(Text, TopOwner, Arc<Difference>), Drifted>,
     pending: BTreeMap<PlacedBy, Vec<PendingPod>>,
+    pub unschedulable: Unschedulable,
     /// `None` if the policy has no reservations.
     reserved: Option<ReservedSurvey>,
     /// What rules could not inherit, and what could not be read.
@@ -51,6 +55,7 @@ impl Drift {
             differences: BTreeSet::new(),
             drifted: BTreeMap::new(),
             pending: BTreeMap::new(),
+            unschedulable: Unschedulable::default(),
             reserved: policy.reservations().next().map(|_| ReservedSurvey::default()),
             warnings: BTreeSet::new(),
         }
@@ -87,6 +92,11 @@ impl Drift {
             let placed = PlacedBy::of(pod, TopOwner::of(pod, top_owner));
             self.pending.entry(placed).or_default().push(pending);
         }
+        if live.obstacle == Some(Obstacle::Unschedulable)
+            && self.nodes.any_fits(&pod.scheduling, volumes)
+        {
+            self.unschedulable.add(live, &pod.scheduling);
+        }
         let Some(difference) = Difference::of(&pod.scheduling, decision) else { return };
 
         let (nodes, wanted) = (&self.nodes, &decision.as_scheduled());
@@ -97,7 +107,8 @@ impl Drift {
         };
         let node_fits = pod.node_name.is_some().then_some(misfits.is_empty());
         let any_fits = |volumes| node_fits == Some(true) || nodes.any_fits(wanted, volumes);
-        let is_held = !volumes.is_empty() && !any_fits(volumes);
+        let is_held = volumes.iter().any(|it| it.affinity.is_none())
+            || (!volumes.is_empty() && !any_fits(volumes));
         let difference = shared(&mut self.differences, difference);
         let key = (pod.namespace.clone(), TopOwner::of(pod, top_owner), difference);
         let group = self.drifted.entry(key).or_insert_with(|| Drifted {

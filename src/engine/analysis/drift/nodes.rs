@@ -11,12 +11,22 @@ use crate::engine::text::Text;
 #[derive(Clone)]
 pub struct Volume {
     pub claim: Text,
-    pub affinity: Arc<Required>,
+    /// `None` if the volume is missing, so that no node can.
+    pub affinity: Option<Arc<Required>>,
+}
+
+impl Volume {
+    fn is_within_reach_of(&self, node: &Node) -> bool {
+        self.affinity.as_ref().is_some_and(|it| it.matches(&node.name, &node.labels))
+    }
 }
 
 impl Display for Volume {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "volume {} ({})", self.claim, self.affinity)
+        match &self.affinity {
+            Some(affinity) => write!(f, "volume {} ({affinity})", self.claim),
+            None => write!(f, "volume {} (missing)", self.claim),
+        }
     }
 }
 
@@ -35,9 +45,19 @@ impl Nodes {
 
     /// Those that admit `pod` and reach all of `volumes`.
     pub fn fitting(&self, pod: &Scheduling, volumes: &[Volume]) -> impl Iterator<Item = &Node> {
-        self.0.values().filter(|node| {
-            volumes.iter().all(|it| it.affinity.matches(&node.name, &node.labels)) && node.fits(pod)
-        })
+        self.0
+            .values()
+            .filter(|node| volumes.iter().all(|it| it.is_within_reach_of(node)) && node.fits(pod))
+    }
+
+    /// One that would end the drift of `pod`, and that its replacement could go to.
+    pub fn destination(
+        &self,
+        pod: &Scheduling,
+        new: &Scheduling,
+        volumes: &[Volume],
+    ) -> Option<&Node> {
+        self.fitting(new, volumes).find(|node| node.fits(pod))
     }
 
     pub fn any_fits(&self, pod: &Scheduling, volumes: &[Volume]) -> bool {

@@ -1,6 +1,6 @@
 //! What was found. These types are `-o json`, so a field may be added but never changed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -90,23 +90,27 @@ impl TopOwner {
     }
 }
 
+impl Drifted {
+    /// Whether one of them would get a replacement that is refused, or cut off from its volumes.
+    pub fn is_stuck(&self, difference: &Difference) -> bool {
+        difference.denial.is_some() || self.pods.iter().any(|pod| !pod.held_by.is_empty())
+    }
+}
+
 impl DriftReport {
     /// `kubectl` is the start of a command line for the same cluster.
     pub fn new(drift: Drift, kubectl: &str) -> Self {
         let Drift { drifted, namespaces_checked, pods_checked, pending, reserved, .. } = drift;
-        let is_stuck = |difference: &Difference, drifted: &Drifted| {
-            difference.denial.is_some() || drifted.pods.iter().any(|pod| !pod.held_by.is_empty())
-        };
         // A restart also replaces the Pods in its owner's other groups.
         let unrestartable: BTreeSet<_> = (drifted.iter())
             .filter(|((_, owner, difference), drifted)| {
-                owner.remedy == Remedy::Restart && is_stuck(difference, drifted)
+                owner.remedy == Remedy::Restart && drifted.is_stuck(difference)
             })
             .map(|((namespace, owner, _), _)| (namespace.clone(), owner.clone()))
             .collect();
         let groups = drifted.into_iter().map(|((namespace, owner, difference), drifted)| {
             let kubectl = format!("{kubectl} -n {namespace}");
-            let is_safe = !is_stuck(&difference, &drifted)
+            let is_safe = !drifted.is_stuck(&difference)
                 && !unrestartable.contains(&(namespace.clone(), owner.clone()));
             let command = is_safe.then(|| owner.remedy.command(&kubectl, &owner, &drifted.pods));
             Group { namespace, owner, difference, drifted, command }
@@ -128,17 +132,21 @@ impl DriftReport {
         }
     }
 
-    /// Adds what `--evict` did. The Pods that it moved no longer wait, nor break a reservation.
+    /// Adds what `--evict` did. The Pods that it moved no longer wait, nor sit on a reserved node.
     pub fn conclude(&mut self, eviction: Eviction) {
-        let moved: HashSet<_> =
-            eviction.moved.iter().map(|it| (&it.pod.namespace, &it.pod.name)).collect();
+        let gone = eviction.moved.iter().filter(|_| !eviction.dry_run);
+        let gone: HashMap<_, _> = gone.map(|it| ((&it.pod.namespace, &it.pod.name), it)).collect();
         self.pending.retain_mut(|PendingGroup { placed, pods }| {
-            pods.retain(|pod| !moved.contains(&(&placed.namespace, &pod.name)));
+            pods.retain(|pod| !gone.contains_key(&(&placed.namespace, &pod.name)));
             !pods.is_empty()
         });
         if let Some(reservations) = &mut self.reservations {
             reservations.groups.retain_mut(|ReservedGroup { offence, pods }| {
-                pods.retain(|pod| !moved.contains(&(&offence.namespace, &pod.name)));
+                // A refusal is of a new Pod, and so holds for the replacement.
+                pods.retain(|pod| {
+                    gone.get(&(&offence.namespace, &pod.name))
+                        .is_none_or(|it| offence.refusal.is_some() && it.replacement.is_some())
+                });
                 !pods.is_empty()
             });
         }

@@ -1,25 +1,31 @@
 //! One Pod, from its eviction until its replacement is ready.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::outcome::{Misplacement, Replacement};
-use super::{Left, PodName, Reason, Set};
+use super::{JudgedPod, Left, Moved, PodName, Reason, Set};
 use crate::engine::analysis::drift::LivePod;
 use crate::engine::kubernetes::OwnerRef;
 use crate::engine::text::Text;
 
 pub struct Flight {
     pub pod: PodName,
-    pub node: Option<Text>,
     pub uid: Text,
-    pub set: OwnerRef,
-    /// The UIDs of the set's Pods from before. None of them is a replacement.
-    pub elders: Arc<HashSet<Text>>,
-    pub started: Duration,
+    /// The owner that is to replace it: its set or, after a rollout has begun, its Deployment.
+    pub owner: OwnerRef,
+    pub lost: Vec<String>,
     /// What it waits for.
     pub state: Reason,
+    /// Whether its owner has been read since the last pause.
+    pub is_followed: bool,
+    node: Option<Text>,
+    deployment: Option<OwnerRef>,
+    /// The UIDs of the set's Pods from before this eviction. None of them is its replacement.
+    elders: HashSet<Text>,
+    started: Duration,
+    last_seen: Duration,
+    /// Its UID.
     replacement: Option<Text>,
     ready_since: Option<Duration>,
 }
@@ -31,21 +37,31 @@ pub enum Sighting {
     Misplaced(Reason),
     /// `None` if its owner no longer wants one.
     Replaced(Option<Replacement>),
+    /// Its Deployment is whole again, with Pods of another ReplicaSet.
+    RolledOut,
 }
 
 impl Flight {
-    pub fn new(pod: LivePod, set: OwnerRef, elders: Arc<HashSet<Text>>, started: Duration) -> Self {
+    pub fn new(pod: LivePod, set: &Set, started: Duration) -> Self {
         Self {
+            lost: pod.lost().to_vec(),
             pod: PodName { namespace: pod.namespace, name: pod.name },
-            node: pod.node,
             uid: pod.uid,
-            set,
-            elders,
-            started,
+            owner: pod.set.expect("a case has a set"),
             state: Reason::Unconfirmed("no answer was awaited, so it may have happened".into()),
+            is_followed: false,
+            node: pod.node,
+            deployment: set.owner.deployment().cloned(),
+            elders: set.pods.values().map(|it| it.live.uid.clone()).collect(),
+            started,
+            last_seen: started,
             replacement: None,
             ready_since: None,
         }
+    }
+
+    pub fn land(self, replacement: Option<Replacement>) -> Moved {
+        Moved { pod: self.pod, node: self.node, replacement, lost: self.lost }
     }
 
     pub fn give_up(self) -> Left {
@@ -56,59 +72,109 @@ impl Flight {
         !matches!(self.state, Reason::Unconfirmed(_))
     }
 
-    /// A replacement that is ready in time may take its owner's `minReadySeconds` beyond that.
+    /// A replacement that is ready in time may take its owner's `minReadySeconds` beyond that, for
+    /// as long as it can be read.
     pub fn is_overdue(&self, now: Duration, timeout: Duration) -> bool {
-        self.ready_since.is_none() && now >= self.started + timeout
+        now >= timeout + if self.ready_since.is_some() { self.last_seen } else { self.started }
     }
 
-    pub fn lose_sight(&mut self, cause: String) -> Sighting {
-        self.ready_since = None;
-        let is_confirmed = self.is_confirmed();
-        Sighting::Underway(if is_confirmed {
+    pub fn lose_sight(&self, cause: String) -> Sighting {
+        Sighting::Underway(if self.is_confirmed() {
             Reason::ReplacementUnknown(cause)
         } else {
             Reason::Unconfirmed(cause)
         })
     }
 
-    /// `taken` holds the UIDs of the Pods that count as a replacement already.
-    pub fn sight(&mut self, set: &Set, taken: &mut HashSet<Text>, now: Duration) -> Sighting {
+    /// Takes a new Pod as its replacement, unless it has one. `taken` holds the UIDs of all such.
+    pub fn claim(&mut self, set: &Set, taken: &mut HashSet<Text>) {
+        if self.claimed(set).is_none() && !self.is_still_in(set) {
+            let new = self.unclaimed(set, taken).next().map(|it| it.live.uid.clone());
+            taken.extend(new.clone());
+            (self.replacement, self.ready_since) = (new, None);
+        }
+    }
+
+    /// `set` is `None` if the owner is gone. All of its flights have made their claims.
+    pub fn sight(&mut self, set: Option<&Set>, taken: &HashSet<Text>, now: Duration) -> Sighting {
+        self.last_seen = now;
         let ready_since = self.ready_since.take();
-        if !self.is_confirmed() && set.pods.iter().any(|it| it.live.uid == self.uid) {
+        let Some(set) = set else { return self.turn_to_deployment() };
+        if self.owner.kind == "Deployment" {
+            return match set.replicas() {
+                0 => Sighting::Replaced(None),
+                _ if set.owner.has_rolled_out() => Sighting::RolledOut,
+                _ => Sighting::Underway(Reason::RolloutUnfinished),
+            };
+        } else if !self.is_confirmed() && self.is_still_in(set) {
             return Sighting::NotEvicted;
         }
-        let keeps_name = set.ordinal(&self.pod.name).is_some();
-        let is_free = |pod: &LivePod| {
-            if keeps_name {
-                pod.name == self.pod.name && pod.uid != self.uid
-            } else {
-                !self.elders.contains(&pod.uid) && !taken.contains(&pod.uid)
-            }
-        };
-        let known = set.pods.iter().find(|it| Some(&it.live.uid) == self.replacement.as_ref());
-        let Some(new) = known.or_else(|| set.pods.iter().find(|it| is_free(&it.live))) else {
-            return if set.wants(&self.pod.name, set.pods.len()) {
+        let Some(new) = self.claimed(set) else {
+            return if self.is_still_in(set) || set.wants(&self.pod.name, set.pods.len()) {
                 Sighting::Underway(Reason::NoReplacement)
+            } else if set.is_superseded() {
+                self.turn_to_deployment()
             } else {
                 Sighting::Replaced(None)
             };
         };
-        self.replacement = Some(new.live.uid.clone());
-        taken.insert(new.live.uid.clone());
-
-        let name = new.live.name.clone();
-        if let Some(difference) = new.difference.clone() {
-            let misplacement = Misplacement(difference.into());
-            return Sighting::Misplaced(Reason::ReplacementMisplaced(name, misplacement));
-        }
-        let Some(node) = new.live.node.clone() else {
-            return Sighting::Underway(Reason::ReplacementPending(name));
+        // Nothing tells a replacement from a Pod of a scale-up, so each of those must arrive too.
+        let others = self.unclaimed(set, taken).try_for_each(|it| arrival(it).map(drop));
+        let replacement = match (arrival(new), others) {
+            (Ok(replacement), Ok(())) => replacement,
+            (_, Err(reason @ Reason::ReplacementMisplaced(..)))
+            | (Err(reason @ Reason::ReplacementMisplaced(..)), _) => {
+                return Sighting::Misplaced(reason);
+            }
+            (Err(reason), _) | (_, Err(reason)) => return Sighting::Underway(reason),
         };
-        self.ready_since = new.live.is_ready.then(|| known.and(ready_since).unwrap_or(now));
-        if self.ready_since.is_some_and(|since| now >= since + set.min_ready()) {
-            Sighting::Replaced(Some(Replacement { name, node }))
+        if now >= *self.ready_since.insert(ready_since.unwrap_or(now)) + set.min_ready() {
+            Sighting::Replaced(Some(replacement))
         } else {
-            Sighting::Underway(Reason::ReplacementUnready(name))
+            Sighting::Underway(Reason::ReplacementUnready(replacement.name))
         }
+    }
+
+    /// Its set makes no replacement, but its Deployment may.
+    fn turn_to_deployment(&mut self) -> Sighting {
+        let Some(deployment) = self.deployment.take() else { return Sighting::Replaced(None) };
+        (self.owner, self.is_followed) = (deployment, false);
+        Sighting::Underway(Reason::NoReplacement)
+    }
+
+    fn is_still_in(&self, set: &Set) -> bool {
+        set.pods.get(&self.pod.name).is_some_and(|it| it.live.uid == self.uid)
+    }
+
+    fn claimed<'a>(&self, set: &'a Set) -> Option<&'a JudgedPod> {
+        let uid = self.replacement.as_ref()?;
+        set.pods.values().find(|it| it.live.uid == *uid)
+    }
+
+    /// The Pods that may be its replacement, and that no flight has claimed.
+    fn unclaimed<'a>(
+        &self,
+        set: &'a Set,
+        taken: &HashSet<Text>,
+    ) -> impl Iterator<Item = &'a JudgedPod> {
+        let keeps_name = set.ordinal(&self.pod.name).is_some();
+        set.pods.values().filter(move |JudgedPod { live, .. }| {
+            (!keeps_name || live.name == self.pod.name)
+                && !self.elders.contains(&live.uid)
+                && !taken.contains(&live.uid)
+        })
+    }
+}
+
+/// The error is what keeps `new` from being rightly placed and ready.
+fn arrival(new: &JudgedPod) -> Result<Replacement, Reason> {
+    let name = new.live.name.clone();
+    match (new.difference.clone(), new.live.node.clone()) {
+        (Some(difference), _) => {
+            Err(Reason::ReplacementMisplaced(name, Misplacement(difference.into())))
+        }
+        (None, None) => Err(Reason::ReplacementPending(name)),
+        (None, Some(node)) if new.live.is_ready => Ok(Replacement { name, node }),
+        (None, Some(_)) => Err(Reason::ReplacementUnready(name)),
     }
 }

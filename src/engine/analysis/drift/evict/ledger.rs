@@ -13,11 +13,12 @@ pub struct Progress {
 }
 
 pub enum News {
-    Evicted,
+    /// With the volumes that are lost.
+    Evicted(Vec<String>),
     Waiting(Reason),
     Moved,
-    /// In a dry run.
-    Movable,
+    /// In a dry run, with the volumes that would be lost.
+    Movable(Vec<String>),
     /// Someone else has deleted or replaced it.
     Resolved,
     Left(Reason),
@@ -58,7 +59,8 @@ impl Ledger {
     }
 
     pub fn moved(&mut self, moved: Moved) {
-        let news = if self.eviction.dry_run { News::Movable } else { News::Moved };
+        let news =
+            if self.eviction.dry_run { News::Movable(moved.lost.clone()) } else { News::Moved };
         self.conclude(moved.pod.clone(), news);
         self.eviction.moved.push(moved);
     }

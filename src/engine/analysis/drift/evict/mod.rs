@@ -11,15 +11,14 @@ mod set;
 mod tests;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 pub use case::Case;
 pub use ledger::{News, Progress};
 pub use outcome::{Eviction, Left, Moved, PodName, Reason, Stop};
-pub use set::{JudgedPod, LiveOwner, Set};
+pub use set::{JudgedPod, LiveOwner, Set, Siblings};
 
-use super::Group;
+use super::{Group, LivePod};
 use crate::engine::kubernetes::OwnerRef;
 use crate::engine::text::Text;
 use flight::{Flight, Sighting};
@@ -38,7 +37,7 @@ pub enum Step {
     Examine(PodName),
     /// Only if it still has this UID.
     Evict(PodName, Text),
-    /// Reads this set, of that Pod's namespace.
+    /// Reads this owner, of that Pod's namespace, for all of its flights.
     Follow(PodName, OwnerRef),
     Pause,
 }
@@ -49,7 +48,7 @@ pub enum Event {
     Examined(Examined),
     /// With [`Reason::Unconfirmed`], it may have been evicted all the same.
     Answered(Result<(), Reason>),
-    /// `None` if the set is gone. The error is why it could not be read.
+    /// `None` if the owner is gone. The error is why it could not be read.
     Followed(Result<Option<Box<Set>>, String>),
     /// The last step was given up. If that was an eviction, it may have happened.
     Stopped(Stop),
@@ -67,8 +66,6 @@ pub struct Evictor {
     limits: Limits,
     queue: Queue,
     flights: Vec<Flight>,
-    /// How many of the flights have been followed since the last pause.
-    followed: usize,
     /// A Pod has had to wait, so no other is examined before the next pause.
     must_pause: bool,
     /// Since when Pods have had to wait, with none moving.
@@ -91,7 +88,6 @@ impl Evictor {
             ledger: Ledger::new(eviction, queue.len()),
             queue,
             flights: Vec::new(),
-            followed: 0,
             must_pause: false,
             stuck_since: None,
             taken: HashSet::new(),
@@ -101,7 +97,12 @@ impl Evictor {
     /// `now` is the time since the start. `None` is the end.
     pub fn step(&mut self, event: Event, now: Duration) -> Option<Step> {
         match event {
-            Event::Paused => (self.followed, self.must_pause) = (0, false),
+            Event::Paused => {
+                self.must_pause = false;
+                for flight in &mut self.flights {
+                    flight.is_followed = false;
+                }
+            }
             Event::Examined(Examined::Resolved) => {
                 self.ledger.conclude(self.queue.take()?, News::Resolved)
             }
@@ -112,14 +113,14 @@ impl Evictor {
                 }
             }
             Event::Answered(answer) => self.answered(answer, now),
-            Event::Followed(set) => self.followed(set, now),
+            Event::Followed(set) => self.followed(&set, now),
             Event::Stopped(stop) => {
                 self.ledger.stop(stop);
                 return None;
             }
         }
-        if let Some(flight) = self.flights.get(self.followed) {
-            return Some(Step::Follow(flight.pod.clone(), flight.set.clone()));
+        if let Some(flight) = self.unfollowed() {
+            return Some(Step::Follow(flight.pod.clone(), flight.owner.clone()));
         }
         let has_room = self.flights.len() < self.limits.max_unavailable && !self.must_pause;
         match self.queue.first().filter(|_| !self.ledger.is_stopped()) {
@@ -141,30 +142,26 @@ impl Evictor {
         self.ledger.close(std::iter::from_fn(|| self.queue.take()))
     }
 
-    fn examined(&mut self, mut case: Case, now: Duration) -> Option<Step> {
-        if self.limits.is_dry_run {
-            for pod in &mut case.set.pods {
-                pod.live.is_ready |= self.taken.contains(&pod.live.uid);
-            }
-        }
-        if let Err(reason) = case.check(self.limits.max_unavailable) {
+    fn unfollowed(&self) -> Option<&Flight> {
+        self.flights.iter().find(|it| !it.is_followed)
+    }
+
+    fn examined(&mut self, case: Case, now: Duration) -> Option<Step> {
+        let Limits { max_unavailable, is_dry_run, .. } = self.limits;
+        let is_ready =
+            |pod: &LivePod| pod.is_ready || (is_dry_run && self.taken.contains(&pod.uid));
+        if let Err(reason) = case.check(max_unavailable, is_ready) {
             self.hold(reason, now);
             return None;
         }
         let pod = case.pod.live;
-        if self.limits.is_dry_run {
-            let name = self.queue.take()?;
+        if is_dry_run {
+            let (name, lost) = (self.queue.take()?, pod.lost().to_vec());
             self.taken.insert(pod.uid);
-            self.ledger.moved(Moved { pod: name, node: pod.node, replacement: None });
+            self.ledger.moved(Moved { pod: name, node: pod.node, replacement: None, lost });
             return None;
         }
-        // Flights of one set share their elders, so that either may take either new Pod.
-        let set = pod.set.clone().expect("a case has a set");
-        let elders = match self.flights.iter().find(|it| it.set == set) {
-            Some(flight) => Arc::clone(&flight.elders),
-            None => Arc::new(case.set.pods.into_iter().map(|it| it.live.uid).collect()),
-        };
-        let flight = Flight::new(pod, set, elders, now);
+        let flight = Flight::new(pod, &case.set, now);
         let eviction = Step::Evict(flight.pod.clone(), flight.uid.clone());
         self.queue.take();
         self.flights.push(flight);
@@ -176,7 +173,7 @@ impl Evictor {
         match answer {
             Ok(()) => {
                 flight.state = Reason::NoReplacement;
-                self.ledger.tell(flight.pod.clone(), News::Evicted);
+                self.ledger.tell(flight.pod.clone(), News::Evicted(flight.lost.clone()));
             }
             Err(doubt @ Reason::Unconfirmed(_)) => flight.state = doubt,
             Err(reason) => return self.recall(flight.pod, reason, now),
@@ -184,22 +181,33 @@ impl Evictor {
         self.flights.push(flight);
     }
 
-    fn followed(&mut self, set: Result<Option<Box<Set>>, String>, now: Duration) {
-        let mut flight = self.flights.remove(self.followed);
-        let sighting = match set {
-            Ok(Some(set)) => flight.sight(&set, &mut self.taken, now),
-            Ok(None) => Sighting::Replaced(None),
-            Err(cause) => flight.lose_sight(cause),
-        };
+    fn followed(&mut self, set: &Result<Option<Box<Set>>, String>, now: Duration) {
+        let owner = self.unfollowed().expect("it was followed").owner.clone();
+        let mut flights: Vec<_> = self.flights.extract_if(.., |it| it.owner == owner).collect();
+        if let Ok(Some(set)) = set {
+            // The latest has the most elders, and so the least choice.
+            flights.iter_mut().rev().for_each(|it| it.claim(set, &mut self.taken));
+        }
+        for mut flight in flights {
+            flight.is_followed = true;
+            let sighting = match set {
+                Ok(set) => flight.sight(set.as_deref(), &self.taken, now),
+                Err(cause) => flight.lose_sight(cause.clone()),
+            };
+            self.sighted(flight, sighting, now);
+        }
+    }
+
+    fn sighted(&mut self, mut flight: Flight, sighting: Sighting, now: Duration) {
         let (stop, reason) = match sighting {
             Sighting::NotEvicted => return self.recall(flight.pod, flight.state, now),
             Sighting::Replaced(replacement) => {
                 self.stuck_since = None;
-                return self.ledger.moved(Moved {
-                    pod: flight.pod,
-                    node: flight.node,
-                    replacement,
-                });
+                return self.ledger.moved(flight.land(replacement));
+            }
+            Sighting::RolledOut => {
+                (self.stuck_since, flight.state) = (None, Reason::RolledOut);
+                return self.ledger.left(flight.give_up());
             }
             Sighting::Misplaced(reason) => (Stop::Misplaced, reason),
             Sighting::Underway(reason) if flight.is_overdue(now, self.limits.timeout) => {
@@ -208,9 +216,7 @@ impl Evictor {
             Sighting::Underway(reason) => {
                 self.ledger.waits(&flight.pod, &reason);
                 flight.state = reason;
-                self.flights.insert(self.followed, flight);
-                self.followed += 1;
-                return;
+                return self.flights.push(flight);
             }
         };
         self.ledger.stop(stop);

@@ -29,6 +29,9 @@ pub struct Moved {
     pub node: Option<Text>,
     /// `None` in a dry run, and if its owner has been scaled down or deleted since.
     pub replacement: Option<Replacement>,
+    /// The volumes that are deleted with it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -93,6 +96,8 @@ pub enum Reason {
     ClaimGoing(Text),
     #[error("its claim {claim} serves one node at a time, and {user} uses it too")]
     ClaimShared { claim: Text, user: Text },
+    #[error("it can write to hostPath {0}, and the data there would stay behind")]
+    HostPath(Text),
     #[error("its eviction is refused: {0}")]
     Refused(String),
     #[error("the run stopped before its turn")]
@@ -106,6 +111,8 @@ pub enum Reason {
     Unavailable { ready: usize, wanted: usize },
     #[error("its StatefulSet would not make it again until {0} is ready")]
     Ordered(Text),
+    #[error("{0} is placed as a new Pod would be, and is unschedulable")]
+    PoolFull(PodName),
     #[error("its eviction is blocked: {0}")]
     Blocked(String),
     #[error("it changed just as it was to be evicted")]
@@ -123,6 +130,10 @@ pub enum Reason {
     ReplacementMisplaced(Text, Misplacement),
     #[error("its replacement is not known: {0}")]
     ReplacementUnknown(String),
+    #[error("a rollout has begun since, and is not finished")]
+    RolloutUnfinished,
+    #[error("a rollout has replaced it, whose Pods were not checked. Run drift again")]
+    RolledOut,
 }
 
 impl Reason {
@@ -133,6 +144,7 @@ impl Reason {
             Self::Unsettled
                 | Self::Unavailable { .. }
                 | Self::Ordered(_)
+                | Self::PoolFull(_)
                 | Self::Blocked(_)
                 | Self::Changed
                 | Self::Unconfirmed(_)

@@ -1,6 +1,7 @@
 //! A ReplicaSet or StatefulSet with its Pods: whether it would make a Pod again, and what Pod.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -31,12 +32,14 @@ impl JudgedPod {
     }
 }
 
+/// A set's Pods by name, but for those that have finished or are being deleted.
+pub type Siblings = BTreeMap<Text, JudgedPod>;
+
 pub struct Set {
     pub owner: LiveOwner,
     /// The one that controls a ReplicaSet.
     pub deployment: Option<LiveOwner>,
-    /// But for those that have finished or are being deleted.
-    pub pods: Vec<JudgedPod>,
+    pub pods: Arc<Siblings>,
 }
 
 /// A Deployment, ReplicaSet or StatefulSet. They spell what they share alike.
@@ -84,6 +87,7 @@ struct Status {
     observed_generation: Option<i64>,
     replicas: usize,
     updated_replicas: usize,
+    available_replicas: usize,
     update_revision: Option<Text>,
 }
 
@@ -104,6 +108,16 @@ impl LiveOwner {
         Selector(labels.chain(match_expressions).collect())
     }
 
+    pub fn replicas(&self) -> usize {
+        self.spec.replicas
+    }
+
+    /// Whether all of a Deployment's Pods are of its latest template, and available.
+    pub(super) fn has_rolled_out(&self) -> bool {
+        let Status { replicas, updated_replicas, available_replicas, .. } = self.status;
+        self.is_settled() && updated_replicas == replicas && available_replicas >= self.replicas()
+    }
+
     fn is_settled(&self) -> bool {
         self.status.observed_generation.is_none_or(|seen| seen >= self.metadata.generation)
     }
@@ -111,7 +125,17 @@ impl LiveOwner {
 
 impl Set {
     pub(super) fn replicas(&self) -> usize {
-        self.owner.spec.replicas
+        self.owner.replicas()
+    }
+
+    /// Its Pods, but for those of a StatefulSet that are to be scaled away.
+    pub(super) fn wanted_pods(&self) -> impl Iterator<Item = &LivePod> {
+        self.pods.values().map(|it| &it.live).filter(|it| self.wants(&it.name, 0))
+    }
+
+    /// Whether its Deployment wants Pods that another ReplicaSet is to make.
+    pub(super) fn is_superseded(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|it| it.replicas() > self.replicas())
     }
 
     /// How long a new Pod must have been ready before it counts.
@@ -132,7 +156,11 @@ impl Set {
     }
 
     /// Whether it would make `pod` again at once, and as it is.
-    pub(super) fn would_replace(&self, pod: &LivePod) -> Result<(), Reason> {
+    pub(super) fn would_replace(
+        &self,
+        pod: &LivePod,
+        is_ready: impl Fn(&LivePod) -> bool,
+    ) -> Result<(), Reason> {
         if !self.deployment.iter().chain([&self.owner]).all(LiveOwner::is_settled) {
             return Err(Reason::Unsettled);
         }
@@ -147,22 +175,22 @@ impl Set {
                 return Err(Reason::RollingOut);
             }
         }
-        self.awaited_before(pod).map_or(Ok(()), |name| Err(Reason::Ordered(name)))
+        self.awaited_before(pod, is_ready).map_or(Ok(()), |name| Err(Reason::Ordered(name)))
     }
 
     fn is_rolling_out(&self) -> bool {
         let is_outdated =
-            |latest| self.pods.iter().any(|it| it.live.revision.as_ref() != Some(latest));
+            |latest| self.wanted_pods().any(|it| it.revision.as_ref() != Some(latest));
         self.deployment.as_ref().is_some_and(|it| it.status.updated_replicas < it.status.replicas)
             || self.owner.status.update_revision.as_ref().is_some_and(is_outdated)
     }
 
     /// An ordered StatefulSet makes no Pod while an earlier one is missing or not ready.
-    fn awaited_before(&self, pod: &LivePod) -> Option<Text> {
+    fn awaited_before(&self, pod: &LivePod, is_ready: impl Fn(&LivePod) -> bool) -> Option<Text> {
         let LiveOwner { metadata, spec, .. } = &self.owner;
         let last = self.ordinal(&pod.name).filter(|_| spec.pod_management_policy != "Parallel")?;
-        let ready = self.pods.iter().filter(|it| it.live.is_ready);
-        let ready: HashSet<_> = ready.filter_map(|it| self.ordinal(&it.live.name)).collect();
+        let ready = self.wanted_pods().filter(|it| is_ready(it));
+        let ready: HashSet<_> = ready.filter_map(|it| self.ordinal(&it.name)).collect();
         let awaited = (spec.ordinals.start..last).find(|ordinal| !ready.contains(ordinal))?;
         Some(format!("{}-{awaited}", metadata.name).into())
     }

@@ -1,6 +1,8 @@
 //! What a real cluster cannot be made to do on cue: lost answers, races and the passing of time.
 
-use serde_json::json;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::analysis::drift::{Difference, LivePod};
@@ -36,22 +38,35 @@ fn pod(name: &str) -> JudgedPod {
 
 fn set(min_ready_seconds: u64, pods: &[&str]) -> Set {
     let spec = json!({"replicas": 2, "minReadySeconds": min_ready_seconds});
-    let owner = serde_json::from_value(json!({"kind": "ReplicaSet", "spec": spec})).unwrap();
-    Set { owner, deployment: None, pods: pods.iter().map(|it| pod(it)).collect() }
+    set_of(json!({"kind": "ReplicaSet", "spec": spec}), pods)
+}
+
+fn set_of(owner: Value, pods: &[&str]) -> Set {
+    let pods = pods.iter().map(|it| pod(it)).map(|it| (it.live.name.clone(), it)).collect();
+    Set { owner: serde_json::from_value(owner).unwrap(), deployment: None, pods: Arc::new(pods) }
 }
 
 fn case(name: &str, siblings: &[&str], eviction: Result<(), Reason>) -> Event {
+    examined(Case { eviction, ..case_in(set(0, siblings), name) })
+}
+
+fn examined(case: Case) -> Event {
+    Event::Examined(Examined::Case(Box::new(case)))
+}
+
+fn case_in(set: Set, name: &str) -> Case {
     let node: Node = serde_json::from_value(json!({"metadata": {"name": "new"}})).unwrap();
     let mut new_pod = pod("new");
     new_pod.live.node = None;
-    Event::Examined(Examined::Case(Box::new(Case {
+    Case {
         pod: JudgedPod { difference: Some(Difference::default()), ..pod(name) },
-        set: set(0, siblings),
+        set,
         nodes: Arc::new(vec![node].into()),
         volumes: Ok(vec![]),
         new_pod: Ok(new_pod),
-        eviction,
-    })))
+        unschedulable: None,
+        eviction: Ok(()),
+    }
 }
 
 fn sees(set: Set) -> Event {
@@ -130,8 +145,8 @@ fn one_new_pod_replaces_only_one_and_a_stop_still_follows_the_rest() {
     assert_eq!(evictor.at(0, sees(set(0, &["b", "x?"]))), Some(Step::Examine(name("b"))));
     evictor.evicts(30, "b", &["b", "x?"], Ok(()));
     assert_eq!(evictor.at(30, sees(set(0, &["x?"]))), Some(Step::Pause));
-    evictor.after_a_pause(60, sees(set(0, &["x?", "y?"])));
-    assert_eq!(evictor.at(60, sees(set(0, &["x", "y?"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(60, sees(set(0, &["x?", "y?"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(61, sees(set(0, &["x", "y?"]))), Some(Step::Pause));
     assert_eq!(evictor.after_a_pause(70, sees(set(0, &["x", "y"]))), None);
     let Eviction { stopped, moved, left, .. } = evictor.finish();
     assert_eq!((stopped, left.len()), (Some(Stop::TimedOut), 2));
@@ -158,4 +173,100 @@ fn a_failed_read_is_tried_again_until_the_timeout() {
     assert_eq!(evictor.after_a_pause(60, Event::Followed(Err("down".into()))), None);
     let reasons: Vec<_> = evictor.finish().left.into_iter().map(|it| it.reason).collect();
     assert_eq!(reasons, [Reason::NotTried, Reason::ReplacementUnknown("down".into())]);
+}
+
+#[test]
+fn a_failed_read_neither_restarts_the_minimum_nor_lets_it_last_for_ever() {
+    let after_a_failure = || {
+        let mut evictor = evictor(&["a"], 1);
+        evictor.evicts(0, "a", &["a", "b"], Ok(()));
+        evictor.at(0, sees(set(90, &["b", "x"])));
+        evictor.after_a_pause(79, sees(set(90, &["b", "x"])));
+        assert_eq!(
+            evictor.after_a_pause(80, Event::Followed(Err("down".into()))),
+            Some(Step::Pause)
+        );
+        evictor
+    };
+    assert_eq!(after_a_failure().after_a_pause(90, sees(set(90, &["b", "x"]))), None);
+    assert_eq!(after_a_failure().after_a_pause(139, Event::Followed(Err("down".into()))), None);
+}
+
+#[test]
+fn a_pod_that_is_to_be_scaled_away_stands_in_for_no_other() {
+    let owner = json!({"kind": "StatefulSet", "spec": {"replicas": 2}});
+    let case = case_in(set_of(owner, &["db-0", "db-1?", "db-2"]), "db-0");
+    assert_eq!(case.check(1, |it| it.is_ready), Err(Reason::Unavailable { ready: 1, wanted: 2 }));
+}
+
+#[test]
+fn a_host_path_or_a_full_pool_keeps_only_a_pod_that_has_a_node() {
+    let mut case = case_in(set(0, &["a", "b"]), "a");
+    case.unschedulable = Some(name("other"));
+    assert_eq!(case.check(1, |it| it.is_ready), Err(Reason::PoolFull(name("other"))));
+    case.pod.live.storage.host_path = Some("/data".into());
+    assert_eq!(case.check(1, |it| it.is_ready), Err(Reason::HostPath("/data".into())));
+    case.pod.live.node = None;
+    assert_eq!(case.check(1, |it| it.is_ready), Ok(()));
+}
+
+fn scaled(replicas: usize, pods: &[&str]) -> Set {
+    set_of(json!({"kind": "ReplicaSet", "spec": {"replicas": replicas}}), pods)
+}
+
+#[test]
+fn a_pod_from_before_an_eviction_is_not_its_replacement() {
+    let mut evictor = evictor(&["a", "b"], 2);
+    evictor.evicts(0, "a", &["a", "b"], Ok(()));
+    evictor.at(0, sees(set(0, &["b", "x?"])));
+    evictor.at(1, examined(case_in(scaled(3, &["b", "h", "x?"]), "b")));
+    evictor.at(1, Event::Answered(Ok(())));
+    assert_eq!(evictor.at(1, sees(scaled(3, &["h", "x", "y?"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(61, sees(scaled(3, &["h", "x", "y?"]))), None);
+    assert_eq!(evictor.finish().left[0].reason, Reason::ReplacementUnready("y".into()));
+}
+
+#[test]
+fn a_pod_of_a_scale_up_hides_no_replacement() {
+    let mut evictor = evictor(&["a"], 1);
+    evictor.evicts(0, "a", &["a", "b"], Ok(()));
+    assert_eq!(evictor.at(0, sees(scaled(3, &["b", "h", "x?"]))), Some(Step::Pause));
+    assert_eq!(evictor.after_a_pause(1, sees(scaled(3, &["b", "h", "x"]))), None);
+}
+
+#[test]
+fn an_earlier_flight_leaves_a_later_one_its_only_choice() {
+    let mut evictor = evictor(&["a", "b"], 2);
+    evictor.evicts(0, "a", &["a", "b"], Ok(()));
+    evictor.at(0, sees(set(0, &["b"])));
+    evictor.evicts(0, "b", &["b", "y?"], Ok(()));
+    assert_eq!(evictor.at(1, sees(set(0, &["x", "y"]))), None);
+    let new = evictor.finish().moved.into_iter().map(|it| it.replacement.unwrap().name);
+    assert_eq!(new.collect::<Vec<_>>(), ["y", "x"]);
+}
+
+#[test]
+fn a_rollout_that_takes_over_is_awaited_and_is_no_move() {
+    let deployment = |available: usize| {
+        let status = json!({"replicas": 1, "updatedReplicas": 1, "availableReplicas": available});
+        set_of(json!({"kind": "Deployment", "spec": {"replicas": 1}, "status": status}), &[])
+    };
+    let replica_set = |pods: &[&str]| {
+        let owners = json!([{"apiVersion": "apps/v1", "kind": "Deployment", "controller": true}]);
+        let set =
+            json!({"metadata": {"ownerReferences": owners}, "spec": {"replicas": pods.len()}});
+        Set { deployment: Some(deployment(1).owner), ..set_of(set, pods) }
+    };
+    for emptied_or_gone in [sees(replica_set(&[])), Event::Followed(Ok(None))] {
+        let mut evictor = evictor(&["a"], 1);
+        evictor.at(0, examined(case_in(replica_set(&["a"]), "a")));
+        evictor.at(0, Event::Answered(Ok(())));
+        let step = evictor.at(0, emptied_or_gone);
+        assert!(matches!(step, Some(Step::Follow(_, owner)) if owner.kind == "Deployment"));
+        assert_eq!(evictor.at(0, sees(deployment(0))), Some(Step::Pause));
+        assert_eq!(evictor.after_a_pause(1, sees(deployment(1))), None);
+        let Eviction { stopped, moved, left, .. } = evictor.finish();
+        assert_eq!((stopped, moved.len(), left[0].evicted), (None, 0, true));
+        assert_eq!(left[0].reason, Reason::RolledOut);
+    }
 }
