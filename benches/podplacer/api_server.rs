@@ -1,52 +1,87 @@
-//! What podplacer adds to a Pod's creation, against a MutatingAdmissionPolicy making the same patch.
+//! What podplacer adds to a Pod's creation, against a MutatingAdmissionPolicy making the same patch,
+//! and what reservations and the fallback add to that.
 
 use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 
 use crate::report::{Rounds, at_most, interleaved, note};
-use crate::support::{Cluster, Object, REQUIRED, Release, deployment, pod, policy, wait_until};
+use crate::support::{
+    Cluster, FALLBACK_API, Object, REQUIRED, Release, deployment, pod, policy, wait_until,
+};
 use crate::work::{self, Keyed};
 
+/// Each has a namespace of that name, with the label `subject`.
+const SUBJECTS: [&str; 6] = ["bare", "cel", "careful-cel", "webhook", "reserving", "fallback"];
+
 pub fn run() {
-    let cluster = Cluster::start_with(&[
-        "--feature-gates=MutatingAdmissionPolicy=true",
-        "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-    ]);
-    let pods =
-        [("bare", ""), ("cel", "placement=cel"), ("webhook", REQUIRED)].map(|(name, labels)| {
-            cluster.add_namespace(name, labels);
-            work::pod(1).within(name)
-        });
-    let podplacer = install_podplacer(&cluster);
-    install_cel_policy(&cluster);
-
-    let admitted = |pod| cluster.api.dry_run(pod).body;
-    wait_until("both place the Pod", || {
-        pods[1..].iter().all(|pod| admitted(pod).applied_rules() == work::RULE)
+    let cluster = Cluster::start_with(&FALLBACK_API);
+    let pods = SUBJECTS.map(|name| {
+        cluster.add_namespace(name, &format!("{REQUIRED},subject={name}"));
+        work::pod(1).within(name)
     });
-    let [by_cel, by_podplacer] = [&pods[1], &pods[2]].map(admitted);
-    work::assert_placed(&by_podplacer);
-    for pointer in ["/metadata/annotations", "/spec/nodeSelector", "/spec/tolerations"] {
-        assert_eq!(by_cel.pointer(pointer), by_podplacer.pointer(pointer));
-    }
+    let (rules, on) = (work::rules(100, Keyed::Build), json!({"enabled": true}));
+    let pools: Vec<_> = (0..100).map(|n| format!("b{n}")).collect();
+    let reservation = json!({"name": "pools", "taint": "dedicated", "allow": [{"value": pools}]});
+    let reserved = format!("{rules}reservations: [{reservation}]");
+    let installations = [
+        ("webhook", json!({"policy": rules})),
+        ("reserving", json!({"policy": reserved, "reservations": on})),
+        ("fallback", json!({"policy": rules, "fallback": on})),
+    ];
+    let [podplacer, _reserving, fallback] =
+        installations.map(|(subject, values)| install_podplacer(&cluster, subject, values));
+    let registration = podplacer.object("MutatingWebhookConfiguration");
+    install_cel_policy(&cluster, "cel", &Value::Null);
+    install_cel_policy(&cluster, "careful-cel", &registration["webhooks"][0]["matchConditions"]);
+    wait_until_all_do_the_same_job(&cluster, &pods[1..]);
 
-    let [bare, cel, webhook] = interleaved(21, &pods, |pod| {
-        let millis = (0..100).map(|_| {
+    let time = |pod: &Value| {
+        let millis = (0..60).map(|_| {
             let started = Instant::now();
             cluster.api.dry_run(pod).accepted();
             started.elapsed().as_secs_f64() * 1000.0
         });
         Rounds(millis.collect()).median()
-    });
-    let (cel, webhook) = (cel.minus(&bare), webhook.minus(&bare));
+    };
+    let [bare, cel, careful_cel, webhook, reserving, guarded] = interleaved(21, &pods, time);
     note("Milliseconds for a bare dry-run creation", format_args!("{:.2}", bare.median()));
-    note(
-        "Milliseconds added by the CEL policy, and by podplacer",
-        format_args!("{:.2}, {:.2}", cel.median(), webhook.median()),
-    );
-    at_most("Latency that podplacer adds, against the CEL policy's", &webhook.over(&cel), 1.0);
+    let added = |what: &str, with: &Rounds, without: &Rounds| {
+        let added = with.minus(without);
+        note(format_args!("  added by {what}"), &added);
+        added
+    };
+    let cel = added("a CEL policy", &cel, &bare);
+    let careful_cel = added("that policy with podplacer's three conditions", &careful_cel, &bare);
+    let ours = added("podplacer", &webhook, &bare);
+    added("reservations, on top of podplacer", &reserving, &webhook);
+    added("the fallback, on top of podplacer", &guarded, &webhook);
+    at_most("podplacer against the policy with the conditions", &ours.over(&careful_cel), 1.0);
+    note("podplacer against the policy without them", ours.over(&cel));
+
+    fallback.go_down();
+    work::assert_placed(&cluster.admits(&pods[5]));
+    let [bare, alone] = interleaved(21, &[&pods[0], &pods[5]], |pod| time(pod));
+    added("the fallback, while podplacer is down", &alone, &bare);
     time_edits(&podplacer);
+}
+
+fn wait_until_all_do_the_same_job(cluster: &Cluster, pods: &[Value]) {
+    let placed = pods.iter().map(|pod| {
+        cluster.wait_until_placed_by(pod, work::RULE);
+        let placed = cluster.admits(pod);
+        work::assert_placed(&placed);
+        placed["metadata"]["annotations"].clone()
+    });
+    assert!(placed.collect::<Vec<_>>().windows(2).all(|pair| pair[0] == pair[1]));
+
+    let claim = json!({"tolerations": [{"key": "dedicated", "value": "other"}]});
+    let claim = pod("reserving", "probe").with_pod_spec(claim);
+    wait_until("the reservation holds", || !cluster.api.dry_run(&claim).is_success());
+    wait_until("the fallback runs", || {
+        cluster.admits(&pod("fallback", "probe"));
+        cluster.api.get("/metrics").text("").contains(r#"policy="podplacer-fallback-fallback""#)
+    });
 }
 
 /// From the start of an edit until a Pod is created that follows it.
@@ -80,10 +115,11 @@ fn time_edits(podplacer: &Release) {
 
 /// The replica listens on the Service's address itself. The tests' proxy would add a hop that
 /// kube-proxy, which only rewrites packets, does not.
-fn install_podplacer(cluster: &Cluster) -> Release<'_> {
+fn install_podplacer<'a>(cluster: &'a Cluster, subject: &str, values: Value) -> Release<'a> {
     const PORT: u16 = 19_444;
-    let release = Release::install(cluster, "podplacer", "podplacer-system", &json!({}));
-    release.upgrade(&json!({"service": {"port": PORT}, "policy": work::rules(100, Keyed::Build)}));
+    let share = json!({"namespaceSelector": {"matchLabels": {"subject": subject}}});
+    let release = Release::install(cluster, subject, &format!("{subject}-system"), &share);
+    release.upgrade(&values.with(share).with(json!({"service": {"port": PORT}})));
     let listen = format!("--listen={}:{PORT}", release.service_address().ip());
     let replica = release.spawn_replica(|arguments| {
         arguments.retain(|argument| !argument.starts_with("--listen="));
@@ -93,13 +129,12 @@ fn install_podplacer(cluster: &Cluster) -> Release<'_> {
     release
 }
 
-fn install_cel_policy(cluster: &Cluster) {
+fn install_cel_policy(cluster: &Cluster, subject: &str, conditions: &Value) {
     let table: Map<_, _> = (0..100).map(|n| (format!("b{n}"), n.to_string().into())).collect();
     let table = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": table});
-    cluster.api.create(&table.named("pools").within("default"));
-    let objects: Vec<Value> =
-        serde_saphyr::from_multiple(include_str!("cel-policy.yaml")).expect("it is YAML");
-    for object in &objects {
-        cluster.api.create(object);
-    }
+    cluster.api.apply(&table.named("pools").within("default"));
+    let text = include_str!("cel-policy.yaml").replace("SUBJECT", subject);
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&text).expect("it is YAML");
+    cluster.api.create(&objects[0].clone().with(json!({"spec": {"matchConditions": conditions}})));
+    cluster.api.create(&objects[1]);
 }

@@ -1,17 +1,17 @@
 # The benchmark's rules as one table look-up, with podplacer's own patch.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
-metadata: {name: pools}
+metadata: {name: SUBJECT}
 spec:
   paramKind: {apiVersion: v1, kind: ConfigMap}
   failurePolicy: Fail
   reinvocationPolicy: Never
   matchConstraints:
-    namespaceSelector: {matchLabels: {placement: cel}}
+    namespaceSelector: {matchLabels: {subject: SUBJECT}}
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
   variables:
     - {name: number, expression: "params.data[object.metadata.labels['build.shipwright.io/name']]"}
-    - {name: pool, expression: "'p' + variables.number"}
+    - {name: pool, expression: "'b' + variables.number"}
   mutations:
     - patchType: JSONPatch
       jsonPatch:
@@ -29,7 +29,7 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
-metadata: {name: pools}
+metadata: {name: SUBJECT}
 spec:
-  policyName: pools
+  policyName: SUBJECT
   paramRef: {name: pools, namespace: default, parameterNotFoundAction: Deny}

@@ -1,6 +1,6 @@
 //! Rounds, medians, and the lines that are printed.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 /// Measures each subject in turn, `count` times over, so that a slow moment hits them all alike.
 pub fn interleaved<S, const N: usize>(
@@ -58,16 +58,16 @@ pub fn at_most(what: impl Display, rounds: &Rounds, target: f64) {
 }
 
 fn judged(what: impl Display, rounds: &Rounds, bound: &str, target: f64, met: bool) {
-    let [least, median, most] = [0, 50, 100].map(|percent| rounds.percentile(percent));
-    let range =
-        if rounds.0.len() > 1 { format!(" ({least:.2} to {most:.2})") } else { String::new() };
-    note(
-        what,
-        format_args!(
-            "{median:.2}{range}; {bound} {target}: {}",
-            if met { "met" } else { "MISSED" }
-        ),
-    );
+    note(what, format_args!("{rounds}; {bound} {target}: {}", if met { "met" } else { "MISSED" }));
+}
+
+/// The median, and the range if there is one.
+impl Display for Rounds {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [least, median, most] = [0, 50, 100].map(|percent| self.percentile(percent));
+        write!(f, "{median:.2}")?;
+        if self.0.len() > 1 { write!(f, " ({least:.2} to {most:.2})") } else { Ok(()) }
+    }
 }
 
 pub fn mib(kib: u64) -> Rounds {

@@ -1,4 +1,5 @@
-//! Reviews a second: against the empty server, with more rules, and with a larger Pod.
+//! Reviews a second: against the empty server, with more rules or ConfigMaps, with a variable, and
+//! with a larger Pod.
 
 use crate::empty;
 use crate::h2load::Load;
@@ -30,15 +31,22 @@ pub fn run() {
     let [small, large] = interleaved(ROUNDS, &loads, |load| load.rate(REVIEWS / 4));
     at_most("Time per review, tenfold Pod against the plain one", &small.over(&large), 11.0);
 
-    for keyed in [Keyed::Build, Keyed::Namespace, Keyed::Label] {
-        let webhooks = [100, 10_000].map(|count| Webhook::serving(work::rules(count, keyed)));
+    let compare = |what, policies: [String; 2], target| {
+        let webhooks = policies.map(Webhook::serving);
         let loads = webhooks.each_ref().map(|webhook| Load::on(webhook, &pod));
-        let [few, many] = interleaved(ROUNDS, &loads, |load| load.rate(REVIEWS));
-        at_least(
-            format_args!("At 10,000 rules against 100, keyed by {keyed:?}"),
-            &many.over(&few),
-            0.9,
-        );
-        at_most("  resident MiB after load", &mib(webhooks[1].memory_kib("VmRSS")), 48.0);
+        let [first, second] = interleaved(ROUNDS, &loads, |load| load.rate(REVIEWS));
+        at_least(what, &first.over(&second), target);
+        webhooks
+    };
+    let with_variable = [work::WITH_VARIABLE.into(), work::rules(100, Keyed::Build)];
+    compare("One rule with $(build), against 100 literal ones".into(), with_variable, 0.9);
+    let split = [work::config_maps(1000, Keyed::Build), work::rules(1000, Keyed::Build)];
+    compare("1,000 ConfigMaps of one rule, against one of 1,000".into(), split, 0.8);
+
+    for keyed in [Keyed::Build, Keyed::Namespace, Keyed::Label] {
+        let policies = [10_000, 100].map(|count| work::rules(count, keyed));
+        let what = format!("At 10,000 rules against 100, keyed by {keyed:?}");
+        let [many, _] = compare(what, policies, 0.9);
+        at_most("  resident MiB after load", &mib(many.memory_kib("VmRSS")), 48.0);
     }
 }

@@ -1,7 +1,5 @@
 //! The Pod, its review and the rules.
 
-use std::fmt::Write;
-
 use serde_json::{Value, json};
 
 use crate::support::{self, Object, yaml};
@@ -16,20 +14,42 @@ pub enum Keyed {
     Label,
 }
 
+/// It does the work of any number of rules that are keyed by build.
+pub const WITH_VARIABLE: &str = "
+version: 1
+rules:
+  - name: r42
+    match: {controller: shipwright}
+    nodeSelector: {pool: $(build)}
+    tolerations: [{key: dedicated, value: $(build), effect: NoSchedule}]";
+
 pub fn rules(count: usize, keyed: Keyed) -> String {
-    let mut policy = "version: 1\nrules:\n".to_owned();
-    for n in 0..count {
-        let scope = match keyed {
-            Keyed::Build => format!("controller: shipwright, build: b{n}"),
-            Keyed::Namespace => format!("namespace: n{n}"),
-            Keyed::Label => format!("podSelector: team=t{n}"),
-        };
-        let toleration = format!("{{key: dedicated, value: p{n}, effect: NoSchedule}}");
-        let placement = format!("nodeSelector: {{pool: p{n}}}, tolerations: [{toleration}]");
-        writeln!(policy, "- {{name: r{n}, match: {{{scope}}}, {placement}}}")
-            .expect("it is a String");
-    }
-    policy
+    policy_of((0..count).map(|n| rule(n, keyed)))
+}
+
+/// The same rules, each in a ConfigMap of its own.
+pub fn config_maps(count: usize, keyed: Keyed) -> String {
+    let config_maps = (0..count).map(|n| {
+        let data = json!({"policy.yaml": policy_of([rule(n, keyed)])});
+        let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data});
+        config_map.named(&format!("policy-{n:05}")).to_string()
+    });
+    config_maps.collect::<Vec<_>>().join("\n---\n")
+}
+
+fn policy_of(rules: impl IntoIterator<Item = String>) -> String {
+    format!("version: 1\nrules:\n{}", rules.into_iter().collect::<String>())
+}
+
+fn rule(n: usize, keyed: Keyed) -> String {
+    let scope = match keyed {
+        Keyed::Build => format!("controller: shipwright, build: b{n}"),
+        Keyed::Namespace => format!("namespace: n{n}"),
+        Keyed::Label => format!("podSelector: team=t{n}"),
+    };
+    let toleration = format!("{{key: dedicated, value: b{n}, effect: NoSchedule}}");
+    let placement = format!("nodeSelector: {{pool: b{n}}}, tolerations: [{toleration}]");
+    format!("- {{name: r{n}, match: {{{scope}}}, {placement}}}\n")
 }
 
 /// A Shipwright Pod with three containers, or with everything `times` over.
@@ -69,7 +89,7 @@ pub fn review(pod: &Value) -> Vec<u8> {
 
 #[track_caller]
 pub fn assert_placed(pod: &Value) {
-    assert_eq!(pod.node_selector(), &json!({"pool": "p42"}));
-    assert_eq!(pod.added_tolerations(), ["dedicated=p42:NoSchedule"]);
+    assert_eq!(pod.node_selector(), &json!({"pool": "b42"}));
+    assert_eq!(pod.added_tolerations(), ["dedicated=b42:NoSchedule"]);
     assert_eq!(pod.applied_rules(), RULE);
 }

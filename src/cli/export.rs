@@ -54,7 +54,11 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
     let mut objects: Vec<_> = reservations.into_iter().flatten().flatten().collect();
     if !args.no_rules && policy.rules().next().is_some() {
         let default_tolerations = args.default_tolerations.into();
-        let surroundings = Surroundings { default_tolerations, ..Surroundings::default() };
+        let surroundings = Surroundings {
+            default_tolerations,
+            trusts_named_classes: true,
+            ..Surroundings::default()
+        };
         let target = target("fallback", &opt_in::opted_in(&share));
         let fallback = cel::fallback(&policy, &surroundings, &target, &args.api_version)
             .context("the API server cannot take these rules")?;

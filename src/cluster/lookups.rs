@@ -114,7 +114,7 @@ impl Lookups {
         Surroundings {
             deployments: deployments.collect(),
             default_priorities: default_priorities.flatten(),
-            default_tolerations: last_seen.default_tolerations,
+            ..*last_seen
         }
     }
 

@@ -57,7 +57,6 @@ pub fn policy_in(sources: &[Arc<Source>]) -> Result<Policy, InputError> {
     for source in sources {
         all.extend(documents(source).map_err(InputError::InvalidPolicy)?);
     }
-    cel::fit_together(&all, &Policy::default())
-        .map_err(|it| InputError::InvalidPolicy(it.into()))?;
+    cel::fit_together(&all, &[]).map_err(|it| InputError::InvalidPolicy(it.into()))?;
     Ok(all.into_iter().map(|loaded| loaded.document).collect())
 }

@@ -30,8 +30,7 @@ pub struct Fallback {
     surroundings: Surroundings,
     /// With the version of the API that it uses.
     generated: Option<(&'static str, Generated)>,
-    last_kept: Option<Bound>,
-    failures: u32,
+    is_withdrawn: bool,
 }
 
 impl Fallback {
@@ -49,8 +48,7 @@ impl Fallback {
             metrics: Arc::clone(metrics),
             surroundings: Surroundings { default_tolerations, ..Surroundings::default() },
             generated: None,
-            last_kept: None,
-            failures: 0,
+            is_withdrawn: false,
         }
     }
 
@@ -72,7 +70,7 @@ impl Fallback {
     async fn objects_changed(&self) {
         match &self.generated {
             // Withdrawing is a change too, and must not bring on the next costly attempt.
-            Some((_, generated)) if self.failures < ATTEMPTS => generated.changed().await,
+            Some((_, generated)) if !self.is_withdrawn => generated.changed().await,
             _ => std::future::pending().await,
         }
     }
@@ -96,53 +94,49 @@ impl Fallback {
             tokio::time::sleep(GLANCE).await;
             self.surroundings = self.look_around().await;
         }
-        let (version, grant) = self.prepare().await?;
+        self.is_withdrawn = false;
+        let version = self.find_version().await?;
+        let (_, generated) = self.generated.as_mut().expect("a version was found");
+        let grant = generated.grant().await?;
         let target = Target { name: self.names.policy.clone(), ..grant.target.clone() };
         let nothing = cel::no_fallback(&target, version);
+        let tied = generated.tie_role_to(&self.cluster, &self.names.registration).await;
+
         let (policy, surroundings) = (self.active.first().await, self.surroundings.clone());
         let generate = move || Ok(cel::fallback(&policy, &surroundings, &target, version)?.objects);
-        let (wanted, fits) = match background::run(generate).await {
-            Ok(wanted) => (wanted, Ok(())),
-            Err(cause) => (nothing.clone(), Err(Lapse::TooManyRules(cause))),
+        let (wanted, outcome) = match (background::run(generate).await, tied) {
+            (Err(cause), _) => (nothing.clone(), Err(Lapse::TooManyRules(cause))),
+            // podplacer is turned off, or not yet on.
+            (_, Err(error)) if error.is_not_found() => (nothing.clone(), Err(error.into())),
+            (Ok(wanted), tied) => (wanted, tied.map_err(Lapse::from)),
         };
-        let is_new = self.last_kept.as_ref() != Some(&wanted);
-        match self.keep(wanted, &grant).await {
-            Err(Lapse::Cluster(error)) if is_new && !error.is_conflict() => {
-                self.failures += 1;
-                if self.failures < ATTEMPTS {
-                    return Err(error.into());
-                }
-                self.keep(nothing, &grant).await?;
+        match keep(generated, wanted, &grant).await {
+            Err(Lapse::Cluster(error)) if generated.failed_writes() >= ATTEMPTS => {
+                keep(generated, nothing, &grant).await?;
+                self.is_withdrawn = true;
                 Err(Lapse::Withdrawn(error))
             }
-            kept => {
-                self.failures = 0;
-                kept.and(fits)
-            }
+            kept => kept.and(outcome),
         }
     }
 
-    /// Finds the version of the API, which a cluster's upgrade may change, and the right to use it.
-    async fn prepare(&mut self) -> Result<(&'static str, Grant), Lapse> {
+    /// Of the API. A cluster's upgrade may change it.
+    async fn find_version(&mut self) -> Result<&'static str, Lapse> {
         let Self { cluster, names: FallbackNames { policy, registration }, metrics, .. } = self;
         let version = cluster.version_offering(MUTATING_POLICY).await?;
         self.generated.take_if(|(used, _)| Some(*used) != version);
         let (version, role) = (version.ok_or(Lapse::NoApi)?, format!("{registration}-fallback"));
-        let (_, generated) = self.generated.get_or_insert_with(|| {
+        self.generated.get_or_insert_with(|| {
             let policies = std::slice::from_ref(policy);
             (version, Generated::new(cluster, &role, (version, MUTATING_POLICY), policies, metrics))
         });
-        let grant = generated.grant().await?;
-        generated.tie_role_to(cluster, registration).await?;
-        Ok((version, grant))
+        Ok(version)
     }
+}
 
-    async fn keep(&mut self, wanted: Bound, grant: &Grant) -> Result<(), Lapse> {
-        let (_, generated) = self.generated.as_mut().expect("it is prepared first");
-        // It stands in for this replica, so it lacks what this replica could not read.
-        let wanted = [Some(wanted)];
-        let is_kept = generated.keep(&wanted, grant, true).await?;
-        [self.last_kept] = wanted;
-        if is_kept { Ok(()) } else { Err(Lapse::Deferred) }
-    }
+async fn keep(generated: &mut Generated, wanted: Bound, grant: &Grant) -> Result<(), Lapse> {
+    // It stands in for podplacer, so it too goes without a ConfigMap that was never valid.
+    let is_sure = true;
+    let is_kept = generated.keep(&[Some(wanted)], grant, is_sure).await?;
+    if is_kept { Ok(()) } else { Err(Lapse::Deferred) }
 }

@@ -65,8 +65,8 @@ fn judge(config_map: &ConfigMap, in_force: &Policy, enforcement: Enforcement) ->
     let name = config_map.name_any();
     let load = || -> Result<_, Diagnostics> {
         let loaded = cel::load(&name, &config_map_source(config_map)?, enforcement)?;
-        let others = in_force.documents.iter().filter(|document| document.name != name);
-        cel::fit_together(&loaded, &others.cloned().collect())?;
+        let others = in_force.documents().iter().filter(|document| document.name != name);
+        cel::fit_together(&loaded, &others.cloned().collect::<Vec<_>>())?;
         Ok(loaded)
     };
     match load() {
@@ -81,7 +81,7 @@ fn judge(config_map: &ConfigMap, in_force: &Policy, enforcement: Enforcement) ->
 fn warnings(name: &str, edited: &[Loaded], in_force: &Policy) -> Vec<String> {
     let others = |side: Ordering| {
         let documents = in_force
-            .documents
+            .documents()
             .iter()
             .filter(move |document| document.name.as_str().cmp(name) == side);
         documents.map(|document| Part::InForce(document))

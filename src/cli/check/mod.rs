@@ -15,7 +15,7 @@ use crate::cluster::{Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
 use crate::engine::cel;
 use crate::engine::kubernetes::Facts;
-use crate::engine::policy::{Loaded, Policy};
+use crate::engine::policy::Loaded;
 use crate::engine::yaml::Diagnostics;
 use crate::offline::directory::{self, Content, Found};
 use crate::offline::input;
@@ -78,7 +78,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
 
 /// Reservations that are too many together make the last file that has any invalid.
 fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
-    let Err(error) = cel::fit_together(files.iter().flatten().flatten(), &Policy::default()) else {
+    let Err(error) = cel::fit_together(files.iter().flatten().flatten(), &[]) else {
         return;
     };
     let reserves = |it: &Loaded| !it.document.reservations.is_empty();

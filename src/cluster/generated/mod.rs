@@ -51,6 +51,8 @@ struct Kept {
     /// What this replica wanted when it last saw the object so, or made it so.
     achieved: Option<Wish>,
     deferring_since: Option<Instant>,
+    /// In a row, and not counting races with another replica.
+    failed_writes: u32,
 }
 
 impl Generated {
@@ -76,8 +78,9 @@ impl Generated {
         let objects = policies
             .iter()
             .flat_map(|name| kinds.iter().map(|kind| watched(GROUP, version, kind, name)));
-        let objects =
-            objects.map(|object| Kept { object, achieved: None, deferring_since: None }).collect();
+        let objects = objects
+            .map(|object| Kept { object, achieved: None, deferring_since: None, failed_writes: 0 })
+            .collect();
         let role = watched("rbac.authorization.k8s.io", "v1", "ClusterRole", name);
         Self { name: name.to_owned(), role, objects, changed }
     }
@@ -85,6 +88,10 @@ impl Generated {
     /// Returns when the role or an object may have changed.
     pub async fn changed(&self) {
         self.changed.notified().await;
+    }
+
+    pub fn failed_writes(&self) -> u32 {
+        self.objects.iter().map(|kept| kept.failed_writes).sum()
     }
 
     pub async fn grant(&self) -> Result<Grant, Error> {
@@ -148,18 +155,21 @@ impl Kept {
         } else {
             Stance::Patient
         };
-        match (step(wanted.0.as_ref(), stored.as_ref(), stance), &wanted.0, &stored) {
+        let written = match (step(wanted.0.as_ref(), stored.as_ref(), stance), &wanted.0, &stored) {
             (Step::Defer, ..) => {
                 self.deferring_since.get_or_insert_with(Instant::now);
                 return Ok(());
             }
-            (Step::Create, Some(wanted), _) => self.object.create(wanted).await?,
+            (Step::Create, Some(wanted), _) => self.object.create(wanted).await,
             (Step::Replace, Some(wanted), Some(stored)) => {
-                self.object.replace(stored, wanted).await?
+                self.object.replace(stored, wanted).await
             }
-            (Step::Delete, _, Some(stored)) => self.object.delete(stored).await?,
-            _ => {}
-        }
+            (Step::Delete, _, Some(stored)) => self.object.delete(stored).await,
+            _ => Ok(()),
+        };
+        let has_failed = written.as_ref().is_err_and(|error| !error.is_conflict());
+        self.failed_writes = if has_failed { self.failed_writes.saturating_add(1) } else { 0 };
+        written?;
         (self.achieved, self.deferring_since) = (Some(wanted), None);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Target, TooLarge, reservations};
-use crate::engine::policy::{self, Loaded, Policy};
+use crate::engine::policy::{self, Document, Loaded};
 use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
 
 /// Whether the installation may write the policies that enforce reservations. Commands assume so.
@@ -32,29 +32,31 @@ pub fn load(
             .with_help("set it, which gives `serve` the flag `--reservations`, or remove them")
             .into());
     }
-    fit_together(&documents, &Policy::default())?;
+    fit_together(&documents, &[])?;
     Ok(documents)
 }
 
 /// Refuses `documents` if their reservations do not fit beside those of `others`.
 pub fn fit_together<'a>(
     documents: impl IntoIterator<Item = &'a Loaded>,
-    others: &Policy,
+    others: &[Arc<Document>],
 ) -> Result<(), Diagnostic> {
-    let (mut all, mut last) = (others.clone(), None);
+    let (mut all, mut last) = (others.to_vec(), None);
     for Loaded { document, source, .. } in documents {
-        all.documents.push(Arc::clone(document));
+        all.push(Arc::clone(document));
         last = document.reservations.last().map(|it| (source, it.span)).or(last);
     }
     let Some((source, span)) = last else { return Ok(()) };
-    reservations(&all, &Target::default()).map(drop).map_err(|cause: TooLarge| {
-        let error = Diagnostic::error(
-            source,
-            span,
-            format!("the API server cannot take these reservations: {cause}"),
-        );
-        error.with_help(
-            "let one entry stand for many, with a variable, a glob or a `namespaceSelector`",
-        )
-    })
+    reservations(&all.into_iter().collect(), &Target::default()).map(drop).map_err(
+        |cause: TooLarge| {
+            let error = Diagnostic::error(
+                source,
+                span,
+                format!("the API server cannot take these reservations: {cause}"),
+            );
+            error.with_help(
+                "let one entry stand for many, with a variable, a glob or a `namespaceSelector`",
+            )
+        },
+    )
 }

@@ -44,7 +44,7 @@ pub struct Verdict<'p> {
 
 #[derive(Default)]
 pub struct Selection<'p> {
-    /// What each document takes the workload for.
+    /// What each set of controller definitions takes the workload for.
     pub identities: Vec<Option<Identity<'p>>>,
     pub applying: Vec<Layer<'p>>,
     /// Of the rules that would apply but for a value that they cannot or may not use.
@@ -87,23 +87,22 @@ impl<'p> Selection<'p> {
         };
         let restored = rules_before_restore(workload);
         let mut selection = Self::default();
-        for document in &policy.documents {
-            let identity = Identity::of(document, &anonymous);
-            let subject = anonymous.identified_as(identity.as_ref());
-            let mut consider =
-                |rule| match (selection.consider(rule, &subject, &restored, question), &mut needed)
-                {
-                    (Ok(()), _) => {}
-                    (Err(need), Some(first)) => first.include(need),
-                    (Err(need), None) => needed = Some(need),
-                };
-            if options.trace {
-                document.rules.iter().for_each(&mut consider);
-            } else {
-                document.candidates(&subject).for_each(&mut consider);
+        let identities = policy.identities(&anonymous);
+        let seen_from = |viewpoint: usize| anonymous.identified_as(identities[viewpoint].as_ref());
+        let mut consider = |(rule, viewpoint)| {
+            let verdict = selection.consider(rule, &seen_from(viewpoint), &restored, question);
+            match (verdict, &mut needed) {
+                (Ok(()), _) => {}
+                (Err(need), Some(first)) => first.include(need),
+                (Err(need), None) => needed = Some(need),
             }
-            selection.identities.push(identity);
+        };
+        if options.trace {
+            policy.rules_with_viewpoints().for_each(&mut consider);
+        } else {
+            policy.candidates(&seen_from).for_each(&mut consider);
         }
+        selection.identities = identities;
         // A skipped workload must not wait for a look-up, nor fail with it, unless that could unskip it.
         let surely_skips =
             |rule: &Rule| rule.skip && !unknown.iter().any(|it| policy.hinges_on(rule, it.kind));

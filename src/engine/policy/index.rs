@@ -17,12 +17,28 @@ enum IndexKey<'a> {
     Annotation(&'a str, &'a str),
 }
 
+/// Where a rule is in the policy. Positions sort in the policy's order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position(u32, u32);
+
+impl Position {
+    pub fn new(document: usize, rule: usize) -> Self {
+        let [document, rule] = [document, rule].map(|it| it.try_into().expect("sizes are limited"));
+        Self(document, rule)
+    }
+
+    /// The document's place, and the rule's in it.
+    pub fn places(self) -> (usize, usize) {
+        (self.0 as usize, self.1 as usize)
+    }
+}
+
 #[derive(Default)]
 pub struct Index {
     hasher: RandomState,
     /// A key's hash and a rule's position, sorted. A collision only adds a candidate.
-    filed: Vec<(u64, usize)>,
-    unfiled: Vec<usize>,
+    filed: Vec<(u64, Position)>,
+    unfiled: Vec<Position>,
     /// What is worth reading from a workload.
     attributes: Vec<Attribute>,
     labels: bool,
@@ -30,13 +46,13 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(rules: &[Rule]) -> Self {
+    pub fn new<'a>(rules: &(impl Iterator<Item = (Position, &'a Rule)> + Clone)) -> Self {
         let mut index = Self::default();
         let mut sharers = HashMap::<u64, usize>::new();
-        for key in rules.iter().flat_map(filings).flatten() {
+        for key in rules.clone().flat_map(|(_, rule)| filings(rule)).flatten() {
             *sharers.entry(index.hasher.hash_one(key)).or_default() += 1;
         }
-        for (position, rule) in rules.iter().enumerate() {
+        for (position, rule) in rules.clone() {
             let crowd = |keys: &Vec<IndexKey>| -> usize {
                 keys.iter().map(|key| sharers[&index.hasher.hash_one(key)]).sum()
             };
@@ -49,7 +65,7 @@ impl Index {
         index
     }
 
-    fn file(&mut self, key: &IndexKey, position: usize) {
+    fn file(&mut self, key: &IndexKey, position: Position) {
         match key {
             IndexKey::Attribute(attribute, _) if !self.attributes.contains(attribute) => {
                 self.attributes.push(*attribute)
@@ -61,9 +77,9 @@ impl Index {
         self.filed.push((self.hasher.hash_one(key), position));
     }
 
-    /// Positions of rules, ascending.
-    pub fn candidates(&self, subject: &Subject) -> Vec<usize> {
-        let mut positions = self.unfiled.clone();
+    /// Adds the rules that may apply to `positions`, in any order, and some more than once.
+    pub fn add_candidates(&self, subject: &Subject, positions: &mut Vec<Position>) {
+        positions.extend(&self.unfiled);
         let mut look_up = |key: IndexKey| {
             let hash = self.hasher.hash_one(key);
             let from = self.filed.partition_point(|(filed, _)| *filed < hash);
@@ -89,9 +105,6 @@ impl Index {
                 look_up(IndexKey::HasLabel(key));
             }
         }
-        positions.sort_unstable();
-        positions.dedup();
-        positions
     }
 }
 

@@ -7,7 +7,6 @@ mod controller;
 pub mod file;
 mod identity;
 mod index;
-
 mod load;
 mod matcher;
 mod mistakes;
@@ -15,6 +14,7 @@ mod reservation;
 mod subject;
 pub mod variable;
 mod version;
+mod viewpoint;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -33,8 +33,8 @@ use crate::engine::fields::{OnConflict, Setting};
 use crate::engine::kubernetes::{ClassKind, DeploymentRef};
 use crate::engine::text::Text;
 use crate::engine::yaml::Span;
-use index::Index;
 use variable::Variable;
+use viewpoint::Viewpoints;
 
 /// The JSON Schema of a policy file.
 pub fn schema() -> schemars::Schema {
@@ -44,31 +44,70 @@ pub fn schema() -> schemars::Schema {
 }
 
 /// Every document in force, in order.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Policy {
-    pub documents: Vec<Arc<Document>>,
+    documents: Vec<Arc<Document>>,
+    // The rest spares a review from going through every document.
+    viewpoints: Viewpoints,
+    reserving: Vec<Arc<Document>>,
+    has_audit_rules: bool,
+    matches_on_priority: bool,
 }
 
 impl Policy {
+    pub fn documents(&self) -> &[Arc<Document>] {
+        &self.documents
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.documents.iter().flat_map(|document| &document.rules)
     }
 
     pub fn reservations(&self) -> impl Iterator<Item = &Reservation> {
-        self.documents.iter().flat_map(|document| &document.reservations)
+        self.reserving.iter().flat_map(|document| &document.reservations)
+    }
+
+    /// What each set of controller definitions takes the workload for.
+    pub fn identities(&self, anonymous: &Subject) -> Vec<Option<Identity<'_>>> {
+        let firsts = self.viewpoints.all.iter().map(|it| &self.documents[it.first]);
+        firsts.map(|document| Identity::of(document, anonymous)).collect()
+    }
+
+    /// Every rule, with the place among the [`identities`](Self::identities) of the one that it sees.
+    pub fn rules_with_viewpoints(&self) -> impl Iterator<Item = (&Rule, usize)> {
+        let documents = self.documents.iter().zip(&self.viewpoints.of_document);
+        documents.flat_map(|(it, viewpoint)| it.rules.iter().map(|rule| (rule, *viewpoint)))
+    }
+
+    /// The same for the rules that may apply. No other rule does.
+    pub fn candidates<'s>(
+        &self,
+        seen_from: &impl Fn(usize) -> Subject<'s>,
+    ) -> impl Iterator<Item = (&Rule, usize)> {
+        let mut positions = Vec::new();
+        for (place, viewpoint) in self.viewpoints.all.iter().enumerate() {
+            viewpoint.index.add_candidates(&seen_from(place), &mut positions);
+        }
+        positions.sort_unstable();
+        positions.dedup();
+        positions.into_iter().map(|position| {
+            let (document, rule) = position.places();
+            (&self.documents[document].rules[rule], self.viewpoints.of_document[document])
+        })
     }
 
     pub fn has_audit_rules(&self) -> bool {
-        self.documents.iter().any(|document| document.has_audit_rules)
+        self.has_audit_rules
     }
 
     pub fn matches_on_priority(&self) -> bool {
-        self.documents.iter().any(|document| document.matches_on_priority)
+        self.matches_on_priority
     }
 
     /// Whether `rule` could match otherwise, once the workload's class of this kind is known.
     pub fn hinges_on(&self, rule: &Rule, kind: ClassKind) -> bool {
-        let controllers = self.documents.iter().flat_map(|document| &document.own_controllers);
+        let controllers =
+            self.viewpoints.all.iter().flat_map(|it| &self.documents[it.first].own_controllers);
         let mut of_identity =
             controllers.flat_map(|it| &it.components).flat_map(|it| it.matcher.conditions());
         rule.conditions().any(|it| it.reads_class(kind))
@@ -87,7 +126,21 @@ impl Policy {
 
 impl FromIterator<Arc<Document>> for Policy {
     fn from_iter<I: IntoIterator<Item = Arc<Document>>>(documents: I) -> Self {
-        Self { documents: documents.into_iter().collect() }
+        let documents: Vec<_> = documents.into_iter().collect();
+        let rules = || documents.iter().flat_map(|document| &document.rules);
+        let controllers = documents.iter().flat_map(|document| &document.own_controllers);
+        let of_identity = controllers.flat_map(|it| &it.components).map(|it| &it.matcher);
+        let matches_on_priority = (rules().flat_map(Rule::conditions))
+            .chain(of_identity.flat_map(Match::conditions))
+            .any(|it| it.reads_class(ClassKind::Priority));
+        let has_audit_rules = rules().any(|rule| rule.audit);
+        Self {
+            viewpoints: Viewpoints::new(&documents),
+            reserving: documents.iter().filter(|it| !it.reservations.is_empty()).cloned().collect(),
+            has_audit_rules,
+            matches_on_priority,
+            documents,
+        }
     }
 }
 
@@ -98,42 +151,12 @@ pub struct Document {
     pub rules: Vec<Rule>,
     pub reservations: Vec<Reservation>,
     own_controllers: Vec<Controller>,
-    has_audit_rules: bool,
-    matches_on_priority: bool,
-    index: Index,
 }
 
 impl Document {
-    fn new(
-        name: Text,
-        own_controllers: Vec<Controller>,
-        rules: Vec<Rule>,
-        reservations: Vec<Reservation>,
-    ) -> Self {
-        let has_audit_rules = rules.iter().any(|rule| rule.audit);
-        let components = own_controllers.iter().flat_map(|controller| &controller.components);
-        let matches_on_priority = (rules.iter().flat_map(Rule::conditions))
-            .chain(components.flat_map(|component| component.matcher.conditions()))
-            .any(|it| it.reads_class(ClassKind::Priority));
-        Self {
-            index: Index::new(&rules),
-            name,
-            rules,
-            reservations,
-            own_controllers,
-            has_audit_rules,
-            matches_on_priority,
-        }
-    }
-
     /// The definitions that its rules see, in the order that they are tried.
     pub fn controllers(&self) -> impl Iterator<Item = &Controller> + Clone {
         controller::visible(&self.own_controllers)
-    }
-
-    /// The rules that may apply to `subject`, in order. No other rule does.
-    pub fn candidates(&self, subject: &Subject) -> impl Iterator<Item = &Rule> + use<'_> {
-        self.index.candidates(subject).into_iter().map(|position| &self.rules[position])
     }
 }
 

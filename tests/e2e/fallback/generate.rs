@@ -80,6 +80,8 @@ tolerations: [{key: evict, effect: NoExecute, tolerationSeconds: 5}]
 tolerations: [{key: evict, operator: Exists}]
 tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 30}]
 tolerations: [{key: node.kubernetes.io/unreachable, effect: NoExecute, tolerationSeconds: 300}]
+tolerations: [{key: node.kubernetes.io/not-ready, effect: NoExecute, tolerationSeconds: 30}, {key: node.kubernetes.io/not-ready, value: x, effect: NoExecute, tolerationSeconds: 300}]
+{inheritFrom: {deployment: default/plain}, nodeSelector: {pool: $(namespace)}}
 schedulerName: other
 schedulerName: default-scheduler
 schedulerName: $(labels.team)

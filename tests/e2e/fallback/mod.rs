@@ -24,6 +24,7 @@ fn placement_survives_an_outage() {
     outage::nothing_can_claim_to_be_settled(&release);
     outage::a_job_that_must_not_change_has_its_pods_placed(&cluster);
     outage::a_pod_with_no_room_is_left_as_it_is(&cluster);
+    outage::another_policy_cannot_settle_a_workload(&cluster);
     outage::a_placed_job_applies_again(&release);
 }
 
@@ -65,7 +66,7 @@ fn pool(name: &str) -> String {
 }
 
 fn claiming_to_be_settled(workload: Value) -> Value {
-    let mark = |reason| json!({"type": "podplacer.io/settled", "status": "True", "reason": reason});
+    let mark = |reason| json!({"type": "podplacer.io/settled", "status": "True", "reason": reason, "message": "podplacer-fallback"});
     workload.with(json!({"status": {"conditions": [mark("Kept"), mark("Patched")]}}))
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{assert_unanswered, claiming_to_be_settled};
+use super::{assert_unanswered, claiming_to_be_settled, pool};
 use crate::support::{
-    Cluster, ENABLED, Object, Ran, Release, job, labels, pod, policy, wait_until, yaml,
+    Cluster, ENABLED, Object, REQUIRED, Ran, Release, job, labels, pod, policy, wait_until, yaml,
 };
 
 const RULES: &str = "
@@ -109,4 +109,16 @@ pub fn a_placed_job_applies_again(release: &Release) {
         kubectl(line).exits(0);
     }
     assert_eq!(cluster.api.get(&manifest.path()).template(), stored.template());
+}
+
+/// As one would that was exported under another name, and has since gone stale.
+pub fn another_policy_cannot_settle_a_workload(cluster: &Cluster) {
+    let files = [("policy.yaml", pool("stale"))];
+    let line = "export --api-version v1beta1 --name old --namespace-selector old=true policy.yaml";
+    let exported = Ran::with_files(line, &files).exits(0).stdout;
+    Ran::with_input(&mut cluster.kubectl(&["apply", "-f", "-"]), exported).exits(0);
+    cluster.add_namespace("old-lenient", &format!("{ENABLED},old=true"));
+    cluster.add_namespace("old-shop", &format!("{REQUIRED},old=true"));
+    cluster.wait_until_placed_by(&pod("old-lenient", "p").labelled("spread=1"), "stale");
+    assert_unanswered(cluster, &pod("old-shop", "p").labelled("spread=1"));
 }

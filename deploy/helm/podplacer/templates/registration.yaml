@@ -109,7 +109,7 @@ webhooks:
       {{- if and $hasFallback (ne $webhook "enabled") }}
       # What the fallback has settled is reviewed all the same, but an outage does not block it.
       - name: {{ ternary "settled" "not-settled" (eq $webhook "settled") }}
-        expression: "{{ if eq $webhook "required" }}!{{ end }}object.?status.?conditions.orValue([]).exists(it, it.type == 'podplacer.io/settled')"
+        expression: "{{ if eq $webhook "required" }}!{{ end }}object.?status.?conditions.orValue([]).exists(it, it.type == 'podplacer.io/settled' && it.?message.orValue('') == '{{ include "podplacer.name" $ }}-fallback')"
       {{- end }}
   {{- end }}
   # Lets a placed Job or Pod be applied again, even after its namespace opts out.

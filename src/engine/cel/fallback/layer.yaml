@@ -14,7 +14,8 @@ filled: |-
   variables.ordered.map(rule, rule.split('$(').transformList(place, part,
     place == 0 ? part : variables.values[part.split(')')[0]] + part.split(')')[1]).join(''))
 words: |-
-  // Each word as a list: its rule's number, its field, and its parts.
+  // Each word as a list: [0] is its rule's number and [1] its field. A selector goes on with [2] key and [3] value,
+  // and a toleration with [2] key, [3] operator, [4] value, [5] effect and [6] seconds.
   variables.filled.map(rule, !rule.contains('?'), rule.replace(' ', ' ' + rule.split(' ')[0] + ':'))
     .join(' ').split(' ').map(word, word.contains(':'), word.split(':'))
 

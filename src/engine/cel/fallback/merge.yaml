@@ -38,7 +38,7 @@ tolerationsAreContested: |-
     variables.arrivedTolerations.exists(it, !(it.?operator.orValue('Equal') in ['Equal', 'Exists']) ||
       it.exists(field, !(field in ['key', 'operator', 'value', 'effect', 'tolerationSeconds']))) ||
     variables.offers.exists(place, offer, variables.rivals[place].exists(it,
-      it in variables.defaults ? it.seconds != offer.seconds && offer.value != '' :
+      it in variables.defaults ? offer.value != '' :
       it.seconds != offer.seconds || size(variables.displaced[place]) > 0)))
 tolerationEdits: |-
   // Each is an offer that no earlier toleration covers, followed by the default that it replaces, if any.

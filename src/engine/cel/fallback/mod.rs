@@ -45,6 +45,8 @@ pub struct Surroundings {
     pub deployments: BTreeMap<DeploymentRef, Option<Arc<Scheduling>>>,
     /// The priority classes that are a global default, if that is known.
     pub default_priorities: Option<BTreeSet<Text>>,
+    /// There is no cluster to ask, so a class that a manifest names is taken to be no default.
+    pub trusts_named_classes: bool,
     pub default_tolerations: DefaultTolerations,
 }
 
@@ -73,13 +75,14 @@ pub fn fallback<'p>(
         return Err(TooLarge::Count { most: MAX_RULES, what: "rules" });
     }
     let mut program = Program::default();
+    program.define("policyName", string(&target.name));
     define_written(&mut program, include_str!("workload.yaml"));
     program.namespace_map(Map::NamespaceLabels);
     define_surroundings(&mut program, policy, surroundings);
     let mut identities = Identities::default();
     let (mut entries, mut passed) = (Vec::new(), Vec::new());
     let (mut sources, mut tolerated) = (BTreeMap::new(), HashSet::new());
-    for document in &policy.documents {
+    for document in policy.documents() {
         let scope = identities.define(&mut program, document)?;
         for rule in document.rules.iter().filter(|rule| !rule.audit) {
             let tests = Tests::of(rule, &scope);
@@ -147,11 +150,16 @@ fn define_surroundings(program: &mut Program, policy: &Policy, surroundings: &Su
     let unchosen = strings([""].into_iter().chain(defaults));
     let class = "string(variables.spec.?priorityClassName.orValue(''))";
     program.define("priorityClassName", format!("[{class}].filter(it, !(it in {unchosen}))"));
-    let is_in_doubt = policy.matches_on_priority() && surroundings.default_priorities.is_none();
-    let is_defaulted = "// Its client did not write the class, so that may be the cluster's default.\n\
-        !variables.isJob && size(variables.priorityClassName) > 0 &&\n\
-        !object.metadata.?managedFields.orValue([]).exists(it, it.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())";
-    program.define("priorityIsInDoubt", if is_in_doubt { is_defaulted } else { "false" });
+    let doubt = if !policy.matches_on_priority() || surroundings.default_priorities.is_some() {
+        "false"
+    } else if surroundings.trusts_named_classes {
+        "// Its client did not write the class, so that may be the cluster's default.\n\
+         !variables.isJob && size(variables.priorityClassName) > 0 &&\n\
+         !object.metadata.?managedFields.orValue([]).exists(it, it.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())"
+    } else {
+        "size(variables.priorityClassName) > 0"
+    };
+    program.define("priorityIsInDoubt", doubt);
 }
 
 /// Defines the reservations that forbid a toleration of a rule that matches. `tolerated` are the

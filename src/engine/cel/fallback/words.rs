@@ -79,11 +79,13 @@ fn layer<'p>(rule: &'p Rule, surroundings: &Surroundings) -> Result<Layer<'p>, B
         return Err(Beyond::InheritedAffinity);
     }
     layer.inherit(Origin::Deployment, template);
-    // Whether one displaces the other then depends on the variable's value.
+    // Whether one toleration displaces the other then depends on the variable's value.
     let slot = |setting: &Setting| setting.slot(Precision::Loose);
     let inherited = layer.supplies.iter().filter(|it| it.origin == Origin::Deployment);
     let inherited: HashSet<_> = inherited.map(|it| slot(&it.setting)).collect();
-    let may_displace = |it: &Setting| has_template(it) && inherited.contains(&slot(it));
+    let may_displace = |it: &Setting| {
+        matches!(it, Setting::Toleration(_)) && has_template(it) && inherited.contains(&slot(it))
+    };
     if rule.settings.iter().any(may_displace) { Err(Beyond::OddValue) } else { Ok(layer) }
 }
 

@@ -57,7 +57,7 @@ pub fn document(
     let reservations = compiler.reservations(list(&policy.reservations));
     let warnings = compiler.finish()?;
     Ok(Loaded {
-        document: Arc::new(Document::new(name, own, rules, reservations)),
+        document: Arc::new(Document { name, own_controllers: own, rules, reservations }),
         source: Arc::clone(source),
         warnings,
     })

@@ -1,0 +1,44 @@
+//! Documents that see the same controller definitions take a workload for the same thing. So they
+//! share one identity and one index, and many small documents cost no more than one large one.
+
+use std::sync::Arc;
+
+use super::Document;
+use super::index::{Index, Position};
+
+pub struct Viewpoint {
+    /// The place of its first document, whose definitions stand for all.
+    pub first: usize,
+    pub index: Index,
+}
+
+#[derive(Default)]
+pub struct Viewpoints {
+    /// In the order of their first documents.
+    pub all: Vec<Viewpoint>,
+    /// For each document, the place of its own among those.
+    pub of_document: Vec<usize>,
+}
+
+impl Viewpoints {
+    pub fn new(documents: &[Arc<Document>]) -> Self {
+        let (mut groups, mut built_in) = (Vec::<Vec<usize>>::new(), None);
+        let mut of_document = Vec::with_capacity(documents.len());
+        for (place, document) in documents.iter().enumerate() {
+            let next = groups.len();
+            let is_own = !document.own_controllers.is_empty();
+            let group = if is_own { next } else { *built_in.get_or_insert(next) };
+            groups.resize_with(next.max(group + 1), Vec::new);
+            groups[group].push(place);
+            of_document.push(group);
+        }
+        let viewpoint = |group: &Vec<usize>| {
+            let rules = group.iter().flat_map(|&document| {
+                let rules = documents[document].rules.iter().enumerate();
+                rules.map(move |(rule, it)| (Position::new(document, rule), it))
+            });
+            Viewpoint { first: group[0], index: Index::new(&rules) }
+        };
+        Self { all: groups.iter().map(viewpoint).collect(), of_document }
+    }
+}
