@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use kube::client::RustlsTlsError;
 use kube::config::KubeconfigError;
+use serde_saphyr::UserMessageFormatter;
 
 use super::oidc::OidcError;
 use super::plugin::PluginError;
@@ -14,7 +15,7 @@ use super::plugin::PluginError;
 pub enum ClientError {
     #[error("there is no kubeconfig at {0}")]
     NoKubeconfig(String),
-    #[error("the kubeconfig {} is malformed: {}", .0.display(), .1.without_snippet())]
+    #[error("the kubeconfig {} is malformed: {}", .0.display(), .1.without_snippet().render_with_formatter(&UserMessageFormatter))]
     Malformed(PathBuf, Box<serde_saphyr::Error>),
     #[error("the kubeconfig has no current context: choose one with --context")]
     NoCurrentContext,
@@ -34,6 +35,10 @@ pub enum ClientError {
     Plugin { command: String, cause: PluginError },
     #[error("cannot refresh the OIDC token: {0}")]
     Oidc(#[from] Box<OidcError>),
+    #[error("still logging in: the credential plugin or the OIDC issuer has not answered yet")]
+    StillLoggingIn,
+    #[error("the login was cut short: {0}")]
+    Interrupted(#[from] tokio::task::JoinError),
     #[error("the client certificate is unusable: {0}")]
     ClientCertificate(rustls::Error),
     #[error(transparent)]
@@ -60,5 +65,11 @@ impl From<ClientError> for kube::Error {
 
 /// The layers above it only name parts of the HTTP client.
 pub fn root_cause(error: &kube::Error) -> String {
-    anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
+    let cause = anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default();
+    // rustls has no variant of its own for this, and passes on only the name.
+    if cause.contains("CaUsedAsEndEntity") {
+        return "its certificate is marked as an authority (CA:TRUE): give it one with CA:FALSE"
+            .into();
+    }
+    cause
 }

@@ -11,6 +11,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::login::Login;
+use super::tidy::tidy;
 use super::{ClientError, proxy};
 use crate::cluster::Target;
 
@@ -71,9 +72,11 @@ fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login
     let context = context.and_then(|it| it.context.as_ref()).ok_or(missing("context", name))?;
 
     let name = &context.cluster;
-    let cluster = each().flat_map(|file| &file.clusters).find(|it| it.name == *name);
-    let cluster = cluster.and_then(|it| it.cluster.as_ref()).ok_or(missing("cluster", name))?;
-    let cluster = ExecAuthCluster::try_from(cluster)?;
+    let cluster = files.iter().find_map(|(path, file)| {
+        let named = file.clusters.iter().find(|it| it.name == *name)?;
+        Some(tidy(&named.cluster, path))
+    });
+    let cluster = ExecAuthCluster::try_from(&cluster.flatten().ok_or(missing("cluster", name))?)?;
 
     let mut config = configure(&cluster)?;
     if let Some(namespace) = filled(context.namespace.as_ref()) {
@@ -85,22 +88,22 @@ fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login
     let Some((path, user)) = user.filter(|_| has_scheme(&cluster)) else {
         return Ok((config, None));
     };
-    config.auth_info = user.auth_info.clone().unwrap_or_default();
+    config.auth_info = tidy(&user.auth_info, path).unwrap_or_default();
     let login = Login::take_from(&mut config.auth_info, cluster, path, &user.name);
     Ok((config, login))
 }
 
 fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
     let authority = cluster.certificate_authority_data.as_deref().filter(|pem| !pem.is_empty());
-    let server = filled(cluster.server.as_ref()).ok_or(KubeconfigError::MissingClusterUrl)?;
+    let server = cluster.server.as_ref().ok_or(KubeconfigError::MissingClusterUrl)?;
     let scheme = if has_scheme(cluster) { "" } else { "http://" };
     let url = format!("{scheme}{server}").parse().map_err(KubeconfigError::ParseClusterUrl)?;
 
     let mut config = Config::new(url);
     config.root_cert = authority.map(certificates).transpose()?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify == Some(true);
-    config.tls_server_name = filled(cluster.tls_server_name.as_ref()).map(Into::into);
-    config.proxy_url = match filled(cluster.proxy_url.as_ref()) {
+    config.tls_server_name.clone_from(&cluster.tls_server_name);
+    config.proxy_url = match &cluster.proxy_url {
         Some(url) => Some(proxy::parse(url, "the kubeconfig's proxy-url")?),
         None => proxy::from_environment(&config.cluster_url)?,
     };

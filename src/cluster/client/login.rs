@@ -9,6 +9,7 @@ use kube::config::{AuthInfo, ExecAuthCluster};
 use serde::Deserialize;
 
 use super::ClientError;
+use super::kubeconfig::filled;
 use super::oidc::Oidc;
 use super::plugin::Plugin;
 use super::token_store::TokenStore;
@@ -24,9 +25,9 @@ pub enum Login {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Credential {
-    pub token: String,
-    pub client_certificate_data: String,
-    pub client_key_data: String,
+    pub token: Option<String>,
+    pub client_certificate_data: Option<String>,
+    pub client_key_data: Option<String>,
     pub expiration_timestamp: Option<Timestamp>,
 }
 
@@ -43,7 +44,8 @@ impl Login {
             let store = TokenStore { file: file.into(), user: name.into() };
             return Some(Self::Oidc(Oidc { settings: provider.config, store }));
         }
-        if user.token.is_some() {
+        // kubectl prefers the file to the token, if the file is there.
+        if user.token.is_some() && !token_file.as_ref().is_some_and(|it| Path::new(it).exists()) {
             return None;
         }
         let certificate =
@@ -68,18 +70,22 @@ impl Login {
 
 impl Credential {
     pub fn token(token: &str, expires: Timestamp) -> Self {
-        Self { token: token.into(), expiration_timestamp: Some(expires), ..Self::default() }
+        Self { token: Some(token.into()), expiration_timestamp: Some(expires), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        filled(self.token.as_ref()).or(filled(self.client_certificate_data.as_ref())).is_none()
     }
 
     /// Returns when it expires.
     pub fn put_in(self, user: &mut AuthInfo) -> Timestamp {
-        if !self.token.is_empty() {
-            user.token = Some(self.token.into());
+        if let Some(token) = filled(self.token.as_ref()) {
+            user.token = Some(token.into());
         }
-        if !self.client_certificate_data.is_empty() {
-            user.client_certificate_data =
-                Some(BASE64_STANDARD.encode(self.client_certificate_data));
-            user.client_key_data = Some(BASE64_STANDARD.encode(self.client_key_data).into());
+        if let Some(certificate) = filled(self.client_certificate_data.as_ref()) {
+            user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
+            user.client_key_data =
+                self.client_key_data.map(|key| BASE64_STANDARD.encode(key).into());
         }
         self.expiration_timestamp.unwrap_or(Timestamp::MAX)
     }

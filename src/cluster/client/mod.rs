@@ -9,6 +9,7 @@ mod old_certificate;
 mod plugin;
 mod proxy;
 pub mod retry;
+mod tidy;
 mod token_store;
 
 use std::sync::Arc;
@@ -33,7 +34,10 @@ const CONNECTION_TIMEOUT: Duration = stream::LONGEST_SILENCE.saturating_add(Dura
 pub async fn connect(target: &Target) -> Result<Client, ClientError> {
     let (config, login) = kubeconfig::load(target)?;
     let namespace = config.default_namespace.clone();
-    let session = Arc::new(Session { config, state: Mutex::new(State { login, client: None }) });
+    // Before an OIDC issuer's client settles how this process loads keys.
+    old_certificate::allow(&config.auth_info);
+    let state = Arc::new(Mutex::new(State { login, client: None }));
+    let session = Arc::new(Session { config, state });
     session.client().await?;
     let service = tower::service_fn(move |request| {
         let session = Arc::clone(&session);
@@ -45,7 +49,7 @@ pub async fn connect(target: &Target) -> Result<Client, ClientError> {
 /// Makes a new kube client whenever the credential expires, since one cannot change its certificate.
 struct Session {
     config: Config,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
 }
 
 struct State {
@@ -54,35 +58,43 @@ struct State {
     client: Option<(Client, Timestamp)>,
 }
 
+impl State {
+    async fn log_in(&mut self, mut config: Config) -> Result<Client, ClientError> {
+        let expires = match &mut self.login {
+            Some(login) => login.credential().await?.put_in(&mut config.auth_info),
+            None => Timestamp::MAX,
+        };
+        let client = plain_client(config)?;
+        self.client = Some((client.clone(), expires));
+        Ok(client)
+    }
+}
+
 impl Session {
     async fn client(&self) -> Result<Client, ClientError> {
-        let mut state = self.state.lock().await;
+        let mut state = Arc::clone(&self.state).lock_owned().await;
         if let Some((client, expires)) = &state.client
             && Timestamp::now() < *expires
         {
             return Ok(client.clone());
         }
-        let mut config = self.config.clone();
-        let expires = match &mut state.login {
-            Some(login) => login.credential().await?.put_in(&mut config.auth_info),
-            None => Timestamp::MAX,
-        };
-        let client = plain_client(config)?;
-        state.client = Some((client.clone(), expires));
-        Ok(client)
+        // It outlives a caller that gives up, or a refresh token could be spent and its successor lost.
+        let config = self.config.clone();
+        tokio::spawn(async move { state.log_in(config).await }).await?
     }
 
     async fn send(&self, request: Request<Body>) -> kube::Result<Response<Body>> {
         let (method, uri) = (request.method().clone(), request.uri().clone());
-        let answer = self.client().await?.send(request).await;
+        let client = retry::while_there_is_time(self.client()).await;
+        let answer = client.ok_or(ClientError::StillLoggingIn)??.send(request).await;
         let answer = answer.map_err(|error| proxy::blame(&self.config, error))?;
         tracing::debug!(%method, %uri, status = answer.status().as_u16(), "the API server answered");
-        if answer.status() == StatusCode::UNAUTHORIZED {
-            // The credential was revoked early, so the next call gets another.
-            let mut state = self.state.lock().await;
-            if state.login.is_some() {
-                state.client = None;
-            }
+        // The credential was revoked early, so the next call gets another, unless one is on its way.
+        if answer.status() == StatusCode::UNAUTHORIZED
+            && let Ok(mut state) = self.state.try_lock()
+            && state.login.is_some()
+        {
+            state.client = None;
         }
         Ok(answer)
     }

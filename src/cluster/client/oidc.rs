@@ -1,8 +1,6 @@
 //! The kubeconfig's `oidc` provider. kube's own ignores proxies and `idp-certificate-authority`, and
 //! never stores a new refresh token. Where each is good for one use, that would log kubectl out.
 
-use std::collections::HashMap;
-use std::io;
 use std::path::PathBuf;
 
 use base64::Engine;
@@ -16,7 +14,8 @@ use serde_json::Value;
 
 use super::kubeconfig::{certificates, filled};
 use super::login::Credential;
-use super::token_store::TokenStore;
+use super::tidy::tidy;
+use super::token_store::{Settings, StoreError, TokenStore};
 use super::{ClientError, plain_client, proxy, root_cause};
 
 /// So that a token does not expire on its way.
@@ -25,7 +24,7 @@ const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
 
 pub struct Oidc {
-    pub settings: HashMap<String, String>,
+    pub settings: Settings,
     pub store: TokenStore,
 }
 
@@ -43,34 +42,36 @@ pub enum OidcError {
     Refused { status: StatusCode, code: String },
     #[error("the issuer's answer has no valid {0}")]
     Incomplete(&'static str),
-    #[error("another program is writing the kubeconfig. If none is, remove {}", .0.display())]
-    Locked(PathBuf),
-    #[error("cannot store the new refresh token in {}: {}", .0.display(), .1)]
-    Store(PathBuf, io::Error),
+    #[error("the kubeconfig {} {}", .0.display(), .1)]
+    Store(PathBuf, StoreError),
 }
 
 impl Oidc {
     pub async fn credential(&mut self) -> Result<Credential, OidcError> {
-        let is_fresh = |it: &Credential| it.expiration_timestamp > Some(Timestamp::now());
-        if let Some(credential) = self.stored().filter(is_fresh) {
+        if let Some(credential) = self.fresh() {
             return Ok(credential);
         }
         // A refresh token is not spent while its successor could not be stored.
-        if let Some(lock) = self.store.foreign_lock() {
-            return Err(OidcError::Locked(lock));
+        let unstorable = |cause| OidcError::Store(self.store.file.clone(), cause);
+        let mut edit = self.store.edit().map_err(unstorable)?;
+        // kubectl may have spent the one that was read earlier.
+        self.settings.clone_from(edit.settings().map_err(unstorable)?);
+        if let Some(credential) = self.fresh() {
+            return Ok(credential);
         }
         let tokens = self.refresh().await?;
-        let id_token = tokens["id_token"].as_str().ok_or(OidcError::Incomplete("id_token"))?;
-        self.settings.insert(ID_TOKEN.into(), id_token.into());
-        let is_rotated = tokens["refresh_token"].as_str().is_some_and(|new| {
-            self.settings.insert(REFRESH_TOKEN.into(), new.into()).is_none_or(|old| old != new)
-        });
-        let new = [ID_TOKEN, REFRESH_TOKEN].map(|name| (name.into(), self.settings[name].clone()));
-        // While the old refresh token works, a read-only kubeconfig loses nothing.
-        if let (Err(cause), true) = (self.store.write(new), is_rotated) {
-            return Err(OidcError::Store(self.store.file.clone(), cause));
+        for (setting, field) in [(ID_TOKEN, "id_token"), (REFRESH_TOKEN, "refresh_token")] {
+            if let Some(token) = tokens[field].as_str().filter(|token| !token.is_empty()) {
+                self.settings.insert(setting.into(), token.into());
+            }
         }
-        self.stored().ok_or(OidcError::Incomplete("id_token"))
+        edit.save(&self.settings).map_err(unstorable)?;
+        let credential = self.stored().filter(|_| tokens["id_token"].is_string());
+        credential.ok_or(OidcError::Incomplete("id_token"))
+    }
+
+    fn fresh(&self) -> Option<Credential> {
+        self.stored().filter(|it| it.expiration_timestamp > Some(Timestamp::now()))
     }
 
     fn setting(&self, name: &'static str) -> Result<&str, OidcError> {
@@ -129,12 +130,13 @@ impl Oidc {
         let (scheme, authority) = (url.scheme_str(), url.authority().map(ToString::to_string));
         let origin = Uri::builder().scheme(scheme.unwrap_or("https"));
         let origin = origin.authority(authority.unwrap_or_default()).path_and_query("/");
-        let setting = |name| self.setting(name).ok().map(String::from);
+        let setting = |name: &str| self.settings.get(name).cloned();
         let issuer = Cluster {
             certificate_authority: setting("idp-certificate-authority"),
             certificate_authority_data: setting("idp-certificate-authority-data"),
             ..Cluster::default()
         };
+        let issuer = tidy(&issuer, &self.store.file);
         let issuer = ExecAuthCluster::try_from(&issuer).map_err(ClientError::from)?;
 
         let mut config = Config::new(origin.build()?);

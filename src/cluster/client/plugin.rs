@@ -59,9 +59,7 @@ impl Plugin {
             return Err(PluginError::Failed(output.status));
         }
         let printed = serde_saphyr::from_slice(&output.stdout).map(|it: ExecCredential| it.status);
-        (printed.ok())
-            .filter(|it| !it.token.is_empty() || !it.client_certificate_data.is_empty())
-            .ok_or(PluginError::NoCredential)
+        printed.ok().filter(|it| !it.is_empty()).ok_or(PluginError::NoCredential)
     }
 
     fn command(&self, program: &str) -> Result<Command, PluginError> {

@@ -3,13 +3,14 @@
 
 use std::cell::Cell;
 use std::io::{self, ErrorKind};
+use std::pin::pin;
 use std::time::Duration;
 
 use hyper::header::{CONTENT_TYPE, RETRY_AFTER};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 use kube::client::Body;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 /// As many as kubectl makes.
 const RETRIES: usize = 10;
@@ -82,6 +83,19 @@ pub async fn send<F: Future<Output = Answer>>(
         sleep(pause).await;
     }
     attempt(copy()).await
+}
+
+/// Waits for what comes before an attempt, and so takes none of that attempt's own time. `None` if a
+/// fixed deadline is about to pass, so that the caller can say what it was waiting for.
+pub async fn while_there_is_time<T>(preparation: impl Future<Output = T>) -> Option<T> {
+    const STEP: Duration = Duration::from_millis(100);
+    let mut preparation = pin!(preparation);
+    loop {
+        match timeout(STEP, &mut preparation).await {
+            Err(_) if make_time_for(STEP) => {}
+            result => return result.ok(),
+        }
+    }
 }
 
 fn make_time_for(pause: Duration) -> bool {

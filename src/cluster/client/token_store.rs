@@ -1,12 +1,15 @@
-//! Stores refreshed OIDC tokens in their kubeconfig, as kubectl does. The new text goes into the lock
-//! file that kubectl takes, which is then renamed, so the kubeconfig is never half written.
+//! Stores refreshed OIDC tokens in their kubeconfig as kubectl does: under its lock file, and in
+//! place. Renaming a new file over it would change its owner, and fail where it is mounted.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use kube::config::Kubeconfig;
+
+pub type Settings = HashMap<String, String>;
 
 /// A user in a kubeconfig.
 pub struct TokenStore {
@@ -14,37 +17,76 @@ pub struct TokenStore {
     pub user: String,
 }
 
+/// Each completes "the kubeconfig …".
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("is being written by another program. If it is not, remove {}", .0.display())]
+    Locked(PathBuf),
+    #[error("cannot be locked in its directory: {0}")]
+    Lock(io::Error),
+    #[error("cannot be written: {0}")]
+    Write(#[from] io::Error),
+    /// Without the parser's own message, which could quote a token.
+    #[error("has changed, and is malformed or lacks this user's provider")]
+    Changed,
+}
+
+/// The kubeconfig as it is now: locked, open for writing, and parsed.
+pub struct Edit<'a> {
+    user: &'a str,
+    kubeconfig: Kubeconfig,
+    file: File,
+    length: usize,
+    _lock: Lock,
+}
+
+struct Lock(PathBuf);
+
 impl TokenStore {
-    /// The lock file, if another program holds it.
-    pub fn foreign_lock(&self) -> Option<PathBuf> {
-        self.paths().ok().map(|(_, lock)| lock).filter(|lock| lock.exists())
+    pub fn edit(&self) -> Result<Edit<'_>, StoreError> {
+        let lock = Lock::take(self.file.with_added_extension("lock"))?;
+        let mut file = File::options().read(true).write(true).open(&self.file)?;
+        let mut bytes = Vec::new();
+        let length = file.read_to_end(&mut bytes)?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let kubeconfig = Kubeconfig::from_yaml(&text).or(Err(StoreError::Changed))?;
+        Ok(Edit { user: &self.user, kubeconfig, file, length, _lock: lock })
     }
+}
 
-    /// Sets these among the settings of the user's provider.
-    pub fn write(&self, settings: [(String, String); 2]) -> io::Result<()> {
-        let (path, lock) = self.paths()?;
-        let mut new = File::options().write(true).create_new(true).mode(0o600).open(&lock)?;
-        let replace = || {
-            new.write_all(self.edit(&fs::read_to_string(&path)?, settings)?.as_bytes())?;
-            new.set_permissions(path.metadata()?.permissions())?;
-            new.sync_all()?;
-            fs::rename(&lock, &path)
-        };
-        replace().inspect_err(|_| drop(fs::remove_file(&lock)))
-    }
-
-    /// The file behind any links, and its lock.
-    fn paths(&self) -> io::Result<(PathBuf, PathBuf)> {
-        let path = self.file.canonicalize()?;
-        let lock = path.with_added_extension("lock");
-        Ok((path, lock))
-    }
-
-    fn edit(&self, text: &str, settings: [(String, String); 2]) -> io::Result<String> {
-        let mut file = Kubeconfig::from_yaml(text).or(Err(ErrorKind::InvalidData))?;
-        let user = file.auth_infos.iter_mut().find(|it| it.name == self.user);
+impl Edit<'_> {
+    /// Those of the user's provider.
+    pub fn settings(&mut self) -> Result<&mut Settings, StoreError> {
+        let user = self.kubeconfig.auth_infos.iter_mut().find(|it| it.name == self.user);
         let provider = user.and_then(|it| it.auth_info.as_mut()?.auth_provider.as_mut());
-        provider.ok_or(ErrorKind::InvalidData)?.config.extend(settings);
-        serde_saphyr::to_string(&file).map_err(io::Error::other)
+        Ok(&mut provider.ok_or(StoreError::Changed)?.config)
+    }
+
+    pub fn save(mut self, settings: &Settings) -> Result<(), StoreError> {
+        self.settings()?.clone_from(settings);
+        let text = serde_saphyr::to_string(&self.kubeconfig).map_err(io::Error::other)?;
+        let (start, growth) = text.as_bytes().split_at(self.length.min(text.len()));
+        // The file grows first, so that a full disk leaves it as it was.
+        let (file, end) = (&self.file, self.length as u64);
+        file.write_all_at(growth, end).inspect_err(|_| drop(file.set_len(end)))?;
+        file.write_all_at(start, 0)?;
+        file.set_len(text.len() as u64)?;
+        Ok(file.sync_all()?)
+    }
+}
+
+impl Lock {
+    fn take(path: PathBuf) -> Result<Self, StoreError> {
+        match File::create_new(&path) {
+            Ok(_) => Ok(Self(path)),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(StoreError::Locked(path)),
+            Err(error) => Err(StoreError::Lock(error)),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
     }
 }

@@ -1,9 +1,9 @@
 //! Client certificates.
 
-use rcgen::{CertificateParams, DnType, KeyPair, SigningKey};
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, SigningKey};
 use serde_json::json;
 
-use super::{Laptop, base64, user_with};
+use super::{Laptop, base64, site, user_with};
 use crate::support::{Certificate, Cluster};
 
 /// An administrator's, each its own authority.
@@ -72,4 +72,25 @@ pub fn both_versions_log_in(cluster: &Cluster, pairs: &Pairs) {
     crossed(&pairs.v3, &pairs.v1)
         .fails_with(&["the client certificate is unusable", "KeyMismatch"]);
     crossed(&pairs.v1, &pairs.v3).exits(2);
+}
+
+pub fn a_server_with_an_authoritys_certificate_is_named(cluster: &Cluster) {
+    let laptop_for = |is_ca| {
+        let mut params = CertificateParams::new(["kubernetes".into()]).expect("the name is valid");
+        params.is_ca = is_ca;
+        let key = KeyPair::generate().expect("a key");
+        let pem = params.self_signed(&key).expect("it signs").pem();
+        let pair = Certificate { pem, key_pem: key.serialize_pem() };
+        let empty = json!({"metadata": {}, "items": []});
+        let server = site::serve(Some(&pair), move |_| site::answer(200, "", &empty));
+        Laptop::new(cluster).with_cluster(json!({
+            "server": format!("https://{server}"),
+            "certificate-authority": null,
+            "certificate-authority-data": base64(&pair.pem),
+        }))
+    };
+    let laptop = laptop_for(IsCa::Ca(BasicConstraints::Unconstrained));
+    laptop.kubectl().exits(0);
+    laptop.podplacer().fails_with(&["marked as an authority (CA:TRUE)"]);
+    laptop_for(IsCa::ExplicitNoCa).both_work();
 }

@@ -6,6 +6,7 @@ mod logs;
 mod oidc;
 mod plugins;
 mod proxies;
+mod refreshes;
 mod retries;
 mod site;
 
@@ -15,7 +16,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Certificate, Cluster, Object, Ran, Scratch, binary, policy, tool};
+use crate::support::{
+    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, job, pod, policy, review, tool,
+};
 
 #[test]
 #[ignore = "needs a control plane: make test"]
@@ -26,17 +29,32 @@ fn what_kubectl_accepts_works() {
 
     files::a_list_is_merged_and_may_name_missing_files(&cluster);
     files::a_token_file_may_end_in_a_newline(&cluster);
+    files::a_token_file_wins_over_a_token(&cluster);
+    files::an_empty_field_is_not_set(&cluster);
+    files::base64_may_be_wrapped(&cluster, &pairs.v3);
+    files::what_only_kubectl_overlooks_is_named(&cluster);
     files::a_server_without_a_scheme_gets_no_credential(&cluster);
     files::a_mistake_is_named_and_no_secret_is_quoted(&cluster);
     certificates::both_versions_log_in(&cluster, &pairs);
+    certificates::a_server_with_an_authoritys_certificate_is_named(&cluster);
     proxies::the_environments_is_used_unless_the_server_is_exempt(&cluster);
     proxies::the_kubeconfigs_is_always_used(&cluster);
     proxies::a_failure_names_the_proxy_but_not_its_password(&cluster);
     plugins::one_runs_once(&cluster, &pairs.v3);
     plugins::it_runs_again_for_a_credential_that_has_ended(&cluster);
+    plugins::an_empty_token_does_not_replace_it(&cluster);
+    plugins::a_command_waits_for_a_slow_second_run(&cluster);
     plugins::a_failure_names_it_but_not_its_secrets(&cluster);
-    oidc::an_expired_token_is_refreshed_and_stored(&cluster);
+    let id_token = oidc::administrators_id_token(&cluster);
+    oidc::an_expired_token_is_refreshed_and_stored(&cluster, &id_token);
     oidc::a_refusal_leaves_the_kubeconfig_alone(&cluster);
+    oidc::it_goes_with_a_v1_certificate(&cluster, &id_token, &pairs.v1);
+    refreshes::a_command_waits_for_a_slow_one(&cluster, &id_token);
+    refreshes::one_outlives_the_review_that_began_it(&cluster, &id_token);
+    refreshes::kubectls_is_taken_up(&cluster, &id_token);
+    refreshes::one_is_stored_in_a_utf_16_kubeconfig(&cluster, &id_token);
+    refreshes::none_is_made_without_the_lock(&cluster, &id_token);
+    refreshes::a_full_disk_leaves_the_kubeconfig_whole(&cluster, &id_token);
 }
 
 /// A home directory, with a kubeconfig that starts as the administrator's.
@@ -95,6 +113,15 @@ impl Laptop {
         Ran::with_input(drift.args(["drift", "--policy=-", "-o=json"]), rules)
     }
 
+    /// It calls the cluster only for [`look_up`].
+    fn webhook(&self) -> Webhook {
+        let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
+        Webhook::serving_with(rules, |command| {
+            command.env("KUBECONFIG", self.path()).env("HOME", self.home.path());
+            command.envs(self.variables.clone());
+        })
+    }
+
     fn kubectl(&self) -> Ran {
         Ran::from(self.at_home(tool("kubectl")).args(["get", "--raw=/api/v1/nodes"]))
     }
@@ -111,6 +138,13 @@ impl Laptop {
         ran.fails_with(words);
         assert!(!ran.stderr.contains(secret), "{}", ran.stderr);
     }
+}
+
+/// The HTTP status of a review that needs this owner.
+fn look_up(webhook: &Webhook, owner: &str) -> u16 {
+    let owner = job("default", owner).with(json!({"metadata": {"uid": "1"}}));
+    let review = review(&pod("default", "web").owned_by(&owner)).to_string();
+    webhook.connect().post("/mutate", review.as_bytes()).status
 }
 
 fn user_with(pair: &Certificate) -> Value {

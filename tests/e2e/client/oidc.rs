@@ -1,7 +1,7 @@
 //! The `oidc` provider. The issuer hands out a service account's token, which the API server accepts.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use super::proxies::Tunnel;
 use super::site::{self, answer};
-use super::{Laptop, base64};
+use super::{Laptop, base64, user_with};
 use crate::support::{Certificate, Cluster, Object, stdout_of, wait_until, yaml};
 
 const ISSUER: &str = "https://issuer.invalid/realm";
-const SETTINGS: &str = "/users/0/user/auth-provider/config";
+pub const SETTINGS: &str = "/users/0/user/auth-provider/config";
 
 /// It has a CA of its own, is behind a proxy, and takes each refresh token once.
-struct Issuer {
+pub struct Issuer {
     certificate: Certificate,
     tunnel: Tunnel,
     refreshes: Arc<AtomicUsize>,
@@ -24,7 +24,15 @@ struct Issuer {
 
 impl Issuer {
     /// It knows the client by `proof`, in the request's headers or form.
-    fn start(id_token: String, proof: String) -> Self {
+    pub fn start(id_token: String, proof: String) -> Self {
+        Self::issuing(proof, move |_| id_token.clone())
+    }
+
+    /// `id_token` is given the number of the refresh, from 1, once its refresh token is spent.
+    pub fn issuing(
+        proof: String,
+        id_token: impl Fn(usize) -> String + Send + Sync + 'static,
+    ) -> Self {
         let certificate = Certificate::for_names(&["issuer.invalid"]);
         let refreshes = Arc::new(AtomicUsize::new(0));
         let count = Arc::clone(&refreshes);
@@ -36,9 +44,14 @@ impl Issuer {
                 "/realm/.well-known/openid-configuration" => {
                     answer(200, "", &json!({"token_endpoint": format!("{ISSUER}/token")}))
                 }
-                "/realm/token" if is_known && call.body.starts_with(&grant) => {
-                    let next = format!("s3cret-{}", count.fetch_add(1, SeqCst) + 1);
-                    answer(200, "", &json!({"id_token": id_token, "refresh_token": next}))
+                "/realm/token" if is_known && call.body.contains(&grant) => {
+                    let number = count.fetch_add(1, SeqCst) + 1;
+                    let tokens = json!({
+                        "access_token": "unused",
+                        "id_token": id_token(number),
+                        "refresh_token": format!("s3cret-{number}"),
+                    });
+                    answer(200, "", &tokens)
                 }
                 _ => answer(
                     400,
@@ -50,12 +63,16 @@ impl Issuer {
         Self { certificate, tunnel: Tunnel::to(address), refreshes }
     }
 
-    fn laptop(&self, cluster: &Cluster, changes: Value) -> Laptop {
+    pub fn refreshes(&self) -> usize {
+        self.refreshes.load(SeqCst)
+    }
+
+    pub fn laptop(&self, cluster: &Cluster, changes: Value) -> Laptop {
         let config = json!({
             "idp-issuer-url": ISSUER,
             "idp-certificate-authority-data": base64(&self.certificate.pem),
             "client-id": "kubectl",
-            "id-token": format!("e30.{}.e30", base64(r#"{"exp":1000}"#)),
+            "id-token": expired_token(),
             "refresh-token": "s3cret-0",
         });
         Laptop::new(cluster)
@@ -64,7 +81,11 @@ impl Issuer {
     }
 }
 
-fn administrators_id_token(cluster: &Cluster) -> String {
+pub fn expired_token() -> String {
+    format!("e30.{}.e30", base64(r#"{"exp":1000}"#))
+}
+
+pub fn administrators_id_token(cluster: &Cluster) -> String {
     let binding = "create clusterrolebinding oidc --clusterrole=cluster-admin --serviceaccount=default:default";
     stdout_of(&mut cluster.kubectl(&binding.split(' ').collect::<Vec<_>>()));
     let token = cluster.token_of("default", "default");
@@ -73,24 +94,32 @@ fn administrators_id_token(cluster: &Cluster) -> String {
     token
 }
 
-pub fn an_expired_token_is_refreshed_and_stored(cluster: &Cluster) {
-    let id_token = administrators_id_token(cluster);
+pub fn an_expired_token_is_refreshed_and_stored(cluster: &Cluster, id_token: &str) {
     for (changes, proof) in [
         (json!({"id-token": null}), "client_id=kubectl".into()),
         (json!({"client-secret": "a b"}), format!("Basic {}", base64("kubectl:a+b"))),
         (json!({"client-secret": "a b"}), "client_secret=a+b".into()),
     ] {
-        let issuer = Issuer::start(id_token.clone(), proof);
+        let issuer = Issuer::start(id_token.into(), proof);
         let laptop = issuer.laptop(cluster, changes);
         let real = laptop.home.path().join("dotfile");
         fs::rename(laptop.path(), &real)
             .and_then(|()| symlink(&real, laptop.path()))
             .expect("a link");
         fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).expect("it is our file");
+        let identity =
+            || real.metadata().map(|it| (it.ino(), it.uid(), it.gid())).expect("it is there");
+        let before = identity();
+
+        // kubectl's lock is beside the link.
+        let lock = laptop.home.write(".kube/config.lock", "");
+        laptop.fails_with(&["config.lock"], "s3cret");
+        fs::remove_file(lock).expect("it is left alone");
 
         laptop.podplacer().exits(0);
+        assert_eq!(identity(), before, "it is the same file, so it keeps its owner");
         laptop.both_work();
-        assert_eq!(issuer.refreshes.load(SeqCst), 1);
+        assert_eq!(issuer.refreshes(), 1);
 
         let mut expected = laptop.kubeconfig.clone();
         let settings = expected.pointer_mut(SETTINGS).expect("it has a provider");
@@ -123,5 +152,13 @@ pub fn a_refusal_leaves_the_kubeconfig_alone(cluster: &Cluster) {
     let lock = laptop.home.write(".kube/config.lock", "");
     laptop.fails_with(&["config.lock"], "s3cret");
     assert!(is_untouched(&laptop) && lock.exists());
-    assert_eq!(issuer.refreshes.load(SeqCst), 0);
+    assert_eq!(issuer.refreshes(), 0);
+}
+
+pub fn it_goes_with_a_v1_certificate(cluster: &Cluster, id_token: &str, v1: &Certificate) {
+    let issuer = Issuer::start(id_token.into(), "client_id".into());
+    let laptop = issuer.laptop(cluster, json!({}));
+    let user = laptop.kubeconfig["users"][0]["user"].clone().with(user_with(v1));
+    laptop.with_user(user).both_work();
+    assert_eq!(issuer.refreshes(), 1);
 }

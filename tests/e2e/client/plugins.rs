@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::Laptop;
-use crate::support::{Certificate, Cluster, Object, Webhook, job, pod, policy, review, yaml};
+use super::{Laptop, look_up};
+use crate::support::{Certificate, Cluster, Object, yaml};
 
 const API: &str = "client.authentication.k8s.io/v1";
 
@@ -15,6 +15,7 @@ const API: &str = "client.authentication.k8s.io/v1";
 const PLUGIN: &str = r#"#!/bin/sh
 read -r input
 echo "{argument: '$1', variable: '$TEAM', input: '$input', info: $(printf %s "$KUBERNETES_EXEC_INFO")}" >>"$HOME/runs"
+[ -n "$PAUSE" ] && [ "$(wc -l <"$HOME/runs")" -eq 2 ] && sleep "$PAUSE"
 echo "Visit the login page" >&2
 /bin/cat "$HOME/credential"
 exit "${STATUS:-0}"
@@ -53,6 +54,8 @@ pub fn one_runs_once(cluster: &Cluster, pair: &Certificate) {
     let token = Laptop::new(cluster).token();
     for status in [
         json!({"token": token}),
+        json!({"token": token, "clientCertificateData": null, "clientKeyData": null}),
+        json!({"token": null, "clientCertificateData": pair.pem, "clientKeyData": pair.key_pem}),
         json!({"token": token, "expirationTimestamp": in_seconds(3600)}),
         json!({"clientCertificateData": pair.pem, "clientKeyData": pair.key_pem}),
     ] {
@@ -73,15 +76,8 @@ pub fn one_runs_once(cluster: &Cluster, pair: &Certificate) {
 pub fn it_runs_again_for_a_credential_that_has_ended(cluster: &Cluster) {
     let (laptop, token) = (with_plugin(cluster, json!({})), Laptop::new(cluster).token());
     issue(&laptop, &json!({"token": "old", "expirationTimestamp": in_seconds(-1)}));
-    let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
-    let webhook = Webhook::serving_with(rules, |command| {
-        command.env("KUBECONFIG", laptop.path()).env("HOME", laptop.home.path());
-    });
-    let look_up = |owner: &str| {
-        let owner = job("default", owner).with(json!({"metadata": {"uid": "1"}}));
-        let review = review(&pod("default", "web").owned_by(&owner)).to_string();
-        webhook.connect().post("/mutate", review.as_bytes()).status
-    };
+    let webhook = laptop.webhook();
+    let look_up = |owner| look_up(&webhook, owner);
 
     let before = runs(&laptop).len();
     issue(&laptop, &json!({"token": "revoked"}));
@@ -91,6 +87,23 @@ pub fn it_runs_again_for_a_credential_that_has_ended(cluster: &Cluster) {
     issue(&laptop, &json!({"token": token}));
     assert_eq!([look_up("second"), look_up("third")], [200; 2]);
     assert_eq!(runs(&laptop).len(), before + 2, "the second was refused");
+}
+
+pub fn an_empty_token_does_not_replace_it(cluster: &Cluster) {
+    let mut laptop = with_plugin(cluster, json!({}));
+    issue(&laptop, &json!({"token": Laptop::new(cluster).token()}));
+    laptop.kubeconfig["users"][0]["user"]["token"] = "".into();
+    laptop.saved().both_work();
+}
+
+/// It takes longer than a call may.
+pub fn a_command_waits_for_a_slow_second_run(cluster: &Cluster) {
+    let laptop = with_plugin(cluster, json!({})).with_variable("PAUSE", "11");
+    let laptop = laptop.with_variable("PATH", "/usr/bin:/bin");
+    let token = Laptop::new(cluster).token();
+    issue(&laptop, &json!({"token": token, "expirationTimestamp": in_seconds(-1)}));
+    laptop.podplacer().exits(0);
+    assert!(runs(&laptop).len() >= 2);
 }
 
 pub fn a_failure_names_it_but_not_its_secrets(cluster: &Cluster) {

@@ -1,0 +1,27 @@
+//! Reads the fields of a cluster or a user as kubectl does: an empty one is not set, and base64 may
+//! be wrapped. kube takes both literally.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+
+/// `file` is the kubeconfig that defines `entry`.
+pub fn tidy<T: Serialize + DeserializeOwned>(entry: &T, file: &Path) -> T {
+    let mut entry = json!(entry);
+    for (name, value) in entry.as_object_mut().into_iter().flatten() {
+        let Value::String(text) = value else { continue };
+        if name.ends_with("-data") {
+            text.retain(|it| !matches!(it, '\r' | '\n'));
+        }
+        // kube has resolved an empty path to the kubeconfig's directory.
+        let is_no_path = PATHS.contains(&name.as_str()) && file.parent() == Some(Path::new(text));
+        if text.is_empty() || is_no_path {
+            *value = Value::Null;
+        }
+    }
+    serde_json::from_value(entry).expect("each text field is optional")
+}
