@@ -12,7 +12,6 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::time::Instant;
 
 use super::classes::{Classes, facts_of};
 use super::client::retry::Deadline;
@@ -33,9 +32,10 @@ use crate::runtime::metrics::Metrics;
 const OWNER_LIFETIME: Duration = Duration::from_secs(10);
 const OWNER_CACHE_BYTES: u64 = 4 << 20;
 
-/// For a command's look-up that starts now. A person waits longer than the API server would.
-pub fn patient_deadline() -> Instant {
-    Instant::now() + Duration::from_secs(10)
+/// For a command's look-up that starts now. A person waits longer than the API server would, and
+/// through a login.
+pub fn patient_deadline() -> Deadline {
+    Deadline::for_each_attempt(Duration::from_secs(10))
 }
 
 pub struct Lookups {
@@ -125,7 +125,7 @@ impl Lookups {
         workload: &Workload<'_>,
         facts: &mut Facts,
         options: Options,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<Decision<'p>, Error> {
         facts.classes.get_or_insert_default();
         let mut failure = None;
@@ -148,7 +148,7 @@ impl Lookups {
         need: Need,
         namespace: &Text,
         facts: &mut Facts,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<(), Error> {
         match need {
             Need::Namespace => facts.namespace = Some(self.namespace(namespace, deadline).await?),
@@ -172,7 +172,11 @@ impl Lookups {
         Ok(())
     }
 
-    async fn namespace(&self, name: &str, deadline: Instant) -> Result<Arc<NamespaceFacts>, Error> {
+    async fn namespace(
+        &self,
+        name: &str,
+        deadline: Deadline,
+    ) -> Result<Arc<NamespaceFacts>, Error> {
         // One that the mirror lacks may be newer than the mirror.
         if let Some(Cached::Present(facts)) =
             self.mirrors.load().namespaces.as_ref().map(|it| it.get(name))
@@ -188,7 +192,7 @@ impl Lookups {
         &self,
         namespace: &str,
         owner: &OwnerRef,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<Option<Arc<OwnerFacts>>, Error> {
         // The name comes from whoever wrote the Pod, and goes into a URL.
         if !Syntax::DnsSubdomain.allows(&owner.name) {
@@ -214,7 +218,7 @@ impl Lookups {
     pub async fn deployment(
         &self,
         name: &DeploymentRef,
-        deadline: Instant,
+        deadline: Deadline,
     ) -> Result<Option<Arc<Scheduling>>, Error> {
         match self.mirrors.load().deployments.get(name).map(|mirror| mirror.get(&name.name)) {
             Some(Cached::Present(facts)) => return Ok(Some(facts)),
@@ -228,7 +232,7 @@ impl Lookups {
     }
 
     /// One that we have no right to read is taken on trust.
-    pub async fn class(&self, class: &ClassRef, deadline: Instant) -> Result<Class, Error> {
+    pub async fn class(&self, class: &ClassRef, deadline: Deadline) -> Result<Class, Error> {
         let (classes, name) = (&self.classes[&class.kind], &class.name);
         if let Some(facts) = classes.cached(name) {
             return Ok(Class::Found(facts));
@@ -255,11 +259,11 @@ impl Lookups {
         &self,
         resource: &str,
         name: &str,
-        deadline: Instant,
+        deadline: Deadline,
         request: impl Future<Output = kube::Result<Option<T>>>,
     ) -> Result<Option<T>, Error> {
         let action = format!("look up {resource} {name}");
-        let found = match Deadline::at(deadline).limit(request).await {
+        let found = match deadline.limit(request).await {
             Some(found) => found.map_err(|error| Error::from_kube(action, &error)),
             None => Err(Error::new(action, "the API server did not answer in time")),
         };

@@ -25,7 +25,7 @@ use std::time::Duration;
 use kube::Client;
 
 pub use certificates::{CertificateStore, StoredSecret};
-use client::retry::Deadline;
+pub use client::retry::Deadline;
 pub use error::Error;
 pub use generated::{Generated, Grant};
 pub use lookups::{Lookups, patient_deadline};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Rejection, State};
-use crate::cluster;
+use crate::cluster::{self, Deadline};
 use crate::engine::analysis::Conclusion;
 use crate::engine::fields::{Obstacle, Record, Update, patch};
 use crate::engine::kubernetes::{Class, Facts, Object, Workload};
@@ -16,7 +16,9 @@ use crate::engine::text::{clipped, joined};
 use crate::server::admission::{Action, MAX_WARNINGS, Request, Response};
 
 /// For all of one review's look-ups. Well inside the registration's 5 s, so that we get to say why.
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+fn deadline() -> Deadline {
+    Deadline::at(Instant::now() + Duration::from_secs(2))
+}
 
 const WITHHELD: &str =
     "withheld, since it may quote the Pod's environment or arguments; the client was told";
@@ -106,8 +108,7 @@ impl Review<'_> {
         let options = Options { audit: true, ..Options::default() };
         match self.state.policy.lookups() {
             Some(lookups) => {
-                let deadline = Instant::now() + LOOKUP_TIMEOUT;
-                Ok(lookups.decide(policy, workload, facts, options, deadline).await?)
+                Ok(lookups.decide(policy, workload, facts, options, deadline()).await?)
             }
             None => {
                 placement::decide(policy, workload, facts, options).or(Err(Undecided::NoCluster))
@@ -135,7 +136,7 @@ impl Review<'_> {
             self.state.policy.lookups().zip(Update::older_class(old, new))
         {
             // Without it, the API server at worst refuses an update that it would refuse unmended.
-            class = lookups.class(&name, Instant::now() + LOOKUP_TIMEOUT).await.unwrap_or(class);
+            class = lookups.class(&name, deadline()).await.unwrap_or(class);
         }
         let update = Update::mend(old, new, &class);
         let restored = update.as_ref().map(|it| patch(new, &it.result)).unwrap_or_default();

@@ -162,12 +162,20 @@ proptest! {
     #[test]
     fn the_index_agrees_with_a_scan_of_every_rule(policies in vec(generate::policy(), 4), workload in generate::workload()) {
         let rules = policies.iter().flat_map(|policy| policy["rules"].as_array().unwrap().clone());
-        let policy = load(&generate::policy_of(rules.collect()));
+        let whole = generate::policy_of(rules.collect());
+        let policy = load(&whole);
         let [indexed, scanned] = [false, true].map(|trace| decided(&policy, &workload, Options { trace, ..Options::default() }));
         prop_assert_eq!(scanned.selection.verdicts.len(), policy.rules().count());
         let names = |decision: &Decision| decision.selection.rules().map(|it| it.name.clone()).collect::<Vec<_>>();
         prop_assert_eq!(names(&indexed), names(&scanned));
-        prop_assert_eq!(indexed.placed, scanned.placed);
+        prop_assert_eq!(&indexed.placed, &scanned.placed);
+
+        // Every other document defines a controller that nothing matches, and so has an index of its own.
+        let split = whole["rules"].as_array().unwrap().iter().enumerate().flat_map(|(place, rule)| {
+            let unused = json!({"name": "unused", "components": [{"name": "a", "match": {"name": "none"}}]});
+            load(&json!({"version": 1, "rules": [rule], "controllers": vec![unused; place % 2]})).documents().to_vec()
+        });
+        prop_assert_eq!(decided(&split.collect(), &workload, Options::default()).placed, scanned.placed);
     }
 
     #[test]

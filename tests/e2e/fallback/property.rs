@@ -160,9 +160,9 @@ fn install(cluster: &Cluster, values: Value) -> Release<'_> {
         let opt_in = if name.starts_with("lenient") { ENABLED } else { REQUIRED };
         let stored = cluster.add_namespace(name, &format!("{opt_in},{labels}"));
         cluster.api.patch(&stored.path(), &json!({"metadata": {"annotations": yaml(annotations)}}));
-        ["git-sync", "source-controller"]
-            .iter()
-            .for_each(|it| cluster.add_service_account(name, it));
+        for account in ["git-sync", "source-controller"] {
+            cluster.add_service_account(name, account);
+        }
     }
     let class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1});
     let placed = yaml(
@@ -227,7 +227,9 @@ fn valid_document(random: &mut Seeded, release: &Release, case: u32) -> String {
 
 fn put_in_force(documents: &[(&str, String)], case: u32, releases: [&Release; 2]) {
     for release in releases {
-        documents.iter().for_each(|(name, document)| release.apply_policy(name, document));
+        for (name, document) in documents {
+            release.apply_policy(name, document);
+        }
     }
     wait_until("the fallback is in force", || {
         let reply = in_an_outage(releases[1].cluster, &pod("n1", "probe"));
