@@ -65,6 +65,9 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
         list_what_is_left(&policy, &fallback);
         objects.extend(fallback.objects);
     }
+    if objects.is_empty() {
+        output::warn("there is nothing to export");
+    }
     output::print(kubectl::write(&objects)?)?;
     Ok(Finding::None)
 }
@@ -72,13 +75,16 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
 fn list_what_is_left(policy: &Policy, fallback: &Fallback) {
     let left = |what: &dyn Display| output::warn(format_args!("left to the server: {what}"));
     for (rule, why) in &fallback.passed {
-        left(&format_args!("the workloads of rule {}, because {why}", rule.name));
+        left(&format_args!("every workload that rule {} might match, because {why}", rule.name));
     }
     for rule in policy.rules().filter(|rule| rule.audit) {
         left(&format_args!("the warnings of the audit rule {}", rule.name));
     }
     if policy.matches_on_priority() {
         left(&"Pods that get the cluster's default priority class");
+    }
+    if policy.reservations().any(|it| !it.audit) {
+        left(&"workloads for which a reservation holds back a rule");
     }
     left(&"workloads that conflict with a rule, have a runtime class, or are pinned to a node");
 }

@@ -40,6 +40,7 @@ fn each_flag_of_export_has_its_effect() {
     let flux = example_policy("flux");
     let seconds = "--default-unreachable-toleration-seconds=7";
     assert!(variable(&export(seconds, &flux), "defaultSeconds").contains("unreachable': '7'"));
+    assert_eq!(export("--no-rules", &flux).exits(0).warnings(), ["there is nothing to export"]);
     export("--api-version v2", &flux).fails_with(&["v1beta1"]);
     for ignored in [seconds, "--api-version=v1"] {
         export(&format!("--no-rules {ignored}"), &flux).fails_with(&["cannot be used with"]);
@@ -63,9 +64,9 @@ fn export_lists_what_it_leaves_to_the_server() {
     assert_eq!(
         left[..4],
         [
-            "the workloads of rule owned, because it matches on `owner`",
-            "the workloads of rule follows, because it inherits from a Deployment",
-            "the workloads of rule urgent, because it has `priorityClassName`",
+            "every workload that rule owned might match, because it matches on `owner`",
+            "every workload that rule follows might match, because it inherits from a Deployment",
+            "every workload that rule urgent might match, because it has `priorityClassName`",
             "the warnings of the audit rule trial",
         ]
     );
@@ -83,6 +84,7 @@ fn rules_that_differ_in_one_value_share_a_table_and_the_bytes_never_change() {
     let matched = variable(&exported, "matched");
     assert_eq!(matched.matches("hostNetwork").count(), 1, "{matched}");
     assert!(matched.contains("\n  'n7': '07 rule:r7 nodeSelector:pool:p7',\n"), "{matched}");
+    assert!(!exported.stdout.contains("--watch-label-selector"), "no rule reads a shard");
     assert_eq!(export("", &rules).stdout, exported.stdout);
 }
 

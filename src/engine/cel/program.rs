@@ -27,7 +27,6 @@ pub enum TooLarge {
 pub struct Program {
     variables: Vec<(String, String)>,
     names: HashSet<String>,
-    length: usize,
 }
 
 impl Program {
@@ -35,9 +34,7 @@ impl Program {
     /// is worked out only if it is used, and may use those before it.
     pub fn define(&mut self, name: &str, expression: impl Into<String>) -> String {
         if self.names.insert(name.to_owned()) {
-            let expression = expression.into();
-            self.length += expression.len();
-            self.variables.push((name.to_owned(), expression));
+            self.variables.push((name.to_owned(), expression.into()));
         }
         format!("variables.{name}")
     }
@@ -89,9 +86,25 @@ impl Program {
         Ok(self.define(name, sum))
     }
 
-    /// The `variables` of the policy's spec. `rest` is the length of its other expressions.
-    pub fn finish(self, rest: usize) -> Result<Value, TooLarge> {
-        if self.length + rest > MAX_TOTAL {
+    /// Puts a comment of ours, never a user's text, above the last variable.
+    pub fn explain_last(&mut self, comment: &'static str) {
+        if let Some((_, expression)) = self.variables.last_mut() {
+            expression.insert_str(0, comment);
+        }
+    }
+
+    /// The `variables` of the policy's spec: those that `rest`, its other expressions, depend on.
+    pub fn finish(mut self, rest: &str) -> Result<Value, TooLarge> {
+        let mut used: HashSet<_> = names_in(rest).collect();
+        self.variables.reverse();
+        self.variables.retain(|(name, expression)| {
+            let is_used = used.contains(name);
+            used.extend(names_in(expression).filter(|_| is_used));
+            is_used
+        });
+        self.variables.reverse();
+        let length: usize = self.variables.iter().map(|(_, expression)| expression.len()).sum();
+        if length + rest.len() > MAX_TOTAL {
             return Err(TooLarge::Total);
         }
         let variables = self.variables.into_iter().map(|(name, expression)| {
@@ -102,4 +115,11 @@ impl Program {
         });
         variables.collect()
     }
+}
+
+/// The variables that `expression` refers to. A string that looks like one only keeps one more.
+fn names_in(expression: &str) -> impl Iterator<Item = String> {
+    let name =
+        |rest: &str| rest.chars().take_while(|it| it.is_alphanumeric() || *it == '_').collect();
+    expression.split("variables.").skip(1).map(name)
 }

@@ -57,7 +57,7 @@ fn bound(
     let policy = json!({
         "failurePolicy": on_failure,
         "matchConstraints": workloads_in(&target.namespaces, &["CREATE", "UPDATE"]),
-        "variables": program.finish(validations.to_string().len())?,
+        "variables": program.finish(&validations.to_string())?,
         "validations": validations,
     });
     let binding = json!({"policyName": name, "validationActions": actions});

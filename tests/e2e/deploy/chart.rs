@@ -299,6 +299,7 @@ fn a_value_that_would_be_ignored_or_misread_is_refused() {
         ("monitoring: {labels: {a: b}}", "monitoring.labels needs"),
         ("drift: {interval: 1m}", "needs drift.enabled"),
         ("drift: {enabled: true, interval: 25h}", "from 1s to 24h"),
+        ("policy: my/policy.yaml", "use --set-file"),
         ("enabled: false", "condition: podplacer.enabled"),
         ("hostNetwork: true", "the kubelet's port"),
         ("ports: {webhook: 8080}", "must differ"),

@@ -61,3 +61,6 @@
     {{- fail "drift.interval must be from 1s to 24h" }}
   {{- end }}
 {{- end }}
+{{- if and (kindIs "string" .Values.policy) (regexMatch `^[^\s:]+\.(ya?ml|json)$` (toString .Values.policy)) }}
+  {{- fail "policy is a file's name, not its text: use --set-file" }}
+{{- end }}

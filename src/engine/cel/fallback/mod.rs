@@ -100,6 +100,7 @@ pub fn fallback<'p>(
     program.define("controllerAllowsPatch", identities.allow_patch());
     program.define("sources", map(sources));
     program.define_sum("matched", matched)?;
+    program.explain_last(words::LEGEND);
     define_written(&mut program, include_str!("layer.yaml"));
     tests += define_barring(&mut program, policy, &tolerated)?;
     if tests > MAX_TESTS {
@@ -109,7 +110,7 @@ pub fn fallback<'p>(
 
     let steps = [include_str!("strip.cel"), include_str!("settle.cel")];
     let mut objects = bound(&steps, target, version);
-    objects[0]["spec"]["variables"] = program.finish(steps.concat().len())?;
+    objects[0]["spec"]["variables"] = program.finish(&steps.concat())?;
     Ok(Fallback { objects, passed })
 }
 

@@ -1,12 +1,5 @@
 //! What a rule supplies, as one string of words. The API server takes long to check a map, and no
 //! time to check a string. No valid key or value holds a space or a colon.
-//!
-//! ```text
-//! rule:NAME  nodeSelector:KEY:VALUE  tolerations:KEY:OPERATOR:VALUE:EFFECT:SECONDS  schedulerName:NAME
-//! os:OS  replace:FIELD  patchJobs:BOOL  skip  strict  pass  needs:$(VARIABLE)
-//! ```
-//!
-//! `pass` leaves the workload to the server, unless a variable that the rule `needs` is not set.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -19,6 +12,13 @@ use crate::engine::placement::{Layer, Origin};
 use crate::engine::policy::variable::{Piece, has_template, pieces};
 use crate::engine::policy::{Rule, is_value_character};
 use crate::engine::text::Text;
+
+pub const LEGEND: &str = "\
+// The rules that match. Each is its place in the policy, its name, and then any of:
+//   nodeSelector:KEY:VALUE  tolerations:KEY:OPERATOR:VALUE:EFFECT:SECONDS  schedulerName:NAME
+//   replace:FIELD  patchJobs:BOOL  skip  os:OS (the one that it selects)  strict (podplacer refuses a bad value)
+//   pass (no rule places the workload here, unless a variable that this one `needs` is not set)
+";
 
 /// CEL writes a larger number into a patch as a string.
 const MAX_SECONDS: u64 = 1 << 52;
