@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::engine::text::joined;
+use crate::engine::text::{counted, joined};
 use crate::engine::yaml::{Diagnostic, Place};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -10,6 +10,15 @@ pub enum Format {
     Text,
     Json,
     Github,
+}
+
+/// The end of a count, if any files in the directories were for neither `check` nor `test`.
+pub fn skipped(files: &[String]) -> String {
+    if files.is_empty() {
+        String::new()
+    } else {
+        format!(", {} skipped", counted(files.len(), "file"))
+    }
 }
 
 /// A line that makes GitHub Actions show the diagnostic beside the line that it is about.

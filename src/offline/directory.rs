@@ -10,10 +10,14 @@ use crate::engine::policy::KEY;
 use crate::engine::yaml::tree::{Documents, Node};
 use crate::engine::yaml::{Allowance, Source};
 
-#[derive(Clone, Copy, PartialEq)]
+/// What a policy has beside its `version`.
+const SECTIONS: [&str; 3] = ["rules", "reservations", "controllers"];
+
+/// Of a file's documents, the one that comes first here says what the file is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Content {
-    Policy,
     Tests,
+    Policy,
     Other,
 }
 
@@ -35,7 +39,7 @@ pub fn find(paths: &[PathBuf], wanted: Content) -> Result<Found, InputError> {
         let before = found.files.len();
         for file in files_under(path)? {
             let source = input::source(&file)?;
-            match content(&file, &source) {
+            match content(&file, &source, wanted) {
                 content if content == wanted => found.files.push((file, source)),
                 Content::Other => found.others.push(source.name().into()),
                 Content::Policy | Content::Tests => {}
@@ -69,21 +73,53 @@ fn files_under(directory: &Path) -> Result<Vec<PathBuf>, InputError> {
     Ok(files)
 }
 
-/// A file that is empty or is not YAML may be a damaged policy, so it must not be passed over.
-fn content(path: &Path, source: &Arc<Source>) -> Content {
-    if path.with_extension("").extension().is_some_and(|it| it == "test") {
+/// A damaged policy or test file must not be passed over, and another tool's file must not fail.
+fn content(path: &Path, source: &Arc<Source>, wanted: Content) -> Content {
+    let (text, stem) = (source.text(), path.file_stem().unwrap_or_default().to_string_lossy());
+    let has_braces = text.contains("{{");
+    if stem.ends_with(".test") {
         return Content::Tests;
+    } else if has_braces && path.iter().any(|it| it == "templates") {
+        return Content::Other;
     }
     let documents: Result<Vec<_>, _> = Documents::new(source, &mut Allowance::default()).collect();
-    let documents = documents.unwrap_or_default();
-    let has = |document: &Node, keys: &[&str]| keys.iter().any(|key| document.get(key).is_some());
-    let (manifests, ours): (Vec<_>, Vec<_>) =
-        documents.iter().partition(|it| has(it, &["kind", "apiVersion"]));
-    if ours.iter().any(|it| has(it, &["tests"]) && has(it, &["policy", "version"])) {
+    let mentions = |key| text.contains(&format!("{key}:")) || text.contains(&format!("\"{key}\""));
+    let (may_be_tests, may_be_policy) = match documents {
+        Ok(all) if all.iter().any(|it| it.text().is_none()) => {
+            return all.iter().map(content_of).min().unwrap_or(Content::Other);
+        }
+        Ok(_) => (false, text.trim().is_empty() && !stem.starts_with("values")),
+        // Neither a template nor JSON with comments is meant to be YAML.
+        Err(_) if has_braces || path.extension().is_some_and(|it| it == "json") => {
+            let has_version = mentions("version");
+            (has_version && mentions("tests"), has_version && SECTIONS.into_iter().any(mentions))
+        }
+        Err(_) => (mentions("tests") || mentions("expect"), true),
+    };
+    if wanted == Content::Tests && (may_be_tests || stem == "tests") {
         Content::Tests
-    } else if documents.is_empty()
-        || ours.iter().any(|it| has(it, &["version", "rules", "reservations"]))
-        || manifests.into_iter().any(holds_policy)
+    } else if may_be_policy || stem == "policy" {
+        Content::Policy
+    } else {
+        Content::Other
+    }
+}
+
+/// Many tools have a `version` or `rules`, so it takes two signs. A key may be mistyped.
+fn content_of(document: &Node) -> Content {
+    let keys = || document.entries().iter().filter_map(|[key, _]| key.text());
+    let has = |meant: &&str| keys().any(|key| strsim::osa_distance(key, meant) <= 1);
+    let has_named_items = |section: &&str| {
+        document
+            .get(section)
+            .is_some_and(|it| it.children().iter().any(|it| it.get("name").is_some()))
+    };
+    let is_first_version = document.get("version").and_then(Node::text) == Some("1");
+    if [is_first_version, has(&"policy"), has(&"tests")].into_iter().filter(|it| *it).count() >= 2 {
+        Content::Tests
+    } else if (has(&"version") && (keys().count() == 1 || SECTIONS.iter().any(has)))
+        || ["rules", "reservations"].iter().any(has_named_items)
+        || holds_policy(document)
     {
         Content::Policy
     } else {

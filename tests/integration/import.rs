@@ -361,8 +361,6 @@ fn another_charts_values_are_named_and_give_no_rule() {
     let by_source =
         release(&format!("{{chartRef: {{name: flux-operator}}, values: {}}}", placed("")));
     for (chart, values, whose, advice) in [
-        ("flux", placed("reporting: {interval: 5m}"), "flux-operator", "podSelector"),
-        ("flux", placed("installCRDs: true"), "flux-operator", "podSelector"),
         (
             "flux",
             placed("image: {repository: r.example/flux-operator}"),
@@ -376,9 +374,6 @@ fn another_charts_values_are_named_and_give_no_rule() {
             "podSelector",
         ),
         ("flux", by_source.to_string(), "flux-operator", "podSelector"),
-        ("flux", "instance: {cluster: {size: large}}".into(), "flux-instance", "controller: flux"),
-        ("flux", placed("shards: [{id: a}]"), "fleet", "`podplacer import fleet`"),
-        ("fleet", placed("git: {url: x}"), "flux", "`podplacer import flux`"),
         ("knative", release_of("podinfo", &placed("")).to_string(), "podinfo", "by hand"),
     ] {
         let run = run(chart, &values);
@@ -389,4 +384,70 @@ fn another_charts_values_are_named_and_give_no_rule() {
     let flux_2 = run("flux", placed("logLevel: info, helmController: {priorityClassName: high}"));
     assert_eq!(each(&rules_of(&flux_2), "/name"), json!(["flux-helm-controller"]));
     assert_eq!(flux_2.warnings(), ["`nodeSelector` is not carried over"]);
+}
+
+#[test]
+fn a_key_that_another_chart_has_gives_a_warning_and_takes_no_rule_away() {
+    for (chart, key, whose, advice) in [
+        ("flux", "reporting", "flux-operator", "podSelector"),
+        ("flux", "web", "flux-operator", "podSelector"),
+        ("flux", "logLevel", "flux-operator", "podSelector"),
+        ("flux", "instance", "flux-instance", "controller: flux"),
+        ("flux", "shards", "fleet", "`podplacer import fleet`"),
+        ("fleet", "git", "flux", "`podplacer import flux`"),
+        ("fleet", "registry", "flux", "`podplacer import flux`"),
+    ] {
+        let run = run(chart, format!("{{nodeSelector: {{pool: a}}, {key}: x}}"));
+        assert_eq!(each(&rules_of(&run), "/nodeSelector"), json!([{"pool": "a"}]), "{key}");
+        let doubt =
+            format!("these may be the values of another chart, `{whose}`, to judge by `{key}`");
+        assert!(run.warnings() == [doubt] && run.stderr.contains(advice), "{run:?}");
+    }
+}
+
+#[test]
+fn releases_are_told_apart_by_their_names_charts_and_values() {
+    let pool = |name: &str| format!("{{nodeSelector: {{pool: {name}}}}}");
+    let fleet = release_of("fleet", &pool("fleet")).named("fleet");
+    let patch = |name| release(&format!("values: {}", pool("patch"))).named(name);
+    let by_source = |name: &str, values: &str| {
+        release(&format!("{{chartRef: {{name: {name}}}, values: {values}}}")).named(name)
+    };
+    let agent = format!("{{nodeSelector: {{pool: unused}}, fleetAgent: {}}}", pool("agent"));
+    let flux_2 = format!("{{sourceController: {}}}", pool("source"));
+    let left = "HelmRelease `web` is not carried over";
+    for (chart, releases, pools, warnings) in [
+        ("fleet", vec![fleet.clone(), patch("fleet")], &["patch"][..], &[][..]),
+        ("fleet", vec![fleet.clone(), patch("web")], &["fleet"], &[left]),
+        ("fleet", vec![by_source("web", &pool("web")), fleet.clone()], &["fleet"], &[left]),
+        (
+            "fleet",
+            vec![fleet.clone(), release_of("fleet", &pool("web")).named("web")],
+            &["fleet"],
+            &[left],
+        ),
+        (
+            "fleet",
+            vec![fleet.clone(), release_of("fleet-agent", &agent).named("agent")],
+            &["fleet", "agent"],
+            &["`nodeSelector` is not carried over"],
+        ),
+        (
+            "fleet",
+            vec![by_source("web", &pool("web"))],
+            &["web"],
+            &["nothing shows which chart these values are for"],
+        ),
+        ("flux", vec![by_source("mine", &flux_2), release_of("podinfo", "{}")], &["source"], &[]),
+        ("flux", vec![by_source("flux", &flux_2)], &["source"], &[]),
+    ] {
+        let files: Vec<_> =
+            ["a", "b"].into_iter().zip(releases.iter().map(Value::to_string)).collect();
+        let (names, texts): (Vec<_>, Vec<_>) = files.iter().cloned().unzip();
+        let apart = Ran::with_files(&format!("import {chart} {}", names.join(" ")), &files);
+        for run in [apart, run(chart, texts.join("\n---\n"))] {
+            assert_eq!(each(&rules_of(&run), "/nodeSelector/pool"), json!(pools), "{texts:?}");
+            assert_eq!(run.warnings(), warnings, "{texts:?}");
+        }
+    }
 }

@@ -50,14 +50,54 @@ fn a_directory_gives_each_command_its_own_files() {
 #[test]
 fn a_damaged_file_in_a_directory_is_never_passed_over() {
     let misnamed = "{kind: ConfigMap, metadata: {labels: {podplacer.io/policy: 'true'}}, data: {}}";
-    for text in ["", "version: 1\n\trules: []", "verison: 1\nrules: []", misnamed] {
+    for text in [
+        "",
+        "version: 1\n\trules: []",
+        "verison: 1\nrules: []",
+        misnamed,
+        "apiVersion: podplacer.io/v1\nversion: 1\nrules: []",
+        "{apiVersion: v1, kind: Policy, version: 1, rules: []}",
+        "rules: [{name: a, skip: true}]",
+        "version: 1\nrule: []",
+        "version: 1\nrules:\n{{ rules }}\n- a",
+    ] {
         assert!(
             run("check p", &[("p/b.yaml", text)]).exits(1).stderr.contains("p/b.yaml"),
             "{text}"
         );
     }
-    let ran = run("test p", &[("p/0.test.yaml", "\tversion")]).exits(2);
-    assert!(ran.stdout.ends_with("2 passed, 0 failed, 1 file not run\n"), "{ran:?}");
+    for file in [
+        ("p/0.test.yaml", "\tversion"),
+        ("p/tests.yaml", ""),
+        ("p/b.yaml", "version: 1\npolicy: a.yaml\ntests:\n - name: [a"),
+        ("p/b.json", r#"{"version": 1, "policy": "a.yaml", "tests": ["#),
+        ("p/b.yaml", "kind: Tests\nversion: 1\npolicy: a.yaml\ntests: []"),
+        ("p/b.yaml", "version: 1\npolicy: a.yaml\ncases: []"),
+    ] {
+        let ran = run("test p", &[file]).exits(2);
+        assert!(ran.stdout.ends_with("2 passed, 0 failed, 1 file not run\n"), "{file:?} {ran:?}");
+    }
+}
+
+#[test]
+fn other_tools_files_are_skipped_and_counted() {
+    let files = [
+        ("package.json", r#"{"name": "a", "version": "1.0.0", "files": []}"#),
+        ("tsconfig.json", "{\n// Comments: they are no YAML.\n\"strict\": true\n}"),
+        ("docker-compose.yml", "version: '3'\nservices: {}"),
+        ("logging.yaml", "version: 1\nhandlers: {}"),
+        ("role.yaml", "{apiVersion: v1, kind: Role, rules: [{verbs: [get]}]}"),
+        ("semgrep.yaml", "rules: [{id: a}]"),
+        ("unused.yaml", "# kind: Pod\n"),
+        ("chart/values.yaml", "# nothing\n"),
+        ("chart/values-prod.yaml", ""),
+        ("chart/templates/a.yaml", "kind: ConfigMap\n{{- if .Values.a }}\ndata: {}\n{{- end }}"),
+        ("chart/templates/b.yaml", "kind: ConfigMap\ndata:\n  policy.yaml: |\n    {{ .Values.a }}"),
+    ];
+    let said = |command| run(&format!("{command} -o github ."), &files).exits(0).stdout;
+    assert_eq!(said("check"), "2 of 2 files valid, 13 files skipped\n");
+    assert_eq!(said("test"), "2 passed, 0 failed, 13 files skipped\n");
+    assert_eq!(run("test -o json .", &files).json().items("/skipped").len(), 13);
 }
 
 #[test]
@@ -113,7 +153,7 @@ fn check_annotates_for_github() {
                  `5%25` is not a valid label value%0Ause at most";
     assert!(error.starts_with(start), "{error}");
     assert!(warning.starts_with("::warning file=p/d.yaml,line=3,col=37::"), "{warning}");
-    assert_eq!((summary, &*ran.stderr), ("3 of 4 files valid", ""));
+    assert_eq!((summary, &*ran.stderr), ("3 of 4 files valid, 2 files skipped", ""));
     run("check -o github p", &[DOUBTFUL]).exits(0);
     run("check -o github --strict p", &[DOUBTFUL]).exits(1);
 
@@ -138,7 +178,7 @@ fn test_reports_as_json_and_annotates_for_github() {
     let expected = "\
 ::error file=p/../bad.yaml,line=1,col=10::unknown version `2`%0Athis podplacer reads `version: 1`
 ::error file=p/b.test.yaml,line=4,col=11::`it lands` failed: - expected, + actual%0A- nodeSelector pool=b%0A+ nodeSelector pool=a
-2 passed, 1 failed, 1 file not run
+2 passed, 1 failed, 1 file not run, 2 files skipped
 ";
     assert_eq!(run("test -o github p", &files).exits(1).stdout, expected);
 }

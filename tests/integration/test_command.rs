@@ -228,15 +228,42 @@ fn a_test_names_one_of_several_templates() {
 }
 
 #[test]
-fn an_object_written_in_place_is_read_as_kubectl_reads_it() {
-    let pod =
-        "&pod {apiVersion: v1, kind: Pod, metadata: {annotations: {a: 9e999, b: oN}}, spec: {}}";
-    let file = expecting("annotations: {a: 9e999, b: oN}").replace("policy.yaml", "later.yaml");
-    let again = "  - {name: again, workload: *pod, expect: {rules: [later]}}";
-    assert!(
-        test(&(file.replace("Pod/web", pod) + again))
-            .exits(0)
-            .stdout
-            .ends_with("2 passed, 0 failed\n")
-    );
+fn an_object_written_in_place_is_read_as_the_rest_of_its_file() {
+    let file = "\
+version: 1
+policy: later.yaml
+manifests:
+  - &pod {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {nodeSelector: {n: x, on: z}}}
+tests:
+  - {name: by name, workload: Pod/a, expect: {nodeSelector: {n: x, on: z}}}
+  - &test {name: é, workload: *pod, expect: {nodeSelector: {n: x, on: z}}}
+  - *test
+  - {<<: *test, name: merged}
+  - name: its own keys win, wherever they stand
+    workload: {spec: {nodeSelector: {own: a}}, <<: *pod}
+    expect: {nodeSelector: {own: a}}
+";
+    assert!(test(file).exits(0).stdout.ends_with("5 passed, 0 failed\n"));
+}
+
+#[test]
+fn only_the_template_that_is_tested_is_read() {
+    let step = |name, spec| json!({"name": name, "pod": {"spec": yaml(spec)}});
+    let steps = [step("a", "{containers: [], tolerations: text}"), step("b", "{containers: []}")];
+    let pipe = json!({"apiVersion": "acme.example/v1", "kind": "Pipe", "steps": steps}).named("p");
+    let of = |name| {
+        let workload = format!("{pipe}\n    template: steps[{name}].pod");
+        test(&expecting("rules: [all]").replace("Pod/web", &workload))
+    };
+    assert_eq!(of("b").exits(0).stderr, "");
+    of("a").fails_with(&["Pipe/p cannot be read"]);
+}
+
+#[test]
+fn in_kube_system_schedulable_is_about_the_workload_as_it_came() {
+    let node = json!({"apiVersion": "v1", "kind": "Node"}).named("plain");
+    for (namespace, expect) in [("kube-system", "schedulable: true"), ("a", "schedulable: false")] {
+        let file = expecting(expect).replace("pods.yaml", &node.to_string());
+        test(&file.replace("Pod/web", &pod(namespace, "dns").to_string())).exits(0);
+    }
 }

@@ -30,8 +30,11 @@ pub fn print(format: Format, files: &[FileReport], skipped: &[String]) -> anyhow
         Format::Github => {
             let annotations = files.iter().flat_map(|it| &it.diagnostics).map(ci::annotation);
             let valid = files.iter().filter(|it| it.is_valid).count();
-            let total = counted(files.len(), "file");
-            output::print(format_args!("{}{valid} of {total} valid\n", joined(annotations, "")))
+            let (total, skipped) = (counted(files.len(), "file"), ci::skipped(skipped));
+            output::print(format_args!(
+                "{}{valid} of {total} valid{skipped}\n",
+                joined(annotations, "")
+            ))
         }
     }
 }

@@ -119,7 +119,7 @@ impl Inputs {
     ) -> anyhow::Result<BTreeMap<String, Arc<NamespaceFacts>>> {
         let mut names = BTreeSet::new();
         for manifest in self.manifests.all() {
-            if matches!(self.manifests.creates(manifest)?, Creates::Pods(pods) if !pods.is_empty())
+            if matches!(self.manifests.creates(manifest)?, Creates::Pods { pods, .. } if !pods.is_empty())
             {
                 names.insert(&manifest.namespace);
             }

@@ -12,7 +12,7 @@ use super::flags::{self, ClusterFlags};
 use super::{Finding, output};
 use crate::engine::analysis::explain::Explanation;
 use crate::engine::kubernetes::ObjectKind;
-use crate::engine::text::joined;
+use crate::engine::text::{joined, printable};
 use crate::engine::yaml::kubectl;
 use crate::offline::manifests::Creates;
 use inputs::Inputs;
@@ -112,7 +112,8 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
         let mut object = manifest.object.clone();
         match inputs.manifests.creates_apart(manifest)? {
             Creates::Invalid(reason) => reports.push(manifest.explain_invalid(reason)),
-            Creates::Pods(pods) => {
+            Creates::Pods { pods, passed_over } => {
+                passed_over.iter().map(printable).for_each(output::warn);
                 for pod in &pods {
                     reports.push(inputs.explain(pod, &mut object).await?);
                 }

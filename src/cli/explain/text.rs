@@ -82,8 +82,9 @@ pub fn diagnose(report: Page) {
 
 /// For `--fail-on unschedulable`.
 pub fn diagnose_nodes(report: Page) {
-    if let Some(nodes) = &report.nodes {
-        output::error(format_args!("{}: {}", report.title(), printable(nodes)));
+    if let Some(nodes) = &report.unfit_nodes {
+        let unplaced = if report.opted_in == Some(false) { "it is left alone, and " } else { "" };
+        output::error(format_args!("{}: {unplaced}{}", report.title(), printable(nodes)));
     }
 }
 

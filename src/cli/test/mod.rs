@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Finding;
 use super::ci::Format;
 use crate::engine::yaml::{self, Diagnostic, Source};
-use crate::offline::directory::{self, Content};
+use crate::offline::directory::{self, Content, Found};
 use crate::offline::input::InputError;
 use crate::offline::suite::Suite;
 use report::Report;
@@ -38,8 +38,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
-    let (mut report, mut finding) = (Report::default(), Finding::None);
-    for (path, source) in directory::find(&args.files, Content::Tests)?.files {
+    let Found { files, others } = directory::find(&args.files, Content::Tests)?;
+    let (mut report, mut finding) =
+        (Report { skipped: others, ..Report::default() }, Finding::None);
+    for (path, source) in files {
         let Err(error) = run_file(&path, &source, &mut report) else { continue };
         let (errors, found) = match error {
             InputError::InvalidPolicy(errors) => (errors.0, Finding::Some),

@@ -18,6 +18,8 @@ pub struct Report {
     /// Why a file did not run, and warnings about files.
     pub diagnostics: Vec<Diagnostic>,
     pub files_not_run: usize,
+    /// The files in the directories that hold neither tests nor a policy.
+    pub skipped: Vec<String>,
 }
 
 impl Report {
@@ -91,6 +93,7 @@ impl Report {
             "failed": self.failed(),
             "tests": tests.collect::<Vec<_>>(),
             "diagnostics": self.diagnostics,
+            "skipped": self.skipped,
         });
         output::print(format_args!("{report:#}\n"))
     }
@@ -110,9 +113,10 @@ impl Report {
             }
         }
         output::print(format_args!(
-            "{}{}\n",
+            "{}{}{}\n",
             joined(all.iter().map(ci::annotation), ""),
-            self.summary()
+            self.summary(),
+            ci::skipped(&self.skipped)
         ))
     }
 }

@@ -47,7 +47,7 @@ impl Default for DefaultTolerations {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum TolerationPart {
     Key,
     Operator,
@@ -156,6 +156,11 @@ impl Toleration {
     }
 
     pub fn fault(&self) -> Option<TolerationFault> {
+        self.faults().into_iter().next()
+    }
+
+    /// At most one for each part, and none that mending another part might clear.
+    pub fn faults(&self) -> Vec<TolerationFault> {
         use TolerationPart::{Effect, Key, Operator, Seconds, Value};
         let unknown = |part, noun, text: &str, known: &[&'static str]| {
             let message = format!("{} is not a toleration {noun}", quoted(text));
@@ -165,27 +170,35 @@ impl Toleration {
             let message = format!("{} is not a valid {}", quoted(text), syntax.noun());
             (part, message, syntax.advice().to_owned())
         };
-        let (part, message, help) = if !OPERATORS.contains(&self.operator()) {
-            unknown(Operator, "operator", &self.operator, &OPERATORS)
-        } else if !self.effect.is_empty() && !EFFECTS.contains(&&*self.effect) {
-            unknown(Effect, "effect", &self.effect, &EFFECTS)
-        } else if self.key.is_empty() && !self.any_value() {
+        let mut faults = Vec::new();
+        if !OPERATORS.contains(&self.operator()) {
+            faults.push(unknown(Operator, "operator", &self.operator, &OPERATORS));
+        }
+        let is_known_effect = self.effect.is_empty() || EFFECTS.contains(&&*self.effect);
+        if !is_known_effect {
+            faults.push(unknown(Effect, "effect", &self.effect, &EFFECTS));
+        }
+        if self.key.is_empty() && self.operator() == "Equal" {
             let help = "add a `key`, or `operator: Exists` to tolerate every taint";
-            (Key, "this toleration has no key".into(), help.into())
+            faults.push((Key, "this toleration has no key".into(), help.into()));
         } else if !self.key.is_empty() && !Syntax::LabelKey.allows(&self.key) {
-            malformed(Key, &self.key, Syntax::LabelKey)
-        } else if self.any_value() && !self.value.is_empty() {
+            faults.push(malformed(Key, &self.key, Syntax::LabelKey));
+        }
+        if self.any_value() && !self.value.is_empty() {
             let message = format!("`Exists` takes no value, but has {}", quoted(&self.value));
-            (Value, message, "remove `value`, or use `operator: Equal`".into())
+            faults.push((Value, message, "remove `value`, or use `operator: Equal`".into()));
         } else if !Syntax::LabelValue.allows(&self.value) {
-            malformed(Value, &self.value, Syntax::LabelValue)
-        } else if self.seconds.is_some() && !self.is_no_execute() {
+            faults.push(malformed(Value, &self.value, Syntax::LabelValue));
+        }
+        if self.seconds.is_some() && is_known_effect && !self.is_no_execute() {
+            let message = "`tolerationSeconds` needs the effect `NoExecute`";
             let help = "set `effect: NoExecute`, or remove `tolerationSeconds`";
-            (Seconds, "`tolerationSeconds` needs the effect `NoExecute`".into(), help.into())
-        } else {
-            return None;
-        };
-        Some(TolerationFault { part, message, help })
+            faults.push((Seconds, message.into(), help.into()));
+        }
+        faults
+            .into_iter()
+            .map(|(part, message, help)| TolerationFault { part, message, help })
+            .collect()
     }
 }
 

@@ -14,7 +14,7 @@ pub fn every_mistake(source: &Arc<Source>, first: Diagnostics) -> Diagnostics {
         return first;
     }
     let policies = match config_maps(source) {
-        Ok(Some(embedded)) => embedded,
+        Ok(Some(embedded)) if !embedded.is_empty() => embedded,
         _ => vec![Ok(Arc::clone(source))],
     };
     let (mut mender, mut allowance) = (Mender::default(), Allowance::default());
@@ -41,7 +41,8 @@ fn look_over(
     mender: &mut Mender,
 ) -> Result<(), Diagnostic> {
     let documents: Vec<_> = Documents::new(source, allowance).collect::<Result<_, _>>()?;
-    let is_manifest = |document: &Node| document.get("kind").is_some();
+    let is_manifest =
+        |document: &Node| document.get("kind").is_some() && document.get("version").is_none();
     if documents.iter().all(|it| it.text().is_some()) || documents.iter().any(is_manifest) {
         // It is no policy at all, and a list of its unknown fields would not say so.
         return load("", source).map(drop).map_err(|mut errors| errors.0.swap_remove(0));

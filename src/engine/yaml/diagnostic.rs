@@ -26,6 +26,8 @@ pub enum Nature {
     Ordinary,
     /// It complains of something that is not there.
     Omission,
+    /// It holds only if these fields of the maps around it were read as they were meant.
+    RestsOn(&'static [&'static str]),
     /// The file is past a limit.
     Excess,
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use super::draft::{Draft, Heading};
 use super::fields::{annotations, placement};
 use super::fleet;
-use super::origin::{FLUX_2, Known};
+use super::origin::{FLEET_AGENT, FLUX_2, Known};
 use super::values::{Entry, HelmValue, Values};
 use crate::engine::yaml::Diagnostic;
 
@@ -79,6 +79,8 @@ impl Chart {
     ) -> Result<(), Diagnostic> {
         // The key of a component's Pod annotations. Knative's `annotations` are its Deployment's.
         let (sections, annotations): (&[Section], _) = match self {
+            // That chart ignores a placement at the top level, which would be a rule for the rest of Fleet.
+            Self::Fleet if known.is_some_and(|it| it.name == FLEET_AGENT) => (&FLEET, None),
             Self::Fleet => {
                 fleet::translate(values, draft)?;
                 fleet_annotations(values, draft);

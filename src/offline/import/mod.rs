@@ -16,8 +16,8 @@ pub use charts::Chart;
 use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source};
 use draft::Draft;
-use origin::{Known, another_charts};
-use release::Given;
+use origin::{FLEET_AGENT, Known, another_charts, operators_image, perhaps_another_charts};
+use release::{Given, Installation};
 use values::Values;
 
 /// Values that decide where a Pod runs.
@@ -47,19 +47,23 @@ pub struct Imported {
 pub fn import(chart: Chart, files: &[Arc<Source>]) -> Result<Imported, Diagnostic> {
     let (mut given, mut draft) = (Given::default(), Draft::new(chart.header()));
     for source in files {
-        given.add(source, chart, &mut draft)?;
+        given.add(source)?;
     }
-    let Given { mut values, chart: named } = given;
-    match Known::behind(&values, chart).filter(|_| named.is_none()) {
-        Some((other, mark)) if !other.is_read_by(chart) => {
-            let evidence = format!("to judge by {}", quoted(&mark.key));
-            draft.warn(another_charts(other.name, &evidence, &mark.place));
+    for Installation { mut values, chart: mut known } in given.installations(chart, &mut draft)? {
+        if let Some(image) = operators_image(&values).filter(|_| known.is_none()) {
+            draft.warn(another_charts("flux-operator", "to judge by the image", &image.place));
+            continue;
         }
-        marked => {
-            let known = named.or(marked.map(|(known, _)| known));
-            chart.translate(known, &mut values, &mut draft)?;
-            report_leftovers(&values, "", &mut draft);
+        match Known::behind(&values, chart).filter(|_| known.is_none()) {
+            Some((other, mark)) if !other.is_read_by(chart) => {
+                draft.warn(perhaps_another_charts(other.name, mark));
+            }
+            // One file often holds the values of both of Fleet's charts.
+            Some((marked, _)) if marked.name != FLEET_AGENT => known = Some(marked),
+            _ => {}
         }
+        chart.translate(known, &mut values, &mut draft)?;
+        report_leftovers(&values, "", &mut draft);
     }
     let is_empty = draft.is_empty();
     let (policy, warnings) = draft.finish()?;

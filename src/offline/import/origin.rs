@@ -6,14 +6,17 @@ use crate::engine::text::quoted;
 use crate::engine::yaml::Diagnostic;
 
 /// A published chart that can be told from the others.
+#[derive(PartialEq)]
 pub struct Known {
     pub name: &'static str,
     /// The argument of `import` that reads it.
     read_by: Option<Chart>,
-    /// Top-level values that none of the others here has.
+    /// Top-level values that none of the others here has. A chart that is not here may.
     marks: &'static [&'static str],
 }
 
+pub const FLEET_AGENT: &str = "fleet-agent";
+pub const FLUX_1: &str = "flux";
 pub const FLUX_2: &str = "flux2";
 
 const KNOWN: [Known; 7] = [
@@ -30,9 +33,9 @@ const KNOWN: [Known; 7] = [
             "helmops",
         ],
     },
-    Known { name: "fleet-agent", read_by: Some(Chart::Fleet), marks: &["fleetAgent"] },
+    Known { name: FLEET_AGENT, read_by: Some(Chart::Fleet), marks: &["fleetAgent"] },
     Known {
-        name: "flux",
+        name: FLUX_1,
         read_by: Some(Chart::Flux),
         marks: &["git", "helmOperator", "memcached", "registry", "syncGarbageCollection"],
     },
@@ -83,13 +86,9 @@ impl Known {
         };
         let marked = KNOWN.iter().filter_map(|known| Some((known, mark(known.marks)?)));
         marked.min_by_key(|(known, _)| !known.is_read_by(chart)).or_else(|| {
-            let is_its_image =
-                |it: &&Entry| it.value.text().is_some_and(|it| it.ends_with("/flux-operator"));
-            let hint =
-                values.at(&["image", "repository"]).filter(is_its_image).or(mark(&NOT_FLUX_1));
-            Self::named("flux-operator")
-                .zip(hint)
-                .filter(|_| chart == Chart::Flux && mark(&PLACEMENT_KEYS).is_some())
+            let operator =
+                Self::named("flux-operator").zip(operators_image(values).or(mark(&NOT_FLUX_1)));
+            operator.filter(|_| chart == Chart::Flux && placement_in(values).is_some())
         })
     }
 
@@ -98,9 +97,37 @@ impl Known {
     }
 }
 
+/// A placement at the top level.
+pub fn placement_in(values: &Values) -> Option<&Entry> {
+    values.entries().find(|it| PLACEMENT_KEYS.contains(&it.key.as_str()) && !it.value.is_empty())
+}
+
+/// Unlike a key, this leaves no doubt whose the values are.
+pub fn operators_image(values: &Values) -> Option<&Entry> {
+    let image = values.at(&["image", "repository"]);
+    image.filter(|it| it.value.text().is_some_and(|it| it.ends_with("/flux-operator")))
+}
+
 /// `evidence` completes "these values are the chart's, …".
 pub fn another_charts(name: &str, evidence: &str, at: &Place) -> Diagnostic {
-    let help = match (name, Known::named(name).and_then(|it| it.read_by)) {
+    let message = format!(
+        "these are the values of another chart, {}, {evidence}, so they are not carried over",
+        quoted(name)
+    );
+    at.warning(message, advice(name))
+}
+
+pub fn perhaps_another_charts(name: &str, mark: &Entry) -> Diagnostic {
+    let message = format!(
+        "these may be the values of another chart, {}, to judge by {}",
+        quoted(name),
+        quoted(&mark.key)
+    );
+    mark.place.warning(message, format!("if so, {}", advice(name)))
+}
+
+fn advice(name: &str) -> String {
+    match (name, Known::named(name).and_then(|it| it.read_by)) {
         (_, Some(chart)) => format!("use `podplacer import {chart}`"),
         ("flux-operator", _) => "they place only the operator: write a rule with `match: \
                                  {podSelector: app.kubernetes.io/name=flux-operator}`"
@@ -109,10 +136,5 @@ pub fn another_charts(name: &str, evidence: &str, at: &Place) -> Diagnostic {
             "write what its patches set into a rule with `match: {controller: flux}`".into()
         }
         _ => "`import` does not read that chart: write a rule by hand".into(),
-    };
-    let message = format!(
-        "these are the values of another chart, {}, {evidence}, so they are not carried over",
-        quoted(name)
-    );
-    at.warning(message, help)
+    }
 }

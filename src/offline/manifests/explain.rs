@@ -43,7 +43,7 @@ impl FuturePod<'_> {
             job = JobPlacement::of(&decision.selection, decision.own(workload), &labels, facts);
         }
         let title = manifest.title(self.template_name());
-        let mut explanation = Explanation::of(title, workload, decision, job, around);
+        let mut explanation = Explanation::of(title, workload, decision, facts, job, around);
         explanation.exists = self.is_stored();
         explanation.owners.clone_from(&self.owners);
         explanation.show_placement(self.placed_spec(workload, &decision.placed)?);

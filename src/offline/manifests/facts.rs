@@ -101,13 +101,15 @@ impl Manifests {
         found.map(|it| Ok(named(it.metadata()?, name))).transpose()
     }
 
-    /// In name order.
+    /// In name order. Of two with one name, the later would be applied over the earlier.
     pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
         let mut nodes = Vec::new();
         for node in self.of_kind(("", "Node")) {
             nodes.push(node.read::<Node>(&node.object)?);
         }
+        nodes.reverse();
         nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        nodes.dedup_by(|a, b| a.name == b.name && !a.name.is_empty());
         Ok(nodes)
     }
 
@@ -131,7 +133,7 @@ impl Manifests {
 
     fn deployment(&self, name: &DeploymentRef) -> Result<Option<Scheduling>, Diagnostic> {
         let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
-        let Some(Creates::Pods(pods)) = found.map(|it| self.creates(it)).transpose()? else {
+        let Some(Creates::Pods { pods, .. }) = found.map(|it| self.creates(it)).transpose()? else {
             return Ok(None);
         };
         pods.first().map(|pod| Ok(pod.workload()?.scheduling)).transpose()

@@ -1,13 +1,14 @@
 //! One object, and where it was written.
 
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::engine::kubernetes::UNKNOWN;
+use super::templates::{Template, Templates};
+use crate::engine::kubernetes::{UNKNOWN, pod_pointer};
 use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source, Span};
 
@@ -16,6 +17,7 @@ pub struct Manifest {
     pub namespace: String,
     pub(super) source: Arc<Source>,
     pub(super) span: Option<Span>,
+    pub(super) templates: OnceLock<Templates>,
 }
 
 impl Manifest {
@@ -37,6 +39,17 @@ impl Manifest {
 
     pub fn is_job(&self) -> bool {
         self.group_and_kind() == ("batch", "Job")
+    }
+
+    /// A Pod, a Build and a BuildRun have none.
+    pub fn templates(&self) -> &Templates {
+        self.templates.get_or_init(|| {
+            Templates::new(match pod_pointer(self.group_and_kind()) {
+                None if !self.is_build() => Template::all_in(&self.object),
+                None | Some("") => vec![],
+                Some(at) => vec![Template::at(at)],
+            })
+        })
     }
 
     /// Other projects have a `Job` and a `Build` too.

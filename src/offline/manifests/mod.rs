@@ -12,13 +12,14 @@ mod templates;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 pub use doubt::Interests;
 pub use manifest::Manifest;
 pub use pod::{Creates, FuturePod};
+pub use templates::Template;
 
 use crate::engine::kubernetes::{ObjectRef, UNKNOWN};
 use crate::engine::text::quoted;
@@ -114,7 +115,8 @@ impl Manifests {
             "" => self.namespace.clone(),
             own => own.to_owned(),
         };
-        let manifest = Manifest { object, namespace, source: Arc::clone(source), span };
+        let (source, templates) = (Arc::clone(source), OnceLock::new());
+        let manifest = Manifest { object, namespace, source, span, templates };
         for key in [manifest.kind(), &manifest.to_string(), &manifest.in_full()] {
             self.index.entry(key.to_lowercase()).or_default().push(self.all.len());
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::doubt::{Doubt, Interests, Topic};
 use super::lineage::Lineage;
@@ -19,10 +19,20 @@ use crate::engine::placement::Options;
 use crate::engine::yaml::Diagnostic;
 
 pub enum Creates<'m> {
-    /// One for each template. Most kinds have none.
-    Pods(Vec<FuturePod<'m>>),
+    Pods {
+        /// One for each template. Most kinds have none.
+        pods: Vec<FuturePod<'m>>,
+        /// A warning for each part that looks like a template, but cannot be read as one.
+        passed_over: Vec<String>,
+    },
     /// Its own controller would reject it, for this reason.
     Invalid(String),
+}
+
+impl<'m> From<FuturePod<'m>> for Creates<'m> {
+    fn from(pod: FuturePod<'m>) -> Self {
+        Self::Pods { pods: vec![pod], passed_over: vec![] }
+    }
 }
 
 pub struct FuturePod<'m> {
@@ -41,22 +51,44 @@ impl Manifests {
         if manifest.is_build() {
             return self.shipwright_pod(manifest);
         }
-        let templates = match pod_pointer(manifest.group_and_kind()) {
+        Ok(match pod_pointer(manifest.group_and_kind()) {
             Some("") => {
                 let pod = FuturePod::new(manifest, &manifest.object);
-                return Ok(Creates::Pods(vec![FuturePod {
-                    template: Some(Template::at("")),
-                    ..pod
-                }]));
+                FuturePod { template: Some(Template::at("")), ..pod }.into()
             }
-            Some(at) if manifest.object.pointer(&format!("{at}/spec/containers")).is_none() => {
-                return Err(manifest.error("it has no pod template with `containers`"));
-            }
-            Some(at) => vec![Template::at(at)],
-            None => Template::all_in(&manifest.object),
+            Some(at) => manifest.pod_of(&Template::at(at))?.into(),
+            None => manifest.guessed_pods(),
+        })
+    }
+}
+
+impl Manifest {
+    pub fn pod_of(&self, template: &Template) -> Result<FuturePod<'_>, Diagnostic> {
+        let containers = template.above(0, &self.object).pointer("/spec/containers");
+        if containers.is_none() && pod_pointer(self.group_and_kind()).is_some() {
+            return Err(self.error("it has no pod template with `containers`"));
+        }
+        FuturePod::from_template(self, template.clone())
+    }
+
+    /// A kind that is not Kubernetes' own may have parameters where a Pod has lists and maps.
+    fn guessed_pods(&self) -> Creates<'_> {
+        let read = |template: &Template| {
+            self.read::<Option<Map<String, Value>>>(&template.above(0, &self.object)["metadata"])?;
+            let pod = self.pod_of(template)?;
+            pod.workload()?;
+            Ok::<_, Diagnostic>(pod)
         };
-        let pods = templates.into_iter().map(|it| FuturePod::from_template(manifest, it));
-        pods.collect::<Result<_, _>>().map(Creates::Pods)
+        let (mut pods, mut passed_over) = (Vec::new(), Vec::new());
+        for template in &self.templates().all {
+            match read(template) {
+                Ok(pod) => pods.push(pod),
+                Err(error) => {
+                    passed_over.push(format!("{error}; so its {} is not judged", template.name));
+                }
+            }
+        }
+        Creates::Pods { pods, passed_over }
     }
 }
 
@@ -92,10 +124,6 @@ impl<'m> FuturePod<'m> {
     /// `None` for a Pod, a Build or a BuildRun.
     pub fn template_name(&self) -> Option<&str> {
         self.template.as_ref().map(|it| it.name.as_str()).filter(|name| !name.is_empty())
-    }
-
-    pub fn is_in_list(&self) -> bool {
-        self.template.as_ref().is_some_and(|it| it.is_in_list)
     }
 
     /// What had to be assumed, as far as it matters to a policy.

@@ -4,16 +4,45 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-/// What stands under these keys only looks like a template: a policy engine's pattern, a patch, or
-/// a copy of the spec.
-const NOT_SEARCHED: [&str; 4] = ["rules", "patches", "patchesStrategicMerge", "status"];
+/// What stands under these keys only looks like a template: a policy engine's pattern, a patch, a
+/// schema's default, or a copy of the spec.
+const NOT_SEARCHED: [&str; 5] =
+    ["rules", "patches", "patchesStrategicMerge", "openAPIV3Schema", "status"];
+
+/// One object's. A test file may ask for each of thousands.
+pub struct Templates {
+    /// In the order written.
+    pub all: Vec<Template>,
+    by_name: HashMap<String, usize>,
+    usual: usize,
+}
+
+impl Templates {
+    pub(super) fn new(all: Vec<Template>) -> Self {
+        Self {
+            by_name: all.iter().enumerate().rev().map(|(at, it)| (it.name.clone(), at)).collect(),
+            usual: all.iter().position(|it| !it.is_in_list).unwrap_or(0),
+            all,
+        }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Template> {
+        self.by_name.get(name).map(|at| &self.all[*at])
+    }
+
+    /// The one that is meant where none is named. The first release did not look into lists, and
+    /// its tests must keep their meaning.
+    pub fn usual(&self) -> Option<&Template> {
+        self.all.get(self.usual)
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Template {
     pub pointer: String,
     /// For people, as in `spec.workerGroupSpecs[gpu].template`.
     pub name: String,
-    pub is_in_list: bool,
+    is_in_list: bool,
 }
 
 impl Template {

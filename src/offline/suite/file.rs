@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::engine::json::null_as_default;
 use crate::engine::policy::file::{NodeAffinity, PodAffinity, Spread, Toleration};
 use crate::engine::yaml::{At, Scalar, ScalarOr};
 
-/// A reference to objects, or an object written in place. That is read apart, as kubectl would.
-pub type Objects = At<ScalarOr<IgnoredAny>>;
+/// A reference to objects, or an object written in place.
+pub type Objects = At<ScalarOr<Value>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,13 +19,6 @@ pub struct TestFile {
     pub policy: At<ScalarOr<Vec<Scalar>>>,
     pub manifests: Option<Vec<Objects>>,
     pub tests: Option<Vec<Test>>,
-}
-
-impl TestFile {
-    pub fn objects(&self) -> impl Iterator<Item = &Objects> {
-        let workloads = self.tests.iter().flatten().map(|test| &test.workload);
-        self.manifests.iter().flatten().chain(workloads)
-    }
 }
 
 #[derive(Deserialize)]

@@ -4,12 +4,8 @@ mod compare;
 mod file;
 mod trial;
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::rc::Rc;
 use std::sync::Arc;
-
-use serde_json::Value;
 
 pub use trial::Trial;
 
@@ -17,7 +13,7 @@ use super::input::{self, InputError};
 use crate::engine::kubernetes::Node;
 use crate::engine::policy::Policy;
 use crate::engine::text::quoted;
-use crate::engine::yaml::{self, Diagnostic, Source, Span, kubectl};
+use crate::engine::yaml::{self, Diagnostic, Source};
 use crate::offline::manifests::{Interests, Manifests};
 use file::{Test, TestFile};
 
@@ -29,19 +25,9 @@ pub struct Suite {
     interests: Interests,
     manifests: Manifests,
     nodes: Vec<Node>,
-    written: Rc<Written>,
     tests: Vec<Test>,
     /// About the files that it names.
     pub warnings: Vec<Diagnostic>,
-}
-
-/// The objects that a test file has in place, by where they start.
-struct Written(HashMap<usize, Value>);
-
-impl Written {
-    fn add_to(&self, to: &mut Manifests, source: &Arc<Source>, at: Span) -> Result<(), Diagnostic> {
-        to.add(source, Some(at), self.0.get(&at.start()).cloned().unwrap_or_default())
-    }
 }
 
 impl Suite {
@@ -49,18 +35,11 @@ impl Suite {
     pub fn read(path: &Path, source: &Arc<Source>) -> Result<Vec<Self>, InputError> {
         let files: Vec<TestFile> = yaml::read(source)?;
         ensure_some(&files, source, "is empty")?;
-        let objects = files.iter().flat_map(TestFile::objects).map(|it| it.span);
-        let written = Rc::new(Written(kubectl::read_parts(source, objects)?));
         let directory = path.parent().unwrap_or(path);
-        files.into_iter().map(|file| Self::load(source, directory, file, &written)).collect()
+        files.into_iter().map(|file| Self::load(source, directory, file)).collect()
     }
 
-    fn load(
-        source: &Arc<Source>,
-        directory: &Path,
-        file: TestFile,
-        written: &Rc<Written>,
-    ) -> Result<Self, InputError> {
+    fn load(source: &Arc<Source>, directory: &Path, file: TestFile) -> Result<Self, InputError> {
         if **file.version != *"1" {
             let message = format!("unknown version {}", quoted(&file.version));
             let error = Diagnostic::error(source, file.version.span, message);
@@ -76,12 +55,13 @@ impl Suite {
 
         let (mut manifests, mut warnings) = (Manifests::new(NAMESPACE), Vec::new());
         for entry in file.manifests.iter().flatten() {
-            if let Ok(path) = entry.scalar(source) {
-                let named = input::source(&directory.join(path))?;
-                warnings.extend(yaml::replaced_bytes(&named));
-                manifests.read(&named)?;
-            } else {
-                written.add_to(&mut manifests, source, entry.span)?;
+            match entry.scalar(source) {
+                Ok(path) => {
+                    let named = input::source(&directory.join(path))?;
+                    warnings.extend(yaml::replaced_bytes(&named));
+                    manifests.read(&named)?;
+                }
+                Err(object) => manifests.add(source, Some(entry.span), object.clone())?,
             }
         }
         let policies = input::sources(&policies)?;
@@ -93,7 +73,6 @@ impl Suite {
             policy,
             nodes: nodes_for(&tests, &manifests, source)?,
             manifests,
-            written: Rc::clone(written),
             tests,
             warnings,
         })

@@ -6,13 +6,15 @@ use super::compare::Observed;
 use super::file::Test;
 use super::{NAMESPACE, Suite};
 use crate::engine::analysis::Conclusion;
-use crate::engine::analysis::explain::{Nodes, is_schedulable};
+use crate::engine::analysis::explain::Prospect;
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::fields::Setting;
 use crate::engine::placement::{Options, Outcome};
-use crate::engine::text::{quoted, suggestion};
+use crate::engine::text::{joined, quoted, suggestion};
 use crate::engine::yaml::{Diagnostic, Span};
-use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests};
+use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests, Template};
+
+const TEMPLATES_NAMED: usize = 10;
 
 /// A test that has run. It is in `-o json`, so a field may be added but never changed.
 #[derive(Default, Serialize)]
@@ -44,20 +46,28 @@ impl Suite {
         let expected = Observed::expected(&self.source, expect)?;
 
         let mut inline = Manifests::new(NAMESPACE);
-        let manifest = if let Ok(reference) = workload.scalar(&self.source) {
-            self.find(reference, workload.span)?
-        } else {
-            self.written.add_to(&mut inline, &self.source, workload.span)?;
-            let [manifest] = inline.all() else {
-                let help = "write a test for each of its items";
-                return Err(self.error(workload.span, "this is a list, not a workload", help));
-            };
-            manifest
+        let manifest = match workload.scalar(&self.source) {
+            Ok(reference) => self.find(reference, workload.span)?,
+            Err(object) => {
+                inline.add(&self.source, Some(workload.span), object.clone())?;
+                let [manifest] = inline.all() else {
+                    let help = "write a test for each of its items";
+                    return Err(self.error(workload.span, "this is a list, not a workload", help));
+                };
+                manifest
+            }
         };
         let mut trial = Trial { name: name.to_string(), span: name.span, ..Trial::default() };
-        let actual = match self.manifests.creates(manifest)? {
-            Creates::Pods(pods) => {
-                let pod = self.choose(&pods, manifest, test, &mut trial)?;
+        let creates = match self.choose(manifest, test, &mut trial)? {
+            Some(template) => manifest.pod_of(template)?.into(),
+            None => self.manifests.creates(manifest)?,
+        };
+        let actual = match creates {
+            Creates::Pods { pods, .. } => {
+                let pod = pods.first().ok_or_else(|| {
+                    let help = "name a Pod, a kind with a pod template, a Build or a BuildRun";
+                    self.error(workload.span, format!("{manifest} creates no Pod"), help)
+                })?;
                 self.place(pod, test, &mut trial)?
             }
             Creates::Invalid(reason) => {
@@ -73,17 +83,17 @@ impl Suite {
         })
     }
 
-    /// The Pod of the template that the test names.
-    fn choose<'p, 'm>(
+    /// The template that the test is about. `None` if the workload has none.
+    fn choose<'m>(
         &self,
-        pods: &'p [FuturePod<'m>],
-        manifest: &Manifest,
-        Test { workload, template, .. }: &Test,
+        manifest: &'m Manifest,
+        test: &Test,
         trial: &mut Trial,
-    ) -> Result<&'p FuturePod<'m>, Diagnostic> {
-        let names = || pods.iter().filter_map(FuturePod::template_name);
-        if let Some(wanted) = template {
-            return pods.iter().find(|it| it.template_name() == Some(wanted)).ok_or_else(|| {
+    ) -> Result<Option<&'m Template>, Diagnostic> {
+        let templates = manifest.templates();
+        let names = || templates.all.iter().map(|it| it.name.as_str());
+        if let Some(wanted) = &test.template {
+            return templates.named(wanted).map(Some).ok_or_else(|| {
                 let help = match names().next() {
                     Some(_) => suggestion(wanted, names()),
                     None => "remove `template`".into(),
@@ -92,16 +102,13 @@ impl Suite {
                 self.error(wanted.span, message, help)
             });
         }
-        // The first release did not look into lists, and its tests must keep their meaning.
-        let Some(first) = pods.iter().min_by_key(|it| it.is_in_list()) else {
-            let help = "name a Pod, a kind with a pod template, a Build or a BuildRun";
-            return Err(self.error(workload.span, format!("{manifest} creates no Pod"), help));
-        };
-        if let (Some(name), 2..) = (first.template_name(), pods.len()) {
-            let others = names().filter(|it| *it != name).collect::<Vec<_>>().join(", ");
+        if let (Some(Template { name, .. }), count @ 2..) = (templates.usual(), templates.all.len())
+        {
+            let others = names().filter(|it| it != name).take(TEMPLATES_NAMED);
+            let others = joined(others.chain((count - 1 > TEMPLATES_NAMED).then_some("…")), ", ");
             trial.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
         }
-        Ok(first)
+        Ok(templates.usual())
     }
 
     fn place(
@@ -126,9 +133,10 @@ impl Suite {
             trial.notes.push(format!("it is skipped: {why}"));
         }
         let is_schedulable = test.expect.schedulable.as_ref().map(|expected| {
-            let found = is_schedulable(&self.nodes, &decision);
-            if found != expected.value && decision.denial().is_none() {
-                trial.notes.push(Nodes::sift(&self.nodes, &decision.as_scheduled()).to_string());
+            let prospect = Prospect::of(&workload, &decision, &facts, opt_in);
+            let found = prospect.is_schedulable(&self.nodes);
+            if found != expected.value {
+                trial.notes.extend(prospect.sift(&self.nodes).map(|it| it.to_string()));
             }
             found
         });

@@ -67,3 +67,34 @@ fn without_nodes_the_flag_cannot_pass() {
     explain(RULES, stream(&objects), &[FLAG]).fails_with(&["needs Nodes", "--cluster"]);
     assert_eq!(report(RULES, &objects)["schedulable"], Value::Null);
 }
+
+#[test]
+fn where_nothing_is_placed_a_workload_is_judged_as_it_came() {
+    let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace"}).named(name);
+    let namespaces = [namespace("out"), namespace("in").labelled("podplacer.io/placement=enabled")];
+    let tainted = node("tainted").with(yaml("spec: {taints: [{key: d, effect: NoSchedule}]}"));
+    let tolerant = "[{name: a, tolerations: [{key: d, operator: Exists}]}]";
+    for (name, is_placed) in
+        [("in", true), ("unknown", true), ("out", false), ("kube-system", false)]
+    {
+        for (rules, node, fits) in
+            [(tolerant, &tainted, is_placed), (RULES, &node("plain"), !is_placed)]
+        {
+            let objects =
+                [&[pod(name, "web").labelled("gpu=yes"), node.clone()], &namespaces[..]].concat();
+            let ran = explain(rules, stream(&objects), &[FLAG, "-ojson"]).exits((!fits).into());
+            assert_eq!(ran.json()["workloads"][0]["schedulable"], fits, "{name} {rules}");
+            let says_why =
+                ran.stderr.contains("it is left alone, and no node fits: the closest, tainted");
+            assert_eq!(says_why, !fits && !is_placed, "{ran:?}");
+        }
+    }
+}
+
+#[test]
+fn of_two_nodes_with_one_name_the_later_counts() {
+    let (train, gpu) = (pod("apps", "train").labelled("gpu=yes"), node("a").labelled("pool=gpu"));
+    let nodes = |objects: [Value; 3]| report(RULES, &objects)["nodes"].take();
+    assert_eq!(nodes([train.clone(), node("a"), gpu.clone()]), yaml("{fit: [a], ruledOut: []}"));
+    assert_eq!(nodes([train, gpu, node("a")])["fit"], json!([]));
+}

@@ -142,3 +142,26 @@ fn one_denied_template_is_a_finding() {
     let ran = explain(rules, job_set.to_string(), &["-oyaml"]).exits(1);
     assert!(ran.stderr.contains("replicatedJobs[fit].template.spec.template: denied"), "{ran:?}");
 }
+
+#[test]
+fn a_schemas_default_is_no_template() {
+    let schema =
+        json!({"openAPIV3Schema": {"properties": {"podTemplate": {"default": template("x")}}}});
+    let spec = json!({"versions": [{"name": "v1", "schema": schema}]});
+    let definition = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &spec);
+    let ran = explain("[{name: a, schedulerName: s}]", definition.to_string(), &["-oyaml"]);
+    assert_eq!(yaml(&ran.exits(0).stdout), definition);
+}
+
+#[test]
+fn what_only_looks_like_a_template_is_named_and_left_as_it_is() {
+    for odd in ["spec: {tolerations: $(params.all)}", "metadata: $(params.all)"] {
+        let steps = json!({"steps": [template("x").with(yaml(odd)), template("x")]});
+        let pipe = object("acme.example/v1", "Pipe", &steps);
+        let ran = explain("[{name: a, schedulerName: s}]", pipe.to_string(), &["-oyaml"]).exits(0);
+        let [warning] = ran.warnings()[..] else { panic!("{ran:?}") };
+        assert!(warning.contains("Pipe/learn") && warning.contains("spec.steps[0] is not judged"));
+        let placed = &yaml(&ran.stdout)["spec"]["steps"];
+        assert_eq!((&placed[0], placed.text("/1/spec/schedulerName")), (&steps["steps"][0], "s"));
+    }
+}

@@ -159,3 +159,49 @@ fn a_mistake_in_every_rule_is_shown_up_to_the_limit() {
         [(0, "there may be more mistakes than these".into())]
     );
 }
+
+#[test]
+fn mending_one_mistake_invents_no_other() {
+    let of_mine = "rules: [{name: a, match: {controller: mine, component: c}, skip: true}]";
+    let long_key = format!("nodeSelector: {{? {} : a}}", "k".repeat(1100));
+    for (text, expected) in [
+        (format!("controllers: [{{name: mine, components: 3}}]\n{of_mine}"), &["expected a list"][..]),
+        (format!("controllers: mine\n{of_mine}"), &["expected a list"]),
+        (format!("controllers: [{{name: mine, components: [c]}}]\n{of_mine}"), &["expected a map"]),
+        (format!("controllers: [{{components: [{{name: c, match: {{name: c}}}}]}}]\n{of_mine}"), &["`name` is missing"]),
+        ("rules: [{name: a, match: {controller: mine}, skip: maybe}]".into(), &["unknown controller", "a boolean"]),
+        ("rules: [{skip: true}, {skip: true}, {name: '1', skip: true}]".into(), &["`name` is missing"; 2]),
+        (r#"rules: [{name: a, nodeSelector: {a: "b\x7f"}}]"#.into(), &["not a valid label value"]),
+        (r#"rules: [{name: A, annotations: {a: "\x7f\N\L\uffff\"\\\n"}}]"#.into(), &["not a valid name"]),
+        (format!("rules: [{{name: a, {long_key}}}]"), &["not a valid label key"]),
+        (
+            "rules: [{name: a, match: {controller: shipwright}, strictTolerations: nope, tolerations: [{operator: Exists, effect: NoExecute}]}]".into(),
+            &["a boolean"],
+        ),
+    ] {
+        let expected: Vec<_> = expected.iter().map(|it| (2, *it)).collect();
+        assert_finds(&format!("version: 1\n{text}"), &expected);
+    }
+}
+
+#[test]
+fn each_mistake_of_a_toleration_is_reported() {
+    for (more, toleration, expected) in [
+        ("", "key: a b, value: c d, effect: Bar", &["label key", "label value", "effect"][..]),
+        ("", "operator: Exist, effect: NoExecut, tolerationSeconds: 1", &["operator", "effect"]),
+        ("", "key: k, operator: Exists, value: v, tolerationSeconds: 1", &["no value", "needs"]),
+        ("strictTolerations: true,", "key: a b, effect: NoExecute", &["label key", "must be"]),
+    ] {
+        let expected: Vec<_> = expected.iter().map(|it| (3, *it)).collect();
+        assert_finds(
+            &policy(&format!("- {{name: a, {more} tolerations: [{{{toleration}}}]}}")),
+            &expected,
+        );
+    }
+}
+
+#[test]
+fn a_stray_kind_does_not_make_a_policy_a_manifest() {
+    let text = "version: 1\nkind: Policy\nrules: [{name: A, skip: true}]";
+    assert_finds(text, &[(2, "unknown field `kind`"), (3, "not a valid name")]);
+}

@@ -6,7 +6,7 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use nodes::{Nodes, is_schedulable};
+pub use nodes::{Nodes, Prospect};
 pub use rules::{RuleReport, shortlist};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -15,7 +15,7 @@ pub use values::{Status, ValueReport};
 use super::Conclusion;
 use super::opt_in::OptIn;
 use crate::engine::fields::{FIELD_NAMES, Setting};
-use crate::engine::kubernetes::{Node, Workload};
+use crate::engine::kubernetes::{Facts, Node, Workload};
 use crate::engine::placement::{Decision, Denial, Exemption, JobPlacement, Notice, Outcome};
 use crate::engine::policy::{Attribute, Identified, Identity};
 use crate::engine::text::{Text, joined};
@@ -42,7 +42,11 @@ pub struct Explanation {
     pub rules: Vec<RuleReport>,
     pub values: Vec<ValueReport>,
     pub placement: Map<String, Value>,
+    /// For the placed Pod, whether or not the namespace has opted in.
     pub nodes: Option<Nodes>,
+    /// For the Pod as it will be, if none of them fits it.
+    #[serde(skip)]
+    pub unfit_nodes: Option<Nodes>,
     /// `None` if the nodes are not known.
     pub schedulable: Option<bool>,
     pub warnings: Vec<String>,
@@ -94,6 +98,7 @@ impl Explanation {
             values: vec![],
             placement: Map::new(),
             nodes: None,
+            unfit_nodes: None,
             schedulable: None,
             warnings: vec![],
         }
@@ -104,6 +109,7 @@ impl Explanation {
         title: Title,
         workload: &Workload,
         decision: &Decision,
+        facts: &Facts,
         job: JobPlacement,
         Surroundings { opt_in, nodes, assumptions: mut warnings }: Surroundings,
     ) -> Self {
@@ -117,6 +123,8 @@ impl Explanation {
             warnings.push(Notice::HiddenFromQueue.to_string());
         }
         warnings.extend(decision.warnings().chain(opt_in.warning(&title.namespace)));
+        let prospect = Prospect::of(workload, decision, facts, opt_in);
+        let schedulable = nodes.map(|it| prospect.is_schedulable(it));
         Self {
             opted_in: opt_in.known(),
             is_reserved: decision.denial().is_some_and(Denial::is_by_reservation),
@@ -124,10 +132,11 @@ impl Explanation {
             identities: identities(decision),
             rules: decision.selection.verdicts.iter().map(RuleReport::from).collect(),
             values: values::of(workload, decision),
-            nodes: nodes
-                .filter(|_| nodes::waits_for_a_node(decision))
-                .map(|it| Nodes::sift(it, &decision.as_scheduled())),
-            schedulable: nodes.map(|nodes| is_schedulable(nodes, decision)),
+            nodes: nodes.and_then(|it| Prospect::if_opted_in(decision).sift(it)),
+            unfit_nodes: nodes
+                .filter(|_| schedulable == Some(false))
+                .and_then(|it| prospect.sift(it)),
+            schedulable,
             warnings,
             ..Self::bare(title, (&decision.outcome).into(), reason)
         }

@@ -5,8 +5,9 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use crate::engine::kubernetes::{Node, Scheduling};
-use crate::engine::placement::{Decision, Exemption, Outcome};
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::kubernetes::{ClassKind, Facts, Node, Scheduling, Workload};
+use crate::engine::placement::{Decision, Denial, Exemption, Outcome};
 use crate::engine::text::{Text, joined};
 
 #[derive(Serialize)]
@@ -54,20 +55,52 @@ impl Display for Nodes {
     }
 }
 
-/// Whether the Pod is admitted, and then has to be given a node.
-pub fn waits_for_a_node(decision: &Decision) -> bool {
-    match &decision.outcome {
-        Outcome::Skipped(why) => matches!(why, Exemption::Rule(_) | Exemption::Charged),
-        Outcome::Denied(_) => false,
-        Outcome::Patched | Outcome::Unchanged => true,
-    }
+/// What a new Pod comes to.
+pub enum Prospect {
+    Refused,
+    HasNode,
+    /// It has to be given a node that fits this.
+    Waits(Box<Scheduling>),
 }
 
-/// Whether it is admitted, and has a node already or fits one of these.
-pub fn is_schedulable(nodes: &[Node], decision: &Decision) -> bool {
-    if !waits_for_a_node(decision) {
-        return decision.denial().is_none();
+impl Prospect {
+    /// Where nothing is placed, only a reservation refuses a Pod, and it waits as it came.
+    pub fn of(workload: &Workload, decision: &Decision, facts: &Facts, opt_in: OptIn) -> Self {
+        match Self::if_opted_in(decision) {
+            prospect if opt_in.known() != Some(false) => prospect,
+            Self::Refused if decision.denial().is_some_and(Denial::is_by_reservation) => {
+                Self::Refused
+            }
+            Self::HasNode => Self::HasNode,
+            Self::Refused | Self::Waits(_) => {
+                let own = &workload.scheduling;
+                let class = own.runtime_class().map(|name| ClassKind::Runtime.named(name));
+                let class = class.and_then(|it| facts.class(&it).ok()?.found());
+                Self::Waits(own.clone().with_additions(class.map(|it| &it.adds)).into())
+            }
+        }
     }
-    let pod = decision.as_scheduled();
-    nodes.iter().any(|node| node.fits(&pod))
+
+    pub(super) fn if_opted_in(decision: &Decision) -> Self {
+        match &decision.outcome {
+            Outcome::Denied(_) => Self::Refused,
+            Outcome::Skipped(Exemption::Rule(_) | Exemption::Charged)
+            | Outcome::Patched
+            | Outcome::Unchanged => Self::Waits(decision.as_scheduled().into()),
+            Outcome::Skipped(_) => Self::HasNode,
+        }
+    }
+
+    pub fn is_schedulable(&self, nodes: &[Node]) -> bool {
+        match self {
+            Self::Refused => false,
+            Self::HasNode => true,
+            Self::Waits(pod) => nodes.iter().any(|node| node.fits(pod)),
+        }
+    }
+
+    /// `None` unless it waits for a node.
+    pub fn sift(&self, nodes: &[Node]) -> Option<Nodes> {
+        if let Self::Waits(pod) = self { Some(Nodes::sift(nodes, pod)) } else { None }
+    }
 }

@@ -8,6 +8,7 @@ use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::policy::{Attribute, Controller};
 use crate::engine::text::{quoted, suggestion};
+use crate::engine::yaml::Nature;
 
 /// The controllers that a document can see. It may have as many as it has rules, so a plain name is
 /// looked up, and only a glob is tried on each.
@@ -102,7 +103,8 @@ impl Compiler<'_> {
             let glob = Glob::new(&text);
             if self.errors.len() < MAX_ERRORS && !exists(&glob) {
                 let help = suggestion(&text, names());
-                self.error(span, format!("unknown {noun} {}", quoted(&text)), help);
+                let message = format!("unknown {noun} {}", quoted(&text));
+                self.error_of(Nature::RestsOn(&["controllers"]), span, message, help);
             }
             pattern.push(glob);
         }

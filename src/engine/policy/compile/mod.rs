@@ -130,10 +130,18 @@ impl<'a> Compiler<'a> {
 
     /// An error about something that is not there. It may only have been written wrongly.
     fn omission(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.error_of(Nature::Omission, span, message, help);
+    }
+
+    fn error_of(
+        &mut self,
+        nature: Nature,
+        span: Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
         self.refuse(
-            Diagnostic::error(self.source, span, message)
-                .with_help(help)
-                .with_nature(Nature::Omission),
+            Diagnostic::error(self.source, span, message).with_help(help).with_nature(nature),
         );
     }
 

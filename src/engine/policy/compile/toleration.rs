@@ -5,7 +5,7 @@ use crate::engine::kubernetes::{EFFECTS, OPERATORS, Toleration, TolerationPart};
 use crate::engine::policy::file::{self, Word};
 use crate::engine::policy::variable::is_template;
 use crate::engine::text::{Text, quoted};
-use crate::engine::yaml::At;
+use crate::engine::yaml::{At, Nature};
 
 impl Compiler<'_> {
     pub(super) fn toleration(
@@ -32,25 +32,33 @@ impl Compiler<'_> {
             span.unwrap_or(written.span)
         };
         let value = written.value.value.as_ref().map(|word| self.sample(word)).unwrap_or_default();
-        if let Some(fault) = (Toleration { value, ..toleration.clone() }).fault() {
+        let faults = Toleration { value, ..toleration.clone() }.faults();
+        for fault in &faults {
+            let (part, message, help) = (&fault.part, &fault.message, &fault.help);
             // The message may quote the sample, which nobody wrote.
-            let message = match fault.part {
-                TolerationPart::Value if is_template(&toleration.value) => {
-                    toleration.fault().map(|it| it.message)
-                }
-                _ => None,
+            let as_written = (*part == TolerationPart::Value && is_template(&toleration.value))
+                .then(|| toleration.faults().into_iter().find(|it| it.part == *part));
+            let message = as_written.flatten().map_or_else(|| message.clone(), |it| it.message);
+            let (lacks, help) = match part {
+                TolerationPart::Key => (written.key.is_none(), advice_on(&toleration.key, help)),
+                _ => (*part == TolerationPart::Seconds, help.as_str()),
             };
-            let help = advice_on(&toleration.key, &fault.help);
-            let lacks = written.key.is_none() || matches!(fault.part, TolerationPart::Seconds);
             let report = if lacks { Self::omission } else { Self::error };
-            report(self, span_of(fault.part), message.unwrap_or(fault.message), help);
-        } else if strict {
+            report(self, span_of(*part), message, help);
+        }
+        if strict {
             if toleration.effect.is_empty() {
                 toleration.effect = Text::new_static("NoSchedule");
             }
-            if let Some((part, message)) = too_loose(&toleration) {
+            let is_sound = |part| faults.iter().all(|it| it.part != part);
+            for (part, message) in too_loose(&toleration).filter(|(part, _)| is_sound(*part)) {
                 let help = "Shipwright's rules hold here; `strictTolerations: false` lifts them";
-                self.error(span_of(part), message, help);
+                let nature = Nature::RestsOn(if part == TolerationPart::Key {
+                    &["key", "strictTolerations"]
+                } else {
+                    &["strictTolerations"]
+                });
+                self.error_of(nature, span_of(part), message, help);
             }
         }
         toleration
@@ -67,14 +75,13 @@ fn spelt(word: Option<&Word>, known: &[&'static str]) -> Text {
 }
 
 /// `tolerationSeconds` needs `NoExecute`, so the check of the effect refuses it too.
-fn too_loose(toleration: &Toleration) -> Option<(TolerationPart, String)> {
-    if toleration.key.is_empty() {
-        Some((TolerationPart::Key, "this toleration needs a key".into()))
-    } else if toleration.effect != "NoSchedule" {
+fn too_loose(toleration: &Toleration) -> impl Iterator<Item = (TolerationPart, String)> {
+    let key = (toleration.key.is_empty())
+        .then(|| (TolerationPart::Key, "this toleration needs a key".to_owned()));
+    let effect = (toleration.effect != "NoSchedule").then(|| {
         let message =
             format!("the effect must be `NoSchedule`, not {}", quoted(&toleration.effect));
-        Some((TolerationPart::Effect, message))
-    } else {
-        None
-    }
+        (TolerationPart::Effect, message)
+    });
+    key.into_iter().chain(effect)
 }

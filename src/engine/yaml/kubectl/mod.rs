@@ -4,7 +4,6 @@
 mod scalar;
 mod write;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use base64::Engine;
@@ -31,26 +30,6 @@ pub fn read(source: &Arc<Source>) -> Result<Vec<(Option<Span>, Value)>, Diagnost
     })?;
     documents.retain(|(_, document)| !document.is_null());
     Ok(documents)
-}
-
-/// The maps and lists that start at `spans`, in a file that is otherwise ours.
-pub fn read_parts(
-    source: &Arc<Source>,
-    spans: impl Iterator<Item = Span>,
-) -> Result<HashMap<usize, Value>, Diagnostic> {
-    let starts: HashSet<_> = spans.map(Span::start).collect();
-    let mut parts = HashMap::new();
-    for document in Documents::new(source, &mut Allowance::default()) {
-        let document = document?;
-        let mut nodes = vec![&document];
-        while let Some(node) = nodes.pop() {
-            if node.text().is_none() && starts.contains(&node.span.start()) {
-                parts.insert(node.span.start(), Reader(source).value(node)?);
-            }
-            nodes.extend(node.children());
-        }
-    }
-    Ok(parts)
 }
 
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Error};
 
 use super::tree::Node;
 use super::{Allowance, Diagnostic, MAX_ERRORS, Nature, Source, Span, errors};
-use part::{Kind, Part};
+use part::{Kind, MADE_UP, Part};
 
 /// How much text may be read in vain. One huge rule with a thousand mistakes would take minutes.
 const MAX_REREAD_BYTES: usize = 8 << 20;
@@ -29,13 +29,18 @@ impl<T> Mended<T> {
     /// Points an error about the copy at the original. `None` if the mending may have caused it.
     pub fn trace(&self, error: Diagnostic) -> Option<Diagnostic> {
         let path = self.root.path_to(error.span()?.start());
-        let mut maps = (0..=path.len()).map(|depth| self.root.at(&path[..depth]));
-        let has_gap = maps.rfind(|part| part.kind == Kind::Map).is_some_and(|map| map.has_gap);
+        let around = (0..=path.len()).map(|depth| self.root.at(&path[..depth]));
+        let mut maps = around.filter(|part| part.kind == Kind::Map);
+        let is_echo = match error.nature() {
+            Nature::Omission => maps.next_back().is_some_and(|map| map.has_gap),
+            Nature::RestsOn(keys) => maps.any(|map| keys.iter().any(|key| map.has_mended(key))),
+            Nature::Ordinary | Nature::Excess => false,
+        };
         let origin = self
             .root
             .at(&path)
             .origin
-            .filter(|_| !(has_gap && error.nature() == Nature::Omission))?;
+            .filter(|_| !is_echo && !error.message().contains(MADE_UP))?;
         Some(error.moved_to(&self.original, origin))
     }
 }

@@ -1,11 +1,16 @@
 //! The copy of a document that is being mended. Each part knows where it came from.
 
+use std::fmt::Write;
 use std::sync::Arc;
-
-use serde_json::Value;
 
 use crate::engine::yaml::tree::{Node, Shape};
 use crate::engine::yaml::{Source, Span};
+
+/// Stands in for a missing value. It reads as text or as a number, and is nothing's valid name.
+pub const MADE_UP: &str = "-1987654321";
+
+/// YAML wants a `?` before a key of over 1,024 characters, and an escape takes six.
+const LONG_KEY: usize = 100;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Kind {
@@ -69,15 +74,16 @@ impl Part {
         self.start = text.len();
         text.extend(self.tag.iter().flat_map(|tag| [tag, " "]));
         let (opening, separators, closing) = match self.kind {
-            Kind::Scalar if self.is_quoted => {
-                return *text += &Value::from(&*self.text).to_string();
-            }
+            Kind::Scalar if self.is_quoted => return append_quoted(&self.text, text),
             Kind::Scalar => return *text += if self.text.is_empty() { "~" } else { &self.text },
             Kind::List => ("[", [",\n ", ",\n "], "]"),
             Kind::Map => ("{", [": ", ",\n "], "}"),
         };
         *text += opening;
         for (child, separator) in self.children.iter_mut().zip(separators.iter().cycle()) {
+            if *separator == ": " && child.text.len() > LONG_KEY {
+                *text += "? ";
+            }
             child.append_to(text);
             *text += separator;
         }
@@ -127,12 +133,36 @@ impl Part {
         self.lost_keys.iter().any(|it| it == key)
     }
 
+    /// Whether this map's field is no longer all that was written.
+    pub fn has_mended(&self, key: &str) -> bool {
+        let mut entries = self.children.as_chunks().0.iter();
+        self.has_lost(key) || entries.any(|[it, value]| it.text == key && value.is_mended())
+    }
+
+    fn is_mended(&self) -> bool {
+        self.has_gap || self.origin.is_none() || self.children.iter().any(Self::is_mended)
+    }
+
     pub fn respell(&mut self, text: &str) {
         self.text = text.into();
     }
 
-    /// Gives a map a field, with a value that can be a name, a number or a version.
+    /// Gives a map a field.
     pub fn make_up(&mut self, key: &str) {
-        self.children.extend([key, "1"].map(|text| Self { text: text.into(), ..Self::default() }));
+        self.children
+            .extend([key, MADE_UP].map(|text| Self { text: text.into(), ..Self::default() }));
     }
+}
+
+/// JSON leaves some characters as they are that YAML refuses, or takes for a line break.
+fn append_quoted(scalar: &str, text: &mut String) {
+    text.push('"');
+    for it in scalar.chars() {
+        if it.is_control() || "\"\\\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(it) {
+            _ = write!(text, "\\u{:04x}", u32::from(it));
+        } else {
+            text.push(it);
+        }
+    }
+    text.push('"');
 }

@@ -35,7 +35,11 @@ impl Manifests {
     pub fn creates_apart<'m>(&self, manifest: &'m Manifest) -> Result<Creates<'m>, Diagnostic> {
         let is_run = manifest.group_and_kind() == (GROUP, "Build")
             && Run::of(manifest).build_ref().is_some_and(|it| self.builds_to_run.contains(&it));
-        if is_run { Ok(Creates::Pods(vec![])) } else { self.creates(manifest) }
+        if is_run {
+            Ok(Creates::Pods { pods: vec![], passed_over: vec![] })
+        } else {
+            self.creates(manifest)
+        }
     }
 
     /// What Shipwright would read for these builds, and the manifests lack. A Build that is added
@@ -93,7 +97,7 @@ impl Manifests {
 
         let mut pod = FuturePod::new(manifest, &json!({"metadata": metadata(&run), "spec": spec}));
         pod.doubts = doubts;
-        Ok(Creates::Pods(vec![pod]))
+        Ok(pod.into())
     }
 
     fn account(&self, run: &Run, doubts: &mut Vec<Doubt>) -> String {
