@@ -13,7 +13,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -33,6 +33,8 @@ const GRACE: Duration = Duration::from_secs(1);
 const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 /// Per connection. hyper's default is 400 KiB.
 const READ_BUFFER_BYTES: usize = 32 << 10;
+/// Per connection too. Without it, rustls makes a system call for each 4 KiB of a review.
+const SOCKET_BUFFER_BYTES: usize = 16 << 10;
 
 pub struct Listener(TcpListener);
 
@@ -125,6 +127,7 @@ impl Port {
             stream.set_nodelay(true)?;
             match &self.tls {
                 Some(tls) => {
+                    let stream = BufReader::with_capacity(SOCKET_BUFFER_BYTES, stream);
                     let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
                     self.http(stream, &has_asked, &stop).await
                 }

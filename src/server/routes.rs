@@ -53,7 +53,8 @@ async fn review(state: &Arc<State>, route: Route, body: Body) -> Result<Vec<u8>,
     match route {
         Route::Mutate => {
             offload::by_size(bytes.len(), move || async move {
-                mutate::review(&state, text(&bytes)?).await
+                // It takes kilobytes, which each future around it would copy.
+                Box::pin(mutate::review(&state, text(&bytes)?)).await
             })
             .await
         }

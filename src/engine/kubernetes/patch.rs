@@ -86,10 +86,14 @@ impl PatchWriter {
             let [from, to] = [from, to].map(|map| Some(map).filter(|it| !it.is_empty()));
             return self.value(path, from, to);
         }
-        for key in from.keys().chain(to.keys().filter(|key| !from.contains_key(*key))) {
-            if from.get(key) != to.get(key) {
-                self.value(&[path, &[key]].concat(), from.get(key), to.get(key));
+        for (key, was) in from {
+            let value = to.get(key);
+            if value != Some(was) {
+                self.value(&[path, &[key]].concat(), Some(was), value);
             }
+        }
+        for (key, value) in to.iter().filter(|(key, _)| !from.contains_key(*key)) {
+            self.add(&[path, &[key]].concat(), value);
         }
     }
 
@@ -136,19 +140,21 @@ impl PatchWriter {
         self.operation("remove", path, None::<()>);
     }
 
+    /// Only the path and the value need escaping, so serde sees only those.
     fn operation<T: Serialize>(&mut self, op: &str, path: &[&str], value: Option<T>) {
-        #[derive(Serialize)]
-        struct Step<'a, T> {
-            op: &'a str,
-            path: &'a str,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            value: Option<T>,
-        }
         self.pointer.clear();
         for token in self.root.iter().chain(path) {
             self.pointer.push_back(*token);
         }
         self.json.push(if self.json.is_empty() { b'[' } else { b',' });
-        json::append(&mut self.json, &Step { op, path: self.pointer.as_str(), value });
+        self.json.extend(br#"{"op":""#);
+        self.json.extend(op.as_bytes());
+        self.json.extend(br#"","path":"#);
+        json::append(&mut self.json, self.pointer.as_str());
+        if let Some(value) = value {
+            self.json.extend(br#","value":"#);
+            json::append(&mut self.json, &value);
+        }
+        self.json.push(b'}');
     }
 }

@@ -1,7 +1,6 @@
 //! Puts a workload's values in for a rule's variables. What is put in is never read again, and the
 //! result is checked, so nothing that a Pod says can make a patch invalid.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 
 use crate::engine::fields::Setting;
@@ -32,26 +31,25 @@ pub(super) fn settings(
     rule: &Rule,
     subject: &Subject,
 ) -> Result<Result<Vec<Setting>, Unfilled>, Need> {
-    let (mut values, mut several) = (HashMap::new(), None);
+    let mut several = None;
     // Those that need a look-up come last, so an unset one may spare it.
     for variable in &rule.variables {
         match subject.values_of(variable)? {
             [] => return Ok(Err(Unfilled::Unset(variable.clone()))),
-            [first, others @ ..] if others.iter().all(|it| it == first) => {
-                _ = values.insert(variable, first)
-            }
+            [first, others @ ..] if others.iter().all(|it| it == first) => {}
             _ => several = Some(Unfilled::Several(variable.clone())),
         }
     }
-    Ok(several.map_or_else(|| fill(rule, &values), Err))
+    Ok(several.map_or_else(|| fill(rule, subject), Err))
 }
 
-fn fill(rule: &Rule, values: &HashMap<&Variable, &Text>) -> Result<Vec<Setting>, Unfilled> {
+/// Each of the rule's variables has one value by now.
+fn fill(rule: &Rule, subject: &Subject) -> Result<Vec<Setting>, Unfilled> {
     let (mut settings, mut outcome, mut room) = (rule.settings.clone(), Ok(()), MAX_FILLED_BYTES);
     for setting in &mut settings {
         setting.visit_texts(&mut |text, syntax| {
             if outcome.is_ok() && is_template(text) {
-                outcome = fill_text(text, syntax, values, &mut room).map(|filled| *text = filled);
+                outcome = fill_text(text, syntax, subject, &mut room).map(|filled| *text = filled);
             }
         });
     }
@@ -61,14 +59,16 @@ fn fill(rule: &Rule, values: &HashMap<&Variable, &Text>) -> Result<Vec<Setting>,
 fn fill_text(
     template: &Text,
     syntax: Syntax,
-    values: &HashMap<&Variable, &Text>,
+    subject: &Subject,
     room: &mut usize,
 ) -> Result<Text, Unfilled> {
     let mut value = String::new();
     for piece in pieces(template).expect("the policy was checked") {
         let text = match &piece {
             Piece::Text(text) => text,
-            Piece::Variable(variable) => values[variable].as_str(),
+            Piece::Variable(variable) => {
+                subject.values_of(variable).expect("it was read before")[0].as_str()
+            }
         };
         *room = room.checked_sub(text.len()).ok_or_else(|| Unfilled::TooLong(template.clone()))?;
         value.push_str(text);

@@ -1,12 +1,15 @@
 //! A Pod's tolerations while the rules' are merged in. The first one that matches a `NoExecute`
 //! taint decides eviction, so it matters where each goes.
 
+use std::collections::btree_set::Range;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::ops::Bound::{Included, Unbounded};
 
 use crate::engine::fields::edit::{Edit, append_in_place};
 use crate::engine::kubernetes::Toleration;
 use crate::engine::text::Text;
+
+/// The key or value of a toleration that takes any.
+static ANY: Text = Text::new_static("");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Seat {
@@ -78,13 +81,12 @@ impl List {
         &self,
         wanted: &Toleration,
     ) -> impl Iterator<Item = (usize, &Toleration, Seat)> {
-        let any = Text::default();
-        let wider = [(&wanted.key, &wanted.value), (&wanted.key, &any), (&any, &any)];
-        let ranges = wider.map(|(key, value)| {
-            self.index
-                .range((key.clone(), value.clone(), 0)..(key.clone(), value.clone(), usize::MAX))
-        });
-        ranges.into_iter().flatten().map(|(.., position)| self.at(*position))
+        let wider = [(&wanted.key, &wanted.value), (&wanted.key, &ANY), (&ANY, &ANY)];
+        wider.into_iter().flat_map(move |(key, value)| {
+            let filed =
+                self.filed_from(key, value).take_while(move |it| it.0 == *key && it.1 == *value);
+            filed.map(|(.., position)| self.at(*position))
+        })
     }
 
     /// The entries that share a `NoExecute` taint with `wanted`. Some come more than once.
@@ -92,15 +94,19 @@ impl List {
         &self,
         wanted: &Toleration,
     ) -> impl Iterator<Item = (usize, &Toleration, Seat)> {
-        let narrower =
-            self.index.range((Included((wanted.key.clone(), Text::default(), 0)), Unbounded));
-        let narrower = narrower.take_while(|(key, ..)| {
-            wanted.covers_eviction()
-                && wanted.any_value()
-                && (wanted.key.is_empty() || *key == wanted.key)
+        let sharing = wanted.covers_eviction().then(|| {
+            let narrower = self.filed_from(&wanted.key, &ANY).take_while(|(key, ..)| {
+                wanted.any_value() && (wanted.key.is_empty() || *key == wanted.key)
+            });
+            let all =
+                self.as_wide_as(wanted).chain(narrower.map(|(.., position)| self.at(*position)));
+            all.filter(|(_, it, _)| it.shares_eviction_with(wanted))
         });
-        let all = self.as_wide_as(wanted).chain(narrower.map(|(.., position)| self.at(*position)));
-        all.filter(|(_, it, _)| it.shares_eviction_with(wanted))
+        sharing.into_iter().flatten()
+    }
+
+    fn filed_from(&self, key: &Text, value: &Text) -> Range<'_, (Text, Text, usize)> {
+        self.index.range((key.clone(), value.clone(), 0)..)
     }
 
     fn at(&self, position: usize) -> (usize, &Toleration, Seat) {

@@ -26,8 +26,9 @@ type Keys = BTreeMap<Text, IgnoredAny>;
 pub struct Object<'a> {
     #[serde(borrow)]
     pub(super) metadata: Option<Metadata<'a>>,
+    /// Boxed, since serde copies a value once for each object around it.
     #[serde(borrow)]
-    pub(super) spec: Option<Spec<'a>>,
+    pub(super) spec: Option<Box<Spec<'a>>>,
     #[serde(borrow)]
     pub(super) status: Option<Status<'a>>,
 }
