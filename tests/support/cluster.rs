@@ -51,6 +51,10 @@ impl Cluster {
     }
 
     pub fn start_with(api_server_flags: &[&str]) -> Self {
+        Self::start_with_etcd(&[], api_server_flags)
+    }
+
+    pub fn start_with_etcd(etcd_flags: &[&str], api_server_flags: &[&str]) -> Self {
         let (number, claim) = claim_addresses();
         let address = SocketAddr::from((host(number, 1), API_PORT));
         let files = Scratch::new();
@@ -72,7 +76,7 @@ impl Cluster {
             api_server_flags: api_server_flags.iter().map(ToString::to_string).collect(),
             controllers: Vec::new(),
             api_server: Mutex::new(None),
-            etcd: start_etcd(host(number, 1), files.path()),
+            etcd: start_etcd(host(number, 1), files.path(), etcd_flags),
             files,
             _claim: claim,
         };
@@ -211,7 +215,7 @@ fn claim_addresses() -> (u8, TcpListener) {
     (0..=u8::MAX).find_map(claim).expect("a free loopback range")
 }
 
-fn start_etcd(ip: Ipv4Addr, directory: &Path) -> Process {
+fn start_etcd(ip: Ipv4Addr, directory: &Path, flags: &[&str]) -> Process {
     let clients = format!("http://{ip}:{ETCD_PORT}");
     let peers = format!("http://{ip}:{ETCD_PEER_PORT}");
     Process::spawn(
@@ -222,7 +226,8 @@ fn start_etcd(ip: Ipv4Addr, directory: &Path) -> Process {
             .args(["--data-dir=etcd", "--unsafe-no-fsync"])
             .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
             .args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers])
-            .arg(format!("--initial-cluster=default={peers}")),
+            .arg(format!("--initial-cluster=default={peers}"))
+            .args(flags),
     )
 }
 

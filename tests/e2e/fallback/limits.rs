@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::{assert_unanswered, claiming_to_be_settled, wait_until_current};
-use crate::support::{FALLBACK, Object, Release, pod, wait_until};
+use super::{assert_unanswered, claiming_to_be_settled, enabled, wait_until_current};
+use crate::support::{Cluster, FALLBACK, FALLBACK_API, Object, REQUIRED, Release, pod, wait_until};
 
 /// `count` rules, each with a pool of its own.
 fn pools(count: usize, matching: impl Fn(usize) -> Value) -> String {
@@ -63,4 +63,27 @@ pub fn past_a_limit_there_is_none(release: &Release) {
     wait_until("the label decides", || !cluster.api.dry_run(&build(0)).is_success());
     assert_unanswered(cluster, &claiming_to_be_settled(build(0)));
     release.start_replica();
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn a_version_that_cannot_be_stored_takes_the_stale_one_with_it() {
+    // That is room for the ConfigMap of 400 rules, but not for their CEL.
+    let cluster = Cluster::start_with_etcd(&["--max-request-bytes=90000"], &FALLBACK_API);
+    cluster.add_namespace("shop", REQUIRED);
+    let release = Release::running(&cluster, &enabled());
+    let store_one_rule = || {
+        release.apply_policy("rules", &pools(1, glob));
+        cluster.wait_for_fallback_with("rule:r0 ");
+        wait_until_current(&release, 1);
+    };
+    store_one_rule();
+
+    release.apply_policy("rules", &pools(400, glob));
+    let line = release.replica().wait_for_log(|line| line.text("/error").contains("out of date"));
+    assert!(line.text("/error").contains("too large"), "{line}");
+    wait_until_current(&release, 0);
+    assert!(cluster.api.get(FALLBACK)["spec"]["variables"].is_null());
+    cluster.wait_until_placed_by(&build(399), "r399");
+    store_one_rule();
 }
