@@ -12,7 +12,8 @@ use crate::support::{
 use crate::work::{self, Keyed};
 
 /// Each has a namespace of that name, with the label `subject`.
-const SUBJECTS: [&str; 6] = ["bare", "cel", "careful-cel", "webhook", "reserving", "fallback"];
+const SUBJECTS: [&str; 7] =
+    ["bare", "cel", "matching-cel", "inline-cel", "webhook", "reserving", "fallback"];
 
 pub fn run() {
     let cluster = Cluster::start_with(&FALLBACK_API);
@@ -32,9 +33,11 @@ pub fn run() {
     let [podplacer, _reserving, fallback] =
         installations.map(|(subject, values)| install_podplacer(&cluster, subject, values));
     let registration = podplacer.object("MutatingWebhookConfiguration");
-    install_cel_policy(&cluster, "cel", &Value::Null);
-    install_cel_policy(&cluster, "careful-cel", &registration["webhooks"][0]["matchConditions"]);
+    install_cel_policies(&cluster, registration.items("/webhooks/0/matchConditions"));
     wait_until_all_do_the_same_job(&cluster, &pods[1..]);
+    for pod in &pods[2..] {
+        assert_exemptions_hold(&cluster, pod);
+    }
 
     let time = |pod: &Value| {
         let millis = (0..60).map(|_| {
@@ -44,7 +47,8 @@ pub fn run() {
         });
         Rounds(millis.collect()).median()
     };
-    let [bare, cel, careful_cel, webhook, reserving, guarded] = interleaved(21, &pods, time);
+    let [bare, cel, matching_cel, inline_cel, webhook, reserving, guarded] =
+        interleaved(21, &pods, time);
     note("Milliseconds for a bare dry-run creation", format_args!("{:.2}", bare.median()));
     let added = |what: &str, with: &Rounds, without: &Rounds| {
         let added = with.minus(without);
@@ -52,16 +56,19 @@ pub fn run() {
         added
     };
     let cel = added("a CEL policy", &cel, &bare);
-    let careful_cel = added("that policy with podplacer's three conditions", &careful_cel, &bare);
+    let matching_cel = added("that policy with podplacer's matchConditions", &matching_cel, &bare);
+    let inline_cel = added("that policy with them inside its mutation", &inline_cel, &bare);
     let ours = added("podplacer", &webhook, &bare);
     added("reservations, on top of podplacer", &reserving, &webhook);
     added("the fallback, on top of podplacer", &guarded, &webhook);
-    at_most("podplacer against the policy with the conditions", &ours.over(&careful_cel), 1.0);
+    at_most("podplacer against the policy with matchConditions", &ours.over(&matching_cel), 1.0);
+    at_most("podplacer against the policy with them inside", &ours.over(&inline_cel), 1.0);
     note("podplacer against the policy without them", ours.over(&cel));
 
     fallback.go_down();
-    work::assert_placed(&cluster.admits(&pods[5]));
-    let [bare, alone] = interleaved(21, &[&pods[0], &pods[5]], |pod| time(pod));
+    let [first, .., last] = &pods;
+    work::assert_placed(&cluster.admits(last));
+    let [bare, alone] = interleaved(21, &[first, last], |pod| time(pod));
     added("the fallback, while podplacer is down", &alone, &bare);
     time_edits(&podplacer);
 }
@@ -82,6 +89,20 @@ fn wait_until_all_do_the_same_job(cluster: &Cluster, pods: &[Value]) {
         cluster.admits(&pod("fallback", "probe"));
         cluster.api.get("/metrics").text("").contains(r#"policy="podplacer-fallback-fallback""#)
     });
+}
+
+/// Kubernetes refuses a mirror Pod that has no `nodeName`, so those two are tried together.
+fn assert_exemptions_hold(cluster: &Cluster, placed: &Value) {
+    let labels = json!({"metadata": {"labels": placed["metadata"]["labels"]}});
+    let pod = pod(placed.namespace(), "exempt").with(labels);
+    let daemon_set =
+        json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"uid": "1"}});
+    let on_node = pod.clone().with_pod_spec(json!({"nodeName": "node"}));
+    let mirror = json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "1"}}});
+    for exempt in [pod.owned_by(&daemon_set.named("agent")), on_node.clone().with(mirror), on_node]
+    {
+        assert!(cluster.admits(&exempt).node_selector().is_null(), "{exempt}");
+    }
 }
 
 /// From the start of an edit until a Pod is created that follows it.
@@ -129,12 +150,22 @@ fn install_podplacer<'a>(cluster: &'a Cluster, subject: &str, values: Value) -> 
     release
 }
 
-fn install_cel_policy(cluster: &Cluster, subject: &str, conditions: &Value) {
+/// One without podplacer's `conditions`, and one for each of the two ways to write them.
+fn install_cel_policies(cluster: &Cluster, conditions: &[Value]) {
     let table: Map<_, _> = (0..100).map(|n| (format!("b{n}"), n.to_string().into())).collect();
     let table = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": table});
     cluster.api.apply(&table.named("pools").within("default"));
-    let text = include_str!("cel-policy.yaml").replace("SUBJECT", subject);
-    let objects: Vec<Value> = serde_saphyr::from_multiple(&text).expect("it is YAML");
-    cluster.api.create(&objects[0].clone().with(json!({"spec": {"matchConditions": conditions}})));
-    cluster.api.create(&objects[1]);
+    let objects = |subject| -> [Value; 2] {
+        let text = include_str!("cel-policy.yaml").replace("SUBJECT", subject);
+        let objects: Vec<_> = serde_saphyr::from_multiple(&text).expect("it is YAML");
+        objects.try_into().expect("a policy and its binding")
+    };
+    let [plain, mut matching, mut inline] = ["cel", "matching-cel", "inline-cel"].map(objects);
+    matching[0]["spec"]["matchConditions"] = conditions.into();
+    let tests: Vec<_> = conditions.iter().map(|it| it.text("/expression")).collect();
+    let patch = &mut inline[0]["spec"]["mutations"][0]["jsonPatch"]["expression"];
+    *patch = format!("({}) ? {} : []", tests.join(") && ("), patch.text("")).into();
+    for object in [plain, matching, inline].as_flattened() {
+        cluster.api.create(object);
+    }
 }

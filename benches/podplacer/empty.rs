@@ -11,6 +11,7 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use rustls::ServerConfig;
 use serde_json::json;
+use tokio::io::BufReader;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
@@ -43,6 +44,8 @@ async fn accept() -> anyhow::Result<()> {
     loop {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
+        // As podplacer does, to save system calls.
+        let stream = BufReader::with_capacity(16 << 10, stream);
         let (handshake, service) = (tls.accept(stream), TowerToHyperService::new(router.clone()));
         tokio::spawn(async move {
             let stream = TokioIo::new(handshake.await?);

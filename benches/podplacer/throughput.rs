@@ -40,8 +40,13 @@ pub fn run() {
     };
     let with_variable = [work::WITH_VARIABLE.into(), work::rules(100, Keyed::Build)];
     compare("One rule with $(build), against 100 literal ones".into(), with_variable, 0.9);
-    let split = [work::config_maps(1000, Keyed::Build), work::rules(1000, Keyed::Build)];
-    compare("1,000 ConfigMaps of one rule, against one of 1,000".into(), split, 0.8);
+    for (what, more) in [
+        ("1,000 ConfigMaps of one rule, against one of 1,000", ""),
+        ("  when each repeats a controller's definition", work::OWN_CONTROLLER),
+    ] {
+        let whole = work::rules(1000, Keyed::Build) + more;
+        compare(what.into(), [work::config_maps(1000, Keyed::Build, more), whole], 0.8);
+    }
 
     for keyed in [Keyed::Build, Keyed::Namespace, Keyed::Label] {
         let policies = [10_000, 100].map(|count| work::rules(count, keyed));

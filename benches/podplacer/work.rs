@@ -27,10 +27,13 @@ pub fn rules(count: usize, keyed: Keyed) -> String {
     policy_of((0..count).map(|n| rule(n, keyed)))
 }
 
-/// The same rules, each in a ConfigMap of its own.
-pub fn config_maps(count: usize, keyed: Keyed) -> String {
+pub const OWN_CONTROLLER: &str =
+    "controllers: [{name: ci, components: [{name: job, match: {podSelector: ci.example/run}}]}]";
+
+/// The same rules, each in a ConfigMap of its own that also holds `more`.
+pub fn config_maps(count: usize, keyed: Keyed, more: &str) -> String {
     let config_maps = (0..count).map(|n| {
-        let data = json!({"policy.yaml": policy_of([rule(n, keyed)])});
+        let data = json!({"policy.yaml": policy_of([rule(n, keyed)]) + more});
         let config_map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data});
         config_map.named(&format!("policy-{n:05}")).to_string()
     });

@@ -73,7 +73,7 @@ impl PolicyMaps {
         Ok(standings(&all))
     }
 
-    /// Calls `publish` once all ConfigMaps have been read, and again after each change.
+    /// Calls `publish` once all ConfigMaps have been read, and again whenever they change.
     pub async fn follow(self, metrics: Arc<Metrics>, mut publish: impl FnMut(Vec<Standing>)) {
         let config = Config::default().labels(&self.selector);
         let subscription =
@@ -118,10 +118,13 @@ impl PolicyMaps {
                 () = edit_waits => {}
                 () = keep_books => {}
             }
-            match timeout(RETRY, changes.recv()).await {
-                Ok(Some(change)) => self.apply(&mut all, change).await,
-                Ok(None) => return,
-                Err(_) => {}
+            // Publishing indexes every rule, so a burst of edits is published once.
+            let mut burst = Vec::new();
+            if timeout(RETRY, changes.recv_many(&mut burst, usize::MAX)).await == Ok(0) {
+                return;
+            }
+            for change in burst {
+                self.apply(&mut all, change).await;
             }
         }
     }

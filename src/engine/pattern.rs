@@ -72,7 +72,7 @@ impl Display for Glob {
 }
 
 /// Globs of which any may hold.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(pub Box<[Glob]>);
 
 impl Pattern {

@@ -107,17 +107,22 @@ fn content(path: &Path, source: &Arc<Source>, wanted: Content) -> Content {
 
 /// Many tools have a `version` or `rules`, so it takes two signs. A key may be mistyped.
 fn content_of(document: &Node) -> Content {
-    let keys = || document.entries().iter().filter_map(|[key, _]| key.text());
-    let has = |meant: &&str| keys().any(|key| strsim::osa_distance(key, meant) <= 1);
+    let has = |meant: &&str| values_of(document, meant).next().is_some();
+    // A test file has paths or tests under its keys, and never a map.
+    let has_no_map_in = |meant| values_of(document, meant).any(|it| it.entries().is_empty());
+    let nests_sections =
+        |inner: &Node| SECTIONS.iter().any(|it| values_of(inner, it).next().is_some());
     let has_named_items = |section: &&str| {
         document
             .get(section)
             .is_some_and(|it| it.children().iter().any(|it| it.get("name").is_some()))
     };
     let is_first_version = document.get("version").and_then(Node::text) == Some("1");
-    if [is_first_version, has(&"policy"), has(&"tests")].into_iter().filter(|it| *it).count() >= 2 {
+    let signs_of_tests = [is_first_version, has_no_map_in("policy"), has_no_map_in("tests")];
+    if signs_of_tests.into_iter().filter(|it| *it).count() >= 2 {
         Content::Tests
-    } else if (has(&"version") && (keys().count() == 1 || SECTIONS.iter().any(has)))
+    } else if (has(&"version") && (document.entries().len() == 1 || SECTIONS.iter().any(has)))
+        || (is_first_version && values_of(document, "policy").any(nests_sections))
         || ["rules", "reservations"].iter().any(has_named_items)
         || holds_policy(document)
     {
@@ -125,6 +130,12 @@ fn content_of(document: &Node) -> Content {
     } else {
         Content::Other
     }
+}
+
+/// What stands under `meant`, or under a key that is one letter off.
+fn values_of<'a>(map: &'a Node, meant: &str) -> impl Iterator<Item = &'a Node> {
+    let is_meant = move |key: &str| strsim::osa_distance(key, meant) <= 1;
+    map.entries().iter().filter(move |[key, _]| key.text().is_some_and(is_meant)).map(|[_, it]| it)
 }
 
 fn holds_policy(manifest: &Node) -> bool {

@@ -1,5 +1,6 @@
 //! The policy in force. A review takes one whole version and keeps it to the end.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -108,15 +109,16 @@ impl ActivePolicy {
     }
 
     fn report_validity(&self, old: &[Standing], new: &[Standing]) {
-        for gone in old.iter().filter(|old| new.iter().all(|new| new.name != old.name)) {
-            self.metrics.policy_valid.remove([&gone.name]);
-        }
+        let mut old_faults: HashMap<_, _> = old.iter().map(|it| (&it.name, &it.fault)).collect();
         for Standing { name, good, fault } in new {
             self.metrics.policy_valid.with([name]).set(fault.is_none().into());
-            let known = old.iter().any(|old| old.name == *name && old.fault == *fault);
+            let known = old_faults.remove(name) == Some(fault);
             if let Some(error) = fault.as_ref().filter(|_| !known) {
                 tracing::error!(policy = %name, %error, last_good = good.is_some(), "invalid policy");
             }
+        }
+        for gone in old_faults.into_keys() {
+            self.metrics.policy_valid.remove([gone]);
         }
     }
 }

@@ -112,8 +112,9 @@ impl Fallback {
         };
         match keep(generated, wanted, &grant).await {
             Err(Lapse::Cluster(error)) if generated.failed_writes() >= ATTEMPTS => {
-                keep(generated, nothing, &grant).await?;
+                // Even a withdrawal that fails halfway has changed something.
                 self.is_withdrawn = true;
+                keep(generated, nothing, &grant).await?;
                 Err(Lapse::Withdrawn(error))
             }
             kept => kept.and(outcome),

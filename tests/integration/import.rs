@@ -419,6 +419,15 @@ fn releases_are_told_apart_by_their_names_charts_and_values() {
     for (chart, releases, pools, warnings) in [
         ("fleet", vec![fleet.clone(), patch("fleet")], &["patch"][..], &[][..]),
         ("fleet", vec![fleet.clone(), patch("web")], &["fleet"], &[left]),
+        ("fleet", vec![fleet.clone(), patch("fleet").within("a")], &["patch"], &[]),
+        ("fleet", vec![fleet.clone().within("a"), patch("fleet")], &["patch"], &[]),
+        ("fleet", vec![fleet.clone().within("a"), patch("fleet").within("a")], &["patch"], &[]),
+        (
+            "fleet",
+            vec![fleet.clone().within("a"), patch("fleet").within("b")],
+            &["fleet"],
+            &["HelmRelease `fleet` is not carried over"],
+        ),
         ("fleet", vec![by_source("web", &pool("web")), fleet.clone()], &["fleet"], &[left]),
         (
             "fleet",

@@ -59,6 +59,7 @@ fn a_damaged_file_in_a_directory_is_never_passed_over() {
         "{apiVersion: v1, kind: Policy, version: 1, rules: []}",
         "rules: [{name: a, skip: true}]",
         "version: 1\nrule: []",
+        "version: 1\npolicy: {rules: []}",
         "version: 1\nrules:\n{{ rules }}\n- a",
     ] {
         assert!(
@@ -86,6 +87,7 @@ fn other_tools_files_are_skipped_and_counted() {
         ("tsconfig.json", "{\n// Comments: they are no YAML.\n\"strict\": true\n}"),
         ("docker-compose.yml", "version: '3'\nservices: {}"),
         ("logging.yaml", "version: 1\nhandlers: {}"),
+        ("amplify.yml", "version: 1\ntest: {phases: {}}"),
         ("role.yaml", "{apiVersion: v1, kind: Role, rules: [{verbs: [get]}]}"),
         ("semgrep.yaml", "rules: [{id: a}]"),
         ("unused.yaml", "# kind: Pod\n"),
@@ -95,9 +97,9 @@ fn other_tools_files_are_skipped_and_counted() {
         ("chart/templates/b.yaml", "kind: ConfigMap\ndata:\n  policy.yaml: |\n    {{ .Values.a }}"),
     ];
     let said = |command| run(&format!("{command} -o github ."), &files).exits(0).stdout;
-    assert_eq!(said("check"), "2 of 2 files valid, 13 files skipped\n");
-    assert_eq!(said("test"), "2 passed, 0 failed, 13 files skipped\n");
-    assert_eq!(run("test -o json .", &files).json().items("/skipped").len(), 13);
+    assert_eq!(said("check"), "2 of 2 files valid, 14 files skipped\n");
+    assert_eq!(said("test"), "2 passed, 0 failed, 14 files skipped\n");
+    assert_eq!(run("test -o json .", &files).json().items("/skipped").len(), 14);
 }
 
 #[test]

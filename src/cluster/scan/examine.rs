@@ -115,7 +115,7 @@ impl<'a> Examiner<'a> {
 
     /// One of those that the scan found unschedulable, and that still is.
     async fn unschedulable_like(&mut self, new: &JudgedPod) -> Result<Option<PodName>, Error> {
-        let found = self.unschedulable.placed_like(&new.wanted);
+        let found = self.unschedulable.pool_mut(&new.wanted);
         while let Some((name, uid)) = found.last() {
             let json = self.judge.cluster.read::<Pod>(Some(&name.namespace), &name.name).await?;
             let pod: Option<LivePod> = json.map(|json| parse("a Pod", &json)).transpose()?;

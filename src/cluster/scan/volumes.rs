@@ -83,9 +83,10 @@ impl Volumes {
                 by_name.insert(metadata.name, shared);
             }
         }
-        let tied = claims.into_iter().filter_map(|(claim, volume)| match by_name.get(&volume) {
-            Some(None) => None,
-            found => Some((claim, found.cloned().flatten())),
+        let tied = claims.into_iter().filter_map(|(claim, volume)| {
+            // No node fits a missing volume, and every node fits one without an affinity.
+            let Some(affinity) = by_name.get(&volume) else { return Some((claim, None)) };
+            affinity.is_some().then(|| (claim, affinity.clone()))
         });
         Ok(Self(tied.collect()))
     }

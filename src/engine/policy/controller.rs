@@ -8,6 +8,7 @@ use crate::engine::pattern::Glob;
 use crate::engine::text::Text;
 use crate::engine::yaml::{self, Source};
 
+#[derive(PartialEq, Eq, Hash)]
 pub struct Controller {
     pub name: Text,
     pub components: Vec<Component>,
@@ -34,11 +35,13 @@ impl Controller {
     }
 }
 
+#[derive(PartialEq, Eq, Hash)]
 pub struct Component {
     pub name: Text,
     pub matcher: Match,
 }
 
+#[derive(PartialEq, Eq, Hash)]
 pub enum ValueSource {
     Label(Text),
     Annotation(Text),

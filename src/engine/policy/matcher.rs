@@ -8,7 +8,7 @@ use crate::engine::kubernetes::{ClassKind, Labels, Need, Selector, image};
 use crate::engine::pattern::Pattern;
 use crate::engine::text::{Text, clipped, joined};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Condition {
     Attribute(Attribute, Pattern),
     PodLabels(Selector),
@@ -20,7 +20,7 @@ pub enum Condition {
     Owner(Box<OwnerMatch>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct OwnerMatch {
     pub kind: Option<Pattern>,
     pub name: Option<Pattern>,
@@ -151,7 +151,7 @@ impl Display for Condition {
 }
 
 /// Conditions that must all hold. Those that need a cluster come last.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Match(pub(super) Box<[Condition]>);
 
 impl Match {

@@ -1,6 +1,7 @@
 //! Documents that see the same controller definitions take a workload for the same thing. So they
 //! share one identity and one index, and many small documents cost no more than one large one.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Document;
@@ -22,13 +23,13 @@ pub struct Viewpoints {
 
 impl Viewpoints {
     pub fn new(documents: &[Arc<Document>]) -> Self {
-        let (mut groups, mut built_in) = (Vec::<Vec<usize>>::new(), None);
+        let (mut groups, mut by_definitions) = (Vec::<Vec<usize>>::new(), HashMap::new());
         let mut of_document = Vec::with_capacity(documents.len());
         for (place, document) in documents.iter().enumerate() {
-            let next = groups.len();
-            let is_own = !document.own_controllers.is_empty();
-            let group = if is_own { next } else { *built_in.get_or_insert(next) };
-            groups.resize_with(next.max(group + 1), Vec::new);
+            let group = *by_definitions.entry(&document.own_controllers).or_insert_with(|| {
+                groups.push(Vec::new());
+                groups.len() - 1
+            });
             groups[group].push(place);
             of_document.push(group);
         }

@@ -15,10 +15,16 @@ pub struct Given {
     /// Bare values that came before any release.
     under: Values,
     releases: Vec<Release>,
-    /// Positions in `releases`.
-    by_name: HashMap<Text, Vec<usize>>,
+    by_name: HashMap<Text, Namesakes>,
     /// Bare values that came after one.
     over: Vec<Values>,
+}
+
+/// The positions in [`Given::releases`] of those with one name.
+#[derive(Default)]
+struct Namesakes {
+    all: Vec<usize>,
+    by_namespace: HashMap<Option<Text>, Vec<usize>>,
 }
 
 /// The values of one installation of a chart.
@@ -70,10 +76,10 @@ impl Given {
         }
         for release in releases {
             let namesakes = self.by_name.entry(release.name.clone()).or_default();
-            if let Some(at) = namesakes.iter().rfind(|at| self.releases[**at].is_same(&release)) {
-                self.releases[*at].spec.layer(release.spec);
+            if let Some(at) = namesakes.patched_by(&release, &self.releases) {
+                self.releases[at].spec.layer(release.spec);
             } else {
-                namesakes.push(self.releases.len());
+                namesakes.add(&release, self.releases.len());
                 self.releases.push(release);
             }
         }
@@ -153,14 +159,27 @@ fn collect_releases(mut manifest: Values, releases: &mut Vec<Release>) {
     }
 }
 
-impl Release {
-    /// For two of one name. A patch may leave out the namespace and the chart.
-    fn is_same(&self, other: &Self) -> bool {
-        let namespaces = self.namespace.as_ref().zip(other.namespace.as_ref());
-        let charts = self.chart_name().zip(other.chart_name());
-        namespaces.is_none_or(|(a, b)| a == b) && charts.is_none_or(|(a, b)| a.0 == b.0)
+impl Namesakes {
+    fn add(&mut self, release: &Release, at: usize) {
+        self.all.push(at);
+        self.by_namespace.entry(release.namespace.clone()).or_default().push(at);
     }
 
+    /// The latest that is the same release. Either may leave out the namespace and the chart.
+    fn patched_by(&self, patch: &Release, releases: &[Release]) -> Option<usize> {
+        let has_its_chart = |at: &usize| {
+            releases[*at].chart_name().zip(patch.chart_name()).is_none_or(|(a, b)| a.0 == b.0)
+        };
+        let latest = |positions: &Vec<usize>| positions.iter().copied().rfind(has_its_chart);
+        if patch.namespace.is_none() {
+            return latest(&self.all);
+        }
+        let namespaces = [&patch.namespace, &None].into_iter();
+        namespaces.filter_map(|it| latest(self.by_namespace.get(it)?)).max()
+    }
+}
+
+impl Release {
     /// `None` if it does not say.
     fn chart_name(&self) -> Option<(&str, &Place)> {
         let name = |path: &[&str]| {

@@ -92,3 +92,19 @@ fn files_layer_in_the_order_given_and_each_sees_only_its_own_controllers() {
     .given(pod_with("{}"))
     .gets("nodeSelector: {pool: b, disk: ssd}");
 }
+
+#[test]
+fn documents_share_an_identity_only_if_their_definitions_are_the_same_throughout() {
+    let document = |(name, shard_label): (&str, &str)| {
+        let components = json!([{"name": "all", "match": {"namespace": "*"}}]);
+        let mine =
+            json!({"name": "mine", "components": components, "shard": [{"label": shard_label}]});
+        let rule =
+            json!({"name": name, "match": {"shard": "*"}, "nodeSelector": {name: "$(shard)"}});
+        json!({"version": 1, "controllers": [mine], "rules": [rule]}).to_string()
+    };
+    let documents = [("a", "zone"), ("b", "rack"), ("c", "zone")].map(document);
+    Webhook::serving(documents.join("\n---\n"))
+        .given(pod_with("{}").labelled("zone=east,rack=r1"))
+        .gets("nodeSelector: {a: east, b: r1, c: east}");
+}

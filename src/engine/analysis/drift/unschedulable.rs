@@ -18,10 +18,10 @@ type Pool = (Labels, Option<Arc<Required>>);
 impl Unschedulable {
     pub(super) fn add(&mut self, pod: &LivePod, placed: &Scheduling) {
         let name = PodName { namespace: pod.namespace.clone(), name: pod.name.clone() };
-        self.placed_like(placed).push((name, pod.uid.clone()));
+        self.pool_mut(placed).push((name, pod.uid.clone()));
     }
 
-    pub fn placed_like(&mut self, pod: &Scheduling) -> &mut Vec<(PodName, Text)> {
+    pub fn pool_mut(&mut self, pod: &Scheduling) -> &mut Vec<(PodName, Text)> {
         self.0.entry((pod.node_selector.clone(), pod.required.clone())).or_default()
     }
 }

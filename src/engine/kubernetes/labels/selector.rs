@@ -92,7 +92,7 @@ impl Display for Requirement {
 }
 
 /// Requirements that must all hold. It parses and displays in the syntax of `kubectl -l`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(pub Arc<[Requirement]>);
 
 impl Selector {

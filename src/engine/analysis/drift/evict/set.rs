@@ -130,6 +130,7 @@ impl Set {
 
     /// Its Pods, but for those of a StatefulSet that are to be scaled away.
     pub(super) fn wanted_pods(&self) -> impl Iterator<Item = &LivePod> {
+        // Which Pods a ReplicaSet would drop is not known, so each is judged as if it were alone.
         self.pods.values().map(|it| &it.live).filter(|it| self.wants(&it.name, 0))
     }
 
