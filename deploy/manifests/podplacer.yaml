@@ -175,7 +175,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: podplacer
-          image: "localhost/podplacer:0.1.0"
+          image: "localhost/podplacer:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

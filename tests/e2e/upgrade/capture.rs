@@ -6,7 +6,7 @@ use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
-use super::{HOME, Released, SECRET, cluster, lists, secret};
+use super::{HOME, Released, SECRET, cluster, install, lists, secret};
 use crate::support::{Cluster, Object, Ran, Release, binary, eventually, pod, policy, stdout_of};
 
 /// Under it the Job's Pod is refused, and the bare Pod belongs on another node.
@@ -22,7 +22,7 @@ pub fn run(released: &Released) -> Released {
     let cluster = cluster();
     cluster.add_node("builds", "pool=builds,disk=ssd,zone=a", &["dedicated=builds:NoSchedule"]);
     cluster.add_node("general", "", &[]);
-    let podplacer = Release::running(&cluster, &json!({}));
+    let podplacer = install(&cluster);
     podplacer.apply_policy("pools", &released.text("written/policy.yaml"));
     let workloads = released.path("written/workloads.yaml");
     stdout_of(cluster.kubectl(&["apply", "--filename"]).arg(workloads));
@@ -36,6 +36,8 @@ pub fn run(released: &Released) -> Released {
         ("metrics", lists::metrics(&podplacer.replica().metrics())),
         ("explain", lists::json_fields(&explanations(&cluster, released))),
         ("drift", lists::json_fields(&[drift(&cluster)])),
+        ("check", lists::json_fields(&[offline(released, "check")])),
+        ("test", lists::json_fields(&[offline(released, "test")])),
     ];
     for (name, lines) in lists {
         let text: String = lines.into_iter().map(|line| line + "\n").collect();
@@ -90,6 +92,10 @@ fn explanations(cluster: &Cluster, released: &Released) -> [Value; 3] {
 
 fn drift(cluster: &Cluster) -> Value {
     ask(cluster, "drift -o json --policy proposed.yaml").exits(1).json()
+}
+
+fn offline(released: &Released, command: &str) -> Value {
+    Ran::from(binary().args([command, "-o", "json"]).arg(released.path("written"))).exits(0).json()
 }
 
 fn ask(cluster: &Cluster, line: &str) -> Ran {

@@ -17,7 +17,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Object, REQUIRED, repo, yaml};
+use crate::support::{Cluster, Object, REQUIRED, Release, repo, yaml};
 
 const HOME: &str = "podplacer-system";
 const SECRET: &str = "/api/v1/namespaces/podplacer-system/secrets/podplacer-tls";
@@ -70,7 +70,17 @@ fn cluster() -> Cluster {
     };
     cluster.api.create(&class("gvisor"));
     cluster.api.create(&class("kata").with(json!({"overhead": {"podFixed": {"cpu": "250m"}}})));
+    for (name, value) in [("own", 10), ("builds", 20)] {
+        let class = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"});
+        cluster.api.create(&class.named(name).with(json!({"value": value})));
+    }
     cluster
+}
+
+/// With what a policy needs to be valid, and what adds metrics.
+fn install(cluster: &Cluster) -> Release<'_> {
+    let on = json!({"enabled": true});
+    Release::running(cluster, &json!({"reservations": on, "drift": on}))
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{HOME, Released, SECRET, cluster, secret};
+use super::{HOME, Released, SECRET, cluster, install, secret};
 use crate::support::{
     Api, Cluster, Object, Ran, Release, binary, eventually, pod, policy, stdout_of, wait_until,
 };
@@ -19,7 +19,7 @@ fn what_a_release_stored_is_still_read() {
         wait_until("the Job has a Pod", || !cluster.pods_of(&job).is_empty());
         put_back(&cluster, &released.stored("bare-pod"));
 
-        let podplacer = Release::running(&cluster, &json!({}));
+        let podplacer = install(&cluster);
         the_last_good_copy_is_in_force(&podplacer, &released);
         nothing_has_drifted(&cluster, &released);
         the_manifests_apply_again(&cluster, &released, "same-policy");
