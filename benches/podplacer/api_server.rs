@@ -35,7 +35,8 @@ pub fn run() {
     let registration = podplacer.object("MutatingWebhookConfiguration");
     install_cel_policies(&cluster, registration.items("/webhooks/0/matchConditions"));
     wait_until_all_do_the_same_job(&cluster, &pods[1..]);
-    for pod in &pods[2..] {
+    // A reservation refuses a Pod that names its node, so it is not among these.
+    for pod in &pods[2..5] {
         assert_exemptions_hold(&cluster, pod);
     }
 
