@@ -14,6 +14,8 @@ OUT := .
 HOST = $(shell rustc --print host-tuple)
 BINARY = $(CARGO_TARGET_DIR)/$(HOST)/dist/podplacer
 
+# Naming the target keeps the flag away from procedural macros, which cannot be static.
+as_in_image = RUSTFLAGS="-C target-feature=+crt-static" cargo $(1) --locked --profile dist --target $(HOST)
 # Runs a pinned program, installing it first if need be.
 tool = bin=$$(tests/tools.sh $(1)) && "$$bin/$(1)"
 render = { echo '\# Generated from $(CHART) by `make manifests`. Do not edit.'; \
@@ -70,10 +72,9 @@ manifests: ## Generate the plain manifests from the chart
 schema: ## Generate the policy's JSON Schema
 	schema=$$(cargo run --locked -q -- schema) && printf '%s\n' "$$schema" >deploy/policy.schema.json
 
-# Naming the target keeps the flag away from procedural macros, which cannot be static.
 binary:
 	@case $(HOST) in *-linux-*) ;; *) echo "this needs Linux: it packs a binary built here" >&2; exit 1;; esac
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --profile dist --target $(HOST)
+	$(call as_in_image,build)
 
 image: ## Build the image (IMAGE=name:tag, ENGINE=podman|buildah|docker)
 	@test -n "$(ENGINE)" || { echo "make image needs podman, buildah or docker" >&2; exit 1; }
@@ -81,9 +82,9 @@ image: ## Build the image (IMAGE=name:tag, ENGINE=podman|buildah|docker)
 	install -D -m 755 "$(BINARY)" "$(CARGO_TARGET_DIR)/image/podplacer"
 	$(ENGINE) build --file deploy/Dockerfile --tag $(IMAGE) "$(CARGO_TARGET_DIR)/image"
 
-bench: ## Measure throughput, latency and memory
+bench: ## Measure throughput, latency and memory (ONLY=parts)
 	@command -v h2load >/dev/null || { echo "make bench needs h2load (Debian: nghttp2-client)" >&2; exit 1; }
 	@tests/tools.sh >/dev/null
-	cargo bench --locked --profile dist --bench podplacer
+	$(call as_in_image,bench) --bench podplacer -- $(ONLY)
 
 include deploy/release.mk

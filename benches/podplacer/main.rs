@@ -1,7 +1,7 @@
 //! `make bench`. `docs/performance.md` explains the figures.
 //!
 //! Each is a ratio within this one run, or a size, so a slower machine moves it little. Name parts
-//! to run only those: `cargo bench --profile dist --bench podplacer -- throughput reload`.
+//! to run only those: `make bench ONLY="throughput reload"`.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -25,6 +25,7 @@ pub fn run() {
     );
     at_least("At 100 rules, against the empty server", &ours.over(&nothing), 0.6);
     at_most("Resident MiB after load, 100 rules", &mib(webhook.memory_kib("VmRSS")), 16.0);
+    note("  of which mapped code", mib(webhook.memory_kib("RssFile")));
     note("Log lines dropped", webhook.metrics().count("log_lines_dropped_total", ""));
 
     let loads = [Load::on(&webhook, &pod), Load::on(&webhook, &large_pod)];

@@ -19,7 +19,7 @@ pub fn append(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
 
 /// The length of `value` as JSON.
 pub fn size(value: &(impl Serialize + ?Sized)) -> usize {
-    let mut json = Vec::new();
+    let mut json = Vec::with_capacity(128);
     append(&mut json, value);
     json.len()
 }
