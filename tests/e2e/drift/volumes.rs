@@ -67,7 +67,7 @@ fn a_stranded_pod_is_listed_and_then_rescued(rig: &Rig) {
     let (cluster, path) = (rig.cluster, pod("data", "db-1").path());
     cluster.api.delete(&path);
     let verdict = eventually("the scheduler gives up", || {
-        let condition = cluster.api.find(&path)?["status"]["conditions"][0].take();
+        let condition = cluster.api.find(&path)?["status"]["conditions"][0].clone();
         (condition["reason"] == "Unschedulable").then_some(condition)
     });
     assert!(verdict.text("/message").contains("node affinity"), "{verdict}");
