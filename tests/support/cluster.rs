@@ -99,6 +99,11 @@ impl Cluster {
         self.controllers.clear();
     }
 
+    /// Whether it is the Kubernetes of `make test-oldest`.
+    pub fn is_1_30(&self) -> bool {
+        self.api.get("/version")["minor"] == "30"
+    }
+
     /// `kill -9`. What etcd holds is kept.
     pub fn stop_api_server(&self) {
         lock(&self.api_server).take();

@@ -23,7 +23,7 @@ const PAGE: &str = "docs/commands/drift.md";
 #[test]
 #[ignore = "needs a control plane: make test"]
 fn drift_is_found_and_can_be_mended() {
-    let cluster = Cluster::start();
+    let mut cluster = Cluster::start();
     cluster.add_node("general", "", &[]);
     cluster.add_node("storage", "pool=db", &[]);
     cluster.add_node("builds-1", "pool=builds", &["dedicated=builds:NoSchedule"]);
@@ -38,7 +38,7 @@ fn drift_is_found_and_can_be_mended() {
     an_owners_name_stays_text(&cluster);
     the_manuals_role_is_enough(&cluster);
     the_printed_commands_move_the_pods(&cluster);
-    many_namespaces_and_pods_are_read_in_pages(&cluster);
+    many_namespaces_and_pods_are_read_in_pages(&mut cluster);
 
     cluster.stop_api_server();
     drift(&cluster, "", "").fails_with(&["the API server is unreachable"]);
@@ -214,16 +214,15 @@ fn run_in_shell(cluster: &Cluster, line: &str) {
     stdout_of(shell.env("KUBECTL", kubectl.get_program()).args(["-c", &script]));
 }
 
-fn many_namespaces_and_pods_are_read_in_pages(cluster: &Cluster) {
+fn many_namespaces_and_pods_are_read_in_pages(cluster: &mut Cluster) {
+    // Or else the Jobs would make Pods of their own.
+    cluster.stop_controllers();
     let namespace = |number: usize| format!("many-{}", number % 40);
     in_parallel(40, |it| drop(cluster.add_namespace(&namespace(it), &format!("{ENABLED},many="))));
     in_parallel(300, |number| {
         let (namespace, name) = (namespace(number), format!("p{number}"));
-        // A Job that is left to another controller makes no Pod of its own.
-        let owner = job(&namespace, &name).with(json!({
-            "metadata": {"labels": labels(&format!("tier={}", number % 3))},
-            "spec": {"managedBy": "example.com/nobody"},
-        }));
+        let tier = labels(&format!("tier={}", number % 3));
+        let owner = job(&namespace, &name).with(json!({"metadata": {"labels": tier}}));
         let owner = cluster.api.create(&owner);
         cluster.api.create(&on("general", pod(&namespace, &name)).owned_by(&owner));
     });

@@ -5,12 +5,16 @@ use serde_json::{Value, json};
 use super::set_up;
 use crate::support::{Cluster, Object, Ran, Release, binary, deployment, job, pod, stdout_of};
 
-#[track_caller]
-fn assert_no_drift(cluster: &Cluster, namespace: &str, pods: usize) {
+fn drift_in(cluster: &Cluster, namespace: &str) -> Ran {
     let selector = format!("--namespace-selector=kubernetes.io/metadata.name={namespace}");
     let mut drift = binary();
     drift.args(["drift", "-o", "json", &selector]).env("KUBECONFIG", &cluster.kubeconfig);
-    assert_eq!(Ran::from(&mut drift).exits(0).json()["podsChecked"], pods);
+    Ran::from(&mut drift)
+}
+
+#[track_caller]
+fn assert_no_drift(cluster: &Cluster, namespace: &str, pods: usize) {
+    assert_eq!(drift_in(cluster, namespace).exits(0).json()["podsChecked"], pods);
 }
 
 pub fn label_keys_cause_no_drift_and_apply_twice(podplacer: &Release) {
@@ -26,6 +30,7 @@ pub fn label_keys_cause_no_drift_and_apply_twice(podplacer: &Release) {
     let cluster = set_up(podplacer, "keys", rule);
     let merged = json!([{"key": "app", "operator": "In", "values": ["web"]}]);
     let spec = &cluster.schedule(&deployment("keys", "web"))["spec"];
+    let merged = if cluster.is_1_30() { Value::Null } else { merged };
     assert_eq!(spec["topologySpreadConstraints"][0]["labelSelector"]["matchExpressions"], merged);
 
     for server_side in ["false", "true"] {
@@ -39,7 +44,12 @@ pub fn label_keys_cause_no_drift_and_apply_twice(podplacer: &Release) {
         let created = apply(&manifest);
         assert_eq!(apply(&manifest.labelled("again=true")), created);
     }
-    assert_no_drift(cluster, "keys", 3);
+    if cluster.is_1_30() {
+        // It has dropped the term's keys, so the Pods do lack what the rule asks for.
+        assert_eq!(drift_in(cluster, "keys").exits(1).json()["podsDrifted"], 3);
+    } else {
+        assert_no_drift(cluster, "keys", 3);
+    }
 }
 
 pub fn a_generated_name_causes_no_drift(podplacer: &Release) {

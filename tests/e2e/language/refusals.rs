@@ -45,8 +45,10 @@ fn check_and_the_api_server_agree() {
         let ran = Ran::with_files("check policy.yaml", &[("policy.yaml", policy)]);
 
         let shows_the_way = ["policy.yaml:3:", "help: "].iter().all(|it| ran.stderr.contains(it));
+        let is_refused = ran.status == 1 && shows_the_way;
         let agree = match verdict {
-            "refused" => !reply.is_success() && ran.status == 1 && shows_the_way,
+            "refused" => !reply.is_success() && is_refused,
+            "newly" => reply.is_success() == cluster.is_1_30() && is_refused,
             "taken" => reply.is_success() && ran.status == 0,
             _ => panic!("no such verdict: {line}"),
         };
