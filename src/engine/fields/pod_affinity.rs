@@ -1,10 +1,11 @@
 //! Pod affinity and anti-affinity. Each term is added once, and never conflicts.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use super::edit::undo_list;
-use super::peers::{as_recorded, visit_texts};
+use super::edit::{Edit, undo_list};
+use super::peers::{self, visit_texts};
 use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
 use crate::engine::kubernetes::{
     HasPeers, PREFERRED, PatchWriter, PodTerm, REQUIRED, Scheduling, TermList,
@@ -69,8 +70,12 @@ impl Field for PodAffinity {
 
     fn restore(update: &mut Update) {
         for list in TermList::ALL {
-            if update.is_unedited(|pod| &pod.pod_terms[list]) {
-                update.result.pod_terms[list].clone_from(&update.stored.pod_terms[list]);
+            let original = &update.original.pod_terms[list];
+            let readings = update.readings().map(|pod| &pod.pod_terms[list]);
+            if let Some(sent) = readings.iter().find(|sent| is_stored_as(sent, original)) {
+                // The API server drops the workload's keys again, or else refuses them as an edit.
+                let stored = update.stored.pod_terms[list].clone();
+                update.result.pod_terms[list] = with_label_keys(stored, *sent);
             }
         }
     }
@@ -86,6 +91,38 @@ impl Field for PodAffinity {
             patch.list(&place, &from.pod_terms[list], &to.pod_terms[list]);
         }
     }
+}
+
+fn as_recorded(list: &[Arc<PodTerm>], edits: &[Edit<Arc<PodTerm>>]) -> Vec<Arc<PodTerm>> {
+    with_label_keys(peers::as_recorded(list, edits), edits.iter().map(|edit| &edit.set))
+}
+
+/// `stored`, with the label keys back that Kubernetes has dropped from any of `sent`.
+fn with_label_keys<'a>(
+    mut stored: Vec<Arc<PodTerm>>,
+    sent: impl IntoIterator<Item = &'a Arc<PodTerm>>,
+) -> Vec<Arc<PodTerm>> {
+    let whole: HashSet<_> = stored.iter().collect();
+    let mut dropped = HashMap::<_, Vec<_>>::new();
+    for term in sent.into_iter().filter(|term| !whole.contains(term)) {
+        if let Some(bare) = term.without_label_keys() {
+            dropped.entry(bare).or_default().push(term);
+        }
+    }
+    // From the back, since ours follow any like them that the workload has.
+    for term in stored.iter_mut().rev() {
+        if let Some(sent) = dropped.get_mut(&**term).and_then(Vec::pop) {
+            term.clone_from(sent);
+        }
+    }
+    stored
+}
+
+fn is_stored_as(sent: &[Arc<PodTerm>], stored: &[Arc<PodTerm>]) -> bool {
+    sent.len() == stored.len()
+        && sent.iter().zip(stored).all(|(sent, stored)| {
+            sent == stored || sent.without_label_keys().as_ref() == Some(stored)
+        })
 }
 
 /// The key under `affinity` that holds the list.

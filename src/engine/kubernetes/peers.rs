@@ -144,6 +144,20 @@ pub trait HasPeers: Clone {
     }
 }
 
+impl PodTerm {
+    /// As Kubernetes 1.30 stores it, which drops `matchLabelKeys` and `mismatchLabelKeys`. `None` if
+    /// it has neither.
+    pub fn without_label_keys(&self) -> Option<Self> {
+        let Peers { match_label_keys, mismatch_label_keys, .. } = self.peers();
+        (!match_label_keys.is_empty() || !mismatch_label_keys.is_empty()).then(|| {
+            let mut stored = self.clone();
+            stored.peers_mut().match_label_keys.clear();
+            stored.peers_mut().mismatch_label_keys.clear();
+            stored
+        })
+    }
+}
+
 impl HasPeers for Spread {
     fn peers(&self) -> &Peers {
         &self.peers

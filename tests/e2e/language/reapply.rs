@@ -129,11 +129,23 @@ fn every_field_can_be_applied_again() {
         created
     });
 
+    a_job_with_its_own_label_keys_applies_again(&cluster);
+
     podplacer.apply_policy("language", &policy("- {name: new, priorityClassName: low}"));
     for (namespace, created) in namespaces.iter().zip(&created) {
         applies_again(&cluster, namespace, "new-policy", created);
     }
     a_real_edit_is_still_refused(&cluster);
+}
+
+/// Kubernetes 1.30 drops them. No such Pod applies again on a newer one, with or without podplacer.
+fn a_job_with_its_own_label_keys_applies_again(cluster: &Cluster) {
+    let term = yaml("{topologyKey: rack, labelSelector: {}, matchLabelKeys: [own]}");
+    let apart = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+    let spec = json!({"affinity": {"podAntiAffinity": apart}});
+    let manifest = job("server", "own-keys").with_pod_spec(spec);
+    let created = cluster.api.apply(&manifest);
+    assert_eq!(cluster.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
 }
 
 fn a_real_edit_is_still_refused(cluster: &Cluster) {

@@ -126,6 +126,30 @@ fn a_term_that_kubernetes_has_rewritten_is_still_ours() {
 }
 
 #[test]
+fn a_term_whose_keys_kubernetes_has_dropped_is_still_ours() {
+    let [bare, other] =
+        ["a", "b"].map(|key| format!("{{topologyKey: {key}, labelSelector: {{}}}}"));
+    let keyed = |term: &str| term.replace("{}", "{}, mismatchLabelKeys: [app]");
+    let webhook = rule(&apart(&keyed(&bare)));
+    for own in [&bare, &other] {
+        let manifest = pod_with(&apart(own));
+        let whole = webhook.admit(&manifest);
+        let stored = whole.clone().with_pod_spec(yaml(&apart(&format!("{own}, {bare}"))));
+        assert_eq!(webhook.admit(&stored), whole);
+        for stored in [&stored, &whole] {
+            assert_eq!(under("[]").admit(stored), manifest);
+            assert_eq!(&updated(&webhook, stored, &manifest), stored);
+        }
+    }
+
+    // The workload's own keys stay as sent, since a newer Kubernetes must see them as an edit.
+    let manifest = pod_with(&apart(&keyed(&other)));
+    let with =
+        |own| webhook.admit(&manifest).with_pod_spec(yaml(&apart(&format!("{own}, {bare}"))));
+    assert_eq!(updated(&webhook, &with(other.clone()), &manifest), with(keyed(&other)));
+}
+
+#[test]
 fn an_overridden_constraint_survives_a_client_that_merges_its_fields() {
     let (own, ours) = (
         format!("{ZONES}, maxSkew: 1, labelSelector: {{matchLabels: {{a: b}}}}"),
