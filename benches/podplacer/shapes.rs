@@ -16,7 +16,7 @@ const fn shape(name: &'static str, length: usize, make: fn(usize) -> (Value, Val
     Shape { name, length, make }
 }
 
-pub const SHAPES: [Shape; 33] = [
+pub const SHAPES: [Shape; 34] = [
     // The workload's lists, and its record's.
     shape("Tolerations with a forged record", 900, |n| {
         (one_rule(), review(&forged(n, "tolerations")))
@@ -34,6 +34,13 @@ pub const SHAPES: [Shape; 33] = [
         let record = json!({"tolerations": list(n, |_| json!({"set": {"key": "k"}}))});
         let own = json!({"tolerations": list(n, |_| json!({"key": "k"}))});
         (one_rule(), review(&recorded(with(own), record)))
+    }),
+    shape("Pod affinity terms like a long one in a forged record", 900, |n| {
+        let short = json!({"topologyKey": "k", "labelSelector": {}, "matchLabelKeys": ["app"]});
+        let merged = json!({"matchExpressions": [requirement("app", "In", names(0..n))]});
+        let long = short.clone().with(json!({"labelSelector": merged}));
+        let record = json!({"podTerms": {"antiRequired": [{"set": long}]}});
+        (one_rule(), review(&recorded(with(shunning(n, |_| short.clone())), record)))
     }),
     shape("Update of tolerations", 900, |n| {
         update(forged(n, "tolerations"), tolerating(n / 2, "k"))

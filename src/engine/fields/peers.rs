@@ -25,9 +25,13 @@ pub fn as_recorded<T: HasPeers + Eq + Hash>(
     list: &[Arc<T>],
     edits: &[Edit<Arc<T>>],
 ) -> Vec<Arc<T>> {
-    let recorded: HashMap<_, _> =
-        edits.iter().map(|edit| (edit.set.unmerged(), &edit.set)).collect();
-    list.iter().map(|entry| Arc::clone(recorded.get(&entry.unmerged()).unwrap_or(&entry))).collect()
+    let mut recorded = HashMap::<_, Vec<_>>::new();
+    for edit in edits.iter().rev() {
+        recorded.entry(edit.set.unmerged()).or_default().push(&edit.set);
+    }
+    // An edit stands for one entry. Or else a forged long one could take the place of thousands.
+    let mut take = |entry: &Arc<T>| recorded.get_mut(&entry.unmerged())?.pop();
+    list.iter().map(|entry| Arc::clone(take(entry).unwrap_or(entry))).collect()
 }
 
 impl Setting {

@@ -70,12 +70,8 @@ impl Field for PodAffinity {
 
     fn restore(update: &mut Update) {
         for list in TermList::ALL {
-            let original = &update.original.pod_terms[list];
-            let readings = update.readings().map(|pod| &pod.pod_terms[list]);
-            if let Some(sent) = readings.iter().find(|sent| is_stored_as(sent, original)) {
-                // The API server drops the workload's keys again, or else refuses them as an edit.
-                let stored = update.stored.pod_terms[list].clone();
-                update.result.pod_terms[list] = with_label_keys(stored, *sent);
+            if let Some(restored) = restored(update, list) {
+                update.result.pod_terms[list] = restored;
             }
         }
     }
@@ -91,6 +87,23 @@ impl Field for PodAffinity {
             patch.list(&place, &from.pod_terms[list], &to.pod_terms[list]);
         }
     }
+}
+
+/// `None` if the update has edited the workload's own terms.
+fn restored(update: &Update, list: TermList) -> Option<Vec<Arc<PodTerm>>> {
+    let [stored, original, sent] =
+        [update.stored, &update.original, &update.result].map(|pod| &pod.pod_terms[list]);
+    let edits = update.record.pod_terms.get(&list).map_or(&[][..], Vec::as_slice);
+    // Where Kubernetes has kept label keys, to add or remove some is an edit.
+    let keeps_keys = stored.iter().any(|term| term.without_label_keys().is_some());
+    let mut without_ours =
+        if keeps_keys { peers::as_recorded(sent, edits) } else { as_recorded(sent, edits) };
+    undo_list(edits, &mut without_ours);
+    let own = [sent, &without_ours]
+        .into_iter()
+        .find(|&own| own == original || (!keeps_keys && is_stored_as(own, original)))?;
+    // The API server drops the workload's keys again, or else refuses them as an edit.
+    Some(with_label_keys(stored.clone(), own))
 }
 
 fn as_recorded(list: &[Arc<PodTerm>], edits: &[Edit<Arc<PodTerm>>]) -> Vec<Arc<PodTerm>> {

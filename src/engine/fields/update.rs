@@ -105,12 +105,7 @@ impl<'a> Update<'a> {
 
     /// Whether the update has this part as the workload first had it, but for our values.
     pub(super) fn is_unedited<T: PartialEq>(&self, part: impl Fn(&Scheduling) -> &T) -> bool {
-        self.readings().into_iter().any(|it| part(it) == part(&self.original))
-    }
-
-    /// What the client may have meant: the update as it is, or that without our values.
-    pub(super) fn readings(&self) -> [&Scheduling; 2] {
-        [&self.result, &self.without_ours]
+        [&self.result, &self.without_ours].into_iter().any(|it| part(it) == part(&self.original))
     }
 }
 

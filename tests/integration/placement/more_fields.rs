@@ -142,6 +142,13 @@ fn a_term_whose_keys_kubernetes_has_dropped_is_still_ours() {
         }
     }
 
+    // Where Kubernetes keeps keys, to add or remove some is an edit, which it must get to see.
+    let stored = webhook.admit(&pod_with(&apart(&bare)));
+    for terms in [keyed(&bare), format!("{bare}, {bare}")] {
+        let edited = stored.clone().with_pod_spec(yaml(&apart(&terms)));
+        assert_eq!(updated(&webhook, &stored, &edited), edited);
+    }
+
     // The workload's own keys stay as sent, since a newer Kubernetes must see them as an edit.
     let manifest = pod_with(&apart(&keyed(&other)));
     let with =
