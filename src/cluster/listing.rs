@@ -4,7 +4,7 @@ use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1 as api;
 use kube::api::{ListParams, ObjectMeta};
-use kube::core::Request;
+use kube::core::{ListMeta, Request};
 use kube::{Client, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -28,16 +28,13 @@ pub struct Pages {
     text: String,
 }
 
+/// kube's own list needs `items`, which Kubernetes 1.30 leaves out when there is no admission policy.
 #[derive(Deserialize)]
-struct ListPage<T> {
-    metadata: Continuation,
-    #[serde(deserialize_with = "null_as_default", bound = "T: Deserialize<'de>")]
-    items: Vec<T>,
-}
-
-#[derive(Deserialize)]
-struct Continuation {
-    r#continue: Option<String>,
+#[serde(bound = "T: Deserialize<'de>")]
+pub(super) struct ListPage<T> {
+    pub metadata: ListMeta,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub items: Vec<T>,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +54,7 @@ impl Pages {
         self.text = call(&self.action, self.fetch_past_expiry(&params)).await?;
         let page: ListPage<T> = serde_json::from_str(&self.text)
             .map_err(|error| Error::new(&self.action, format!("unreadable answer: {error}")))?;
-        let token = page.metadata.r#continue.filter(|token| !token.is_empty());
+        let token = page.metadata.continue_.filter(|token| !token.is_empty());
         self.params = token.map(|token| params.continue_token(&token));
         Ok(Some(page.items))
     }

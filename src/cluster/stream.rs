@@ -9,11 +9,12 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use kube::ResourceExt;
 use kube::api::{ListParams, WatchEvent, WatchParams};
-use kube::core::Status;
+use kube::core::{Request, Status};
+use kube::{Api, ResourceExt};
 use tokio::time::{Instant, timeout};
 
+use super::listing::ListPage;
 use super::watch::{News, Subscription, Watchable};
 use super::{Error, call};
 use crate::engine::text::Text;
@@ -95,7 +96,7 @@ async fn list<K: Watchable, V>(
     };
     let mut all = Vec::new();
     loop {
-        let page = match call("list", api.list(&params)).await {
+        let page = match call("list", page_of(api, &params)).await {
             // A watch needs one consistent list, and one without pages cannot expire again.
             Err(error) if error.is_expired() && params.continue_token.is_some() => {
                 (params.limit, params.continue_token) = (None, None);
@@ -110,6 +111,12 @@ async fn list<K: Watchable, V>(
             return Ok((all, required(page.metadata.resource_version)?));
         }
     }
+}
+
+async fn page_of<K: Watchable>(api: &Api<K>, params: &ListParams) -> kube::Result<ListPage<K>> {
+    let list = if K::metadata_api() { Request::list_metadata } else { Request::list };
+    let request = list(&Request::new(api.resource_url()), params);
+    api.clone().into_client().request(request.map_err(kube::Error::BuildRequest)?).await
 }
 
 async fn unless_silent<T>(answer: impl Future<Output = T>) -> Result<T, WatchFailure> {

@@ -52,6 +52,8 @@ pub fn they_need_the_chart_value(release: &Release) {
 
     release.upgrade(&enabled());
     wait_until("the last reservation takes the objects with it", || generated(cluster).is_empty());
+    // Kubernetes 1.30 gives a list of none without `items`.
+    assert!(!release.replica().output().contains("missing field"));
 }
 
 pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
