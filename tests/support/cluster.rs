@@ -241,3 +241,16 @@ fn random_token() -> String {
     aws_lc_rs::rand::fill(&mut bytes).expect("random bytes");
     format!("{:x}", u128::from_le_bytes(bytes))
 }
+
+impl Drop for Cluster {
+    /// Go follows the cause of a crash with every stack, so the end of the log does not show it.
+    fn drop(&mut self) {
+        if let Some(crashed) = lock(&self.api_server).as_ref().filter(|it| !it.is_running()) {
+            let log = crashed.output();
+            let is_cause =
+                |line: &&str| line.starts_with("fatal error") || line.starts_with("panic");
+            let cause: Vec<_> = log.lines().skip_while(|line| !is_cause(line)).take(40).collect();
+            eprintln!("the API server has ended:\n{}", cause.join("\n"));
+        }
+    }
+}

@@ -23,20 +23,31 @@ pub enum TooLarge {
     Count { most: usize, what: &'static str },
 }
 
-#[derive(Default)]
 pub struct Program {
+    /// What goes before a variable's name, to read it.
+    prefix: &'static str,
     variables: Vec<(String, String)>,
     names: HashSet<String>,
 }
 
 impl Program {
+    pub fn typed() -> Self {
+        Self { prefix: "variables.", variables: Vec::new(), names: HashSet::new() }
+    }
+
+    /// Older API servers look up a typed variable on every request, in one map that they write with
+    /// no lock when any policy changes. That can crash them (kubernetes/kubernetes#135757).
+    pub fn untyped() -> Self {
+        Self { prefix: "dyn(variables).", ..Self::typed() }
+    }
+
     /// Defines `name` unless it is defined already, and returns the way to refer to it. A variable
     /// is worked out only if it is used, and may use those before it.
     pub fn define(&mut self, name: &str, expression: impl Into<String>) -> String {
         if self.names.insert(name.to_owned()) {
             self.variables.push((name.to_owned(), expression.into()));
         }
-        format!("variables.{name}")
+        format!("{}{name}", self.prefix)
     }
 
     /// Defines the namespace's labels, or else its annotations.
@@ -95,11 +106,11 @@ impl Program {
 
     /// The `variables` of the policy's spec: those that `rest`, its other expressions, depend on.
     pub fn finish(mut self, rest: &str) -> Result<Value, TooLarge> {
-        let mut used: HashSet<_> = names_in(rest).collect();
+        let mut used: HashSet<_> = names_in(rest, self.prefix).collect();
         self.variables.reverse();
         self.variables.retain(|(name, expression)| {
             let is_used = used.contains(name);
-            used.extend(names_in(expression).filter(|_| is_used));
+            used.extend(names_in(expression, self.prefix).filter(|_| is_used));
             is_used
         });
         self.variables.reverse();
@@ -118,8 +129,8 @@ impl Program {
 }
 
 /// The variables that `expression` refers to. A string that looks like one only keeps one more.
-fn names_in(expression: &str) -> impl Iterator<Item = String> {
+fn names_in(expression: &str, prefix: &str) -> impl Iterator<Item = String> {
     let name =
         |rest: &str| rest.chars().take_while(|it| it.is_alphanumeric() || *it == '_').collect();
-    expression.split("variables.").skip(1).map(name)
+    expression.split(prefix).skip(1).map(name)
 }

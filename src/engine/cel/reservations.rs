@@ -49,10 +49,10 @@ fn bound(
     if reservations.is_empty() {
         return Ok(None);
     }
-    let mut program = Program::default();
-    define_claims(&mut program, reservations);
+    let mut program = Program::untyped();
+    let claims = define_claims(&mut program, reservations);
     let validations =
-        reservations.iter().enumerate().map(|(n, it)| validation(&mut program, n, it));
+        reservations.iter().enumerate().map(|(n, it)| validation(&mut program, &claims, n, it));
     let validations: Value = validations.collect::<Result<_, _>>()?;
     let policy = json!({
         "failurePolicy": on_failure,
@@ -67,8 +67,14 @@ fn bound(
     ]))
 }
 
-/// Defines `claimed`, the reserved tolerations that the request brings, and `setsNodeName`.
-fn define_claims(program: &mut Program, reservations: &[&Reservation]) {
+/// The variables that say what a request asks for.
+struct Claims {
+    /// The reserved tolerations that it brings.
+    claimed: String,
+    sets_node_name: String,
+}
+
+fn define_claims(program: &mut Program, reservations: &[&Reservation]) -> Claims {
     let spec_of = |object| format!("dyn({object}).spec.?template.orValue(dyn({object})).spec");
     let mut taints: Vec<_> =
         reservations.iter().map(|it| string(&it.taint)).chain([string("")]).collect();
@@ -87,35 +93,36 @@ fn define_claims(program: &mut Program, reservations: &[&Reservation]) {
     };
     let spec = program.define("spec", spec_of("object"));
     let old_spec = program.define("oldSpec", spec_of("oldObject"));
-    program.define(
+    let is_mirror = program.define(
         "isKubeletsMirror",
         "request.kind.kind == 'Pod' && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}) &&\n\
          request.userInfo.?username.orValue('').startsWith('system:node:') && 'system:nodes' in request.userInfo.?groups.orValue([])",
     );
-    program.define("isNew", "request.operation == 'CREATE' && !variables.isKubeletsMirror");
-    program.define("reserved", reserved_in(&spec));
-    program.define("reservedBefore", reserved_in(&old_spec));
-    program.define(
-        "claimed",
-        format!(
-            "variables.isNew ? variables.reserved :\n\
-             request.operation == 'UPDATE' && {spec}.?tolerations != {old_spec}.?tolerations ?\n  \
-             variables.reserved.filter(t, !(t in variables.reservedBefore)) : []"
-        ),
+    let is_new = program.define("isNew", format!("request.operation == 'CREATE' && !{is_mirror}"));
+    let reserved = program.define("reserved", reserved_in(&spec));
+    let before = program.define("reservedBefore", reserved_in(&old_spec));
+    let claimed = format!(
+        "{is_new} ? {reserved} :\n\
+         request.operation == 'UPDATE' && {spec}.?tolerations != {old_spec}.?tolerations ?\n  \
+         {reserved}.filter(t, !(t in {before})) : []"
     );
-    program
-        .define("setsNodeName", format!("variables.isNew && {spec}.?nodeName.orValue('') != ''"));
+    let sets_node_name = format!("{is_new} && {spec}.?nodeName.orValue('') != ''");
+    Claims {
+        claimed: program.define("claimed", claimed),
+        sets_node_name: program.define("setsNodeName", sets_node_name),
+    }
 }
 
 fn validation(
     program: &mut Program,
+    Claims { claimed, sets_node_name }: &Claims,
     number: usize,
     reservation: &Reservation,
 ) -> Result<Value, TooLarge> {
     let allowed = define_allowed(program, number, reservation)?;
     let (name, taint) = (&reservation.name, &reservation.taint);
     let refused = format!(
-        "variables.claimed.filter(t, t.key in ['', {}] && !{})",
+        "{claimed}.filter(t, t.key in ['', {}] && !{})",
         string(taint),
         may_tolerate(&allowed, IS_PLAIN, "t.value")
     );
@@ -131,7 +138,7 @@ fn validation(
         string(&format!(". The values of {taint} that it may have: ")),
     );
     Ok(json!({
-        "expression": format!("size({refused}) == 0 && (!variables.setsNodeName || {any} in {allowed})"),
+        "expression": format!("size({refused}) == 0 && (!{sets_node_name} || {any} in {allowed})"),
         "message": format!("reservation {name} does not allow this in this namespace"),
         "messageExpression": message,
         "reason": "Forbidden",

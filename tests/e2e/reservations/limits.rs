@@ -1,5 +1,7 @@
 //! The most that a policy may hold is within what the API server takes, and within CEL's budget.
 
+use std::thread;
+
 use serde_json::{Value, json};
 
 use super::upkeep::generated;
@@ -54,4 +56,24 @@ pub fn what_fits_is_enforced_and_more_is_invalid(release: &Release) {
         assert!(refusal.contains(&format!("over the limit of {limit}")), "{refusal}");
     }
     assert_eq!(specs(), before);
+}
+
+/// An API server of Kubernetes 1.30 can crash if it compiles one policy while another reads its variables.
+pub fn edits_under_load_leave_the_api_server_running(release: &Release) {
+    let cluster = release.cluster;
+    let edit = || {
+        for round in 0..6 {
+            let named = |n| json!({"name": format!("e{round}-{n}"), "taint": format!("t{n}")});
+            release.apply_policy("pools", &reserving((0..200).map(named)));
+            let claim = json!({"tolerations": [{"key": "t0", "value": "x"}]});
+            let claim = pod("shop", "p").with_pod_spec(claim);
+            wait_for_refusal(cluster, &claim, &format!("reservation e{round}-0"));
+        }
+    };
+    thread::scope(|scope| {
+        let editor = scope.spawn(edit);
+        while !editor.is_finished() {
+            cluster.admits(&pod("shop", "p"));
+        }
+    });
 }

@@ -45,6 +45,7 @@ fn the_generated_policies_follow_the_reservations() {
     upkeep::replicas_that_disagree_do_not_fight(&release);
     upkeep::a_failure_to_write_is_reported(&release);
     limits::what_fits_is_enforced_and_more_is_invalid(&release);
+    limits::edits_under_load_leave_the_api_server_running(&release);
     upkeep::nothing_outlives_its_reason(&release);
 }
 

@@ -74,7 +74,7 @@ pub fn fallback<'p>(
     if count > MAX_RULES {
         return Err(TooLarge::Count { most: MAX_RULES, what: "rules" });
     }
-    let mut program = Program::default();
+    let mut program = Program::typed();
     program.define("policyName", string(&target.name));
     define_written(&mut program, include_str!("workload.yaml"));
     program.namespace_map(Map::NamespaceLabels);
