@@ -95,7 +95,7 @@ fn restored(update: &Update, list: TermList) -> Option<Vec<Arc<PodTerm>>> {
         [update.stored, &update.original, &update.result].map(|pod| &pod.pod_terms[list]);
     let edits = update.record.pod_terms.get(&list).map_or(&[][..], Vec::as_slice);
     // Where Kubernetes has kept label keys, to add or remove some is an edit.
-    let keeps_keys = stored.iter().any(|term| term.without_label_keys().is_some());
+    let keeps_keys = stored.iter().any(|term| term.peers().has_label_keys());
     let mut without_ours =
         if keeps_keys { peers::as_recorded(sent, edits) } else { as_recorded(sent, edits) };
     undo_list(edits, &mut without_ours);

@@ -97,6 +97,12 @@ impl TermList {
     }
 }
 
+impl Peers {
+    pub fn has_label_keys(&self) -> bool {
+        !self.match_label_keys.is_empty() || !self.mismatch_label_keys.is_empty()
+    }
+}
+
 impl PodTerms {
     pub fn has_affinity(&self) -> bool {
         !self[TermList::Required].is_empty() || !self[TermList::Preferred].is_empty()
@@ -131,7 +137,7 @@ pub trait HasPeers: Clone {
     fn unmerged(self: &Arc<Self>) -> Arc<Self> {
         let Peers { match_label_keys, mismatch_label_keys, .. } = self.peers();
         let mut sent = Arc::clone(self);
-        if !match_label_keys.is_empty() || !mismatch_label_keys.is_empty() {
+        if self.peers().has_label_keys() {
             let equal = match_label_keys.iter().map(|key| (key, &Operator::In));
             let merged: HashSet<_> = equal
                 .chain(mismatch_label_keys.iter().map(|key| (key, &Operator::NotIn)))
@@ -148,8 +154,7 @@ impl PodTerm {
     /// As Kubernetes 1.30 stores it, which drops `matchLabelKeys` and `mismatchLabelKeys`. `None` if
     /// it has neither.
     pub fn without_label_keys(&self) -> Option<Self> {
-        let Peers { match_label_keys, mismatch_label_keys, .. } = self.peers();
-        (!match_label_keys.is_empty() || !mismatch_label_keys.is_empty()).then(|| {
+        self.peers().has_label_keys().then(|| {
             let mut stored = self.clone();
             stored.peers_mut().match_label_keys.clear();
             stored.peers_mut().mismatch_label_keys.clear();

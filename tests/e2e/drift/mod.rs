@@ -14,8 +14,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Cluster, ENABLED, Object, REQUIRED, Ran, Release, code_block_under, code_blocks, cron_job,
-    deployment, in_parallel, job, labels, pod, policy, run_console_example, stdout_of, wait_until,
-    yaml,
+    deployment, in_parallel, job, pod, policy, run_console_example, stdout_of, wait_until, yaml,
 };
 
 const PAGE: &str = "docs/commands/drift.md";
@@ -221,8 +220,7 @@ fn many_namespaces_and_pods_are_read_in_pages(cluster: &mut Cluster) {
     in_parallel(40, |it| drop(cluster.add_namespace(&namespace(it), &format!("{ENABLED},many="))));
     in_parallel(300, |number| {
         let (namespace, name) = (namespace(number), format!("p{number}"));
-        let tier = labels(&format!("tier={}", number % 3));
-        let owner = job(&namespace, &name).with(json!({"metadata": {"labels": tier}}));
+        let owner = job(&namespace, &name).labelled(&format!("tier={}", number % 3));
         let owner = cluster.api.create(&owner);
         cluster.api.create(&on("general", pod(&namespace, &name)).owned_by(&owner));
     });
