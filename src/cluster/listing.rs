@@ -1,17 +1,18 @@
 //! Lists for the commands that only read. They come a page at a time, so memory stays flat.
 
-use k8s_openapi::api::apps::v1::ReplicaSet;
-use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1 as api;
 use kube::api::{ListParams, ObjectMeta};
 use kube::core::{ListMeta, Request};
 use kube::{Client, Resource};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::{Cluster, Error, call};
 use crate::engine::json::null_as_default;
-use crate::engine::kubernetes::Node;
+use crate::engine::kubernetes::{Node, NodePool};
+
+const KARPENTER: &str = "/apis/karpenter.sh/v1";
 
 /// Half of what kubectl asks for: a page of large Pods is most of a command's memory.
 const PAGE_SIZE: u32 = 250;
@@ -48,7 +49,9 @@ impl Pages {
         self.next().await
     }
 
-    async fn next<'a, T: Deserialize<'a>>(&'a mut self) -> Result<Option<Vec<T>>, Error> {
+    pub(super) async fn next<'a, T: Deserialize<'a>>(
+        &'a mut self,
+    ) -> Result<Option<Vec<T>>, Error> {
         let Some(params) = self.params.take() else { return Ok(None) };
         self.text = String::new();
         self.text = call(&self.action, self.fetch_past_expiry(&params)).await?;
@@ -82,6 +85,14 @@ impl Pages {
         self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await
     }
 
+    async fn all<T: DeserializeOwned>(mut self) -> Result<Vec<T>, Error> {
+        let mut all = Vec::new();
+        while let Some(page) = self.next::<T>().await? {
+            all.extend(page);
+        }
+        Ok(all)
+    }
+
     async fn each_metadata(mut self, mut visit: impl FnMut(ObjectMeta)) -> Result<(), Error> {
         self.metadata_only = true;
         while let Some(page) = self.next::<Described>().await? {
@@ -97,10 +108,26 @@ impl Pages {
 impl Cluster {
     /// In name order.
     pub async fn nodes(&self) -> Result<Vec<Node>, Error> {
-        let mut pages = self.list::<api::Node>(None, ListParams::default());
-        let mut nodes = Vec::new();
-        while let Some(page) = pages.next::<Node>().await? {
-            nodes.extend(page);
+        self.list::<api::Node>(None, ListParams::default()).all().await
+    }
+
+    /// The nodes and then the NodePools, in name order. Without the right to list the NodePools of
+    /// a cluster that has Karpenter, it calls `warn` and leaves them out.
+    pub async fn nodes_and_pools(&self, warn: impl FnOnce(String)) -> Result<Vec<Node>, Error> {
+        let mut nodes = self.nodes().await?;
+        let pools =
+            self.pages("nodepools", format!("{KARPENTER}/nodepools"), ListParams::default());
+        match pools.all::<NodePool>().await {
+            Ok(pools) => nodes.extend(pools.into_iter().map(Node::from)),
+            Err(error) if error.is_not_found() => {}
+            // The API server checks rights before it looks whether there is such a kind.
+            Err(error) if error.is_forbidden() => {
+                let discovery = self.client.list_api_group_resources("karpenter.sh/v1");
+                if call("look for Karpenter", discovery).await.is_ok() {
+                    warn(format!("NodePools are left out: {error}"));
+                }
+            }
+            Err(error) => return Err(error),
         }
         Ok(nodes)
     }
@@ -114,16 +141,6 @@ impl Cluster {
         self.list::<api::Namespace>(None, params).each_metadata(visit).await
     }
 
-    /// Each Job and ReplicaSet.
-    pub async fn each_owner(
-        &self,
-        namespace: Option<&str>,
-        mut visit: impl FnMut(ObjectMeta),
-    ) -> Result<(), Error> {
-        self.list::<Job>(namespace, ListParams::default()).each_metadata(&mut visit).await?;
-        self.list::<ReplicaSet>(namespace, ListParams::default()).each_metadata(visit).await
-    }
-
     pub fn unfinished_pods(&self, namespace: Option<&str>) -> Pages {
         let params = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
         self.list::<api::Pod>(namespace, params)
@@ -134,10 +151,14 @@ impl Cluster {
         namespace: Option<&str>,
         params: ListParams,
     ) -> Pages {
+        self.pages(&K::plural(&()), K::url_path(&(), namespace), params)
+    }
+
+    fn pages(&self, plural: &str, path: String, params: ListParams) -> Pages {
         Pages {
             client: self.client.clone(),
-            action: format!("list {}", K::plural(&())),
-            request: Request::new(K::url_path(&(), namespace)),
+            action: format!("list {plural}"),
+            request: Request::new(path),
             metadata_only: false,
             params: Some(params.limit(PAGE_SIZE)),
             text: String::new(),

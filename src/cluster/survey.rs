@@ -1,11 +1,21 @@
 //! What is read before the first Pod. A few lists take the place of thousands of look-ups.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::apps::v1::{DaemonSet, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::ReplicationController;
+use kube::api::ListParams;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::listing::Pages;
 use super::{Cluster, Error};
 use crate::engine::analysis::drift::shared;
 use crate::engine::analysis::opt_in;
+use crate::engine::analysis::renewal::PodTemplate;
 use crate::engine::kubernetes::{Labels, NamespaceFacts, OwnerFacts, OwnerRef};
 use crate::engine::policy::{Condition, Policy, Rule};
 use crate::engine::text::Text;
@@ -17,8 +27,10 @@ const FEW_NAMESPACES: usize = 32;
 #[derive(Default)]
 pub struct Survey {
     pub namespaces: BTreeMap<Text, Arc<NamespaceFacts>>,
-    /// The Jobs and ReplicaSets of those namespaces, by UID.
+    /// The objects of those namespaces that make Pods from a template, by UID.
     owners: HashMap<Text, ListedOwner>,
+    /// About the kinds of owner that may not be listed.
+    pub warnings: BTreeSet<String>,
 }
 
 /// [`OwnerFacts`], made small: there may be many more owners than Pods.
@@ -26,6 +38,72 @@ struct ListedOwner {
     /// Only those that rules read, so that thousands of owners share one set.
     labels: Arc<Labels>,
     owner: Option<Box<OwnerRef>>,
+    /// `None` for a Job that is complete, of which a cluster may keep very many.
+    template: Option<PodTemplate>,
+}
+
+#[derive(Deserialize)]
+struct StoredOwner<'a> {
+    metadata: Metadata,
+    #[serde(borrow)]
+    spec: Spec<'a>,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: Text,
+    uid: Text,
+    labels: Labels,
+    owner_references: Vec<OwnerRef>,
+}
+
+#[derive(Deserialize)]
+struct Spec<'a> {
+    #[serde(borrow)]
+    template: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    completion_time: Option<IgnoredAny>,
+}
+
+/// Makes owners small as they are listed.
+#[derive(Default)]
+struct OwnerList<'a> {
+    label_keys: BTreeSet<&'a str>,
+    label_sets: BTreeSet<Arc<Labels>>,
+    templates: HashSet<PodTemplate>,
+    owners: HashMap<Text, ListedOwner>,
+}
+
+impl OwnerList<'_> {
+    async fn read(&mut self, mut pages: Pages, survey: &Survey) -> Result<(), Error> {
+        while let Some(page) = pages.next::<StoredOwner>().await? {
+            let in_survey =
+                |owner: &StoredOwner| survey.namespaces.contains_key(&owner.metadata.namespace);
+            page.into_iter().filter(in_survey).for_each(|owner| self.add(owner));
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, StoredOwner { metadata, spec, status }: StoredOwner) {
+        let Metadata { uid, mut labels, owner_references, .. } = metadata;
+        labels.retain(|key, _| self.label_keys.contains(key.as_str()));
+        let template = spec.template.filter(|_| status.completion_time.is_none());
+        let template = template.and_then(|json| PodTemplate::read(json.get())).map(|template| {
+            let known = self.templates.get(&template).cloned().unwrap_or(template);
+            self.templates.insert(known.clone());
+            known
+        });
+        let owner = OwnerRef::principal(&owner_references).cloned().map(Box::new);
+        let labels = shared(&mut self.label_sets, labels);
+        self.owners.insert(uid, ListedOwner { labels, owner, template });
+    }
 }
 
 impl Survey {
@@ -46,22 +124,27 @@ impl Survey {
         });
         namespaces.await?;
 
-        let keys = owner_label_keys(policy);
-        let (mut owners, mut label_sets) = (HashMap::new(), BTreeSet::new());
+        let mut list = OwnerList { label_keys: owner_label_keys(policy), ..OwnerList::default() };
+        let mut warnings = BTreeSet::new();
         for scope in survey.scopes() {
-            let listed = cluster.each_owner(scope, |mut metadata| {
-                let namespace = metadata.namespace.as_deref().unwrap_or_default();
-                if survey.namespaces.contains_key(namespace) {
-                    let uid = metadata.uid.take().unwrap_or_default();
-                    let OwnerFacts { mut labels, owner } = metadata.into();
-                    labels.retain(|key, _| keys.contains(key.as_str()));
-                    let labels = shared(&mut label_sets, labels);
-                    owners.insert(uid.into(), ListedOwner { labels, owner: owner.map(Box::new) });
+            let all = ListParams::default;
+            list.read(cluster.list::<Job>(scope, all()), &survey).await?;
+            list.read(cluster.list::<ReplicaSet>(scope, all()), &survey).await?;
+            // Rules never look these up, so they are needed only for their templates.
+            for (kind, pages) in [
+                ("StatefulSet", cluster.list::<StatefulSet>(scope, all())),
+                ("DaemonSet", cluster.list::<DaemonSet>(scope, all())),
+                ("ReplicationController", cluster.list::<ReplicationController>(scope, all())),
+            ] {
+                match list.read(pages, &survey).await {
+                    Err(error) if error.is_forbidden() => _ = warnings.insert(format!(
+                        "{kind}s may not be listed, so another mutator's values pass for their Pods' own"
+                    )),
+                    read => read?,
                 }
-            });
-            listed.await?;
+            }
         }
-        Ok(Self { owners, ..survey })
+        Ok(Self { owners: list.owners, warnings, ..survey })
     }
 
     /// The namespaces to list objects in, where `None` is the whole cluster.
@@ -72,9 +155,14 @@ impl Survey {
         self.namespaces.keys().map(|name| Some(name.as_str())).collect()
     }
 
-    /// `None` if it is of another kind, gone, or newer than the survey.
+    pub fn template(&self, owner: &OwnerRef) -> Option<&PodTemplate> {
+        self.owners.get(&owner.uid)?.template.as_ref()
+    }
+
+    /// `None` unless it is a Job or a ReplicaSet that the survey has seen.
     pub fn owner(&self, owner: &OwnerRef) -> Option<Arc<OwnerFacts>> {
-        let ListedOwner { labels, owner } = self.owners.get(&owner.uid)?;
+        let listed = self.owners.get(&owner.uid).filter(|_| owner.is_looked_up());
+        let ListedOwner { labels, owner, .. } = listed?;
         Some(Arc::new(OwnerFacts {
             labels: Labels::clone(labels),
             owner: owner.as_deref().cloned(),

@@ -1,12 +1,16 @@
 //! Single objects, for `explain`.
 
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, call};
-use crate::engine::kubernetes::{NamespaceFacts, ObjectRef, Syntax};
+use super::{Cluster, Error, Lookups, call, patient_deadline};
+use crate::engine::analysis::renewal::{PodTemplate, Renewal};
+use crate::engine::kubernetes::{
+    ClassKind, Facts, NamespaceFacts, ObjectRef, OwnerRef, Syntax, Workload,
+};
 use crate::engine::text::printable;
 
 impl Cluster {
@@ -29,8 +33,55 @@ impl Cluster {
         Ok(json!(object))
     }
 
+    /// `None` if the owner is gone, or is of a kind that has no pod template.
+    pub async fn template_of(
+        &self,
+        namespace: &str,
+        owner: &OwnerRef,
+    ) -> Result<Option<PodTemplate>, Error> {
+        let kind = PodTemplate::kind_of(owner).filter(|_| Syntax::DnsSubdomain.allows(&owner.name));
+        let Some(kind) = kind else { return Ok(None) };
+        let wanted =
+            ObjectRef { kind, namespace: Some(namespace.into()), name: owner.name.to_string() };
+        match self.object(&wanted).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => Ok(PodTemplate::of_owner(owner, &found?)),
+        }
+    }
+
+    /// Whether the API server has a registration of podplacer's, under whatever name.
+    pub async fn calls_podplacer(&self) -> Result<bool, Error> {
+        let mut pages = self.list::<MutatingWebhookConfiguration>(None, ListParams::default());
+        while let Some(page) = pages.next::<Value>().await? {
+            let mut webhooks = page.iter().filter_map(|each| each["webhooks"].as_array()).flatten();
+            if webhooks.any(|webhook| webhook["name"] == "enabled.podplacer.io") {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub async fn namespace(&self, name: &str) -> Result<NamespaceFacts, Error> {
         let api = Api::<Namespace>::all(self.client.clone());
         Ok(call(format!("get namespace {name}"), api.get_metadata(name)).await?.metadata.into())
+    }
+}
+
+impl Lookups {
+    /// The Pod that an owner with this `template` would make in the place of `pod`.
+    pub async fn renew<'a>(
+        &self,
+        pod: Workload<'a>,
+        template: Option<&PodTemplate>,
+        facts: &mut Facts,
+    ) -> Result<Renewal<'a>, Error> {
+        let classes = facts.classes.get_or_insert_default();
+        let name = template.and(pod.scheduling.priority_class());
+        let class = name.map(|name| ClassKind::Priority.named(name));
+        if let Some(class) = class.filter(|class| !classes.contains_key(class)) {
+            let found = self.class(&class, patient_deadline()).await?;
+            classes.insert(class, found);
+        }
+        Ok(Renewal::of(pod, template, facts))
     }
 }

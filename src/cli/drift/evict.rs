@@ -9,12 +9,15 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::flags;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
-use crate::engine::analysis::drift::evict::{Eviction, Left, Limits, Moved, News, Progress};
+use crate::engine::analysis::drift::evict::{
+    Eviction, Left, Limits, Moved, News, Progress, Waiver,
+};
 use crate::engine::text::{counted, joined, printable};
 
 // A new Pod is placed by what is in force, so evicting for a preview would move nothing.
 #[derive(clap::Args)]
 #[group(id = "moving", conflicts_with_all = ["policy", "assume_opted_in", "include_audit"])]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Flags {
     /// Evicts the drifted Pods that are Pending or on a node that does not fit
     #[arg(long, help_heading = "Moving")]
@@ -41,15 +44,35 @@ pub struct Flags {
     /// Makes every check, and evicts nothing
     #[arg(long, requires = "evict", help_heading = "Moving")]
     dry_run: bool,
+    /// Also moves Pods whose emptyDir or ephemeral volumes are then lost
+    #[arg(long, requires = "evict", help_heading = "Moving")]
+    delete_emptydir_data: bool,
+    /// Also moves a Pod that is its owner's only ready replica
+    #[arg(long, requires = "evict", help_heading = "Moving")]
+    allow_downtime: bool,
+    /// Also moves Pods that ask not to be evicted, and those with a system priority class
+    #[arg(long, requires = "evict", help_heading = "Moving")]
+    ignore_opt_outs: bool,
+    /// Also moves Pods that no node can take now: one first, to see whether an autoscaler adds a node
+    #[arg(long, requires = "evict", help_heading = "Moving")]
+    expect_scale_up: bool,
 }
 
 impl Flags {
     /// `None` without `--evict`.
-    pub fn limits(&self) -> Option<Limits> {
+    pub fn limits(&self, kubectl: String) -> Option<Limits> {
+        let waivers = [
+            self.delete_emptydir_data.then_some(Waiver::DataLoss),
+            self.allow_downtime.then_some(Waiver::Downtime),
+            self.ignore_opt_outs.then_some(Waiver::OptOuts),
+            self.expect_scale_up.then_some(Waiver::ScaleUp),
+        ];
         self.evict.then_some(Limits {
             max_unavailable: self.max_unavailable.get(),
             timeout: self.timeout,
             is_dry_run: self.dry_run,
+            waivers: waivers.into_iter().flatten().collect(),
+            kubectl,
         })
     }
 }
@@ -94,7 +117,7 @@ fn loss(volumes: &[String]) -> String {
 pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
     let (moved, left) =
         if eviction.dry_run { ("would move", "would leave") } else { ("moved", "left") };
-    for Moved { pod, node, replacement, lost } in &eviction.moved {
+    for Moved { pod, node, replacement, node_pool, lost } in &eviction.moved {
         write!(f, "{GREEN}{moved}{GREEN:#} {pod}")?;
         match node {
             Some(node) => write!(f, " from {node}"),
@@ -102,7 +125,9 @@ pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
         }?;
         match replacement {
             Some(new) => write!(f, " to {}, as {}", new.node, new.name),
-            None if eviction.dry_run => Ok(()),
+            None if eviction.dry_run => {
+                node_pool.iter().try_for_each(|pool| write!(f, ": it fits {pool}"))
+            }
             None => write!(f, ", and its owner no longer wants another"),
         }?;
         writeln!(f, "{}", printable(loss(lost)))?;

@@ -87,7 +87,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let unschedulable = std::mem::take(&mut drift.unschedulable);
     let mut report = DriftReport::new(drift, &args.cluster.kubectl());
     let mut ending = Ok(());
-    if let Some(limits) = args.evict.limits() {
+    if let Some(limits) = args.evict.limits(args.cluster.kubectl()) {
         let mut evictor = Evictor::new(&report.groups, limits);
         let interrupted = evict::interrupted()?;
         ending = cluster

@@ -1,13 +1,13 @@
 //! The report for people: a plan, one paragraph an owner.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Display, Formatter};
 
 use super::evict;
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::drift::{
-    DriftReport, DriftedPod, Group, Offence, Offender, PendingGroup, PendingPod, ReservedGroup,
-    ReservedReport,
+    DriftReport, DriftedPod, ForeignValue, Group, IdleWorkload, NamespacedOwner, NearMiss, Offence,
+    Offender, PendingGroup, PendingPod, ReservedGroup, ReservedReport, TopOwner,
 };
 use crate::engine::text::{Text, counted, joined, printable};
 
@@ -24,6 +24,8 @@ pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
         for group in &report.pending {
             write_pending_group(f, group)?;
         }
+        report.idle.iter().try_for_each(|workload| write_idle(f, workload))?;
+        write_foreign(f, &report.foreign)?;
         for group in report.reservations.iter().flat_map(|it| &it.groups) {
             write_reserved_group(f, group)?;
         }
@@ -32,6 +34,7 @@ pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
             _ => write_summary(f, report)?,
         }
         write_pending_summary(f, &report.pending)?;
+        write_idle_summary(f, &report.idle)?;
         report.reservations.iter().try_for_each(|it| write_reserved_summary(f, it))?;
         if let Some(preview) = preview.filter(|_| !report.groups.is_empty()) {
             writeln!(f, "This is a preview: {preview} before you run these commands.")?;
@@ -48,20 +51,39 @@ fn named_rules(rules: &[Text]) -> String {
     }
 }
 
+fn write_heading(
+    f: &mut Formatter,
+    namespace: &str,
+    owner: &TopOwner,
+    remark: impl Display,
+) -> fmt::Result {
+    let (kind, name, remark) = (printable(&owner.kind), printable(&owner.name), printable(remark));
+    writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({remark}){DIM:#}")
+}
+
 fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
-    let Group { namespace, owner, difference, drifted, command } = group;
-    let (kind, name) = (printable(&owner.kind), printable(&owner.name));
-    let rules = named_rules(&difference.rules);
-    writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({rules}){DIM:#}")?;
+    let Group { namespace, owner, difference, drifted, command, is_held_by_siblings } = group;
+    write_heading(f, namespace, owner, named_rules(&difference.rules))?;
     for (sign, style, settings) in [('-', RED, &difference.remove), ('+', GREEN, &difference.add)] {
         for setting in settings {
-            writeln!(f, "  {style}{sign} {}{style:#}", printable(setting))?;
+            let origin =
+                if difference.foreign.contains(setting) { " (from another mutator)" } else { "" };
+            writeln!(f, "  {style}{sign} {}{style:#}{origin}", printable(setting))?;
         }
+    }
+    for setting in difference.foreign.iter().filter(|value| !difference.remove.contains(value)) {
+        writeln!(f, "  {YELLOW}? {}{YELLOW:#} (from another mutator)", printable(setting))?;
     }
     if let Some(denial) = &difference.denial {
         writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", printable(denial))?;
     } else if !drifted.any_node_fits {
         writeln!(f, "  {YELLOW}! no current node fits, so a new Pod would be Pending{YELLOW:#}")?;
+    } else if let Some(pool) = &drifted.node_pool {
+        writeln!(f, "  a new Pod fits {pool}")?;
+    }
+    if !drifted.data_at_risk.is_empty() {
+        let volumes = printable(joined(&drifted.data_at_risk, " and "));
+        writeln!(f, "  {YELLOW}! a new Pod would not have the data in {volumes}{YELLOW:#}")?;
     }
 
     let mut pods: Vec<_> = drifted.pods.iter().collect();
@@ -79,14 +101,14 @@ fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
     }
     if let Some(command) = command {
         writeln!(f, "  to move: {BOLD}{command}{BOLD:#}")?;
-        if let Some(caveat) = owner.remedy.caveat() {
-            writeln!(f, "  {DIM}note: {caveat}{DIM:#}")?;
-        }
-    } else if !drifted.is_stuck(difference) {
+    } else if *is_held_by_siblings {
         writeln!(
             f,
             "  {YELLOW}! a restart would also replace its other Pods, which cannot move{YELLOW:#}"
         )?;
+    }
+    if let Some(caveat) = owner.remedy.caveat() {
+        writeln!(f, "  {DIM}note: {caveat}{DIM:#}")?;
     }
     writeln!(f)
 }
@@ -125,15 +147,10 @@ fn write_pending_group(
     f: &mut Formatter,
     PendingGroup { placed, pods }: &PendingGroup,
 ) -> fmt::Result {
-    let (kind, name) = (printable(&placed.owner.kind), printable(&placed.owner.name));
-    let (namespace, rules) = (&placed.namespace, printable(named_rules(&placed.rules)));
-    writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}(placed by {rules}){DIM:#}")?;
-    for PendingPod { name, nearest_node, misfits, volumes } in pods.iter().take(PODS_SHOWN) {
-        let misfits = printable(joined(misfits, ", "));
-        writeln!(
-            f,
-            "  {name} is {YELLOW}Pending{YELLOW:#}, and {nearest_node} would fit but for {misfits}"
-        )?;
+    let remark = format_args!("placed by {}", named_rules(&placed.rules));
+    write_heading(f, &placed.namespace, &placed.owner, remark)?;
+    for PendingPod { name, near_miss, volumes } in pods.iter().take(PODS_SHOWN) {
+        writeln!(f, "  {name} is {YELLOW}Pending{YELLOW:#}, and {}", nearly(near_miss))?;
         if !volumes.is_empty() {
             writeln!(
                 f,
@@ -156,17 +173,66 @@ fn write_pending_summary(f: &mut Formatter, groups: &[PendingGroup]) -> fmt::Res
     writeln!(f, "{BOLD}Pending:{BOLD:#} {pods} that no node fits because of podplacer's values.")
 }
 
+fn nearly(NearMiss { nearest_node, misfits }: &NearMiss) -> String {
+    printable(format_args!("{nearest_node} would fit but for {}", joined(misfits, ", ")))
+}
+
+fn write_idle(f: &mut Formatter, workload: &IdleWorkload) -> fmt::Result {
+    write_heading(f, &workload.namespace, &workload.owner, named_rules(&workload.rules))?;
+    writeln!(f, "  it has no Pod now")?;
+    if let Some(denial) = &workload.denial {
+        writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", printable(denial))?;
+    }
+    if let Some(near_miss) = &workload.near_miss {
+        writeln!(f, "  {YELLOW}! a new Pod would be Pending: {}{YELLOW:#}", nearly(near_miss))?;
+    }
+    writeln!(f)
+}
+
+fn write_idle_summary(f: &mut Formatter, idle: &[IdleWorkload]) -> fmt::Result {
+    if idle.is_empty() {
+        return Ok(());
+    }
+    let refused = idle.iter().filter(|workload| workload.denial.is_some()).count();
+    let (refused, pending) = (counted(refused, "workload"), idle.len() - refused);
+    writeln!(
+        f,
+        "{BOLD}Without a Pod now:{BOLD:#} {refused} would be refused, and {pending} would fit no node."
+    )
+}
+
+fn write_foreign(f: &mut Formatter, values: &[ForeignValue]) -> fmt::Result {
+    if values.is_empty() {
+        return Ok(());
+    }
+    writeln!(
+        f,
+        "{BOLD}From another mutator{BOLD:#} {DIM}(new Pods get these only while it runs){DIM:#}"
+    )?;
+    for ForeignValue { value, owners } in values.iter().take(PODS_SHOWN) {
+        let Some(NamespacedOwner { namespace, owner }) = owners.first() else { continue };
+        let first = format_args!("{value}, on {} {namespace}/{}", owner.kind, owner.name);
+        match owners.len() - 1 {
+            0 => writeln!(f, "  {}", printable(first)),
+            more => writeln!(f, "  {} and {more} more", printable(first)),
+        }?;
+    }
+    if values.len() > PODS_SHOWN {
+        writeln!(f, "  and {} more", values.len() - PODS_SHOWN)?;
+    }
+    writeln!(f)
+}
+
 fn write_reserved_group(
     f: &mut Formatter,
     ReservedGroup { offence, pods }: &ReservedGroup,
 ) -> fmt::Result {
-    let (kind, name) = (printable(&offence.owner.kind), printable(&offence.owner.name));
-    let (namespace, reservation) = (&offence.namespace, &offence.reservation);
     let mode = if offence.enforced { "" } else { ", audited" };
-    writeln!(
-        f,
-        "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}(reservation {reservation}{mode}){DIM:#}"
-    )?;
+    let remark = format_args!("reservation {}{mode}", offence.reservation);
+    write_heading(f, &offence.namespace, &offence.owner, remark)?;
+    if pods.is_empty() {
+        writeln!(f, "  it has no Pod now")?;
+    }
     if let Some(refusal) = &offence.refusal {
         writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", printable(refusal))?;
     }
@@ -195,11 +261,18 @@ fn write_reserved_summary(f: &mut Formatter, report: &ReservedReport) -> fmt::Re
         let counted = pods.clone().filter(|(offence, pod)| is_counted(offence, pod));
         counted.map(|(offence, pod)| (&offence.namespace, &pod.name)).collect::<HashSet<_>>().len()
     };
+    let idle = report.groups.iter().filter(|group| group.pods.is_empty());
+    let idle: BTreeSet<_> =
+        idle.map(|group| (&group.offence.namespace, &group.offence.owner)).collect();
+    let without_pods = match idle.len() {
+        0 => String::new(),
+        workloads => format!(" and {} with no Pod now", counted(workloads, "workload")),
+    };
     writeln!(
         f,
-        "{BOLD}Reservations:{BOLD:#} of {}, {} would be refused, and {} on nodes that are not theirs.",
+        "{BOLD}Reservations:{BOLD:#} of {}{without_pods}, {} would be refused, and {} on nodes that are not theirs.",
         counted(report.pods_checked, "Pod"),
-        count(|offence, _| offence.refusal.is_some()),
+        count(|offence, _| offence.refusal.is_some()) + idle.len(),
         count(|_, pod| pod.reserved_taint.is_some()),
     )
 }

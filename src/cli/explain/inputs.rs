@@ -11,8 +11,9 @@ use crate::cli::{files, output};
 use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::explain::{Explanation, Surroundings};
 use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::analysis::renewal::{PodTemplate, Renewal};
 use crate::engine::kubernetes::{
-    DefaultTolerations, Facts, NamespaceFacts, Node, ObjectRef, Syntax,
+    DefaultTolerations, Facts, NamespaceFacts, Node, ObjectRef, OwnerRef, Syntax, Workload,
 };
 use crate::engine::placement::Options;
 use crate::engine::policy::Policy;
@@ -31,6 +32,7 @@ pub struct Inputs {
 }
 
 struct Live {
+    cluster: Cluster,
     lookups: Lookups,
     /// The namespace that podplacer runs in.
     home: String,
@@ -58,6 +60,15 @@ impl Inputs {
         }
         // Most likely, the command before us in a pipe failed.
         ensure!(!manifests.all().is_empty(), "the manifests are empty");
+        if let Some(cluster) = &cluster
+            // Most users may not list registrations, and need not be told so.
+            && matches!(cluster.calls_podplacer().await, Ok(false))
+        {
+            output::warn(
+                "podplacer is not installed in this cluster, or is turned off: no \
+                 MutatingWebhookConfiguration calls it, so nothing is placed",
+            );
+        }
         let policy = match (given, &cluster) {
             (None, Some(cluster)) => args.cluster.policy(cluster).await?,
             (given, _) => given.unwrap_or_default(),
@@ -74,6 +85,7 @@ impl Inputs {
             inputs.add_nodes(cluster).await;
             inputs.add_what_builds_want(cluster).await?;
             inputs.live = Some(Live {
+                cluster: cluster.clone(),
                 lookups: Lookups::new(cluster, &Arc::default()),
                 home: args.cluster.policy_namespace().into(),
                 namespaces: inputs.namespaces(cluster).await?,
@@ -84,12 +96,13 @@ impl Inputs {
 
     /// Someone who may read only their own namespace still gets the rest of the answer.
     async fn add_nodes(&mut self, cluster: &Cluster) {
-        let Ok(live) = cluster.nodes().await.inspect_err(|error| output::warn(error)) else {
-            return;
-        };
-        let all = live.into_iter().chain(self.nodes.take().unwrap_or_default());
-        let by_name: BTreeMap<_, _> = all.map(|node| (node.name.clone(), node)).collect();
-        self.nodes = Some(by_name.into_values().collect());
+        match cluster.nodes_and_pools(output::warn).await {
+            Ok(mut nodes) => {
+                nodes.extend(self.nodes.take().unwrap_or_default());
+                self.nodes = Some(Node::in_order(nodes));
+            }
+            Err(error) => output::warn(error),
+        }
     }
 
     async fn add_what_builds_want(&mut self, cluster: &Cluster) -> anyhow::Result<()> {
@@ -137,6 +150,24 @@ impl Inputs {
         Ok(found)
     }
 
+    /// The template that a stored Pod was made from. If that cannot be read, there is a warning.
+    async fn template_of(
+        &self,
+        pod: &Workload<'_>,
+        warnings: &mut Vec<String>,
+    ) -> anyhow::Result<Option<PodTemplate>> {
+        let Some(owner) = OwnerRef::principal(&pod.owners) else { return Ok(None) };
+        let given = self.manifests.template_of(&pod.namespace, owner);
+        let (None, Some(live)) = (&given, &self.live) else { return Ok(given) };
+        match live.cluster.template_of(&pod.namespace, owner).await {
+            Err(error) if error.is_forbidden() => {
+                warnings.push(format!("another mutator's values would pass for its own: {error}"));
+                Ok(None)
+            }
+            found => Ok(found?),
+        }
+    }
+
     /// Has the server's own code decide, and writes the result into `object`, a copy of the manifest.
     pub async fn explain(
         &self,
@@ -158,13 +189,24 @@ impl Inputs {
             ..pod.options()
         };
         let mut assumptions = pod.assumptions(&self.interests);
-        let decision = if let Some(live) = &self.live {
+        let mut template = None;
+        if pod.is_stored() {
+            template = self.template_of(&workload, &mut assumptions).await?;
+        }
+        if self.live.is_some() || template.is_some() {
             self.manifests.offer(policy, &workload, facts)?;
-            live.lookups.decide(policy, &workload, facts, options, patient_deadline()).await?
+        }
+        let (renewal, decision);
+        if let Some(Live { lookups, .. }) = &self.live {
+            renewal = lookups.renew(workload, template.as_ref(), facts).await?;
+            decision =
+                lookups.decide(policy, &renewal.new, facts, options, patient_deadline()).await?;
         } else {
-            self.manifests.decide(policy, &workload, facts, options, &mut assumptions)?
-        };
+            renewal = Renewal::of(workload, template.as_ref(), facts);
+            decision =
+                self.manifests.decide(policy, &renewal.new, facts, options, &mut assumptions)?;
+        }
         let around = Surroundings { opt_in, nodes: self.nodes.as_deref(), assumptions };
-        Ok(pod.explain(&workload, &decision, facts, around, object)?)
+        Ok(pod.explain(&renewal, &decision, facts, around, object)?)
     }
 }

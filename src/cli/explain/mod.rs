@@ -1,22 +1,21 @@
 //! `podplacer explain`.
 
 mod inputs;
+mod report;
 mod text;
 
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
-use serde_json::json;
 
 use super::flags::{self, ClusterFlags};
 use super::{Finding, output};
-use crate::engine::analysis::explain::Explanation;
 use crate::engine::kubernetes::ObjectKind;
-use crate::engine::text::{joined, printable};
+use crate::engine::text::printable;
 use crate::engine::yaml::kubectl;
 use crate::offline::manifests::Creates;
 use inputs::Inputs;
-use text::Page;
+use report::Report;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -59,7 +58,7 @@ pub struct Args {
     cluster: ClusterFlags,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     Text,
     Json,
@@ -103,40 +102,34 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
     let needs_a_node = args.fail_on == Some(FailOn::Unschedulable);
     ensure!(
         !needs_a_node || inputs.nodes.is_some(),
-        "--fail-on unschedulable needs Nodes: give them with -f, or use --cluster with the right \
+        "--fail-on unschedulable needs Nodes or NodePools: give them with -f, or use --cluster with the right \
          to list them"
     );
 
-    let (mut reports, mut objects) = (Vec::new(), Vec::new());
+    let (mut report, mut objects) = (Report::new(args.output), Vec::new());
     for manifest in inputs.manifests.all() {
         let mut object = manifest.object.clone();
         match inputs.manifests.creates_apart(manifest)? {
-            Creates::Invalid(reason) => reports.push(manifest.explain_invalid(reason)),
+            Creates::Invalid(reason) => report.add(&manifest.explain_invalid(reason))?,
             Creates::Pods { pods, passed_over } => {
                 passed_over.iter().map(printable).for_each(output::warn);
                 for pod in &pods {
-                    reports.push(inputs.explain(pod, &mut object).await?);
+                    report.add(&inputs.explain(pod, &mut object).await?)?;
                 }
             }
         }
-        objects.push(object);
+        objects.extend((args.output == Format::Yaml).then_some(object));
     }
-    if reports.is_empty() {
+    if report.workloads == 0 {
         output::warn(
             "none of these objects is a Pod or has a pod template; explain a Pod that they create",
         );
     }
-    match args.output {
-        Format::Text => output::print(joined(reports.iter().map(Page), "\n"))?,
-        Format::Json => output::print(format_args!("{:#}\n", json!({"workloads": reports})))?,
-        Format::Yaml => {
-            reports.iter().map(Page).for_each(text::diagnose);
-            output::print(kubectl::write(&objects)?)?;
-        }
+    report.finish()?;
+    if args.output == Format::Yaml {
+        output::print(kubectl::write(&objects)?)?;
     }
-    let is_stranded = |it: &&Explanation| needs_a_node && it.schedulable == Some(false);
-    let stranded: Vec<_> = reports.iter().filter(is_stranded).map(Page).collect();
-    stranded.iter().copied().for_each(text::diagnose_nodes);
-    let is_fine = stranded.is_empty() && !reports.iter().any(|it| it.outcome.is_refusal());
-    Ok(if is_fine { Finding::None } else { Finding::Some })
+    let stranded = if needs_a_node { &report.stranded[..] } else { &[] };
+    stranded.iter().for_each(output::error);
+    Ok(if stranded.is_empty() && !report.has_refusal { Finding::None } else { Finding::Some })
 }

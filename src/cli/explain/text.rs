@@ -7,7 +7,9 @@ use anstyle::Style;
 
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::Conclusion;
-use crate::engine::analysis::explain::{Explanation, Nodes, Owners, Status, Title, shortlist};
+use crate::engine::analysis::explain::{
+    Explanation, Nodes, Owners, SiftedPool, Status, Title, shortlist,
+};
 use crate::engine::text::{Text, joined, printable};
 
 const PLAIN: Style = Style::new();
@@ -80,12 +82,11 @@ pub fn diagnose(report: Page) {
     }
 }
 
-/// For `--fail-on unschedulable`.
-pub fn diagnose_nodes(report: Page) {
-    if let Some(nodes) = &report.unfit_nodes {
-        let unplaced = if report.opted_in == Some(false) { "it is left alone, and " } else { "" };
-        output::error(format_args!("{}: {unplaced}{}", report.title(), printable(nodes)));
-    }
+/// For `--fail-on unschedulable`. `None` unless the workload waits for a node that will not come.
+pub fn stranded(report: Page) -> Option<String> {
+    let cause = printable(report.stranded_by.as_ref()?);
+    let unplaced = if report.opted_in == Some(false) { "it is left alone, and " } else { "" };
+    Some(format!("{}: {unplaced}{cause}", report.title()))
 }
 
 fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
@@ -197,17 +198,26 @@ impl Page<'_> {
 }
 
 fn node_rows(nodes: &Nodes) -> Vec<Row> {
-    if !nodes.fit.is_empty() {
-        return vec![Row::new(GREEN, '✓', some_of(&nodes.fit, NODES_NAMED), "")];
+    let named = (!nodes.fit.is_empty()).then(|| some_of(&nodes.fit, NODES_NAMED));
+    let pools = nodes.node_pools.iter().filter(|pool| pool.fits);
+    let pools = pools.map(|SiftedPool { pool, .. }| format!("fits {pool}"));
+    let fitting: Vec<_> =
+        named.into_iter().chain(pools).map(|subject| Row::new(GREEN, '✓', subject, "")).collect();
+    if !fitting.is_empty() {
+        return fitting;
     }
+    let pools =
+        nodes.node_pools.iter().take(OBSTACLES_SHOWN).map(|SiftedPool { pool, by, .. }| {
+            Row::new(RED, '✗', pool, format_args!("ruled out by {}", joined(by, " and ")))
+        });
     let closest = nodes.ruled_out.iter().take(OBSTACLES_SHOWN).map(|group| {
         let by = format_args!("ruled out by {}", joined(&group.by, " and "));
         Row::new(RED, '✗', some_of(&group.nodes, 2), by)
     });
-    let further: usize =
-        nodes.ruled_out.iter().skip(OBSTACLES_SHOWN).map(|it| it.nodes.len()).sum();
+    let further = nodes.ruled_out.iter().skip(OBSTACLES_SHOWN).map(|group| group.nodes.len());
+    let further = further.sum::<usize>() + nodes.node_pools.len().saturating_sub(OBSTACLES_SHOWN);
     let rest = (further > 0).then(|| Row::new(DIM, '…', format_args!("{further} more"), ""));
-    closest.chain(rest).collect()
+    closest.chain(pools).chain(rest).collect()
 }
 
 fn some_of(names: &[Text], most: usize) -> String {

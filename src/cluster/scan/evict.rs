@@ -32,8 +32,8 @@ impl Cluster {
         interrupted: impl Future<Output = ()>,
         show: impl Fn(Progress),
     ) -> Result<(), Error> {
-        let (mut examiner, mut interrupted) =
-            (Examiner::new(self, policy, scope, unschedulable), pin!(interrupted));
+        let mut examiner = Examiner::new(self, policy, scope, unschedulable, evictor.is_dry_run());
+        let mut interrupted = pin!(interrupted);
         let (start, mut event, mut ending) = (Instant::now(), Event::Paused, Ok(()));
         loop {
             let step = evictor.step(event, start.elapsed());

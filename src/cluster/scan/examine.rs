@@ -13,21 +13,27 @@ use super::siblings::KnownSets;
 use super::{Scope, parse, workload};
 use crate::cluster::{Cluster, Error, Lookups, call, patient_deadline};
 use crate::engine::analysis::drift::evict::{
-    Case, Examined, JudgedPod, LiveOwner, PodName, Reason, Set,
+    Case, Examined, JudgedPod, LiveOwner, NewPod, Occupancy, Occupant, PodName, Reason, Set,
 };
 use crate::engine::analysis::drift::{LivePod, Nodes, Obstacle, Unschedulable, Volume};
-use crate::engine::kubernetes::{Facts, OwnerRef, Syntax};
+use crate::engine::analysis::renewal::PodTemplate;
+use crate::engine::kubernetes::{self, Facts, OwnerRef, Syntax};
 use crate::engine::policy::Policy;
 
 pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 /// A large cluster's nodes are too many to list for each Pod that none of them fits.
 const NODES_LIFETIME: Duration = Duration::from_secs(5);
+/// So are its Pods, for each Pod. Between two counts, the evictor keeps track of its own moves.
+const CENSUS_LIFETIME: Duration = Duration::from_secs(30);
 
 pub struct Examiner<'a> {
     judge: Judge<'a>,
     pub sets: KnownSets,
     unschedulable: Unschedulable,
     nodes: Option<(Instant, Arc<Nodes>)>,
+    last_census: Option<Instant>,
+    /// A second census would undo the moves that a dry run has only imagined.
+    is_dry_run: bool,
 }
 
 pub struct Judge<'a> {
@@ -43,10 +49,18 @@ impl<'a> Examiner<'a> {
         policy: &'a Policy,
         scope: &'a Scope,
         unschedulable: Unschedulable,
+        is_dry_run: bool,
     ) -> Self {
         let judge =
             Judge { cluster, policy, scope, lookups: Lookups::new(cluster, &Arc::default()) };
-        Self { judge, sets: KnownSets::default(), unschedulable, nodes: None }
+        Self {
+            judge,
+            sets: KnownSets::default(),
+            unschedulable,
+            nodes: None,
+            last_census: None,
+            is_dry_run,
+        }
     }
 
     pub async fn examine(&mut self, name: &PodName) -> Result<Examined, Error> {
@@ -54,24 +68,30 @@ impl<'a> Examiner<'a> {
         let Some(json) = cluster.read::<Pod>(Some(&name.namespace), &name.name).await? else {
             return Ok(Examined::Resolved);
         };
-        let pod = self.judge.pod(&json, facts).await?;
-        if pod.live.is_ending || pod.difference.is_none() {
+        let live: LivePod = parse("a Pod", &json)?;
+        if live.is_ending {
             return Ok(Examined::Resolved);
         }
-        let Some(owner) = &pod.live.set else { return Ok(Examined::Held(Reason::NoSet)) };
+        let Some(owner) = &live.set else { return Ok(Examined::Held(Reason::NoSet)) };
         let Some(set) = self.set(&name.namespace, owner).await? else {
             return Ok(Examined::Held(Reason::NoSet));
         };
+        let template = set.template();
+        let pod = self.judge.pod(&json, template.as_ref(), facts).await?;
+        if pod.difference.is_none() {
+            return Ok(Examined::Resolved);
+        }
         if set.pods.get(&name.name).is_none_or(|it| it.live.uid != pod.live.uid) {
             return Ok(Examined::Held(Reason::Changed));
         }
         let new_pod = match cluster.try_pod(&name.namespace, &set.new_pod(&pod.live)).await? {
-            Ok(json) => Ok(self.judge.pod(&json, facts).await?),
-            Err(refusal) => Err(Reason::NewPodRefused(refusal)),
+            Ok(json) => Ok(self.judge.new_pod(&json, template.as_ref(), facts).await?),
+            Err(refusal) => Err(refusal),
         };
-        let (new, volumes) =
-            (new_pod.as_ref().unwrap_or(&pod), cluster.volumes_of(&pod.live).await?);
+        let new = new_pod.as_ref().map_or(&pod, |new| &new.judged);
+        let volumes = cluster.volumes_of(&pod.live).await?;
         Ok(Examined::Case(Box::new(Case {
+            census: self.census().await?,
             nodes: self.nodes(&pod, new, volumes.as_deref().unwrap_or_default()).await?,
             unschedulable: self.unschedulable_like(new).await?,
             eviction: cluster.try_eviction(name, &pod.live.uid).await?,
@@ -128,7 +148,23 @@ impl<'a> Examiner<'a> {
         Ok(None)
     }
 
-    /// While the last list names a node that `pod` can still go to, only that and its own are read.
+    /// `None` while the last one is recent enough. The inner error is that we lack the right.
+    async fn census(&mut self) -> Result<Option<Result<Occupancy, String>>, Error> {
+        if self
+            .last_census
+            .is_some_and(|taken| self.is_dry_run || taken.elapsed() < CENSUS_LIFETIME)
+        {
+            return Ok(None);
+        }
+        let census = match self.judge.cluster.occupancy().await {
+            Err(error) if error.is_forbidden() => Err(error.to_string()),
+            read => Ok(read?),
+        };
+        (self.last_census, self.nodes) = (Some(Instant::now()), None);
+        Ok(Some(census))
+    }
+
+    /// The last list serves while the Pod's own node, and one that it could go to, are unchanged.
     async fn nodes(
         &mut self,
         pod: &JudgedPod,
@@ -137,22 +173,21 @@ impl<'a> Examiner<'a> {
     ) -> Result<Arc<Nodes>, Error> {
         let cluster = self.judge.cluster;
         if let Some((read, listed)) = &self.nodes {
-            if let Some(destination) = listed.destination(&pod.wanted, &new.wanted, volumes) {
-                let mut both = Vec::new();
-                for name in pod.live.node.iter().chain([&destination.name]) {
-                    if let Some(json) = cluster.read::<Node>(None, name).await? {
-                        both.push(parse("a node", &json)?);
-                    }
-                }
-                let both = Nodes::from(both);
-                if both.destination(&pod.wanted, &new.wanted, volumes).is_some() {
-                    return Ok(both.into());
-                }
-            } else if read.elapsed() < NODES_LIFETIME {
+            let first = listed.destinations(&pod.wanted, &new.wanted, volumes).next();
+            let destination = first.filter(|node| !node.is_pool()).map(|node| &node.name);
+            let mut serves = destination.is_some() || read.elapsed() < NODES_LIFETIME;
+            for name in destination.into_iter().chain(destination.and(pod.live.node.as_ref())) {
+                let json = cluster.read::<Node>(None, name).await?;
+                let now: Option<kubernetes::Node> =
+                    json.map(|json| parse("a node", &json)).transpose()?;
+                serves &= now.as_ref() == listed.get(name);
+            }
+            if serves {
                 return Ok(Arc::clone(listed));
             }
         }
-        let nodes = Arc::new(cluster.nodes().await?.into());
+        // The scan has warned of NodePools that may not be listed.
+        let nodes = Arc::new(cluster.nodes_and_pools(drop).await?.into());
         self.nodes = Some((Instant::now(), Arc::clone(&nodes)));
         Ok(nodes)
     }
@@ -163,15 +198,57 @@ impl Judge<'_> {
         Facts::new(self.scope.default_tolerations)
     }
 
-    pub async fn pod(&self, json: &str, facts: &mut Facts) -> Result<JudgedPod, Error> {
+    /// Without a `template`, all that podplacer did not give the Pod counts as its own.
+    pub async fn pod(
+        &self,
+        json: &str,
+        template: Option<&PodTemplate>,
+        facts: &mut Facts,
+    ) -> Result<JudgedPod, Error> {
         let live: LivePod = parse("a Pod", json)?;
-        let (pod, options) = (workload(&live, json)?, self.scope.options());
-        let decision = self.lookups.decide(self.policy, &pod, facts, options, patient_deadline());
+        let pod = self.lookups.renew(workload(&live, json)?, template, facts).await?;
+        let options = self.scope.options();
+        let decision =
+            self.lookups.decide(self.policy, &pod.new, facts, options, patient_deadline());
         Ok(JudgedPod::new(live, &pod, &decision.await?))
+    }
+
+    /// A new Pod has passed the mutators that run today, so it is judged with their values.
+    async fn new_pod(
+        &self,
+        json: &str,
+        template: Option<&PodTemplate>,
+        facts: &mut Facts,
+    ) -> Result<NewPod, Error> {
+        let judged = self.pod(json, None, facts).await?;
+        let against_template = self.pod(json, template, facts).await?.difference;
+        Ok(NewPod {
+            occupant: occupant(&judged.live, json)?,
+            foreign: against_template.map(|difference| difference.foreign).unwrap_or_default(),
+            judged,
+        })
     }
 }
 
+fn occupant(live: &LivePod, json: &str) -> Result<Occupant, Error> {
+    Ok(Occupant::new(&workload(live, json)?, parse("a Pod", json)?))
+}
+
 impl Cluster {
+    /// A Pod that is being deleted is left out, since a replacement can wait for its room.
+    async fn occupancy(&self) -> Result<Occupancy, Error> {
+        let (mut occupancy, mut pages) = (Occupancy::default(), self.unfinished_pods(None));
+        while let Some(page) = pages.next_raw().await? {
+            for json in page {
+                let live: LivePod = parse("a Pod", json.get())?;
+                if let Some(node) = live.node.clone().filter(|_| !live.is_ending) {
+                    occupancy.insert(live.uid.clone(), node, occupant(&live, json.get())?);
+                }
+            }
+        }
+        Ok(occupancy)
+    }
+
     pub(super) async fn send(
         &self,
         request: Result<hyper::Request<Vec<u8>>, kube::core::request::Error>,

@@ -14,8 +14,9 @@ use serde::Deserialize;
 
 use super::survey::Survey;
 use super::{Cluster, Error, Lookups, patient_deadline};
-use crate::engine::analysis::drift::{Difference, Drift, LivePod};
+use crate::engine::analysis::drift::{Drift, LivePod};
 use crate::engine::analysis::opt_in;
+use crate::engine::analysis::renewal::Renewal;
 use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, OwnerRef, Selector, Workload};
 use crate::engine::placement::{Decision, Options};
 use crate::engine::policy::Policy;
@@ -52,7 +53,7 @@ struct Scan<'a> {
 
 struct Scanned<'a> {
     live: &'a LivePod,
-    pod: &'a Workload<'a>,
+    pod: &'a Renewal<'a>,
     /// The last known link of its owner chain.
     top_owner: Option<&'a OwnerRef>,
     /// `None` if its namespace has not opted in.
@@ -72,18 +73,22 @@ impl Cluster {
         let scan = Scan::new(self, policy, scope, whole_share).await?;
         let namespaces = scan.survey.namespaces.values();
         let placed_in = namespaces.filter(|it| scan.opted_in.matches(&it.labels)).count();
-        let mut drift = Drift::new(policy, placed_in, self.nodes().await?);
+        let mut warnings = scan.survey.warnings.clone();
+        let nodes = self.nodes_and_pools(|warning| _ = warnings.insert(warning)).await?;
+        let mut drift = Drift::new(policy, placed_in, nodes);
+        drift.warnings = warnings;
         let mut volumes = None;
         let visit = async |Scanned { live, pod, top_owner, decision, facts }: Scanned<'_>| {
             if let Some(decision) = decision {
                 if volumes.is_none() && !live.storage.claims.is_empty() {
                     volumes = Some(scan.volumes(&mut drift).await?);
                 }
-                let bound = volumes.as_ref().map(|it| it.of(live)).unwrap_or_default();
-                drift.add((pod, top_owner), live, &bound, decision);
+                let mut live = live.clone();
+                let bound = volumes.as_ref().map(|all| all.of(&mut live)).unwrap_or_default();
+                drift.add((pod, top_owner), &live, &bound, decision);
                 progress(drift.pods_checked);
             }
-            drift.hold_to_reservations(policy, (pod, top_owner), decision, facts);
+            drift.hold_to_reservations(policy, (&pod.new, top_owner), decision, facts);
             Ok(())
         };
         scan.each_pod(visit).await?;
@@ -98,8 +103,8 @@ impl Cluster {
     ) -> Result<BTreeMap<Text, i64>, Error> {
         let mut counts = BTreeMap::new();
         let visit = async |Scanned { pod, decision, .. }: Scanned<'_>| {
-            if decision.and_then(|it| Difference::of(&pod.scheduling, it)).is_some() {
-                *counts.entry(pod.namespace.clone()).or_default() += 1;
+            if decision.and_then(|decision| pod.difference(decision)).is_some() {
+                *counts.entry(pod.new.namespace.clone()).or_default() += 1;
             }
             Ok(())
         };
@@ -163,9 +168,12 @@ impl<'a> Scan<'a> {
         let live: &LivePod = &parse("a Pod", json)?;
         let namespace = self.survey.namespaces.get(&live.namespace);
         let Some(namespace) = namespace.filter(|_| !live.is_ending) else { return Ok(()) };
-        let pod = &workload(live, json)?;
+        let running = workload(live, json)?;
+        let template =
+            OwnerRef::principal(&running.owners).and_then(|owner| self.survey.template(owner));
+        let pod = &lookups.renew(running, template, facts).await?;
 
-        let direct = OwnerRef::principal(&pod.owners);
+        let direct = OwnerRef::principal(&pod.new.owners);
         let surveyed = direct.and_then(|owner| self.survey.owner(owner));
         facts.namespace = Some(Arc::clone(namespace));
         facts.owners.clear();
@@ -174,8 +182,9 @@ impl<'a> Scan<'a> {
         let mut decision = None;
         if self.opted_in.matches(&namespace.labels) {
             let options = self.scope.options();
-            decision =
-                Some(lookups.decide(self.policy, pod, facts, options, patient_deadline()).await?);
+            decision = Some(
+                lookups.decide(self.policy, &pod.new, facts, options, patient_deadline()).await?,
+            );
         }
         visit(Scanned { live, pod, top_owner, decision: decision.as_ref(), facts }).await
     }

@@ -120,7 +120,7 @@ impl Query<'_> {
         let (mut siblings, facts) = (Siblings::new(), &mut self.judge.facts());
         while let Some(page) = pages.next_raw().await? {
             for json in page {
-                self.note(&mut siblings, self.judge.pod(json.get(), facts).await?);
+                self.note(&mut siblings, self.judge.pod(json.get(), None, facts).await?);
             }
         }
         Ok(Known::new(siblings.into(), version))
@@ -140,7 +140,7 @@ impl Query<'_> {
             if r#type == "ERROR" {
                 return Err(Error::new("watch pods", object.get()));
             } else if r#type != "BOOKMARK" {
-                let mut pod = self.judge.pod(object.get(), facts).await?;
+                let mut pod = self.judge.pod(object.get(), None, facts).await?;
                 pod.live.is_ending |= r#type == "DELETED";
                 self.note(siblings, pod);
             }

@@ -49,9 +49,18 @@ struct NodeAffinity {
     required: Option<Arc<Required>>,
 }
 
-/// The [`Volume::affinity`] of each claim that is tied to some nodes, by its namespace and name.
+/// What ties a claim's data to some nodes.
+#[derive(Clone)]
+enum Tie {
+    /// As in [`Volume::affinity`].
+    Affinity(Option<Arc<Required>>),
+    /// The scheduler does not know of this tie, so the data would stay behind.
+    HostPath(Text),
+}
+
+/// The claims that are tied to some nodes, by namespace and name.
 #[derive(Default)]
-pub struct Volumes(HashMap<(Text, Text), Option<Arc<Required>>>);
+pub struct Volumes(HashMap<(Text, Text), Tie>);
 
 impl Volumes {
     pub async fn list(cluster: &Cluster, survey: &Survey) -> Result<Self, Error> {
@@ -78,25 +87,35 @@ impl Volumes {
                 let shared = spec.node_affinity.required.map(|affinity| {
                     let shared = affinities.get(&affinity).cloned().unwrap_or(affinity);
                     affinities.insert(Arc::clone(&shared));
-                    shared
+                    Tie::Affinity(Some(shared))
                 });
-                by_name.insert(metadata.name, shared);
+                let by_path = spec.host_path.map(|host_path| Tie::HostPath(host_path.path));
+                by_name.insert(metadata.name, shared.or(by_path));
             }
         }
         let tied = claims.into_iter().filter_map(|(claim, volume)| {
             // No node fits a missing volume, and every node fits one without an affinity.
-            let Some(affinity) = by_name.get(&volume) else { return Some((claim, None)) };
-            affinity.is_some().then(|| (claim, affinity.clone()))
+            let tie = by_name.get(&volume).cloned().unwrap_or(Some(Tie::Affinity(None)));
+            Some((claim, tie?))
         });
         Ok(Self(tied.collect()))
     }
 
-    pub fn of(&self, pod: &LivePod) -> Vec<Volume> {
-        let bound = pod.storage.claims.iter().filter_map(|claim| {
-            let affinity = self.0.get(&(pod.namespace.clone(), claim.clone()))?;
-            Some(Volume { claim: claim.clone(), affinity: affinity.clone() })
-        });
-        bound.collect()
+    /// The volumes that hold `pod` to some nodes. A host path behind a claim is noted in the Pod.
+    pub fn of(&self, pod: &mut LivePod) -> Vec<Volume> {
+        let mut bound = Vec::new();
+        for claim in &pod.storage.claims {
+            match self.0.get(&(pod.namespace.clone(), claim.clone())).cloned() {
+                Some(Tie::Affinity(affinity)) => {
+                    bound.push(Volume { claim: claim.clone(), affinity })
+                }
+                Some(Tie::HostPath(path)) if pod.storage.written_claims.contains(claim) => {
+                    pod.storage.host_path.get_or_insert(path);
+                }
+                _ => {}
+            }
+        }
+        bound
     }
 }
 

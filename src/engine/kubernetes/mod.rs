@@ -8,10 +8,12 @@ pub mod image;
 mod labels;
 mod namespace;
 mod node;
+mod node_pool;
 mod node_set;
 mod object_ref;
 mod patch;
 mod peers;
+mod resources;
 mod scheduling;
 mod storage;
 mod toleration;
@@ -22,11 +24,13 @@ pub use class::{Class, ClassAdditions, ClassFacts, ClassKind, ClassRef};
 pub use facts::{DeploymentRef, Facts, Need, OwnerFacts};
 pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_api};
 pub use namespace::{DEFAULT_TOLERATIONS, NODE_SELECTOR, NamespaceFacts, SkippedAnnotation};
-pub use node::Node;
+pub use node::{Node, PoolName};
+pub use node_pool::NodePool;
 pub use node_set::{MAX_TERMS, NodeSet};
 pub use object_ref::{ObjectKind, ObjectRef, pod_pointer};
 pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
+pub use resources::{Requests, Resources};
 pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
 pub use toleration::{
     DefaultTolerations, EFFECTS, NOT_READY, OPERATORS, Toleration, TolerationPart, UNREACHABLE,

@@ -1,43 +1,73 @@
-//! Whether a placement admits a node. Capacity, pod affinity and volumes are the scheduler's.
+//! Whether a placement admits a node, by its labels and taints. A NodePool counts as a node too.
 
 use std::fmt::{self, Display};
 
 use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{Required, Scheduling};
+use super::node_pool::{Offer, POOL_LABEL};
+use super::{Required, Requirement, Resources, Scheduling};
 use crate::engine::kubernetes::{Labels, labels_from_api};
-use crate::engine::text::Text;
+use crate::engine::text::{Text, counted};
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(from = "StoredNode")]
 pub struct Node {
     pub name: Text,
     pub labels: Labels,
+    /// Empty if it is not known.
+    pub allocatable: Resources,
     taints: Vec<api::Taint>,
+    /// A NodePool has this in place of labels.
+    offer: Option<Box<Offer>>,
 }
 
-/// A Node object without its status, which is most of it.
+/// A Node object without most of its status, which is large.
 #[derive(Deserialize)]
 struct StoredNode {
     metadata: ObjectMeta,
     spec: Option<api::NodeSpec>,
+    status: Option<NodeStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeStatus {
+    allocatable: Resources,
+}
+
+/// A NodePool, as reports name it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PoolName {
+    pub name: Text,
+    /// How many nodes the pool has now.
+    pub nodes: usize,
 }
 
 impl From<StoredNode> for Node {
     fn from(node: StoredNode) -> Self {
         const CORDONED: &str = "node.kubernetes.io/unschedulable";
         let spec = node.spec.unwrap_or_default();
-        let mut taints = spec.taints.unwrap_or_default();
-        taints.retain(|taint| taint.effect != "PreferNoSchedule");
+        let mut taints = binding(spec.taints.unwrap_or_default());
         if spec.unschedulable == Some(true) && taints.iter().all(|taint| taint.key != CORDONED) {
             let (key, effect) = (CORDONED.into(), "NoSchedule".into());
             taints.push(api::Taint { key, effect, ..api::Taint::default() });
         }
-        let name = node.metadata.name.unwrap_or_default().into();
-        Self { name, labels: labels_from_api(node.metadata.labels), taints }
+        Self {
+            name: node.metadata.name.unwrap_or_default().into(),
+            labels: labels_from_api(node.metadata.labels),
+            allocatable: node.status.unwrap_or_default().allocatable,
+            taints,
+            offer: None,
+        }
     }
+}
+
+/// The taints that keep Pods off.
+fn binding(mut taints: Vec<api::Taint>) -> Vec<api::Taint> {
+    taints.retain(|taint| taint.effect != "PreferNoSchedule");
+    taints
 }
 
 /// What keeps a Pod off a node.
@@ -46,13 +76,74 @@ pub enum Misfit<'a> {
     Selector(&'a Text, &'a Text),
     Affinity(&'a Required),
     Taint(&'a api::Taint),
+    /// Why a NodePool makes no node now.
+    Closed(&'a str),
 }
 
 impl Node {
+    /// The node that the NodePool of this name would make.
+    pub(super) fn to_come(name: Text, taints: Vec<api::Taint>, offer: Offer) -> Self {
+        let (labels, allocatable) = Default::default();
+        Self { name, labels, allocatable, taints: binding(taints), offer: Some(offer.into()) }
+    }
+
+    pub fn is_pool(&self) -> bool {
+        self.offer.is_some()
+    }
+
+    /// `None` unless this is a NodePool. Its nodes are counted among `all`.
+    pub fn as_pool<'a>(&self, all: impl IntoIterator<Item = &'a Self>) -> Option<PoolName> {
+        let is_member = |node: &&Self| node.labels.get(POOL_LABEL) == Some(&self.name);
+        self.is_pool().then(|| PoolName {
+            name: self.name.clone(),
+            nodes: all.into_iter().filter(is_member).count(),
+        })
+    }
+
+    /// Puts nodes before NodePools, each in name order. Of two with one name, the later stays.
+    pub fn in_order(mut nodes: Vec<Self>) -> Vec<Self> {
+        let key = |node: &Self| (node.is_pool(), node.name.clone());
+        nodes.reverse();
+        nodes.sort_by_key(key);
+        nodes.dedup_by(|a, b| key(a) == key(b) && !a.name.is_empty());
+        nodes
+    }
+
+    /// Whether its labels match each of `affinities`. A NodePool has to make one node that matches
+    /// them all, and `selector` too.
+    pub fn matches(&self, selector: &Labels, affinities: &[&Required]) -> bool {
+        let Some(offer) = &self.offer else {
+            return selector.iter().all(|(key, value)| self.can_have(key, value))
+                && affinities.iter().all(|required| required.matches(&self.name, &self.labels));
+        };
+        let selector = selector.clone().into_iter();
+        let wanted: Vec<_> = selector.map(|(key, value)| Requirement::equals(key, value)).collect();
+        offer.allows(&wanted.iter().collect::<Vec<_>>(), affinities)
+    }
+
+    /// Whether its labels suit `pod`, whatever its taints.
+    pub fn is_selected_by(&self, pod: &Scheduling) -> bool {
+        self.matches(&pod.node_selector, pod.required.as_deref().as_slice())
+    }
+
+    fn can_have(&self, key: &Text, value: &Text) -> bool {
+        match &self.offer {
+            Some(offer) => offer.allows(&[&Requirement::equals(key.clone(), value.clone())], &[]),
+            None => self.labels.get(key) == Some(value),
+        }
+    }
+
     /// There are none if a new Pod with this placement may be put here.
     pub fn misfits<'a>(&'a self, pod: &'a Scheduling) -> impl Iterator<Item = Misfit<'a>> {
-        let unmet = pod.node_selector.iter().filter(|(key, it)| self.labels.get(*key) != Some(it));
-        let unmatched = pod.required.iter().filter(|it| !it.matches(&self.name, &self.labels));
+        let unmet = pod.node_selector.iter().filter(|(key, value)| !self.can_have(key, value));
+        let unmatched = pod.required.iter().filter(|required| {
+            // A value of the selector that rules this out alone is not the affinity's fault.
+            let mut selector =
+                if self.is_pool() { pod.node_selector.clone() } else { Labels::new() };
+            selector.retain(|key, value| self.can_have(key, value));
+            !self.matches(&selector, &[required])
+        });
+        let closed = self.offer.iter().filter_map(|offer| offer.closed_by.as_deref());
         let untolerated = self.taints.iter().filter(|taint| {
             let value = taint.value.as_deref().unwrap_or_default();
             !pod.tolerations.iter().any(|it| it.tolerates(&taint.key, value, &taint.effect))
@@ -61,13 +152,16 @@ impl Node {
             .map(|(key, value)| Misfit::Selector(key, value))
             .chain(unmatched.map(|required| Misfit::Affinity(required)))
             .chain(untolerated.map(Misfit::Taint))
+            .chain(closed.map(Misfit::Closed))
     }
 
     /// Orders nodes by how far they are from admitting `pod`. One that is selected but tainted is
     /// most likely the one that was meant.
     pub fn distance(&self, pod: &Scheduling) -> (usize, usize) {
-        let by_label = self.misfits(pod).filter(|it| !matches!(it, Misfit::Taint(_))).count();
-        (by_label, self.misfits(pod).count())
+        self.misfits(pod).fold((0, 0), |(by_label, all), misfit| {
+            let is_by_label = matches!(misfit, Misfit::Selector(..) | Misfit::Affinity(_));
+            (by_label + usize::from(is_by_label), all + 1)
+        })
     }
 
     /// The values of its taints with this key, as far as they keep Pods off.
@@ -81,11 +175,25 @@ impl Node {
     }
 }
 
+/// A node's name, or `NodePool spot`.
+impl Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", if self.is_pool() { "NodePool " } else { "" }, self.name)
+    }
+}
+
+impl Display for PoolName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "NodePool {} ({} now)", self.name, counted(self.nodes, "node"))
+    }
+}
+
 impl Display for Misfit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Selector(key, value) => write!(f, "nodeSelector {key}={value}"),
             Self::Affinity(required) => write!(f, "required affinity {required}"),
+            Self::Closed(cause) => f.write_str(cause),
             Self::Taint(api::Taint { key, value, effect, .. }) => match value.as_deref() {
                 None | Some("") => write!(f, "taint {key}:{effect}"),
                 Some(value) => write!(f, "taint {key}={value}:{effect}"),

@@ -185,6 +185,13 @@ impl HasPeers for PodTerm {
     }
 }
 
+impl LabelSelector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+    }
+}
+
 impl From<Selector> for LabelSelector {
     fn from(selector: Selector) -> Self {
         Self { match_labels: Labels::new(), match_expressions: selector.0.to_vec() }

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{FuturePod, Manifest};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::{Explanation, Surroundings, Title};
-use crate::engine::kubernetes::{Facts, Workload, labels_from_api, pod_pointer};
+use crate::engine::analysis::renewal::Renewal;
+use crate::engine::kubernetes::{Facts, labels_from_api, pod_pointer};
 use crate::engine::placement::{Decision, JobPlacement};
 use crate::engine::yaml::Diagnostic;
 
@@ -30,20 +31,20 @@ impl FuturePod<'_> {
     /// `object` is a copy of the manifest, and gets the placement for `-o yaml`.
     pub fn explain(
         &self,
-        workload: &Workload,
+        renewal: &Renewal,
         decision: &Decision,
         facts: &Facts,
         around: Surroundings,
         object: &mut Value,
     ) -> Result<Explanation, Diagnostic> {
-        let manifest = self.manifest;
+        let (manifest, workload) = (self.manifest, &self.workload()?);
         let mut job = JobPlacement::Both;
         if manifest.is_job() {
             let labels = labels_from_api(manifest.metadata()?.labels);
             job = JobPlacement::of(&decision.selection, decision.own(workload), &labels, facts);
         }
         let title = manifest.title(self.template_name());
-        let mut explanation = Explanation::of(title, workload, decision, facts, job, around);
+        let mut explanation = Explanation::of(title, renewal, decision, facts, job, around);
         explanation.exists = self.is_stored();
         explanation.owners.clone_from(&self.owners);
         explanation.show_placement(self.placed_spec(workload, &decision.placed)?);

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::{Creates, Manifest, Manifests};
+use crate::engine::analysis::renewal::PodTemplate;
 use crate::engine::kubernetes::{
-    Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, Node, OwnerFacts,
-    OwnerRef, Scheduling, Workload,
+    Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, Node, NodePool,
+    OwnerFacts, OwnerRef, Scheduling, Workload,
 };
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
@@ -101,16 +102,19 @@ impl Manifests {
         found.map(|it| Ok(named(it.metadata()?, name))).transpose()
     }
 
-    /// In name order. Of two with one name, the later would be applied over the earlier.
+    /// The Nodes and the NodePools. Of two with one name, the later would be applied over the earlier.
     pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
-        let mut nodes = Vec::new();
-        for node in self.of_kind(("", "Node")) {
-            nodes.push(node.read::<Node>(&node.object)?);
-        }
-        nodes.reverse();
-        nodes.sort_by(|a, b| a.name.cmp(&b.name));
-        nodes.dedup_by(|a, b| a.name == b.name && !a.name.is_empty());
-        Ok(nodes)
+        let nodes = self.of_kind(("", "Node")).map(|node| node.read(&node.object));
+        let pools = self.of_kind(("karpenter.sh", "NodePool"));
+        let pools = pools.map(|pool| pool.read::<NodePool>(&pool.object).map(Node::from));
+        nodes.chain(pools).collect::<Result<_, _>>().map(Node::in_order)
+    }
+
+    /// The pod template of a stored Pod's owner. `None` if the manifests lack that owner.
+    pub fn template_of(&self, namespace: &str, owner: &OwnerRef) -> Option<PodTemplate> {
+        let group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
+        let found = self.find((group, &owner.kind), Some(namespace), &owner.name)?;
+        PodTemplate::of_owner(owner, &found.object)
     }
 
     /// Manifests that hold any class of its kind are taken to hold them all.

@@ -9,6 +9,7 @@ mod manifest;
 mod pod;
 mod shipwright;
 mod templates;
+mod unread;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;

@@ -22,7 +22,7 @@ pub enum Creates<'m> {
     Pods {
         /// One for each template. Most kinds have none.
         pods: Vec<FuturePod<'m>>,
-        /// A warning for each part that looks like a template, but cannot be read as one.
+        /// A warning for each part that probably stands for Pods, but cannot be read as a template.
         passed_over: Vec<String>,
     },
     /// Its own controller would reject it, for this reason.
@@ -87,6 +87,11 @@ impl Manifest {
                     passed_over.push(format!("{error}; so its {} is not judged", template.name));
                 }
             }
+        }
+        if self.templates().all.is_empty() && self.probably_makes_pods() {
+            passed_over.push(format!(
+                "{self} probably makes Pods, but has no pod template, so they are not judged"
+            ));
         }
         Creates::Pods { pods, passed_over }
     }

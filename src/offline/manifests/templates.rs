@@ -108,7 +108,7 @@ fn may_hold_one(value: &Value) -> bool {
     value.is_object() || value.is_array()
 }
 
-fn is_left_out(key: &str) -> bool {
+pub(super) fn is_left_out(key: &str) -> bool {
     NOT_SEARCHED.contains(&key)
 }
 

@@ -94,7 +94,9 @@ fn nodes_for(
     };
     Some(of.nodes()?).filter(|nodes| !nodes.is_empty()).ok_or_else(|| {
         Diagnostic::error(source, asked.span, "`schedulable` needs Nodes among the manifests")
-            .with_help("write one for each pool, or save `kubectl get nodes -o yaml`")
+            .with_help(
+                "write one for each pool, give your NodePools, or save `kubectl get nodes -o yaml`",
+            )
     })
 }
 

@@ -5,14 +5,15 @@ use std::thread;
 use serde_json::{Value, json};
 
 use super::drift;
-use super::rig::{Rig, times, wait_for};
+use super::rig::{Rig, requesting, times, wait_for};
 use crate::support::{Cluster, Object, deployment, pod, stdout_of, wait_until, yaml};
 
 #[test]
 #[ignore = "needs a control plane: make test"]
 fn a_move_hides_no_cost() {
     let cluster = Cluster::start();
-    let rig = Rig::with_values(&cluster, &yaml("reservations: {enabled: true}"));
+    let rig =
+        Rig::with_values(&cluster, &yaml("reservations: {enabled: true}")).allowing_downtime();
 
     data_on_the_node_is_kept_or_named(&rig);
     a_full_pool_strands_one_pod_however_often_it_is_run(&rig);
@@ -33,37 +34,34 @@ fn data_on_the_node_is_kept_or_named(rig: &Rig) {
 
     rig.misplace(&[mounting("scratch", "emptyDir: {}")]);
     let loss = ", losing the data in its emptyDir data\n";
-    let tried = rig.evict("scratch", "--dry-run").exits(0);
+    let tried = rig.evict("scratch", "--delete-emptydir-data --dry-run").exits(0);
     assert!(tried.stderr.contains(loss) && tried.stdout.contains(loss), "{tried:?}");
-    let moved = rig.evict("scratch", "-o json").exits(0);
+    let moved = rig.evict("scratch", "--delete-emptydir-data -o json").exits(0);
     assert!(moved.stderr.contains(&format!("evicted{loss}")), "{moved:?}");
     assert_eq!(moved.json()["eviction"]["moved"][0]["lost"], json!(["emptyDir data"]));
 }
 
 fn a_full_pool_strands_one_pod_however_often_it_is_run(rig: &Rig) {
-    let asking = |cpus: u32, workload: Value| {
-        let container =
-            json!({"name": "a", "image": "a", "resources": {"requests": {"cpu": cpus}}});
-        workload.with_pod_spec(json!({"containers": [container]}))
-    };
-    rig.misplace(&["api", "web"].map(|name| asking(10, deployment("full", name))));
-    let filler = rig.cluster.schedule(&asking(60, pod("full", "filler")));
-    assert!(rig.evict("full", "--timeout 2s").exits(1).stdout.contains("evicted full/api-"));
+    rig.misplace(&["api", "web"].map(|name| requesting("10", deployment("full", name))));
+    let filler = rig.cluster.schedule(&requesting("60", pod("full", "filler")));
+    rig.assert_leaves("full", "new-a has too little cpu");
+    let hopeful = rig.evict("full", "--expect-scale-up --timeout 2s").exits(1);
+    assert!(hopeful.stdout.contains("evicted full/api-"), "{hopeful:?}");
     wait_until("the scheduler gives up", || {
         let pods = rig.cluster.pods_in("full");
         pods.iter().any(|it| it.text("/status/conditions/0/reason") == "Unschedulable")
     });
-    let run = rig.start_evicting("full", "");
+    let run = rig.start_evicting("full", "--expect-scale-up");
     let words = "is placed as a new Pod would be, and is unschedulable";
     wait_for(&run, 1, words);
-    rig.assert_leaves("full", words);
 
     rig.cluster.api.delete(&filler.path());
     assert_eq!(rig.finish("full", &run), Some(0), "{}", run.output());
 }
 
 fn a_rollout_that_takes_over_is_no_move(rig: &Rig) {
-    rig.misplace(&[deployment("rolled", "web").with(yaml("spec: {strategy: {type: Recreate}}"))]);
+    let in_place = yaml("spec: {strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}");
+    rig.misplace(&[deployment("rolled", "web").with(in_place)]);
     let run = rig.start_evicting("rolled", "");
     wait_for(&run, 1, "is not ready yet");
     rig.kubectl("rolled", "rollout restart deployment/web");
@@ -99,9 +97,9 @@ fn a_large_set_and_the_nodes_are_listed_once(rig: &Rig) {
         run.join().expect("it has run")
     });
     assert_eq!(ran.exits(0).stdout.matches(" to new-a, as web-").count(), 4);
-    // Each once more for the scan, and the Pods once for a resource version.
+    // Each once more for the scan, and the Pods once for a resource version and once for the room.
     assert_eq!(lists_of(rig, "nodes") - node_lists, 2);
-    assert_eq!(lists_of(rig, "pods") - pod_lists, 3);
+    assert_eq!(lists_of(rig, "pods") - pod_lists, 4);
 }
 
 fn a_refusal_outlasts_the_move(rig: &Rig) {

@@ -11,7 +11,7 @@ use crate::support::{Cluster, Object, Signal, deployment, pod, stateful_set, wai
 fn pods_are_moved_at_a_safe_pace() {
     let cluster = Cluster::start();
     let _controllers = cluster.also_run("statefulset,disruption");
-    let rig = Rig::new(&cluster);
+    let rig = Rig::new(&cluster).allowing_downtime();
 
     each_pod_waits_for_the_last_replacement(&rig, "one", 1, "");
     each_pod_waits_for_the_last_replacement(&rig, "two", 2, "--max-unavailable 2");
@@ -94,7 +94,9 @@ fn a_successor_of_the_same_name_is_spared(rig: &Rig) {
 fn an_unready_replacement_stops_it(rig: &Rig) {
     rig.misplace(&[deployment("unready", "api"), deployment("unready", "web")]);
     let before = rig.uids("unready");
-    let report = drift(rig.cluster, "-n unready --evict --timeout 2s -o json", "").exits(1).json();
+    let report = drift(rig.cluster, "-n unready --evict --allow-downtime --timeout 2s -o json", "")
+        .exits(1)
+        .json();
     assert_eq!(report["eviction"]["stopped"], "timedOut");
     let [untried, evicted] = report.items("/eviction/left") else { panic!("{report}") };
     assert_eq!(untried["reason"], "the run stopped before its turn");

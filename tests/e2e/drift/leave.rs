@@ -14,7 +14,7 @@ use crate::support::{
 fn pods_that_would_be_worse_off_are_left() {
     let cluster = Cluster::start();
     let statefulsets = cluster.also_run("statefulset");
-    let rig = Rig::new(&cluster);
+    let rig = Rig::new(&cluster).allowing_downtime();
 
     rig.misplace(&[pod("bare", "solo"), job("bare", "once")]);
     rig.assert_leaves("bare", "no Deployment, ReplicaSet or StatefulSet would make it again");

@@ -3,8 +3,12 @@
 mod cost;
 mod count;
 mod evict;
+mod holds;
 mod leave;
+mod mutators;
+mod node_pools;
 mod preview;
+mod property;
 mod rig;
 mod volumes;
 
@@ -108,7 +112,7 @@ fn a_preview_warns_of_what_a_new_pod_would_meet(cluster: &Cluster) {
 
     let stranded =
         group("{name: a, match: {namespaceSelector: team=a}, nodeSelector: {disk: ssd}}");
-    assert_eq!(stranded["anyNodeFits"], false);
+    assert_eq!((&stranded["anyNodeFits"], &stranded["command"]), (&json!(false), &Value::Null));
     let waiting = json!({"name": "waiting", "node": null, "nodeFits": null, "misfits": []});
     assert_eq!(stranded["pods"], json!([waiting]));
 
@@ -188,11 +192,15 @@ fn the_printed_commands_move_the_pods(cluster: &Cluster) {
             group["add"],
             json!(["nodeSelector pool=builds", "toleration dedicated=builds"])
         );
-        run_in_shell(cluster, group.text("/command"));
+        assert_eq!(group["command"].is_string(), group["owner"]["kind"] == "Deployment", "{group}");
     }
-    wait_until("every Pod has moved", || {
+    let text = drift(cluster, "", "").stdout;
+    assert!(text.contains("so let the Job finish") && text.contains("it has no owner"), "{text}");
+    run_in_shell(cluster, groups[1].text("/command"));
+    run_in_shell(cluster, "kubectl -n ci delete cronjob/nightly job/once pod/solo");
+    wait_until("the Deployment's Pod has moved", || {
         let pods = cluster.pods_in("ci");
-        pods.len() == 4 && pods.iter().all(|pod| pod.text("/spec/nodeName") == "builds-1")
+        pods.len() == 1 && pods.iter().all(|pod| pod.text("/spec/nodeName") == "builds-1")
     });
     drift(cluster, "", "").exits(0);
 

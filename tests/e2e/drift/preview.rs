@@ -49,7 +49,15 @@ fn a_preview_is_never_evicted_for() {
             run(&format!("{preview} {moving}")).fails_with(&["cannot be used with"]);
         }
     }
-    for flag in ["--dry-run", "--timeout 1m", "--max-unavailable 2"] {
+    for flag in [
+        "--dry-run",
+        "--timeout 1m",
+        "--max-unavailable 2",
+        "--delete-emptydir-data",
+        "--allow-downtime",
+        "--ignore-opt-outs",
+        "--expect-scale-up",
+    ] {
         run(flag).fails_with(&["required", "--evict"]);
     }
     run("--evict --max-unavailable 0").fails_with(&["--max-unavailable"]);

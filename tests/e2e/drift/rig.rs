@@ -14,6 +14,8 @@ use crate::support::{
 pub struct Rig<'a> {
     pub cluster: &'a Cluster,
     pub podplacer: Release<'a>,
+    /// Every eviction gets these flags.
+    waivers: &'static str,
 }
 
 impl<'a> Rig<'a> {
@@ -29,7 +31,12 @@ impl<'a> Rig<'a> {
         let podplacer = Release::running(cluster, values);
         let rule = "- {name: pools, nodeSelector: {pool: $(namespace.labels.pool)}}";
         podplacer.apply_policy("pools", &policy(rule));
-        Self { cluster, podplacer }
+        Self { cluster, podplacer, waivers: "" }
+    }
+
+    /// For tests whose workloads have one replica, which keeps them quick.
+    pub fn allowing_downtime(self) -> Self {
+        Self { waivers: "--allow-downtime", ..self }
     }
 
     /// Returns once new Pods of the namespace are sent to `pool`.
@@ -69,7 +76,7 @@ impl<'a> Rig<'a> {
 
     /// Runs `drift --evict` to its end, while the namespace's kubelets work.
     pub fn evict(&self, namespace: &str, flags: &str) -> Ran {
-        let flags = format!("-n {namespace} --evict {flags}");
+        let flags = format!("-n {namespace} --evict {} {flags}", self.waivers);
         thread::scope(|scope| {
             let run = scope.spawn(|| drift(self.cluster, &flags, ""));
             wait_until("drift ends", || {
@@ -84,6 +91,7 @@ impl<'a> Rig<'a> {
     pub fn start_evicting(&self, namespace: &str, flags: &str) -> Process {
         let mut command = binary();
         command.args(["drift", "--evict", "-n", namespace]).args(flags.split_whitespace());
+        command.args(self.waivers.split_whitespace());
         Process::spawn(command.env("KUBECONFIG", &self.cluster.kubeconfig))
     }
 
@@ -100,7 +108,7 @@ impl<'a> Rig<'a> {
     #[track_caller]
     pub fn assert_leaves(&self, namespace: &str, words: &str) {
         let before = self.uids(namespace);
-        let flags = format!("-n {namespace} --evict --timeout 1s -o json");
+        let flags = format!("-n {namespace} --evict {} --timeout 1s -o json", self.waivers);
         let eviction = drift(self.cluster, &flags, "").exits(1).json()["eviction"].take();
         let left = eviction.items("/left");
         assert!(
@@ -115,7 +123,8 @@ impl<'a> Rig<'a> {
         let token = self.cluster.token_of(namespace, "default");
         let path = self.cluster.write_kubeconfig(self.cluster.address, &token, namespace);
         let files = [("kubeconfig", fs::read(path).expect("just written"))];
-        Ran::with_files(&format!("drift -n {namespace} {flags}"), &files)
+        let waivers = if flags.contains("--evict") { self.waivers } else { "" };
+        Ran::with_files(&format!("drift -n {namespace} {flags} {waivers}"), &files)
     }
 
     /// Gives that account the role under a heading of the manual, after `edit`, and the policy.
@@ -153,4 +162,28 @@ pub fn wait_for(run: &Process, count: usize, words: &str) {
         assert!(has_said || was_running, "no {words:?} in:\n{}", run.output());
         has_said
     });
+}
+
+pub fn requesting(cpu: &str, workload: Value) -> Value {
+    let container = json!({"name": "a", "image": "a", "resources": {"requests": {"cpu": cpu}}});
+    workload.with_pod_spec(json!({"containers": [container]}))
+}
+
+pub fn annotated(key: &str, value: &str, workload: Value) -> Value {
+    workload.with(json!({"spec": {"template": {"metadata": {"annotations": {key: value}}}}}))
+}
+
+/// Its Pods must not share a `key` with those of `app`.
+pub fn apart_from(app: &str, key: &str, workload: Value) -> Value {
+    let term = json!({"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}});
+    let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+    workload.with_pod_spec(json!({"affinity": {"podAntiAffinity": required}}))
+}
+
+pub fn with_scratch(workload: Value) -> Value {
+    workload.with_pod_spec(yaml("volumes: [{name: cache, emptyDir: {}}]"))
+}
+
+pub fn recreated(deployment: Value) -> Value {
+    deployment.with(yaml("spec: {strategy: {type: Recreate}}"))
 }

@@ -14,7 +14,7 @@ use crate::support::{
 fn volumes_hold_pods_back() {
     let cluster = Cluster::start();
     let _controllers = cluster.also_run("statefulset,persistentvolume-binder");
-    let rig = Rig::new(&cluster);
+    let rig = Rig::new(&cluster).allowing_downtime();
 
     a_zonal_volume_gets_no_command_and_no_eviction(&rig);
     a_stranded_pod_is_listed_and_then_rescued(&rig);
@@ -182,4 +182,9 @@ spec:
     ));
     rig.misplace(&[database("host")]);
     rig.assert_leaves("host", "it can write to hostPath /var/db");
+    let group = drift(rig.cluster, "-n host -o json", "").json()["groups"][0].take();
+    assert_eq!(
+        (&group["command"], &group["dataAtRisk"]),
+        (&Value::Null, &json!(["hostPath /var/db"]))
+    );
 }

@@ -48,6 +48,7 @@ fn explain_agrees_with_the_cluster() {
     a_pending_pod_is_told_what_is_in_the_way(&cluster);
     a_namespace_that_is_not_placed_is_pointed_out(&podplacer);
     missing_rights_are_named(&cluster);
+    it_says_when_podplacer_is_off(&podplacer);
     cluster.stop_api_server();
     live(&cluster.kubeconfig, "pod/web").fails_with(&["the API server is unreachable"]);
 }
@@ -195,4 +196,18 @@ fn missing_rights_are_named(cluster: &Cluster) {
     assert!(ran.stderr.contains("warning: cannot list nodes"), "{ran:?}");
     assert!(ran.stdout.contains("✓ builds") && !ran.stdout.contains("Nodes"), "{ran:?}");
     live(&tenant, "pod/web-run1-pod").fails_with(&["cannot list the policy ConfigMaps"]);
+}
+
+fn it_says_when_podplacer_is_off(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    assert_eq!(live(&cluster.kubeconfig, "pod/web").exits(0).stderr, "");
+    stdout_of(&mut cluster.kubectl(&["delete", "mutatingwebhookconfiguration", "podplacer"]));
+    for arguments in ["pod/web", "--cluster -f tests/fixtures/workloads/cron-job.yaml"] {
+        let ran = live(&cluster.kubeconfig, arguments).exits(0);
+        assert!(
+            ran.warnings()[0]
+                .starts_with("podplacer is not installed in this cluster, or is turned off"),
+            "{ran:?}"
+        );
+    }
 }

@@ -4,10 +4,14 @@ mod classes;
 mod fields;
 mod input;
 mod kinds;
+mod node_pools;
 mod nodes;
 mod reasons;
 mod shipwright;
+mod size;
+mod stored;
 mod templates;
+mod unread;
 
 use serde_json::Value;
 

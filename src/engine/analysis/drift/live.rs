@@ -20,6 +20,8 @@ pub struct LivePod {
     pub node: Option<Text>,
     pub storage: Storage,
     pub obstacle: Option<Obstacle>,
+    /// The annotation or priority class by which it asks not to be evicted.
+    pub opt_out: Option<String>,
     pub is_ready: bool,
     /// It has finished, or is being deleted.
     pub is_ending: bool,
@@ -55,6 +57,7 @@ struct Metadata {
     name: Text,
     uid: Text,
     labels: RevisionLabel,
+    annotations: OptOuts,
     owner_references: Vec<OwnerRef>,
     deletion_timestamp: Option<IgnoredAny>,
 }
@@ -66,8 +69,36 @@ struct RevisionLabel {
 }
 
 #[derive(Default, Deserialize)]
+struct OptOuts {
+    #[serde(rename = "karpenter.sh/do-not-disrupt")]
+    do_not_disrupt: Option<Text>,
+    #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
+    safe_to_evict: Option<Text>,
+    #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
+    prefer_no_eviction: Option<IgnoredAny>,
+}
+
+impl OptOuts {
+    fn first(&self, priority_class: &str) -> Option<String> {
+        // Karpenter also takes a duration for its annotation.
+        if self.do_not_disrupt.as_ref().is_some_and(|value| value != "false") {
+            Some("karpenter.sh/do-not-disrupt".into())
+        } else if self.safe_to_evict.as_deref() == Some("false") {
+            Some("cluster-autoscaler.kubernetes.io/safe-to-evict=false".into())
+        } else if self.prefer_no_eviction.is_some() {
+            Some("descheduler.alpha.kubernetes.io/prefer-no-eviction".into())
+        } else {
+            priority_class
+                .starts_with("system-")
+                .then(|| format!("priority class {priority_class}"))
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
+    priority_class_name: Text,
     node_name: Option<Text>,
     volumes: Vec<PodVolume>,
     containers: Vec<Container>,
@@ -113,6 +144,7 @@ impl From<StoredPod> for LivePod {
             node: spec.node_name,
             storage: Storage::of(spec.volumes, containers),
             obstacle,
+            opt_out: metadata.annotations.first(&spec.priority_class_name),
             is_ready: condition("Ready").is_some_and(|it| it.status == "True"),
             is_ending: metadata.deletion_timestamp.is_some()
                 || matches!(&*status.phase, "Succeeded" | "Failed"),

@@ -2,6 +2,7 @@
 //! few words about each that has drifted.
 
 pub mod evict;
+mod idle;
 mod live;
 mod nodes;
 mod pending;
@@ -14,20 +15,23 @@ mod unschedulable;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use super::renewal::Difference;
+pub use idle::IdleWorkload;
 pub use live::{LivePod, Obstacle};
 pub use nodes::{Nodes, Volume};
-pub use pending::{PendingGroup, PendingPod};
-pub use report::{Difference, DriftReport, DriftedPod, Group};
+pub use pending::{NearMiss, PendingGroup, PendingPod};
+pub use report::{DriftReport, DriftedPod, ForeignValue, Group, NamespacedOwner, TopOwner};
 pub use reserved::{Offence, Offender, ReservedGroup, ReservedReport};
 pub use unschedulable::Unschedulable;
 
-use crate::engine::fields::Setting;
-use crate::engine::kubernetes::{Facts, Node, OwnerRef, Scheduling, Workload};
+use super::renewal::Renewal;
+use crate::engine::kubernetes::{Facts, Node, OwnerRef, Workload};
 use crate::engine::placement::Decision;
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
 use pending::PlacedBy;
-use report::{Drifted, TopOwner};
+use remedy::Remedy;
+use report::Drifted;
 use reserved::ReservedSurvey;
 
 pub struct Drift {
@@ -39,6 +43,9 @@ pub struct Drift {
     /// By namespace, owner and difference.
     drifted: BTreeMap<(Text, TopOwner, Arc<Difference>), Drifted>,
     pending: BTreeMap<PlacedBy, Vec<PendingPod>>,
+    idle: Vec<IdleWorkload>,
+    /// The owners whose Pods have a value from another mutator, by that value.
+    foreign: BTreeMap<String, BTreeSet<NamespacedOwner>>,
     pub unschedulable: Unschedulable,
     /// `None` if the policy has no reservations.
     reserved: Option<ReservedSurvey>,
@@ -55,6 +62,8 @@ impl Drift {
             differences: BTreeSet::new(),
             drifted: BTreeMap::new(),
             pending: BTreeMap::new(),
+            idle: Vec::new(),
+            foreign: BTreeMap::new(),
             unschedulable: Unschedulable::default(),
             reserved: policy.reservations().next().map(|_| ReservedSurvey::default()),
             warnings: BTreeSet::new(),
@@ -77,69 +86,71 @@ impl Drift {
         added.expect("reservations need only the namespace, which the facts have");
     }
 
+    /// `next_pod` is what `owner`, which has no Pod now, would create.
+    pub fn add_idle(
+        &mut self,
+        (next_pod, owner): (&Workload, &OwnerRef),
+        decision: &Decision,
+        facts: &Facts,
+    ) {
+        let owner = TopOwner::of(next_pod, Some(owner));
+        self.idle.extend(IdleWorkload::of(owner, next_pod, decision, facts, &self.nodes));
+    }
+
     /// `top_owner` is the last known link of the Pod's owner chain.
     pub fn add(
         &mut self,
-        (pod, top_owner): (&Workload, Option<&OwnerRef>),
+        (pod, top_owner): (&Renewal, Option<&OwnerRef>),
         live: &LivePod,
         volumes: &[Volume],
         decision: &Decision,
     ) {
         self.pods_checked += 1;
+        let (namespace, owner) = (live.namespace.clone(), TopOwner::of(&pod.new, top_owner));
         let notices = decision.selection.applying.iter().flat_map(|layer| &layer.notices);
         self.warnings.extend(notices.map(ToString::to_string));
-        if let Some(pending) = PendingPod::of(pod, decision.own(pod), volumes, &self.nodes) {
-            let placed = PlacedBy::of(pod, TopOwner::of(pod, top_owner));
-            self.pending.entry(placed).or_default().push(pending);
+        if let Some(pending) = PendingPod::of(pod, decision, volumes, &self.nodes) {
+            self.pending.entry(PlacedBy::of(pod, owner.clone())).or_default().push(pending);
         }
-        if live.obstacle == Some(Obstacle::Unschedulable)
-            && self.nodes.any_fits(&pod.scheduling, volumes)
-        {
-            self.unschedulable.add(live, &pod.scheduling);
+        self.unschedulable.note(live, pod.running(), volumes, &self.nodes);
+        for (value, _) in pod.foreign(decision).into_iter().filter(|(_, gives_way)| !gives_way) {
+            let owner = NamespacedOwner { namespace: namespace.clone(), owner: owner.clone() };
+            self.foreign.entry(value.to_string()).or_default().insert(owner);
         }
-        let Some(difference) = Difference::of(&pod.scheduling, decision) else { return };
+        let Some(difference) = pod.difference(decision) else { return };
 
         let (nodes, wanted) = (&self.nodes, &decision.as_scheduled());
-        let misfits: Vec<String> = match pod.node_name.as_ref().map(|name| nodes.get(name)) {
-            Some(Some(node)) => node.misfits(wanted).map(|it| it.to_string()).collect(),
+        let misfits: Vec<String> = match live.node.as_ref().map(|name| nodes.get(name)) {
+            Some(Some(node)) => node.misfits(wanted).map(|misfit| misfit.to_string()).collect(),
             Some(None) => vec!["the node no longer exists".into()],
             None => vec![],
         };
-        let node_fits = pod.node_name.is_some().then_some(misfits.is_empty());
-        let any_fits = |volumes| node_fits == Some(true) || nodes.any_fits(wanted, volumes);
-        let is_held = volumes.iter().any(|it| it.affinity.is_none())
-            || (!volumes.is_empty() && !any_fits(volumes));
-        let difference = shared(&mut self.differences, difference);
-        let key = (pod.namespace.clone(), TopOwner::of(pod, top_owner), difference);
-        let group = self.drifted.entry(key).or_insert_with(|| Drifted {
-            any_node_fits: any_fits(&[]),
-            pods: Vec::with_capacity(1),
+        let node_fits = live.node.is_some().then_some(misfits.is_empty());
+        let stays = node_fits == Some(true);
+        let is_held = volumes.iter().any(|volume| volume.affinity.is_none())
+            || !(volumes.is_empty() || stays || nodes.any_fits(wanted, volumes));
+        // A restart also replaces the siblings of a Pod that has no node, and no data, itself.
+        let risks_data = live.node.is_some() || owner.remedy == Remedy::Restart;
+        let key = (namespace, owner, shared(&mut self.differences, difference));
+        let group = self.drifted.entry(key).or_insert_with(|| {
+            let fitting = if stays { None } else { nodes.fitting(wanted, &[]).next() };
+            Drifted {
+                any_node_fits: stays || fitting.is_some(),
+                node_pool: fitting.and_then(|node| nodes.pool_name(node)),
+                data_at_risk: BTreeSet::new(),
+                pods: Vec::with_capacity(1),
+            }
         });
+        group.data_at_risk.extend(live.storage.on_node().filter(|_| risks_data));
         group.pods.push(DriftedPod {
-            name: pod.name.clone(),
-            node: pod.node_name.clone(),
+            name: live.name.clone(),
+            node: live.node.clone(),
             node_fits,
             misfits,
             held_by: volumes.iter().filter(|_| is_held).map(Volume::to_string).collect(),
             is_ready: live.is_ready,
             has_set: live.set.is_some(),
         });
-    }
-}
-
-impl Difference {
-    /// `None` if a Pod made now would have the same values. The rules' names alone are no drift.
-    pub fn of(now: &Scheduling, decision: &Decision) -> Option<Self> {
-        let only_in =
-            |pod, other| Setting::only_in(pod, other).iter().map(Setting::to_string).collect();
-        let difference = Self {
-            rules: decision.selection.rules().map(|rule| rule.name.clone()).collect(),
-            add: only_in(&decision.placed, now),
-            remove: only_in(now, &decision.placed),
-            denial: decision.denial().map(ToString::to_string),
-        };
-        let Self { add, remove, denial, .. } = &difference;
-        (denial.is_some() || !add.is_empty() || !remove.is_empty()).then_some(difference)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use crate::engine::kubernetes::{Node, Required, Scheduling};
+use crate::engine::kubernetes::{Labels, Node, PoolName, Required, Scheduling};
 use crate::engine::text::Text;
 
 /// A bound volume that only some nodes can reach.
@@ -13,12 +13,6 @@ pub struct Volume {
     pub claim: Text,
     /// `None` if the volume is missing, so that no node can.
     pub affinity: Option<Arc<Required>>,
-}
-
-impl Volume {
-    fn is_within_reach_of(&self, node: &Node) -> bool {
-        self.affinity.as_ref().is_some_and(|it| it.matches(&node.name, &node.labels))
-    }
 }
 
 impl Display for Volume {
@@ -30,37 +24,63 @@ impl Display for Volume {
     }
 }
 
-pub struct Nodes(BTreeMap<Text, Node>);
+pub struct Nodes {
+    by_name: BTreeMap<Text, Node>,
+    pools: Vec<Node>,
+}
 
 impl From<Vec<Node>> for Nodes {
-    fn from(nodes: Vec<Node>) -> Self {
-        Self(nodes.into_iter().map(|node| (node.name.clone(), node)).collect())
+    fn from(mut nodes: Vec<Node>) -> Self {
+        let pools = nodes.extract_if(.., |node| node.is_pool()).collect();
+        Self { by_name: nodes.into_iter().map(|node| (node.name.clone(), node)).collect(), pools }
     }
 }
 
 impl Nodes {
+    /// A node that exists.
     pub fn get(&self, name: &str) -> Option<&Node> {
-        self.0.get(name)
+        self.by_name.get(name)
     }
 
-    /// Those that admit `pod` and reach all of `volumes`.
+    /// The nodes, and then the NodePools, that admit `pod` and reach all of `volumes`.
     pub fn fitting(&self, pod: &Scheduling, volumes: &[Volume]) -> impl Iterator<Item = &Node> {
-        self.0
-            .values()
-            .filter(|node| volumes.iter().all(|it| it.is_within_reach_of(node)) && node.fits(pod))
+        let of_volumes: Option<Vec<_>> =
+            volumes.iter().map(|volume| volume.affinity.as_deref()).collect();
+        let reaches = move |node: &Node| match &of_volumes {
+            None => false,
+            // A NodePool has to make one node that suits both the Pod and its volumes.
+            Some(affinities) if node.is_pool() => {
+                let all: Vec<_> =
+                    affinities.iter().copied().chain(pod.required.as_deref()).collect();
+                node.matches(&pod.node_selector, &all)
+            }
+            Some(affinities) => node.matches(&Labels::new(), affinities),
+        };
+        self.by_name.values().chain(&self.pools).filter(move |node| node.fits(pod) && reaches(node))
     }
 
-    /// One that would end the drift of `pod`, and that its replacement could go to.
-    pub fn destination(
+    /// Those that the replacement `new` could go to, and that would end the drift of a Pod that
+    /// should have had `wanted`. Another mutator may give `new` tolerations that `wanted` lacks.
+    pub fn destinations(
         &self,
-        pod: &Scheduling,
+        wanted: &Scheduling,
         new: &Scheduling,
         volumes: &[Volume],
-    ) -> Option<&Node> {
-        self.fitting(new, volumes).find(|node| node.fits(pod))
+    ) -> impl Iterator<Item = &Node> {
+        self.fitting(new, volumes).filter(|node| node.is_selected_by(wanted))
     }
 
     pub fn any_fits(&self, pod: &Scheduling, volumes: &[Volume]) -> bool {
         self.fitting(pod, volumes).next().is_some()
+    }
+
+    /// Whether some node has the labels that `pod` asks for, whatever its taints.
+    pub fn any_is_selected_by(&self, pod: &Scheduling) -> bool {
+        self.by_name.values().any(|node| node.is_selected_by(pod))
+    }
+
+    /// `None` unless `node` is a NodePool.
+    pub fn pool_name(&self, node: &Node) -> Option<PoolName> {
+        node.as_pool(self.by_name.values())
     }
 }

@@ -5,8 +5,10 @@ use serde::Serialize;
 
 use super::nodes::{Nodes, Volume};
 use super::report::TopOwner;
+use crate::engine::analysis::renewal::Renewal;
 use crate::engine::fields::RULES;
-use crate::engine::kubernetes::{Scheduling, Workload};
+use crate::engine::kubernetes::Scheduling;
+use crate::engine::placement::Decision;
 use crate::engine::text::Text;
 
 /// The Pods of one owner that the same rules have placed.
@@ -29,37 +31,63 @@ pub struct PlacedBy {
 #[serde(rename_all = "camelCase")]
 pub struct PendingPod {
     pub name: Text,
-    /// Of the nodes that would fit without podplacer's values, the one that misses least.
-    pub nearest_node: Text,
-    pub misfits: Vec<String>,
+    #[serde(flatten)]
+    pub near_miss: NearMiss,
     pub volumes: Vec<String>,
 }
 
+/// Of the nodes that would fit a Pod without podplacer's values, the one that misses least.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NearMiss {
+    pub nearest_node: String,
+    pub misfits: Vec<String>,
+}
+
 impl PlacedBy {
-    pub(super) fn of(pod: &Workload, owner: TopOwner) -> Self {
-        let rules = pod.scheduling.annotations.get(RULES).into_iter().flat_map(|it| it.split(','));
-        Self { namespace: pod.namespace.clone(), owner, rules: rules.map(Text::from).collect() }
+    pub(super) fn of(pod: &Renewal, owner: TopOwner) -> Self {
+        let names = pod.running().annotations.get(RULES);
+        let rules = names.into_iter().flat_map(|names| names.split(',')).map(Text::from).collect();
+        Self { namespace: pod.new.namespace.clone(), owner, rules }
     }
 }
 
 impl PendingPod {
-    /// `Some` if no node fits `pod`, and one would fit what it asked for itself, which is `own`.
     pub(super) fn of(
-        pod: &Workload,
+        pod: &Renewal,
+        decision: &Decision,
+        volumes: &[Volume],
+        nodes: &Nodes,
+    ) -> Option<Self> {
+        if pod.new.node_name.is_some() {
+            return None;
+        }
+        Some(Self {
+            name: pod.new.name.clone(),
+            near_miss: NearMiss::of(
+                pod.running(),
+                &pod.running_unplaced(decision),
+                volumes,
+                nodes,
+            )?,
+            volumes: volumes.iter().map(Volume::to_string).collect(),
+        })
+    }
+}
+
+impl NearMiss {
+    /// `Some` if no node fits the Pod as it is `placed`, and one would fit its `own` values.
+    pub(super) fn of(
+        placed: &Scheduling,
         own: &Scheduling,
         volumes: &[Volume],
         nodes: &Nodes,
     ) -> Option<Self> {
-        let placed = &pod.scheduling;
-        if pod.node_name.is_some() || own == placed || nodes.any_fits(placed, volumes) {
+        if own == placed || nodes.any_fits(placed, volumes) {
             return None;
         }
         let nearest = nodes.fitting(own, volumes).min_by_key(|node| node.distance(placed))?;
-        Some(Self {
-            name: pod.name.clone(),
-            nearest_node: nearest.name.clone(),
-            misfits: nearest.misfits(placed).map(|it| it.to_string()).collect(),
-            volumes: volumes.iter().map(Volume::to_string).collect(),
-        })
+        let misfits = nearest.misfits(placed).map(|misfit| misfit.to_string()).collect();
+        Some(Self { nearest_node: nearest.to_string(), misfits })
     }
 }

@@ -9,18 +9,18 @@ pub enum Remedy {
     Restart,
     /// Its owner makes another.
     Delete,
-    /// So does a Job, which counts that as a failure.
-    DeleteFromJob,
+    /// A Job would start the work again, and count that as a failure.
+    WaitForJob,
     /// Its owner is of a kind that we do not know.
     DeleteAndSee,
-    /// It has no owner.
-    Recreate,
+    /// It has no owner, so nothing would make it again.
+    ByHand,
 }
 
 impl Remedy {
     /// By the first and the last link of the owner chain.
     pub fn of(direct: Option<&OwnerRef>, top: Option<&OwnerRef>) -> Self {
-        let Some((direct, top)) = direct.zip(top) else { return Self::Recreate };
+        let Some((direct, top)) = direct.zip(top) else { return Self::ByHand };
         // Kubernetes does not check the name in an owner reference, and this one goes to a shell.
         let restartable = top.api_version == "apps/v1"
             && matches!(&*top.kind, "Deployment" | "StatefulSet")
@@ -28,35 +28,34 @@ impl Remedy {
         match &*direct.kind {
             _ if restartable => Self::Restart,
             "ReplicaSet" | "ReplicationController" => Self::Delete,
-            _ if direct.is_job() => Self::DeleteFromJob,
+            _ if direct.is_job() => Self::WaitForJob,
             _ => Self::DeleteAndSee,
         }
     }
 
-    pub fn command(self, kubectl: &str, owner: &TopOwner, pods: &[DriftedPod]) -> String {
-        let names = joined(pods.iter().map(|pod| &pod.name), " ");
+    /// `None` if the only way is to delete a Pod whose work would be lost.
+    pub fn command(self, kubectl: &str, owner: &TopOwner, pods: &[DriftedPod]) -> Option<String> {
         match self {
-            Self::Restart => {
-                format!("{kubectl} rollout restart {}/{}", owner.kind.to_lowercase(), owner.name)
-            }
-            Self::Delete | Self::DeleteFromJob | Self::DeleteAndSee => {
-                format!("{kubectl} delete pod {names}")
-            }
-            // A copy that kept its `nodeName` would not be placed.
-            Self::Recreate => format!(
-                "{kubectl} patch pod {names} -p '{{\"spec\":{{\"nodeName\":null}}}}' \
-                 --dry-run=client -o yaml | {kubectl} replace --force -f -"
-            ),
+            Self::Restart => Some(format!(
+                "{kubectl} rollout restart {}/{}",
+                owner.kind.to_lowercase(),
+                owner.name
+            )),
+            Self::Delete | Self::DeleteAndSee => Some(format!(
+                "{kubectl} delete pod {}",
+                joined(pods.iter().map(|pod| &pod.name), " ")
+            )),
+            Self::WaitForJob | Self::ByHand => None,
         }
     }
 
-    /// What to know before running the command.
+    /// What to know about the command, or why there is none.
     pub fn caveat(self) -> Option<&'static str> {
         match self {
             Self::Restart | Self::Delete => None,
-            Self::DeleteFromJob => Some("a Job counts a deleted Pod against its backoffLimit"),
             Self::DeleteAndSee => Some("its owner may fail the work, and not make another Pod"),
-            Self::Recreate => Some("it has no owner, so this deletes it and creates a copy"),
+            Self::WaitForJob => Some("deleting a Job's Pod loses its work, so let the Job finish"),
+            Self::ByHand => Some("it has no owner, so create it again from its manifest"),
         }
     }
 }

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::evict::Eviction;
 use super::remedy::Remedy;
-use super::{Drift, PendingGroup, ReservedGroup, ReservedReport};
-use crate::engine::kubernetes::{OwnerRef, Workload};
+use super::{Difference, Drift, IdleWorkload, PendingGroup, ReservedGroup, ReservedReport};
+use crate::engine::kubernetes::{OwnerRef, PoolName, Workload};
 use crate::engine::text::Text;
 
 #[derive(Serialize)]
@@ -20,6 +20,10 @@ pub struct DriftReport {
     pub pods_drifted: usize,
     pub groups: Vec<Group>,
     pub pending: Vec<PendingGroup>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub idle: Vec<IdleWorkload>,
+    #[serde(rename = "otherMutators", skip_serializing_if = "Vec::is_empty")]
+    pub foreign: Vec<ForeignValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reservations: Option<ReservedReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,8 +39,25 @@ pub struct Group {
     pub difference: Arc<Difference>,
     #[serde(flatten)]
     pub drifted: Drifted,
-    /// `None` if it would replace a Pod with one that is refused, or cut off from its volumes.
+    /// `None` if it would lose data or work, or replace a Pod with one that could not run.
     pub command: Option<String>,
+    /// A restart is withheld only because of the owner's Pods in another group.
+    #[serde(skip)]
+    pub is_held_by_siblings: bool,
+}
+
+/// A value that running Pods have from another mutator, and that podplacer would not give them.
+#[derive(Serialize)]
+pub struct ForeignValue {
+    pub value: String,
+    pub owners: BTreeSet<NamespacedOwner>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct NamespacedOwner {
+    pub namespace: Text,
+    #[serde(flatten)]
+    pub owner: TopOwner,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,18 +68,16 @@ pub struct TopOwner {
     pub remedy: Remedy,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Difference {
-    pub rules: Vec<Text>,
-    pub add: Vec<String>,
-    pub remove: Vec<String>,
-    pub denial: Option<String>,
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Drifted {
     pub any_node_fits: bool,
+    /// The NodePool that fits, if no node that exists does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_pool: Option<PoolName>,
+    /// The volumes whose data would not follow the Pods.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub data_at_risk: BTreeSet<String>,
     pub pods: Vec<DriftedPod>,
 }
 
@@ -91,16 +110,35 @@ impl TopOwner {
 }
 
 impl Drifted {
-    /// Whether one of them would get a replacement that is refused, or cut off from its volumes.
-    pub fn is_stuck(&self, difference: &Difference) -> bool {
-        difference.denial.is_some() || self.pods.iter().any(|pod| !pod.held_by.is_empty())
+    /// Whether replacing them would lose data, or give one a successor that could not run.
+    fn is_stuck(&self, difference: &Difference) -> bool {
+        difference.denial.is_some()
+            || !self.any_node_fits
+            || !self.data_at_risk.is_empty()
+            || self.pods.iter().any(|pod| !pod.held_by.is_empty())
     }
 }
 
 impl DriftReport {
     /// `kubectl` is the start of a command line for the same cluster.
     pub fn new(drift: Drift, kubectl: &str) -> Self {
-        let Drift { drifted, namespaces_checked, pods_checked, pending, reserved, .. } = drift;
+        let Drift {
+            drifted,
+            namespaces_checked,
+            pods_checked,
+            pending,
+            idle,
+            foreign,
+            reserved,
+            ..
+        } = drift;
+        let reservations = reserved.map(ReservedReport::from);
+        let offences =
+            reservations.iter().flat_map(|report| &report.groups).map(|group| &group.offence);
+        let refused: BTreeSet<_> = offences
+            .filter(|offence| offence.enforced && offence.refusal.is_some())
+            .map(|offence| (&offence.namespace, &offence.owner))
+            .collect();
         // A restart also replaces the Pods in its owner's other groups.
         let unrestartable: BTreeSet<_> = (drifted.iter())
             .filter(|((_, owner, difference), drifted)| {
@@ -109,11 +147,13 @@ impl DriftReport {
             .map(|((namespace, owner, _), _)| (namespace.clone(), owner.clone()))
             .collect();
         let groups = drifted.into_iter().map(|((namespace, owner, difference), drifted)| {
-            let kubectl = format!("{kubectl} -n {namespace}");
-            let is_safe = !drifted.is_stuck(&difference)
-                && !unrestartable.contains(&(namespace.clone(), owner.clone()));
-            let command = is_safe.then(|| owner.remedy.command(&kubectl, &owner, &drifted.pods));
-            Group { namespace, owner, difference, drifted, command }
+            let is_stuck = drifted.is_stuck(&difference) || refused.contains(&(&namespace, &owner));
+            let is_held_by_siblings =
+                !is_stuck && unrestartable.contains(&(namespace.clone(), owner.clone()));
+            let command = (owner.remedy)
+                .command(&format!("{kubectl} -n {namespace}"), &owner, &drifted.pods)
+                .filter(|_| !is_stuck && !is_held_by_siblings);
+            Group { namespace, owner, difference, drifted, command, is_held_by_siblings }
         });
         let groups: Vec<_> = groups.collect();
         let pods_drifted = groups.iter().map(|group| group.drifted.pods.len()).sum();
@@ -127,7 +167,11 @@ impl DriftReport {
                 .into_iter()
                 .map(|(placed, pods)| PendingGroup { placed, pods })
                 .collect(),
-            reservations: reserved.map(Into::into),
+            idle,
+            foreign: (foreign.into_iter())
+                .map(|(value, owners)| ForeignValue { value, owners })
+                .collect(),
+            reservations,
             eviction: None,
         }
     }
@@ -142,12 +186,13 @@ impl DriftReport {
         });
         if let Some(reservations) = &mut self.reservations {
             reservations.groups.retain_mut(|ReservedGroup { offence, pods }| {
+                let is_idle = pods.is_empty();
                 // A refusal is of a new Pod, and so holds for the replacement.
                 pods.retain(|pod| {
                     gone.get(&(&offence.namespace, &pod.name))
                         .is_none_or(|it| offence.refusal.is_some() && it.replacement.is_some())
                 });
-                !pods.is_empty()
+                is_idle || !pods.is_empty()
             });
         }
         self.eviction = Some(eviction);
@@ -155,6 +200,7 @@ impl DriftReport {
 
     pub fn has_findings(&self) -> bool {
         self.eviction.as_ref().map_or(!self.groups.is_empty(), |it| !it.left.is_empty())
+            || self.idle.iter().any(|workload| workload.denial.is_some())
             || self.reservations.as_ref().is_some_and(|it| !it.groups.is_empty())
     }
 }

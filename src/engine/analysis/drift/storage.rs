@@ -57,6 +57,12 @@ struct Mount {
 }
 
 impl Storage {
+    /// The volumes whose data a new Pod on another node would not have.
+    pub fn on_node(&self) -> impl Iterator<Item = String> {
+        let host_path = self.host_path.iter().map(|path| format!("hostPath {path}"));
+        self.scratch.iter().cloned().chain(host_path)
+    }
+
     pub(super) fn of<'a>(
         volumes: Vec<PodVolume>,
         containers: impl Iterator<Item = &'a Container>,

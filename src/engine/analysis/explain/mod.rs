@@ -6,7 +6,7 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use nodes::{Nodes, Prospect};
+pub use nodes::{Nodes, Prospect, SiftedPool};
 pub use rules::{RuleReport, shortlist};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -14,8 +14,9 @@ pub use values::{Status, ValueReport};
 
 use super::Conclusion;
 use super::opt_in::OptIn;
+use super::renewal::Renewal;
 use crate::engine::fields::{FIELD_NAMES, Setting};
-use crate::engine::kubernetes::{Facts, Node, Workload};
+use crate::engine::kubernetes::{Facts, Node};
 use crate::engine::placement::{Decision, Denial, Exemption, JobPlacement, Notice, Outcome};
 use crate::engine::policy::{Attribute, Identified, Identity};
 use crate::engine::text::{Text, joined};
@@ -44,9 +45,9 @@ pub struct Explanation {
     pub placement: Map<String, Value>,
     /// For the placed Pod, whether or not the namespace has opted in.
     pub nodes: Option<Nodes>,
-    /// For the Pod as it will be, if none of them fits it.
+    /// Why no node fits the Pod as it will be.
     #[serde(skip)]
-    pub unfit_nodes: Option<Nodes>,
+    pub stranded_by: Option<String>,
     /// `None` if the nodes are not known.
     pub schedulable: Option<bool>,
     pub warnings: Vec<String>,
@@ -98,7 +99,7 @@ impl Explanation {
             values: vec![],
             placement: Map::new(),
             nodes: None,
-            unfit_nodes: None,
+            stranded_by: None,
             schedulable: None,
             warnings: vec![],
         }
@@ -107,12 +108,21 @@ impl Explanation {
     /// `decision` is a traced one. `job` says what becomes of the Pod's Job, if it has one.
     pub fn of(
         title: Title,
-        workload: &Workload,
+        renewal: &Renewal,
         decision: &Decision,
         facts: &Facts,
         job: JobPlacement,
         Surroundings { opt_in, nodes, assumptions: mut warnings }: Surroundings,
     ) -> Self {
+        let workload = &renewal.new;
+        let mut outcome = Conclusion::from(&decision.outcome);
+        // The decision compares with the template, and the reader with the running Pod.
+        if renewal.follows_template()
+            && matches!(outcome, Conclusion::Patched | Conclusion::Unchanged)
+        {
+            let differs = renewal.difference(decision).is_some();
+            outcome = if differs { Conclusion::Patched } else { Conclusion::Unchanged };
+        }
         let reason = match &decision.outcome {
             Outcome::Skipped(why) => Some(why.to_string()),
             Outcome::Denied(why) => Some(why.to_string()),
@@ -125,20 +135,24 @@ impl Explanation {
         warnings.extend(decision.warnings().chain(opt_in.warning(&title.namespace)));
         let prospect = Prospect::of(workload, decision, facts, opt_in);
         let schedulable = nodes.map(|it| prospect.is_schedulable(it));
+        let sifted = nodes.and_then(|nodes| Prospect::if_opted_in(decision).sift(nodes));
+        let stranded_by =
+            nodes.filter(|_| schedulable == Some(false)).and_then(|nodes| match opt_in.known() {
+                Some(false) => prospect.sift(nodes).as_ref().map(Nodes::to_string),
+                _ => sifted.as_ref().map(Nodes::to_string),
+            });
         Self {
             opted_in: opt_in.known(),
             is_reserved: decision.denial().is_some_and(Denial::is_by_reservation),
             node: workload.node_name.clone(),
             identities: identities(decision),
             rules: decision.selection.verdicts.iter().map(RuleReport::from).collect(),
-            values: values::of(workload, decision),
-            nodes: nodes.and_then(|it| Prospect::if_opted_in(decision).sift(it)),
-            unfit_nodes: nodes
-                .filter(|_| schedulable == Some(false))
-                .and_then(|it| prospect.sift(it)),
+            values: values::of(renewal, decision),
+            nodes: sifted,
+            stranded_by,
             schedulable,
             warnings,
-            ..Self::bare(title, (&decision.outcome).into(), reason)
+            ..Self::bare(title, outcome, reason)
         }
     }
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 
 use crate::engine::analysis::opt_in::OptIn;
-use crate::engine::kubernetes::{ClassKind, Facts, Node, Scheduling, Workload};
+use crate::engine::kubernetes::{ClassKind, Facts, Node, PoolName, Scheduling, Workload};
 use crate::engine::placement::{Decision, Denial, Exemption, Outcome};
 use crate::engine::text::{Text, joined};
 
@@ -16,6 +16,21 @@ pub struct Nodes {
     pub fit: Vec<Text>,
     /// Those that come closest are first.
     pub ruled_out: Vec<RuledOut>,
+    /// Those that fit are first, and then those that come closest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub node_pools: Vec<SiftedPool>,
+    /// Whether a NodePool comes closer to fitting than any node does.
+    #[serde(skip)]
+    is_pool_closest: bool,
+}
+
+#[derive(Serialize)]
+pub struct SiftedPool {
+    #[serde(flatten)]
+    pub pool: PoolName,
+    pub fits: bool,
+    /// What rules it out.
+    pub by: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -26,14 +41,23 @@ pub struct RuledOut {
 
 impl Nodes {
     pub fn sift(nodes: &[Node], pod: &Scheduling) -> Self {
-        let mut groups = BTreeMap::<_, Vec<Text>>::new();
+        let (mut groups, mut pools) = (BTreeMap::<_, Vec<Text>>::new(), Vec::new());
         for node in nodes {
             let by: Vec<_> = node.misfits(pod).map(|misfit| misfit.to_string()).collect();
-            groups.entry((node.distance(pod), by)).or_default().push(node.name.clone());
+            let distance = node.distance(pod);
+            match node.as_pool(nodes) {
+                Some(pool) => pools.push((distance, SiftedPool { pool, fits: by.is_empty(), by })),
+                None => groups.entry((distance, by)).or_default().push(node.name.clone()),
+            }
         }
+        pools.sort_by_key(|(distance, _)| *distance);
+        let is_pool_closest = pools.first().is_some_and(|(of_pool, _)| {
+            groups.keys().next().is_none_or(|(of_node, _)| of_pool < of_node)
+        });
         let fit = groups.remove(&((0, 0), vec![])).unwrap_or_default();
-        let ruled_out = groups.into_iter().map(|((_, by), nodes)| RuledOut { nodes, by });
-        Self { fit, ruled_out: ruled_out.collect() }
+        let ruled_out = groups.into_iter().map(|((_, by), nodes)| RuledOut { nodes, by }).collect();
+        let node_pools = pools.into_iter().map(|(_, pool)| pool).collect();
+        Self { fit, ruled_out, node_pools, is_pool_closest }
     }
 
     pub fn total(&self) -> usize {
@@ -44,14 +68,17 @@ impl Nodes {
 /// One line: a node that fits, or else the closest and what rules it out.
 impl Display for Nodes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (self.fit.first(), self.ruled_out.first()) {
-            (Some(node), _) => write!(f, "node {node} fits"),
-            (None, Some(RuledOut { nodes, by })) => {
-                let (closest, by) = (joined(nodes.first(), ""), joined(by, " and "));
-                write!(f, "no node fits: the closest, {closest}, is ruled out by {by}")
+        let pool = self.node_pools.first().filter(|_| self.is_pool_closest);
+        let (closest, by) = match (self.fit.first(), pool, self.ruled_out.first()) {
+            (Some(node), ..) => return write!(f, "node {node} fits"),
+            (_, Some(SiftedPool { pool, fits: true, .. }), _) => {
+                return write!(f, "it fits {pool}");
             }
-            (None, None) => f.write_str("there are no nodes"),
-        }
+            (_, Some(SiftedPool { pool, by, .. }), _) => (format!("NodePool {}", pool.name), by),
+            (_, _, Some(RuledOut { nodes, by })) => (joined(nodes.first(), "").to_string(), by),
+            (None, None, None) => return f.write_str("there are no nodes"),
+        };
+        write!(f, "no node fits: the closest, {closest}, is ruled out by {}", joined(by, " and "))
     }
 }
 

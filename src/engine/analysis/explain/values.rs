@@ -4,12 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
+use crate::engine::analysis::renewal::Renewal;
 use crate::engine::fields::{Fate, Precision, Setting};
-use crate::engine::kubernetes::Workload;
 use crate::engine::placement::{Decision, Origin, Supplied};
 use crate::engine::text::{Text, joined};
 
 const THE_WORKLOAD: &str = "the workload";
+const ANOTHER_MUTATOR: &str = "another mutator";
 const AN_EARLIER_POLICY: &str = "an earlier policy";
 
 #[derive(Serialize)]
@@ -45,6 +46,14 @@ impl ValueReport {
         }
     }
 
+    fn foreign(setting: &Setting, gives_way: bool) -> Self {
+        if gives_way {
+            return Self::new(setting, Status::Removed, &[], ANOTHER_MUTATOR.into());
+        }
+        let reason = format!("{ANOTHER_MUTATOR}; a new Pod gets it only while that mutator runs");
+        Self::new(setting, Status::Lost, &[], reason)
+    }
+
     fn lost(supplied: &Supplied, how: &str) -> Self {
         let reason = format!("{}, {how}", supplier(supplied));
         Self::new(&supplied.setting, Status::Lost, &[supplied], reason)
@@ -52,9 +61,9 @@ impl ValueReport {
 }
 
 /// Each value of the result, followed by those that gave way to it.
-pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
+pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
     let lists =
-        [&workload.scheduling, decision.own(workload), &decision.placed].map(Setting::all_in);
+        [renewal.running(), decision.own(&renewal.new), &decision.placed].map(Setting::all_in);
     let [arrived, own, placed] = lists.each_ref().map(HashSet::<&Setting>::from_iter);
     let own_parts: HashSet<_> = own.iter().map(|it| part(it)).collect();
     let of_class: HashSet<_> = decision.added_by_class().into_iter().collect();
@@ -85,7 +94,12 @@ pub fn of(workload: &Workload, decision: &Decision) -> Vec<ValueReport> {
         ValueReport::new(setting, status, by, reason)
     });
 
-    let removed = lists[0].iter().filter(|setting| !placed.contains(setting)).map(|setting| {
+    let foreign: HashMap<_, _> = renewal.foreign(decision).into_iter().collect();
+    let gone = lists[0].iter().filter(|setting| !placed.contains(setting));
+    let removed = gone.filter(|setting| !of_class.contains(*setting)).map(|setting| {
+        if let Some(gives_way) = foreign.get(setting) {
+            return ValueReport::foreign(setting, *gives_way);
+        }
         let takes =
             |it: &&Supplied| matches!(&*it.setting, Setting::Removal(it) if it.takes(setting));
         match (own.contains(setting), decision.layers.won.iter().find(takes)) {

@@ -1,80 +1,55 @@
-//! Whether evicting one Pod is safe, by all that was read just before.
+//! All that was read just before one Pod's eviction, and where its replacement would go.
 
 use std::sync::Arc;
 
-use super::outcome::Misplacement;
-use super::{JudgedPod, PodName, Reason, Set};
-use crate::engine::analysis::drift::{LivePod, Nodes, Obstacle, Volume};
+use super::{JudgedPod, Occupancy, Occupant, PodName, Reason, Set};
+use crate::engine::analysis::drift::{Nodes, Volume};
+use crate::engine::kubernetes::Node;
 
 pub struct Case {
     pub pod: JudgedPod,
     pub set: Set,
-    /// All of them, or only its own and one that it could go to.
     pub nodes: Arc<Nodes>,
+    /// What is on the nodes, if that has been read since the last case. The error is why it may not be.
+    pub census: Option<Result<Occupancy, String>>,
     /// The error is what is wrong with one of its claims.
     pub volumes: Result<Vec<Volume>, Reason>,
-    /// Its replacement, as admission left it in a dry run. Only this shows that podplacer is up, is
-    /// called for the namespace, and has the policy that we have read.
-    pub new_pod: Result<JudgedPod, Reason>,
+    /// Only this shows that podplacer is up, is called for the namespace, and has the policy that we
+    /// have read. The error is why admission refused it.
+    pub new_pod: Result<NewPod, String>,
     /// A Pod that is placed as the replacement would be, and that the scheduler has no room for.
     pub unschedulable: Option<PodName>,
     /// The answer to a dry run of its eviction.
     pub eviction: Result<(), Reason>,
 }
 
+/// A Pod's replacement, as admission left it in a dry run.
+#[derive(Default)]
+pub struct NewPod {
+    pub judged: JudgedPod,
+    pub occupant: Occupant,
+    /// The values that another mutator has given it.
+    pub foreign: Vec<String>,
+}
+
 impl Case {
-    /// Reasons that will stay come before those that may pass, so that nobody waits in vain.
-    pub(super) fn check(
+    /// The node or NodePool that the replacement would go to, or why it would stay Pending. `None`
+    /// if the new Pod or its volumes are not known.
+    pub(super) fn destination(
         &self,
-        max_unavailable: usize,
-        is_ready: impl Fn(&LivePod) -> bool,
-    ) -> Result<(), Reason> {
-        let pod = &self.pod.live;
-        self.check_destination()?;
-        // A Pod without a node has no data there, and no place to lose.
-        if let Some(path) = pod.node.as_ref().and(pod.storage.host_path.as_ref()) {
-            return Err(Reason::HostPath(path.clone()));
-        }
-        self.set.would_replace(pod, &is_ready)?;
-        let ready = self.set.wanted_pods().filter(|it| is_ready(it)).count();
-        let wanted = self.set.replicas();
-        if pod.is_ready && wanted.saturating_sub(ready) >= max_unavailable {
-            return Err(Reason::Unavailable { ready, wanted });
-        }
-        if let Some(other) = pod.node.as_ref().and(self.unschedulable.as_ref()) {
-            return Err(Reason::PoolFull(other.clone()));
-        }
-        self.eviction.clone()
-    }
-
-    fn check_destination(&self) -> Result<(), Reason> {
-        let Self { pod, nodes, .. } = self;
-        let node = pod.live.node.as_ref().and_then(|name| nodes.get(name));
-        if node.is_some_and(|node| node.fits(&pod.wanted)) {
-            return Err(Reason::NodeFits);
-        } else if pod.live.obstacle == Some(Obstacle::Gated) {
-            return Err(Reason::Gated);
-        } else if let Some(denial) = pod.difference.as_ref().and_then(|it| it.denial.clone()) {
-            return Err(Reason::NewPodRefused(denial));
-        }
-
-        let new = self.new_pod.as_ref().map_err(Reason::clone)?;
-        if new.live.node.is_some() {
-            return Err(Reason::NewPodPinned);
-        } else if let Some(difference) = new.difference.clone() {
-            return Err(Reason::NewPodMisplaced(Misplacement(difference.into())));
-        } else if node.is_some_and(|node| node.fits(&new.wanted)) {
-            // A rule may match a label that the Pod has gained while it ran.
-            return Err(Reason::NewPodReturns);
-        }
-
-        let volumes = self.volumes.as_ref().map_err(Reason::clone)?;
-        if nodes.destination(&pod.wanted, &new.wanted, volumes).is_some() {
-            Ok(())
-        } else if volumes.is_empty() {
-            Err(Reason::NoNode)
-        } else {
-            Err(Reason::NoNodeForVolumes(volumes.iter().map(Volume::to_string).collect()))
-        }
+        occupancy: Result<&Occupancy, &String>,
+    ) -> Option<Result<&Node, Reason>> {
+        let (new, volumes) = (self.new_pod.as_ref().ok()?, self.volumes.as_ref().ok()?);
+        let (pools, nodes): (Vec<_>, Vec<_>) = (self.nodes)
+            .destinations(&self.pod.wanted, &new.judged.wanted, volumes)
+            .partition(|node| node.is_pool());
+        let seat = match occupancy {
+            Ok(occupancy) => occupancy
+                .seat(&self.pod.live, &new.occupant, &nodes, &self.nodes)
+                .map(|seat| seat.map_err(Reason::Crowded)),
+            Err(cause) => nodes.first().map(|_| Err(Reason::OccupancyUnknown(cause.clone()))),
+        };
+        let seat = seat.unwrap_or_else(|| Err(Reason::no_node(volumes)));
+        Some(seat.or_else(|reason| pools.first().copied().ok_or(reason)))
     }
 }

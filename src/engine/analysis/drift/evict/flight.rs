@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::outcome::{Misplacement, Replacement};
-use super::{JudgedPod, Left, Moved, PodName, Reason, Set};
+use super::{JudgedPod, Left, Moved, Occupant, PodName, Reason, Set};
 use crate::engine::analysis::drift::LivePod;
 use crate::engine::kubernetes::OwnerRef;
 use crate::engine::text::Text;
@@ -19,6 +19,12 @@ pub struct Flight {
     pub state: Reason,
     /// Whether its owner has been read since the last pause.
     pub is_followed: bool,
+    /// What its replacement takes up.
+    pub occupant: Occupant,
+    /// The node that its replacement is likely to get. `None` if that does not exist yet.
+    pub seat: Option<Text>,
+    /// Nothing but `--expect-scale-up` says that its replacement will get a node.
+    pub is_scout: bool,
     node: Option<Text>,
     deployment: Option<OwnerRef>,
     /// The UIDs of the set's Pods from before this eviction. None of them is its replacement.
@@ -26,7 +32,7 @@ pub struct Flight {
     started: Duration,
     last_seen: Duration,
     /// Its UID.
-    replacement: Option<Text>,
+    pub replacement: Option<Text>,
     ready_since: Option<Duration>,
 }
 
@@ -42,7 +48,7 @@ pub enum Sighting {
 }
 
 impl Flight {
-    pub fn new(pod: LivePod, set: &Set, started: Duration) -> Self {
+    pub fn new(pod: LivePod, occupant: Occupant, set: &Set, started: Duration) -> Self {
         Self {
             lost: pod.lost().to_vec(),
             pod: PodName { namespace: pod.namespace, name: pod.name },
@@ -50,6 +56,9 @@ impl Flight {
             owner: pod.set.expect("a case has a set"),
             state: Reason::Unconfirmed("no answer was awaited, so it may have happened".into()),
             is_followed: false,
+            occupant,
+            seat: None,
+            is_scout: false,
             node: pod.node,
             deployment: set.owner.deployment().cloned(),
             elders: set.pods.values().map(|it| it.live.uid.clone()).collect(),
@@ -60,8 +69,12 @@ impl Flight {
         }
     }
 
+    pub fn bound_for(self, seat: Option<Text>, is_scout: bool) -> Self {
+        Self { seat, is_scout, ..self }
+    }
+
     pub fn land(self, replacement: Option<Replacement>) -> Moved {
-        Moved { pod: self.pod, node: self.node, replacement, lost: self.lost }
+        Moved { pod: self.pod, node: self.node, replacement, node_pool: None, lost: self.lost }
     }
 
     pub fn give_up(self) -> Left {

@@ -3,7 +3,9 @@
 
 mod case;
 mod flight;
+mod holds;
 mod ledger;
+mod occupancy;
 mod outcome;
 mod queue;
 mod set;
@@ -13,23 +15,29 @@ mod tests;
 use std::collections::HashSet;
 use std::time::Duration;
 
-pub use case::Case;
+pub use case::{Case, NewPod};
+pub use holds::Waiver;
 pub use ledger::{News, Progress};
+pub use occupancy::{Occupancy, Occupant};
 pub use outcome::{Eviction, Left, Moved, PodName, Reason, Stop};
 pub use set::{JudgedPod, LiveOwner, Set, Siblings};
 
-use super::{Group, LivePod};
-use crate::engine::kubernetes::OwnerRef;
+use super::Group;
+use crate::engine::kubernetes::{Node, OwnerRef};
 use crate::engine::text::Text;
 use flight::{Flight, Sighting};
+use holds::Hearing;
 use ledger::Ledger;
 use queue::Queue;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Limits {
     pub max_unavailable: usize,
     pub timeout: Duration,
     pub is_dry_run: bool,
+    pub waivers: Vec<Waiver>,
+    /// The start of a command line for the same cluster, for reasons that give a command.
+    pub kubectl: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -72,6 +80,8 @@ pub struct Evictor {
     stuck_since: Option<Duration>,
     /// The UIDs of the replacements, or in a dry run of the Pods that would have one by now.
     taken: HashSet<Text>,
+    /// The last census, with the moves that have ended since. The error is why there is none.
+    occupancy: Result<Occupancy, String>,
     ledger: Ledger,
 }
 
@@ -91,6 +101,7 @@ impl Evictor {
             must_pause: false,
             stuck_since: None,
             taken: HashSet::new(),
+            occupancy: Ok(Occupancy::default()),
         }
     }
 
@@ -130,6 +141,10 @@ impl Evictor {
         }
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.limits.is_dry_run
+    }
+
     /// What there is to tell since it was last asked.
     pub fn progress(&mut self) -> Vec<Progress> {
         std::mem::take(&mut self.ledger.untold)
@@ -146,26 +161,69 @@ impl Evictor {
         self.flights.iter().find(|it| !it.is_followed)
     }
 
-    fn examined(&mut self, case: Case, now: Duration) -> Option<Step> {
-        let Limits { max_unavailable, is_dry_run, .. } = self.limits;
-        let is_ready =
-            |pod: &LivePod| pod.is_ready || (is_dry_run && self.taken.contains(&pod.uid));
-        if let Err(reason) = case.check(max_unavailable, is_ready) {
-            self.hold(reason, now);
-            return None;
+    fn examined(&mut self, mut case: Case, now: Duration) -> Option<Step> {
+        if let Some(census) = case.census.take() {
+            self.occupancy = census;
         }
-        let pod = case.pod.live;
-        if is_dry_run {
-            let (name, lost) = (self.queue.take()?, pod.lost().to_vec());
-            self.taken.insert(pod.uid);
-            self.ledger.moved(Moved { pod: name, node: pod.node, replacement: None, lost });
-            return None;
-        }
-        let flight = Flight::new(pod, &case.set, now);
-        let eviction = Step::Evict(flight.pod.clone(), flight.uid.clone());
+        let destination = match self.hear(&case) {
+            Ok(destination) => destination,
+            Err(reason) => {
+                self.hold(reason, now);
+                return None;
+            }
+        };
+        let seat = destination.filter(|node| !node.is_pool()).map(|node| node.name.clone());
+        let node_pool = destination.and_then(|node| case.nodes.pool_name(node));
+        let is_scout = destination.is_none();
+        let (pod, occupant) = (case.pod.live, case.new_pod.ok()?.occupant);
+        let flight = Flight::new(pod, occupant, &case.set, now);
         self.queue.take();
-        self.flights.push(flight);
+        if self.limits.is_dry_run {
+            self.taken.insert(flight.uid.clone());
+            self.reseat(&flight, seat);
+            self.ledger.moved(Moved { node_pool, ..flight.land(None) });
+            return None;
+        }
+        let eviction = Step::Evict(flight.pod.clone(), flight.uid.clone());
+        self.flights.push(flight.bound_for(seat, is_scout));
         Some(eviction)
+    }
+
+    /// Where the Pod's replacement would go, or else why the Pod stays. `None` is a node that only
+    /// the user expects.
+    fn hear<'c>(&mut self, case: &'c Case) -> Result<Option<&'c Node>, Reason> {
+        // The replacements that are on their way take up room during this hearing only.
+        let booking = |flight: &Flight| Text::from(format!("after {}", flight.uid));
+        if let Ok(occupancy) = &mut self.occupancy {
+            for flight in &self.flights {
+                let Some(seat) = flight.seat.clone() else { continue };
+                occupancy.insert(booking(flight), seat, flight.occupant.clone());
+            }
+        }
+        let destination = case.destination(self.occupancy.as_ref());
+        if let Ok(occupancy) = &mut self.occupancy {
+            self.flights.iter().for_each(|flight| occupancy.remove(&booking(flight)));
+        }
+        let hearing = Hearing {
+            case,
+            limits: &self.limits,
+            occupancy: self.occupancy.as_ref(),
+            destination: destination.clone(),
+            moved: self.limits.is_dry_run.then_some(&self.taken),
+            has_flights: !self.flights.is_empty(),
+            has_scout: self.flights.iter().any(|flight| flight.is_scout),
+        };
+        hearing.verdict().map(|()| destination.and_then(Result::ok))
+    }
+
+    /// Notes that the Pod of `flight` has left its node, and that its replacement is on `node`.
+    fn reseat(&mut self, flight: &Flight, node: Option<Text>) {
+        let Ok(occupancy) = &mut self.occupancy else { return };
+        occupancy.remove(&flight.uid);
+        if let Some(node) = node {
+            let uid = flight.replacement.as_ref().unwrap_or(&flight.uid);
+            occupancy.insert(uid.clone(), node, flight.occupant.clone());
+        }
     }
 
     fn answered(&mut self, answer: Result<(), Reason>, now: Duration) {
@@ -203,6 +261,7 @@ impl Evictor {
             Sighting::NotEvicted => return self.recall(flight.pod, flight.state, now),
             Sighting::Replaced(replacement) => {
                 self.stuck_since = None;
+                self.reseat(&flight, replacement.as_ref().map(|new| new.node.clone()));
                 return self.ledger.moved(flight.land(replacement));
             }
             Sighting::RolledOut => {

@@ -4,7 +4,10 @@ use std::fmt::{self, Display};
 
 use serde::{Serialize, Serializer};
 
-use crate::engine::analysis::drift::Difference;
+use super::holds::Waiver;
+use super::occupancy::Crowding;
+use crate::engine::analysis::drift::{Difference, Volume};
+use crate::engine::kubernetes::PoolName;
 use crate::engine::text::{Text, joined};
 
 #[derive(Default, Serialize)]
@@ -29,6 +32,9 @@ pub struct Moved {
     pub node: Option<Text>,
     /// `None` in a dry run, and if its owner has been scaled down or deleted since.
     pub replacement: Option<Replacement>,
+    /// In a dry run, the NodePool that would have to make a node for it.
+    #[serde(rename = "nodePool", skip_serializing_if = "Option::is_none")]
+    pub node_pool: Option<PoolName>,
     /// The volumes that are deleted with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<String>,
@@ -66,6 +72,11 @@ pub enum Stop {
 /// Why a Pod is not moved, or not yet.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Reason {
+    #[error("{0} (to move it anyway: {1})")]
+    Unless(Box<Reason>, Waiver),
+    #[error("{}", joined(.0, "; "))]
+    Several(Vec<Reason>),
+
     #[error("its node still fits")]
     NodeFits,
     #[error("no Deployment, ReplicaSet or StatefulSet would make it again")]
@@ -86,6 +97,26 @@ pub enum Reason {
     NewPodPinned,
     #[error("a new Pod would differ from it, and could come back to its node")]
     NewPodReturns,
+    #[error("another mutator still gives a new Pod {}", joined(.0, ", "))]
+    NewPodMutated(Vec<String>),
+    #[error("its Deployment has strategy Recreate, so two must not run at once. To move it: {0}")]
+    NeedsRestart(String),
+    #[error(
+        "its Deployment has strategy Recreate, so two must not run at once. Nor is a restart safe: {0}"
+    )]
+    MustNotOverlap(Box<Reason>),
+    #[error("it has {0}")]
+    OptedOut(String),
+    #[error("the data in its {} would be lost", joined(.0, " and "))]
+    Scratch(Vec<String>),
+    #[error("it is its owner's only ready replica")]
+    OnlyReadyReplica { has_siblings: bool },
+    #[error("its ResourceClaim {claim} stays on its node while {user} uses it")]
+    DeviceShared { claim: Text, user: Text },
+    #[error("{0}")]
+    Crowded(Crowding),
+    #[error("the other Pods on the nodes are not known: {0}")]
+    OccupancyUnknown(String),
     #[error("no node fits a new Pod")]
     NoNode,
     #[error("no node fits both a new Pod and its {}", joined(.0, " and "))]
@@ -113,6 +144,10 @@ pub enum Reason {
     Ordered(Text),
     #[error("{0} is placed as a new Pod would be, and is unschedulable")]
     PoolFull(PodName),
+    #[error("other replacements may take the last room")]
+    RoomUnsettled,
+    #[error("no node has come yet for the first Pod that needs one")]
+    AwaitsNode,
     #[error("its eviction is blocked: {0}")]
     Blocked(String),
     #[error("it changed just as it was to be evicted")]
@@ -137,18 +172,30 @@ pub enum Reason {
 }
 
 impl Reason {
+    pub(super) fn no_node(volumes: &[Volume]) -> Self {
+        match volumes {
+            [] => Self::NoNode,
+            _ => Self::NoNodeForVolumes(volumes.iter().map(Volume::to_string).collect()),
+        }
+    }
+
     /// Whether it is worth waiting for it to end, in a Pod that has not been evicted.
     pub(super) fn may_pass(&self) -> bool {
-        matches!(
-            self,
+        match self {
+            Self::Unless(reason, _) => reason.may_pass(),
+            Self::Several(reasons) => reasons.iter().all(Self::may_pass),
+            Self::OnlyReadyReplica { has_siblings } => *has_siblings,
             Self::Unsettled
-                | Self::Unavailable { .. }
-                | Self::Ordered(_)
-                | Self::PoolFull(_)
-                | Self::Blocked(_)
-                | Self::Changed
-                | Self::Unconfirmed(_)
-        )
+            | Self::Unavailable { .. }
+            | Self::Ordered(_)
+            | Self::PoolFull(_)
+            | Self::RoomUnsettled
+            | Self::AwaitsNode
+            | Self::Blocked(_)
+            | Self::Changed
+            | Self::Unconfirmed(_) => true,
+            _ => false,
+        }
     }
 }
 

@@ -59,9 +59,7 @@ impl Queue {
 fn plain_reason(pod: &DriftedPod) -> Option<Reason> {
     if pod.node_fits == Some(true) {
         Some(Reason::NodeFits)
-    } else if !pod.has_set {
-        Some(Reason::NoSet)
     } else {
-        (!pod.held_by.is_empty()).then(|| Reason::NoNodeForVolumes(pod.held_by.clone()))
+        (!pod.has_set).then_some(Reason::NoSet)
     }
 }

@@ -10,9 +10,8 @@ use serde_json::{Value, json};
 
 use super::Reason;
 use crate::engine::analysis::drift::{Difference, LivePod};
-use crate::engine::kubernetes::{
-    LabelSelector, OwnerRef, Requirement, Scheduling, Selector, Workload,
-};
+use crate::engine::analysis::renewal::{PodTemplate, Renewal};
+use crate::engine::kubernetes::{LabelSelector, OwnerRef, Requirement, Scheduling, Selector};
 use crate::engine::placement::Decision;
 use crate::engine::text::Text;
 
@@ -26,9 +25,8 @@ pub struct JudgedPod {
 }
 
 impl JudgedPod {
-    pub fn new(live: LivePod, pod: &Workload, decision: &Decision) -> Self {
-        let difference = Difference::of(&pod.scheduling, decision);
-        Self { live, difference, wanted: decision.as_scheduled() }
+    pub fn new(live: LivePod, pod: &Renewal, decision: &Decision) -> Self {
+        Self { live, difference: pod.difference(decision), wanted: decision.as_scheduled() }
     }
 }
 
@@ -70,9 +68,16 @@ struct Spec {
     template: Value,
     min_ready_seconds: u64,
     paused: bool,
+    strategy: Strategy,
     pod_management_policy: Text,
     ordinals: Ordinals,
     volume_claim_templates: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Strategy {
+    r#type: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -124,6 +129,16 @@ impl LiveOwner {
 }
 
 impl Set {
+    pub fn template(&self) -> Option<PodTemplate> {
+        PodTemplate::read(&self.owner.spec.template.to_string())
+    }
+
+    /// The name of its Deployment, if that stops all old Pods before it starts a new one.
+    pub(super) fn recreating_deployment(&self) -> Option<&Text> {
+        let deployment = self.deployment.as_ref()?;
+        (deployment.spec.strategy.r#type == "Recreate").then_some(&deployment.metadata.name)
+    }
+
     pub(super) fn replicas(&self) -> usize {
         self.owner.replicas()
     }

@@ -6,17 +6,30 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::analysis::drift::{Difference, LivePod};
-use crate::engine::kubernetes::{Node, Scheduling};
+use crate::engine::kubernetes::{Kind, Node, Scheduling, Workload};
 
 fn name(pod: &str) -> PodName {
     PodName { namespace: "shop".into(), name: pod.into() }
 }
 
+fn limits(max_unavailable: usize) -> Limits {
+    Limits {
+        max_unavailable,
+        timeout: Duration::from_mins(1),
+        is_dry_run: false,
+        waivers: vec![Waiver::Downtime],
+        kubectl: "kubectl".into(),
+    }
+}
+
+fn verdict(case: &Case) -> Result<(), Reason> {
+    Evictor::of(Queue::default(), vec![], limits(1)).hear(case).map(drop)
+}
+
 /// For the Pods of one ReplicaSet, with a timeout of 60 s.
 fn evictor(pods: &[&str], max_unavailable: usize) -> Evictor {
     let queue = Queue([pods.iter().map(|it| name(it)).collect()].into());
-    let limits = Limits { max_unavailable, timeout: Duration::from_mins(1), is_dry_run: false };
-    let mut evictor = Evictor::of(queue, vec![], limits);
+    let mut evictor = Evictor::of(queue, vec![], limits(max_unavailable));
     assert_eq!(evictor.at(0, Event::Paused), Some(Step::Examine(name(pods[0]))));
     evictor
 }
@@ -63,7 +76,8 @@ fn case_in(set: Set, name: &str) -> Case {
         set,
         nodes: Arc::new(vec![node].into()),
         volumes: Ok(vec![]),
-        new_pod: Ok(new_pod),
+        census: None,
+        new_pod: Ok(NewPod { judged: new_pod, ..NewPod::default() }),
         unschedulable: None,
         eviction: Ok(()),
     }
@@ -196,18 +210,18 @@ fn a_failed_read_neither_restarts_the_minimum_nor_lets_it_last_for_ever() {
 fn a_pod_that_is_to_be_scaled_away_stands_in_for_no_other() {
     let owner = json!({"kind": "StatefulSet", "spec": {"replicas": 2}});
     let case = case_in(set_of(owner, &["db-0", "db-1?", "db-2"]), "db-0");
-    assert_eq!(case.check(1, |it| it.is_ready), Err(Reason::Unavailable { ready: 1, wanted: 2 }));
+    assert_eq!(verdict(&case), Err(Reason::Unavailable { ready: 1, wanted: 2 }));
 }
 
 #[test]
 fn a_host_path_or_a_full_pool_keeps_only_a_pod_that_has_a_node() {
     let mut case = case_in(set(0, &["a", "b"]), "a");
     case.unschedulable = Some(name("other"));
-    assert_eq!(case.check(1, |it| it.is_ready), Err(Reason::PoolFull(name("other"))));
+    assert_eq!(verdict(&case), Err(Reason::PoolFull(name("other"))));
     case.pod.live.storage.host_path = Some("/data".into());
-    assert_eq!(case.check(1, |it| it.is_ready), Err(Reason::HostPath("/data".into())));
+    assert_eq!(verdict(&case), Err(Reason::HostPath("/data".into())));
     case.pod.live.node = None;
-    assert_eq!(case.check(1, |it| it.is_ready), Ok(()));
+    assert_eq!(verdict(&case), Ok(()));
 }
 
 fn scaled(replicas: usize, pods: &[&str]) -> Set {
@@ -269,4 +283,27 @@ fn a_rollout_that_takes_over_is_awaited_and_is_no_move() {
         assert_eq!((stopped, moved.len(), left[0].evicted), (None, 0, true));
         assert_eq!(left[0].reason, Reason::RolledOut);
     }
+}
+
+#[test]
+fn a_replacement_that_is_on_its_way_keeps_the_last_room() {
+    let crowded = |pod: &str, siblings: &[&str]| {
+        let node = json!({"metadata": {"name": "new"}, "status": {"allocatable": {"pods": 1}}});
+        let nodes = Arc::new(vec![serde_json::from_value::<Node>(node).unwrap()].into());
+        let mut case = Case { nodes, ..case_in(set(0, siblings), pod) };
+        let json = r#"{"spec": {}}"#;
+        let new = Workload::new(Kind::Pod, "shop", serde_json::from_str(json).unwrap(), json);
+        case.new_pod.as_mut().unwrap().occupant =
+            Occupant::new(&new.unwrap(), serde_json::from_str(json).unwrap());
+        examined(case)
+    };
+    let mut evictor = evictor(&["a", "b"], 2);
+    assert_eq!(evictor.at(0, crowded("a", &["a", "b"])), Some(Step::Evict(name("a"), "a".into())));
+    evictor.at(0, Event::Answered(Ok(())));
+    evictor.at(0, sees(set(0, &["b"])));
+    assert_eq!(evictor.at(0, crowded("b", &["b"])), Some(Step::Pause));
+
+    // It has gone to another node after all.
+    assert_eq!(evictor.after_a_pause(1, sees(set(0, &["b", "x"]))), Some(Step::Examine(name("b"))));
+    assert_eq!(evictor.at(1, crowded("b", &["b", "x"])), Some(Step::Evict(name("b"), "b".into())));
 }

@@ -1,0 +1,27 @@
+# On-demand, spot and GPU NodePools, with overflow from spot to on-demand. See docs/recipes/karpenter.md.
+version: 1
+rules:
+  - name: on-demand
+    except: [{podSelector: capacity=spot}, {resource: nvidia.com/gpu}]
+    nodeSelector: {karpenter.sh/nodepool: on-demand}
+
+  - name: spot
+    match: {podSelector: capacity=spot}
+    except: {resource: nvidia.com/gpu}
+    tolerations:
+      - {key: capacity, value: spot, effect: NoSchedule}
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+            - matchExpressions: [{key: karpenter.sh/nodepool, operator: In, values: [spot, on-demand]}]
+        preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            preference:
+              matchExpressions: [{key: karpenter.sh/nodepool, operator: In, values: [spot]}]
+
+  - name: gpu
+    match: {resource: nvidia.com/gpu}
+    nodeSelector: {karpenter.sh/nodepool: gpu}
+    tolerations:
+      - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

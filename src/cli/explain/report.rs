@@ -1,0 +1,56 @@
+//! Prints explanations as they are made. Each lists every rule and every node, so thousands of them
+//! would not fit in memory together.
+
+use super::Format;
+use super::text::{self, Page};
+use crate::cli::output;
+use crate::engine::analysis::explain::Explanation;
+
+/// Output is held back up to this size, so that an error in a usual run leaves none of it behind.
+const HELD_BYTES: usize = 8 << 20;
+
+pub struct Report {
+    format: Format,
+    held: String,
+    pub workloads: usize,
+    pub has_refusal: bool,
+    /// A line for each workload that no node fits.
+    pub stranded: Vec<String>,
+}
+
+impl Report {
+    pub fn new(format: Format) -> Self {
+        Self { format, held: String::new(), workloads: 0, has_refusal: false, stranded: vec![] }
+    }
+
+    pub fn add(&mut self, explanation: &Explanation) -> anyhow::Result<()> {
+        let (page, is_first) = (Page(explanation), self.workloads == 0);
+        match self.format {
+            Format::Text => {
+                self.held += if is_first { "" } else { "\n" };
+                self.held += &page.to_string();
+            }
+            Format::Json => {
+                self.held += if is_first { "{\n  \"workloads\": [\n    " } else { ",\n    " };
+                self.held += &serde_json::to_string_pretty(explanation)?.replace('\n', "\n    ");
+            }
+            Format::Yaml => text::diagnose(page),
+        }
+        self.workloads += 1;
+        self.has_refusal |= explanation.outcome.is_refusal();
+        self.stranded.extend(text::stranded(page));
+        if self.held.len() > HELD_BYTES {
+            output::print(std::mem::take(&mut self.held))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&self) -> anyhow::Result<()> {
+        let end = match (self.format, self.workloads) {
+            (Format::Json, 0) => "{\n  \"workloads\": []\n}\n",
+            (Format::Json, _) => "\n  ]\n}\n",
+            (Format::Text | Format::Yaml, _) => "",
+        };
+        output::print(format_args!("{}{end}", self.held))
+    }
+}
