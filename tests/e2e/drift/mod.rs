@@ -51,6 +51,12 @@ fn kubeconfig(cluster: &Cluster) -> String {
     fs::read_to_string(&cluster.kubeconfig).expect("the cluster wrote it")
 }
 
+/// The position of the manual's example whose command has these words.
+fn example(words: &str) -> usize {
+    let has_them = |block: &String| block.lines().next().is_some_and(|line| line.contains(words));
+    code_blocks(PAGE, "console").iter().position(has_them).expect("the manual has that example")
+}
+
 /// Runs it as an administrator, beside a file `new.yaml`.
 fn drift(cluster: &Cluster, flags: &str, new: &str) -> Ran {
     let files = [("kubeconfig", &*kubeconfig(cluster)), ("new.yaml", new)];

@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::rig::{Rig, times};
-use super::{PAGE, drift, kubeconfig};
+use super::{PAGE, drift, example, kubeconfig};
 use crate::support::{
-    Cluster, ENABLED, Object, Ran, code_blocks, deployment, job, pod, policy, run_console_example,
+    Cluster, ENABLED, Object, Ran, deployment, job, pod, policy, run_console_example,
     runtime_class, stateful_set, wait_until, yaml,
 };
 
@@ -98,8 +98,7 @@ fn every_kind_of_owner_is_read(rig: &Rig) {
     cluster.schedule(&stateful_set("moving", "db").with_pod_spec(yaml("nodeSelector: {zone: a}")));
     mutate(cluster, "moving", None);
     rig.assign("moving", "new");
-    let example = code_blocks(PAGE, "console").iter().position(|block| block.contains("-n moving"));
-    run_console_example(PAGE, example.expect("an example"), &[("kubeconfig", kubeconfig(cluster))])
+    run_console_example(PAGE, example("-n moving"), &[("kubeconfig", kubeconfig(cluster))])
         .exits(1);
 
     // A Job's template has podplacer's values, which are no more its own than the mutator's.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{Rig, times};
-use super::{PAGE, drift, kubeconfig};
+use super::{PAGE, drift, example, kubeconfig};
 use crate::support::{
     Cluster, Object, code_block_under, deployment, eventually, pod, policy, run_console_example,
     stateful_set, wait_until, yaml,
@@ -55,7 +55,7 @@ fn a_zonal_volume_gets_no_command_and_no_eviction(rig: &Rig) {
     assert_eq!(group["pods"][1]["heldBy"], json!(["volume disk-db-1 (zone=b)"]));
 
     let before = rig.uids("data");
-    run_console_example(PAGE, 3, &files).exits(1);
+    run_console_example(PAGE, example("--evict --dry-run"), &files).exits(1);
     assert_eq!(rig.uids("data"), before);
 
     let documented = yaml(&code_block_under(PAGE, "JSON of an eviction", "json"));
