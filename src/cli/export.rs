@@ -50,7 +50,8 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
         name: format!("{}-{feature}", args.name),
         namespaces: namespaces.clone().into(),
     };
-    let reservations = cel::reservations(&policy, &target("reservations", &share))?;
+    let reservations =
+        cel::reservations(policy.reservation_set(), &target("reservations", &share))?;
     let mut objects: Vec<_> = reservations.into_iter().flatten().flatten().collect();
     if !args.no_rules && policy.rules().next().is_some() {
         let default_tolerations = args.default_tolerations.into();

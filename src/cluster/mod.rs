@@ -12,10 +12,12 @@ mod last_good;
 mod listing;
 mod lookups;
 mod mirror;
+mod platform;
 mod policies;
 mod scan;
 mod stream;
 mod survey;
+mod templates;
 mod watch;
 mod workloads;
 

@@ -40,7 +40,8 @@ async fn reconcile(
     let grant = generated.grant().await?;
     let (policy, target) = (active.first().await, grant.target.clone());
     let is_sure = active.is_whole();
-    let wanted = background::run(move || cel::reservations(&policy, &target)).await;
+    let wanted =
+        background::run(move || cel::reservations(policy.reservation_set(), &target)).await;
     let fits = wanted.map(|wanted| *last_fitting = Some(wanted));
     if let Some(wanted) = last_fitting
         && !generated.keep(wanted, &grant, is_sure).await?

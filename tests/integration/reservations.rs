@@ -21,7 +21,7 @@ fn explain(policy: &str, objects: &[Value]) -> Ran {
 #[test]
 fn a_mistake_in_a_reservation_is_named() {
     for (reservation, words) in [
-        ("taint: 'dedicated=gpu:NoSchedule'", "more than a taint's key"),
+        ("taint: 'dedicated=gpu:NoSchedule'", "leave out the effect"),
         ("taint: node.kubernetes.io/not-ready", "itself gives Pods a toleration"),
         ("taint: node.kubernetes.io/unschedulable", "itself gives Pods a toleration"),
         ("taint: t, allow: [{value: a, namespace: }]", "error"),

@@ -1,5 +1,6 @@
 //! `podplacer check`. The valid files are judged together, layered in the order given.
 
+mod platform;
 mod report;
 
 use std::collections::BTreeSet;
@@ -11,7 +12,7 @@ use clap::ArgGroup;
 use super::Finding;
 use super::ci::Format;
 use super::flags::TargetFlags;
-use crate::cluster::{Lookups, patient_deadline};
+use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
 use crate::engine::cel;
 use crate::engine::kubernetes::Facts;
@@ -41,7 +42,7 @@ pub struct Args {
     /// The findings as text, as JSON, or as annotations for GitHub Actions
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     output: Format,
-    /// Also warns of rules that no current node satisfies, and of missing Deployments, classes and taints
+    /// Also judges the rules against the cluster's nodes, and the reservations against its workloads
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
     #[command(flatten)]
@@ -52,9 +53,16 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let Found { files, others } = directory::find(&args.files, Content::Policy)?;
     let mut loaded: Vec<_> = files.iter().map(|(_, source)| input::documents(source)).collect();
     refuse_what_does_not_fit(&mut loaded);
+    let cluster = if args.cluster { Some(args.target.connect().await?) } else { None };
+    if let Some(cluster) = &cluster {
+        platform::try_reservations(cluster, &mut loaded).await;
+    }
     let valid = loaded.iter().flatten().flatten();
     let parts: Vec<_> = valid.clone().map(Part::Judged).collect();
-    let inventory = if args.cluster { Some(inventory(&args.target, valid).await?) } else { None };
+    let inventory = match &cluster {
+        Some(cluster) => Some(inventory(cluster, valid).await?),
+        None => None,
+    };
     let mut by_document = lint::warnings(&parts, inventory.as_ref()).into_iter();
 
     let reports = files.iter().zip(loaded).map(|((_, source), loaded)| {
@@ -88,15 +96,14 @@ fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
 }
 
 async fn inventory(
-    target: &TargetFlags,
+    cluster: &Cluster,
     documents: impl Iterator<Item = &Loaded>,
 ) -> anyhow::Result<Inventory> {
     let rules: Vec<_> = documents.flat_map(|loaded| &loaded.document.rules).collect();
     let deployments = rules.iter().filter_map(|rule| rule.inherit_deployment.as_deref());
     let classes = rules.iter().flat_map(|rule| lint::classes_of(rule));
-    let cluster = target.connect().await?;
     let (nodes, mut facts) = (cluster.nodes().await?, Facts::default());
-    let lookups = Lookups::new(&cluster, &Arc::default());
+    let lookups = Lookups::new(cluster, &Arc::default());
     for name in deployments.collect::<BTreeSet<_>>() {
         facts.deployments.insert(name.clone(), lookups.deployment(name, patient_deadline()).await?);
     }

@@ -5,5 +5,6 @@ pub mod drift;
 pub mod explain;
 pub mod lint;
 pub mod opt_in;
+pub mod platform;
 
 pub use conclusion::Conclusion;

@@ -47,16 +47,14 @@ pub fn fit_together<'a>(
         last = document.reservations.last().map(|it| (source, it.span)).or(last);
     }
     let Some((source, span)) = last else { return Ok(()) };
-    reservations(&all.into_iter().collect(), &Target::default()).map(drop).map_err(
-        |cause: TooLarge| {
-            let error = Diagnostic::error(
-                source,
-                span,
-                format!("the API server cannot take these reservations: {cause}"),
-            );
-            error.with_help(
-                "let one entry stand for many, with a variable, a glob or a `namespaceSelector`",
-            )
-        },
-    )
+    reservations(&all.iter().collect(), &Target::default()).map(drop).map_err(|cause: TooLarge| {
+        let error = Diagnostic::error(
+            source,
+            span,
+            format!("the API server cannot take these reservations: {cause}"),
+        );
+        error.with_help(
+            "let one entry stand for many, with a variable, a glob or a `namespaceSelector`",
+        )
+    })
 }

@@ -28,17 +28,28 @@ pub struct Program {
     prefix: &'static str,
     variables: Vec<(String, String)>,
     names: HashSet<String>,
+    max_total: usize,
 }
 
 impl Program {
     pub fn typed() -> Self {
-        Self { prefix: "variables.", variables: Vec::new(), names: HashSet::new() }
+        Self {
+            prefix: "variables.",
+            variables: Vec::new(),
+            names: HashSet::new(),
+            max_total: MAX_TOTAL,
+        }
     }
 
     /// Older API servers look up a typed variable on every request, in one map that they write with
     /// no lock when any policy changes. That can crash them (kubernetes/kubernetes#135757).
     pub fn untyped() -> Self {
         Self { prefix: "dyn(variables).", ..Self::typed() }
+    }
+
+    /// For a policy that holds two versions at once, each of which is within the limit.
+    pub fn double_the_limit(&mut self) {
+        self.max_total = 2 * MAX_TOTAL;
     }
 
     /// Defines `name` unless it is defined already, and returns the way to refer to it. A variable
@@ -115,7 +126,7 @@ impl Program {
         });
         self.variables.reverse();
         let length: usize = self.variables.iter().map(|(_, expression)| expression.len()).sum();
-        if length + rest.len() > MAX_TOTAL {
+        if length + rest.len() > self.max_total {
             return Err(TooLarge::Total);
         }
         let variables = self.variables.into_iter().map(|(name, expression)| {

@@ -52,7 +52,7 @@ impl Notice<'_> {
         match self {
             Self::Conflict(conflict) => conflict.denies(),
             Self::BadValue(rule, _) | Self::Barred(rule, _) => rule.is_strict(),
-            Self::Breach(breach) => !breach.reservation.audit,
+            Self::Breach(breach) => breach.refuses(),
             _ => false,
         }
     }

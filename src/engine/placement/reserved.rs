@@ -23,8 +23,8 @@ impl<'p> Question<'_, 'p> {
         tolerations: &(impl Iterator<Item = &'a Toleration> + Clone),
     ) -> Result<Option<Breach<'p>>, Need> {
         let enforced = self.policy.reservations().filter(|reservation| !reservation.audit);
-        let mut breaches = enforced
-            .map(|it| it.breach(tolerations.clone(), false, &self.workload.namespace, self.facts));
+        let mut breaches =
+            enforced.map(|it| it.breach(tolerations.clone(), false, self.workload, self.facts));
         breaches.find_map(Result::transpose).transpose()
     }
 
@@ -91,12 +91,12 @@ impl<'p> Question<'_, 'p> {
         let pod = pod.clone().with_additions(facts.added_by(pod.runtime_class()));
         let has_node_name = workload.node_name.is_some() && !options.is_stored;
         for reservation in self.policy.reservations() {
-            let breach = reservation.breach(
-                pod.tolerations.iter(),
-                has_node_name,
-                &workload.namespace,
-                facts,
-            )?;
+            let mut breach =
+                reservation.breach(pod.tolerations.iter(), has_node_name, workload, facts)?;
+            // A stored Pod has the toleration for its resources already, if the cluster adds one.
+            if breach.is_none() && !options.is_stored {
+                breach = reservation.breach_for_resource(workload, facts)?;
+            }
             decision.notices.extend(breach.map(Notice::Breach));
         }
         if let Some(denial) = Denial::among(&mut decision.notices) {

@@ -25,7 +25,9 @@ pub use identity::Identity;
 pub use load::{KEY, Loaded, config_map_source, load};
 pub use matcher::{Condition, Match};
 pub use mistakes::every_mistake;
-pub use reservation::{ANY_VALUE, Allowance, Breach, Reservation, is_value_character};
+pub use reservation::{
+    ANY_VALUE, Allowance, Breach, MAX_TOLERATIONS, Reservation, ReservationSet, is_value_character,
+};
 pub use subject::{Attribute, Identified, Subject};
 pub use version::{Standing, Version};
 
@@ -34,6 +36,7 @@ use crate::engine::kubernetes::{ClassKind, DeploymentRef};
 use crate::engine::text::Text;
 use crate::engine::yaml::Span;
 use variable::Variable;
+use version::short_hash;
 use viewpoint::Viewpoints;
 
 /// The JSON Schema of a policy file.
@@ -49,7 +52,7 @@ pub struct Policy {
     documents: Vec<Arc<Document>>,
     // The rest spares a review from going through every document.
     viewpoints: Viewpoints,
-    reserving: Vec<Arc<Document>>,
+    reservations: ReservationSet,
     has_audit_rules: bool,
     matches_on_priority: bool,
 }
@@ -64,7 +67,11 @@ impl Policy {
     }
 
     pub fn reservations(&self) -> impl Iterator<Item = &Reservation> {
-        self.reserving.iter().flat_map(|document| &document.reservations)
+        self.reservations.iter()
+    }
+
+    pub fn reservation_set(&self) -> &ReservationSet {
+        &self.reservations
     }
 
     /// What each set of controller definitions takes the workload for.
@@ -136,7 +143,7 @@ impl FromIterator<Arc<Document>> for Policy {
         let has_audit_rules = rules().any(|rule| rule.audit);
         Self {
             viewpoints: Viewpoints::new(&documents),
-            reserving: documents.iter().filter(|it| !it.reservations.is_empty()).cloned().collect(),
+            reservations: documents.iter().collect(),
             has_audit_rules,
             matches_on_priority,
             documents,

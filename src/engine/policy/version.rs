@@ -82,15 +82,18 @@ impl Standing {
 
     /// Replicas with the same hash have the same rules in force.
     pub fn hash(all: &[Self]) -> String {
-        let mut whole = digest::Context::new(&SHA256);
-        for version in all.iter().flat_map(|standing| &standing.good) {
-            whole.update(version.digest.as_ref());
-        }
-        whole.finish().as_ref()[..8].iter().fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
+        short_hash(all.iter().flat_map(|standing| &standing.good).map(|version| version.digest))
     }
+}
+
+/// Sixteen hexadecimal digits that stand for `parts`.
+pub(super) fn short_hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
+    let mut whole = digest::Context::new(&SHA256);
+    parts.into_iter().for_each(|part| whole.update(part.as_ref()));
+    whole.finish().as_ref()[..8].iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
 }
 
 #[cfg(test)]

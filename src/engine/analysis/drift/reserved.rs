@@ -61,12 +61,13 @@ impl ReservedSurvey {
     ) -> Result<(), Need> {
         self.pods_checked += 1;
         for reservation in policy.reservations().filter(|_| !pod.is_mirror()) {
-            let breach =
-                reservation.breach(anew.tolerations.iter(), false, &pod.namespace, facts)?;
+            let breach = reservation.breach(anew.tolerations.iter(), false, pod, facts)?;
             let mut reserved_taint = None;
             for value in node.into_iter().flat_map(|node| node.values_of_taint(&reservation.taint))
             {
-                if !reservation.allowed(&pod.namespace, facts)?.has(value) {
+                if reservation.reserves(value)
+                    && !reservation.allowed(&pod.namespace, facts)?.has(value)
+                {
                     reserved_taint = Some(format!("{}={value}", reservation.taint));
                 }
             }

@@ -118,7 +118,8 @@ impl<'a> Parts<'a> {
             self.all.iter().flat_map(|part| &part.document().reservations).collect();
         let from_loading = |part: &Part| {
             part.loaded().map(|it| {
-                [it.warnings.clone(), reservations::about(it, &reserving, cluster)].concat()
+                [it.warnings.clone(), reservations::about(it, &reserving, &self.rules, cluster)]
+                    .concat()
             })
         };
         let mut all: Vec<_> =

@@ -2,51 +2,84 @@
 
 use super::{Inventory, is_open};
 use crate::engine::fields::Setting;
-use crate::engine::policy::{Loaded, Reservation, Rule};
+use crate::engine::policy::{ANY_VALUE, Attribute, Condition, Document, Loaded, Reservation, Rule};
 use crate::engine::text::quoted;
 use crate::engine::yaml::Diagnostic;
 
-/// About the reservations of `loaded` that reserve nothing, and its rules that one of `all` keeps
-/// from applying anywhere.
+/// The warnings about the reservations of `loaded`, and about its rules under `all` reservations.
 pub fn about(
     loaded: &Loaded,
     all: &[&Reservation],
+    rules: &[&Rule],
     cluster: Option<&Inventory>,
 ) -> Vec<Diagnostic> {
-    let has_no_node = |it: &&Reservation| {
-        cluster.is_some_and(|cluster| {
-            cluster.nodes.iter().all(|node| node.values_of_taint(&it.taint).next().is_none())
-        })
-    };
-    let idle = loaded.document.reservations.iter().filter(has_no_node).map(
-        |Reservation { name, taint, span, .. }| {
-            let message = format!(
-                "reservation {} reserves nothing: no node has the taint {}",
-                quoted(name),
-                quoted(taint)
-            );
-            Diagnostic::warning(&loaded.source, *span, message)
-                .with_help("taint the nodes with `NoSchedule`, or correct the key")
-        },
-    );
-    let barred = loaded.document.rules.iter().filter_map(|rule| {
-        let (reservation, setting) =
-            all.iter().find_map(|it| Some((it, allowed_nowhere(rule, it)?)))?;
+    let Document { reservations, rules: own_rules, .. } = &*loaded.document;
+    let of_reservations = reservations.iter().flat_map(|reservation| {
+        let found = [
+            cluster.and_then(|cluster| on_no_node(reservation, cluster)),
+            sharing_a_taint(reservation, all),
+            refusing_a_resource(reservation, rules),
+        ];
+        found.into_iter().flatten().map(|warning| (reservation.span, warning))
+    });
+    let of_rules = own_rules.iter().filter_map(|rule| Some((rule.span, barred(rule, all)?)));
+    let warnings = of_reservations.chain(of_rules).map(|(span, (message, help))| {
+        Diagnostic::warning(&loaded.source, span, message).with_help(help)
+    });
+    warnings.collect()
+}
+
+/// A message, and how to clear it.
+type Warning = (String, &'static str);
+
+fn on_no_node(reservation: &Reservation, cluster: &Inventory) -> Option<Warning> {
+    let mut values = cluster.nodes.iter().flat_map(|node| node.values_of_taint(&reservation.taint));
+    (!values.any(|value| reservation.reserves(value))).then(|| {
+        let (name, taint) = (quoted(&reservation.name), quoted(&reservation.written_taint()));
+        let message = format!("reservation {name} reserves nothing: no node has the taint {taint}");
+        (message, "taint the nodes with `NoSchedule`, or correct the key")
+    })
+}
+
+fn sharing_a_taint(reservation: &Reservation, all: &[&Reservation]) -> Option<Warning> {
+    let first = all.iter().find(|other| !other.audit && other.overlaps(reservation))?;
+    (!reservation.audit && !std::ptr::eq(*first, reservation)).then(|| {
+        let (name, first) = (quoted(&reservation.name), quoted(&first.name));
         let message = format!(
-            "reservation {} allows no namespace the {setting} of rule {}",
-            quoted(&reservation.name),
-            quoted(&rule.name)
+            "reservation {name} shares its taint with reservation {first}, so a Pod needs leave from both"
         );
-        let help = "where that is enforced the rule does not apply; add an entry under `allow`";
-        Some(Diagnostic::warning(&loaded.source, rule.span, message).with_help(help))
-    });
-    let second = loaded.document.reservations.iter().filter(|it| !it.audit).filter_map(|reservation| {
-        let first = all.iter().find(|it| !it.audit && it.taint == reservation.taint)?;
-        let message = format!("reservation {} shares its taint with reservation {}, so a Pod needs leave from both", quoted(&reservation.name), quoted(&first.name));
-        let warning = Diagnostic::warning(&loaded.source, reservation.span, message);
-        (!std::ptr::eq(*first, reservation)).then(|| warning.with_help("put all of a taint's entries in one reservation"))
-    });
-    idle.chain(second).chain(barred).collect()
+        (message, "put all of a taint's entries in one reservation")
+    })
+}
+
+/// Kubernetes may tolerate a resource's taint with `Exists`, which opens every value of the key.
+fn refusing_a_resource(reservation: &Reservation, rules: &[&Rule]) -> Option<Warning> {
+    let mut values = reservation.allow.iter().flat_map(|entry| &entry.values);
+    let has_several_values = reservation.value.is_none()
+        && reservation.resource_value().is_none()
+        && values.any(|value| value != ANY_VALUE);
+    let names_the_key = |condition: &Condition| matches!(condition, Condition::Attribute(Attribute::Resource, pattern) if pattern.matches(&reservation.taint));
+    let is_placed = || rules.iter().any(|rule| rule.matcher.conditions().iter().any(names_the_key));
+    (reservation.is_on_a_resource() && has_several_values && is_placed()).then(|| {
+        let (name, taint) = (quoted(&reservation.name), quoted(&reservation.taint));
+        let message = format!(
+            "reservation {name} will refuse the Pods that request {taint} where the \
+             ExtendedResourceToleration plugin runs, as on EKS and GKE"
+        );
+        (message, "name one literal value under `allow`, or divide the nodes by another taint")
+    })
+}
+
+fn barred(rule: &Rule, all: &[&Reservation]) -> Option<Warning> {
+    let (reservation, setting) = all
+        .iter()
+        .find_map(|reservation| Some((reservation, allowed_nowhere(rule, reservation)?)))?;
+    let message = format!(
+        "reservation {} allows no namespace the {setting} of rule {}",
+        quoted(&reservation.name),
+        quoted(&rule.name)
+    );
+    Some((message, "where that is enforced the rule does not apply; add an entry under `allow`"))
 }
 
 fn allowed_nowhere<'a>(rule: &'a Rule, reservation: &Reservation) -> Option<&'a Setting> {

@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use serde_json::{Map as Fields, Value, json};
 
+use super::claims::{self, Claims};
 use super::program::{Program, TooLarge};
-use super::reservations::{define_allowed, may_tolerate};
 use super::syntax::{map, string, strings};
 use super::{Bound, Target, object, workloads_in};
 use crate::engine::kubernetes::{
@@ -173,14 +173,16 @@ fn define_barring(
     let concerned = policy
         .reservations()
         .filter(|it| !it.audit && (tolerated.contains("") || tolerated.contains(&it.taint)));
+    let offered = program.define(
+        "offeredClaims",
+        "variables.fit.map(word, word[1] == 'tolerations' && word[5] != 'PreferNoSchedule',\n  \
+         {'key': word[2], 'operator': word[3] == '' ? 'Equal' : word[3], 'value': word[4], 'effect': word[5]})",
+    );
+    let claims = Claims { tolerations: &offered, spec: None };
     let (mut lists, mut tests) = (Vec::new(), 0);
     for (number, reservation) in concerned.enumerate() {
-        let allowed = define_allowed(program, number, reservation)?;
-        let bars = format!(
-            "variables.fit.exists(word, word[1] == 'tolerations' && word[2] in {} &&\n  !{})",
-            strings(["", &reservation.taint]),
-            may_tolerate(&allowed, "word[3] != 'Exists'", "word[4]")
-        );
+        let bars =
+            format!("size({}) > 0", claims::judge(program, number, reservation, &claims)?.refused);
         let origin = format!("reservation {}", reservation.name);
         lists.push((format!("[{bars} ? {} : '']", string(&reservation.name)), origin));
         tests += 1 + reservation.allow.iter().map(|it| it.values.len()).sum::<usize>();

@@ -152,6 +152,11 @@ impl<'a> Workload<'a> {
         PatchedMark::among(self.conditions)
     }
 
+    /// Whether some container asks for more than zero of `resource`.
+    pub fn requests(&self, resource: &str) -> bool {
+        self.containers.iter().any(|container| container.requests(resource))
+    }
+
     pub fn is_mirror(&self) -> bool {
         self.scheduling.annotations.contains_key("kubernetes.io/config.mirror")
     }

@@ -104,8 +104,8 @@ impl Spec<'_> {
 
 #[derive(Default, Deserialize)]
 pub(super) struct Status<'a> {
-    /// A Job's Pods.
-    pub active: Option<u64>,
+    /// A Job's Pods. Nobody validates a new object's status, so the count may be negative.
+    pub active: Option<i64>,
     #[serde(borrow)]
     pub conditions: Option<&'a RawValue>,
 }
@@ -235,12 +235,27 @@ impl Container<'_> {
 
     /// The names of the resources that it requests or limits.
     pub fn resource_names(&self) -> impl Iterator<Item = Text> {
+        self.resources().map(|(name, _)| name)
+    }
+
+    /// Whether it asks for more than zero of `resource`.
+    pub(super) fn requests(&self, resource: &str) -> bool {
+        let is_above_zero = |quantity: &RawValue| {
+            let text = quantity.get().trim_start_matches(['"', '+', '0', '.']);
+            text.starts_with(|first: char| first.is_ascii_digit())
+        };
+        self.resources().any(|(name, quantity)| name == resource && is_above_zero(quantity))
+    }
+
+    fn resources(&self) -> impl Iterator<Item = (Text, &RawValue)> {
         #[derive(Default, Deserialize)]
-        struct Resources {
-            requests: Option<Keys>,
-            limits: Option<Keys>,
+        struct Resources<'a> {
+            #[serde(borrow)]
+            requests: Option<BTreeMap<Text, &'a RawValue>>,
+            #[serde(borrow)]
+            limits: Option<BTreeMap<Text, &'a RawValue>>,
         }
         let Resources { requests, limits } = read_raw(self.resources);
-        requests.into_iter().chain(limits).flatten().map(|(name, _)| name)
+        requests.into_iter().chain(limits).flatten()
     }
 }

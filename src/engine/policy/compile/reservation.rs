@@ -2,9 +2,9 @@
 
 use super::{Compiler, given, list};
 use crate::engine::kubernetes::Syntax;
-use crate::engine::policy::file::{self, MODES};
+use crate::engine::policy::file::{self, MODES, Word};
 use crate::engine::policy::reservation::{Allowance, Reservation, is_value_character};
-use crate::engine::policy::variable::{Piece, pieces};
+use crate::engine::policy::variable::{Piece, is_template, pieces};
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::Span;
 
@@ -29,51 +29,91 @@ impl Compiler<'_> {
     }
 
     fn reservation(&mut self, written: &file::Reservation) -> Reservation {
-        let taint = &written.taint;
-        if taint.contains(['=', ':']) {
-            let help = "write the key alone, and its values under `allow`";
-            self.error(taint.span, format!("{} is more than a taint's key", quoted(taint)), help);
-        } else if taint
-            .strip_prefix("node.kubernetes.io/")
-            .is_some_and(|it| TOLERATED_BY_KUBERNETES.contains(&it))
-        {
-            let message =
-                format!("Kubernetes itself gives Pods a toleration for {}", quoted(taint));
-            self.error(taint.span, message, "reserve nodes by a taint of your own");
-        }
+        let (taint, value) = self.taint(&written.taint);
+        let entries = list(&written.allow).iter();
         Reservation {
             name: self.name(&written.name, Syntax::DnsLabel),
             span: written.name.span,
-            taint: self.name(taint, Syntax::LabelKey),
-            allow: list(&written.allow).iter().map(|it| self.allowance(it)).collect(),
+            allow: entries.map(|entry| self.allowance(entry, value.as_ref())).collect(),
+            taint,
+            value,
+            accept_refusals: written
+                .accept_refusals
+                .as_ref()
+                .map(|globs| self.pattern(globs, false)),
             audit: given(written.mode.as_ref())
-                .and_then(|it| self.choice(it, &MODES, &[false, true]))
+                .and_then(|mode| self.choice(mode, &MODES, &[false, true]))
                 .unwrap_or(false),
         }
     }
 
-    fn allowance(&mut self, written: &file::Allowance) -> Allowance {
+    /// The key, and the value if only one is reserved.
+    fn taint(&mut self, written: &Word) -> (Text, Option<Text>) {
+        let (key, value) = written
+            .split_once('=')
+            .map_or((written.0.as_str(), None), |(key, value)| (key, Some(value)));
+        let builtin = key.strip_prefix("node.kubernetes.io/");
+        if written.contains(':') {
+            let message = format!("{} is more than a taint's key and value", quoted(written));
+            self.error(written.span, message, "leave out the effect: a reservation holds for all");
+        } else if builtin.is_some_and(|name| TOLERATED_BY_KUBERNETES.contains(&name)) {
+            let message = format!("Kubernetes itself gives Pods a toleration for {}", quoted(key));
+            self.error(written.span, message, "reserve nodes by a taint of your own");
+        } else if let Some(value) = value.filter(|value| !Syntax::LabelValue.allows(value)) {
+            let message = format!("{} is not a taint's value", quoted(value));
+            self.error(written.span, message, "write one literal value, or the key alone for all");
+        } else {
+            self.check_syntax(written, key, Syntax::LabelKey);
+        }
+        (key.into(), value.map(Text::from))
+    }
+
+    /// `reserved` is the reservation's value, if it has only one.
+    fn allowance(&mut self, written: &file::Allowance, reserved: Option<&Text>) -> Allowance {
         let values = self.some_words(&written.value);
-        written.namespace.iter().for_each(|globs| self.refuse_variables(globs));
         let errors_before = self.errors.len();
         let namespace_selector = self.selector(written.namespace_selector.as_ref());
         if let (Some(blank), None) = (&written.namespace_selector, &namespace_selector)
             && self.errors.len() == errors_before
         {
-            self.omission(
+            self.error(
                 blank.span,
                 "an empty `namespaceSelector` would allow every namespace",
                 "fill it in, or remove it if that is meant",
             );
         }
-        Allowance {
+        let entry = Allowance {
             values: values
                 .into_iter()
                 .filter_map(|(text, span)| self.allowed_value(&text, span))
                 .collect(),
             namespace: written.namespace.as_ref().map(|globs| self.pattern(globs, false)),
             namespace_selector,
+            group: written.group.as_ref().map(|group| self.group(group)),
+        };
+        if let Some(value) = reserved.filter(|value| !entry.may_give(value)) {
+            let message = format!("this entry has no effect: only {} is reserved", quoted(value));
+            let help = "every other value is free, so allow that one, or remove the entry";
+            self.warn(written.value.span, message, help);
         }
+        entry
+    }
+
+    fn group(&mut self, group: &Word) -> Text {
+        let holds_controllers = group.0 == "system:authenticated"
+            || group.split(':').take(2).eq(["system", "serviceaccounts"]);
+        if group.trim().is_empty() {
+            let help = "fill it in, or remove it if everyone is meant";
+            self.error(group.span, "an empty `group` would allow everyone", help);
+        } else if holds_controllers {
+            let message = format!("the group {} would allow everyone", quoted(group));
+            let help = "controllers create everyone's Pods, so name a group of people";
+            self.error(group.span, message, help);
+        } else if group.contains('*') || is_template(group) {
+            let message = format!("the group {} is taken literally", quoted(group));
+            self.warn(group.span, message, "write one entry for each group");
+        }
+        group.0.clone()
     }
 
     /// `None` for one that no taint's value can match.

@@ -53,14 +53,16 @@ pub struct Policy {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Reservation {
     /// A DNS label, unique among this document's reservations.
     pub name: Word,
-    /// A taint's key.
+    /// A taint's key, or `key=value` to reserve one value only.
     pub taint: Word,
     /// A Pod may tolerate that key only with a value that one of these gives its namespace.
     pub allow: Option<Vec<Allowance>>,
+    /// The namespaces that have not opted in, and whose workloads are meant to be refused.
+    pub accept_refusals: Option<Globs>,
     /// An audited reservation only warns. Default: enforce.
     #[schemars(default, schema_with = "mode")]
     pub mode: Option<Word>,
@@ -77,6 +79,9 @@ pub struct Allowance {
     /// The namespace's labels: a LabelSelector, or a string as for `kubectl -l`.
     #[serde(default, deserialize_with = "even_if_null")]
     pub namespace_selector: Option<Selector>,
+    /// The group that the request must come from. Absent: any.
+    #[serde(default, deserialize_with = "even_if_null")]
+    pub group: Option<Word>,
 }
 
 /// A condition that was left blank must not pass for an absent one, which lets everyone in.

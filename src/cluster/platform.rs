@@ -1,0 +1,132 @@
+//! Tries reservations on the workloads and the Pods of the namespaces that have not opted in.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::node::v1::RuntimeClass;
+use kube::api::ListParams;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::templates::Template;
+use super::{Cluster, Error};
+use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::analysis::platform::{Harm, Trial};
+use crate::engine::kubernetes::{
+    Class, ClassKind, Facts, Kind, NamespaceFacts, OwnerRef, Selector, Workload,
+};
+use crate::engine::text::Text;
+
+/// What a trial must know of the cluster besides the workloads.
+struct Platform {
+    namespaces: HashMap<Text, Arc<NamespaceFacts>>,
+    facts: Facts,
+}
+
+impl Cluster {
+    /// The harm that `trial` finds among the DaemonSets, Deployments, StatefulSets and CronJobs.
+    /// `share` selects the namespaces that reservations hold in.
+    pub async fn harm_to_workloads<'p>(
+        &self,
+        mut trial: Trial<'p>,
+        share: &Selector,
+    ) -> Result<Vec<Harm<'p>>, Error> {
+        if trial.is_needed() {
+            let mut platform = self.platform(share).await?;
+            let visit = |Template { kind, name, pod }: Template| {
+                platform.try_on(&mut trial, kind, &name, &pod);
+            };
+            self.each_template(None, visit).await?;
+        }
+        Ok(trial.harms())
+    }
+
+    /// The same among the running Pods, which go by the names of their owners.
+    pub async fn harm_to_pods<'p>(
+        &self,
+        mut trial: Trial<'p>,
+        share: &Selector,
+    ) -> Result<Vec<Harm<'p>>, Error> {
+        if trial.is_needed() {
+            let mut platform = self.platform(share).await?;
+            let mut pages = self.unfinished_pods(None);
+            while let Some(page) = pages.next_raw().await? {
+                for pod in page.into_iter().filter_map(as_created) {
+                    let owner = OwnerRef::principal(&pod.owners);
+                    let (kind, name) =
+                        owner.map_or(("Pod", &pod.name), |owner| (&owner.kind, &owner.name));
+                    platform.try_on(&mut trial, kind, name, &pod);
+                }
+            }
+        }
+        Ok(trial.harms())
+    }
+
+    async fn platform(&self, share: &Selector) -> Result<Platform, Error> {
+        let (mut namespaces, share) = (HashMap::new(), share.to_string());
+        let listed = self.each_namespace(&share, |mut metadata| {
+            let name = metadata.name.take().unwrap_or_default();
+            let facts = NamespaceFacts::from(metadata);
+            if OptIn::of(&name, Some(&facts), None) == OptIn::No {
+                namespaces.insert(name.into(), Arc::new(facts));
+            }
+        });
+        listed.await?;
+
+        let mut facts = Facts::default();
+        let mut pages = self.list::<RuntimeClass>(None, ListParams::default());
+        while let Some(page) = pages.next_raw().await? {
+            for json in page {
+                let (Ok(Described { metadata }), Ok(class)) =
+                    (serde_json::from_str(json.get()), serde_json::from_str(json.get()))
+                else {
+                    continue;
+                };
+                let name = ClassKind::Runtime.named(&metadata.name);
+                facts.classes.get_or_insert_default().insert(name, Class::Found(class));
+            }
+        }
+        Ok(Platform { namespaces, facts })
+    }
+}
+
+impl Platform {
+    fn try_on(&mut self, trial: &mut Trial, kind: &str, name: &str, pod: &Workload) {
+        let Some(namespace) = self.namespaces.get(&pod.namespace) else { return };
+        self.facts.namespace = Some(Arc::clone(namespace));
+        let title = format!("{kind} {}/{name}", pod.namespace);
+        trial.add(&title, pod, &self.facts).expect("a reservation needs only the namespace");
+    }
+}
+
+#[derive(Deserialize)]
+struct Described {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Text,
+    namespace: Text,
+    managed_fields: Vec<ManagedFields>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedFields {
+    #[serde(rename = "fieldsV1")]
+    fields: serde_json::Value,
+}
+
+/// A running Pod as its creator sent it. `None` for a mirror Pod, which no reservation refuses.
+fn as_created(json: &RawValue) -> Option<Workload<'_>> {
+    let Described { metadata } = serde_json::from_str(json.get()).ok()?;
+    let object = serde_json::from_str(json.get()).ok()?;
+    let mut pod = Workload::new(Kind::Pod, &metadata.namespace, object, json.get())?;
+    // Binding a Pod to a node records nothing in `managedFields`, and creating it there does.
+    if metadata.managed_fields.iter().all(|entry| entry.fields["f:spec"]["f:nodeName"].is_null()) {
+        pod.node_name = None;
+    }
+    (!pod.is_mirror()).then_some(pod)
+}

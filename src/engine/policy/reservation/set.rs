@@ -1,0 +1,207 @@
+//! All the reservations of one version of the policy. During an edit the API server allows what
+//! either version allows, so replicas must be able to name, compare and store such sets.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Reservation;
+use crate::engine::policy::{Document, Version, load, short_hash};
+use crate::engine::text::Text;
+use crate::engine::yaml::Source;
+
+/// The id of every set that enforces nothing.
+const OPEN: &str = "none";
+
+#[derive(Clone)]
+pub struct ReservationSet {
+    /// The documents that have any reservation.
+    documents: Vec<Arc<Document>>,
+    id: Text,
+}
+
+/// One document's reservations, in the syntax of a policy, which every later release reads.
+#[derive(Deserialize, Serialize)]
+struct Written {
+    /// The ConfigMap or file that they came from.
+    policy: Text,
+    reservations: Vec<Value>,
+}
+
+impl ReservationSet {
+    /// Names the set in a replica's Lease.
+    pub fn id(&self) -> &Text {
+        &self.id
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Reservation> + Clone {
+        self.documents.iter().flat_map(|document| &document.reservations)
+    }
+
+    pub fn enforced(&self) -> impl Iterator<Item = &Reservation> + Clone {
+        self.iter().filter(|reservation| !reservation.audit)
+    }
+
+    /// Whether the set refuses nothing.
+    pub fn is_open(&self) -> bool {
+        self.id == OPEN
+    }
+
+    /// Whether the set plainly admits every workload that `other` admits.
+    pub fn covers(&self, other: &Self) -> bool {
+        self == other || self.enforced().all(|ours| other.implies(ours))
+    }
+
+    /// Whether the set plainly refuses every workload that `reservation` refuses.
+    pub fn implies(&self, reservation: &Reservation) -> bool {
+        self.enforced().any(|ours| reservation.covers(ours))
+    }
+
+    /// The ConfigMaps or files that the reservations came from.
+    pub fn policies(&self) -> impl Iterator<Item = &Text> {
+        self.documents.iter().map(|document| &document.name)
+    }
+
+    /// A policy that holds only the reservations that came from the ConfigMap `name`.
+    pub fn part_from(&self, name: &str) -> Option<Version> {
+        let documents = self.documents.iter().filter(|document| document.name == name);
+        let written: Vec<_> = documents.map(|document| Written::of(document)).collect();
+        Written::load(written.first()?.policy.as_str(), &written)
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!(self.documents.iter().map(|document| Written::of(document)).collect::<Vec<_>>())
+    }
+
+    /// `None` if it is damaged, or has a field of a later release.
+    pub fn from_json(json: &Value) -> Option<Self> {
+        let written = Vec::<Written>::deserialize(json).ok()?;
+        let versions = written.iter().map(|one| Written::load(&one.policy, [one]));
+        let versions: Vec<_> = versions.collect::<Option<_>>()?;
+        Some(versions.iter().flat_map(|version| &version.documents).collect())
+    }
+}
+
+impl<'a> FromIterator<&'a Arc<Document>> for ReservationSet {
+    fn from_iter<I: IntoIterator<Item = &'a Arc<Document>>>(documents: I) -> Self {
+        let reserving = documents.into_iter().filter(|document| !document.reservations.is_empty());
+        let mut set = Self { documents: reserving.cloned().collect(), id: Text::new_static(OPEN) };
+        if set.enforced().next().is_some() {
+            set.id = short_hash([set.to_json().to_string()]).into();
+        }
+        set
+    }
+}
+
+impl Default for ReservationSet {
+    fn default() -> Self {
+        [].into_iter().collect()
+    }
+}
+
+impl PartialEq for ReservationSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Written {
+    fn of(document: &Document) -> Self {
+        let reservations = document.reservations.iter().map(Reservation::to_json).collect();
+        Self { policy: document.name.clone(), reservations }
+    }
+
+    fn load<'a>(name: &str, documents: impl IntoIterator<Item = &'a Self>) -> Option<Version> {
+        let as_policy = |one: &Self| json!({"version": 1, "reservations": one.reservations});
+        let texts = documents.into_iter().map(|one| as_policy(one).to_string());
+        let source = Source::new(name, texts.collect::<Vec<_>>().join("\n---\n").as_bytes());
+        Some(Version::new(load(name, &source).ok()?, &source))
+    }
+}
+
+impl Reservation {
+    /// Whether this reservation plainly admits every workload that `other` admits.
+    fn covers(&self, other: &Self) -> bool {
+        let gives_all = |theirs: &super::Allowance| {
+            let is_given =
+                |value| self.allow.iter().any(|ours| ours.gives_as_widely(value, theirs));
+            theirs.values.iter().all(is_given)
+        };
+        (&self.taint, &self.value) == (&other.taint, &other.value)
+            && other.resource_value().is_none_or(|value| self.resource_value() == Some(value))
+            && other.allow.iter().all(gives_all)
+    }
+
+    /// What the API server needs of the reservation, which leaves out `acceptRefusals`.
+    pub fn to_json(&self) -> Value {
+        let entries = self.allow.iter().filter(|entry| !entry.values.is_empty()).map(|entry| {
+            let mut written = json!({
+                "value": entry.values,
+                "namespace": entry.namespace.as_ref().map(|pattern| &pattern.0),
+                "namespaceSelector": entry.namespace_selector.as_ref().map(ToString::to_string),
+                "group": entry.group,
+            });
+            written.as_object_mut().expect("it is a map").retain(|_, field| !field.is_null());
+            written
+        });
+        json!({
+            "name": self.name,
+            "taint": self.written_taint(),
+            "allow": entries.collect::<Value>(),
+            "mode": if self.audit { "audit" } else { "enforce" },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn set(reservations: &str) -> ReservationSet {
+        let text = format!("version: 1\nreservations: [{reservations}]");
+        let loaded = load("pools", &Source::new("pools", text.as_bytes())).unwrap();
+        loaded.iter().map(|loaded| &loaded.document).collect()
+    }
+
+    #[test]
+    fn a_set_that_is_stored_and_read_again_is_the_same() {
+        let original = set(
+            "{name: a, taint: 'k=v', allow: [{value: [v, '$(namespace.labels.a)-*'], group: \"o'ps\\n\"}]},
+             {name: b, taint: k, mode: audit, allow: [{value: 'no value'}, {value: '', namespace: ['1', 'n*']}]},
+             {name: c, taint: 'l=', allow: [{value: '**', namespaceSelector: 'a>1,!b,c notin (d,),e=,f in (,g)'}]}",
+        );
+        let again = ReservationSet::from_json(&original.to_json()).unwrap();
+        assert_eq!(again.to_json(), original.to_json());
+        let selector = |set: &ReservationSet| {
+            set.iter().last().unwrap().allow[0].namespace_selector.clone().unwrap()
+        };
+        assert_eq!(selector(&again), selector(&original));
+        assert!(original.part_from("pools").is_some() && original.part_from("other").is_none());
+    }
+
+    #[test]
+    fn a_set_covers_a_narrower_one_only() {
+        let allowing = |entries| format!("{{name: r, taint: k, allow: [{entries}]}}");
+        for (wide, narrow) in [
+            (String::new(), allowing("")),
+            ("{name: r, taint: k, mode: audit}".into(), allowing("")),
+            (allowing(""), allowing("") + ", {name: s, taint: l}"),
+            (allowing("{value: [a, b]}"), allowing("{value: a}")),
+            (allowing("{value: '*'}"), allowing("{value: a*}")),
+            (allowing("{value: a, namespace: [m, n]}"), allowing("{value: a, namespace: n}")),
+            (allowing("{value: a}"), allowing("{value: a, namespaceSelector: team}")),
+            (allowing("{value: a}"), allowing("{value: a, group: ops}")),
+        ] {
+            let (wider, narrower) = (set(&wide), set(&narrow));
+            assert!(wider.covers(&narrower) && !narrower.covers(&wider), "{wide} | {narrow}");
+        }
+    }
+
+    #[test]
+    fn a_second_value_for_a_resource_takes_away_its_toleration() {
+        let gpus =
+            |values| set(&format!("{{name: r, taint: a.io/gpu, allow: [{{value: {values}}}]}}"));
+        assert!(!gpus("[a, b]").covers(&gpus("a")) && !gpus("a").covers(&gpus("[a, b]")));
+    }
+}
