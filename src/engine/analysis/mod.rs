@@ -5,6 +5,7 @@ pub mod drift;
 pub mod explain;
 pub mod lint;
 pub mod opt_in;
+pub mod platform;
 pub mod renewal;
 
 pub use conclusion::Conclusion;
