@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::report::{Rounds, at_most, mib, note};
+use crate::report::{Rounds, at_most, mib, note, peak_kib};
 use crate::support::{
-    Cluster, ENABLED, Object, Process, Webhook, binary, in_parallel, job, patched, policy,
+    Cluster, ENABLED, Object, Process, Webhook, binary, deployment, in_parallel, job, patched, pod,
+    policy,
 };
 use crate::work;
 
 const NAMESPACES: usize = 5000;
 const JOBS: usize = 20_000;
 const PODS: usize = 10_000;
+const NODES: usize = 100;
 const PODS_PER_JOB: usize = 2;
 
 /// It needs the namespace and the owner of every Pod.
@@ -55,10 +57,15 @@ pub fn run() {
         48.0,
     );
 
-    in_parallel(PODS, |n| drop(cluster.api.create(&pod_of(&jobs[n / PODS_PER_JOB], n))));
+    in_parallel(NODES, |n| drop(cluster.add_node(&format!("node-{n}"), "", &[])));
+    in_parallel(PODS, |n| {
+        let on_node = json!({"nodeName": format!("node-{}", n % NODES)});
+        cluster.api.create(&pod_of(&jobs[n / PODS_PER_JOB], n).with_pod_spec(on_node));
+    });
     drift(&cluster, "a selector for every Pod", "- {name: all, nodeSelector: {pool: spot}}");
     let drift_kib = drift(&cluster, "rules that look up every owner", RULES);
     count(&cluster, drift_kib, &work::review(&pod_of(&jobs[0], 0)));
+    evict(&cluster);
 }
 
 /// Returns the Jobs as stored.
@@ -83,7 +90,7 @@ fn populate(cluster: &Cluster) -> Vec<Value> {
 /// Every Pod has drifted, which is the most that there can be to remember. Returns the peak KiB.
 fn drift(cluster: &Cluster, what: &str, rules: &str) -> u64 {
     let policy = cluster.files.write("drift.yaml", policy(rules));
-    let (mut seconds, mut peak_kib) = (Vec::new(), 0);
+    let (mut seconds, mut peak) = (Vec::new(), 0);
     for _ in 0..3 {
         let started = Instant::now();
         let mut command = binary();
@@ -94,10 +101,7 @@ fn drift(cluster: &Cluster, what: &str, rules: &str) -> u64 {
                 .arg(&policy)
                 .env("KUBECONFIG", &cluster.kubeconfig),
         );
-        while let Some(kib) = process.try_memory_kib("VmHWM") {
-            peak_kib = peak_kib.max(kib);
-            thread::sleep(Duration::from_millis(5));
-        }
+        peak = peak.max(peak_kib(|| process.try_memory_kib("VmHWM")));
         assert_eq!(process.wait_for_exit().code(), Some(1));
         seconds.push(started.elapsed().as_secs_f64());
         assert!(
@@ -111,8 +115,28 @@ fn drift(cluster: &Cluster, what: &str, rules: &str) -> u64 {
         &Rounds(seconds),
         10.0,
     );
-    at_most("  peak MiB", &mib(peak_kib), 64.0);
-    peak_kib
+    at_most("  peak MiB", &mib(peak), 64.0);
+    peak
+}
+
+/// One Pod that could be evicted is enough to make it count what is on every node.
+fn evict(cluster: &Cluster) {
+    cluster.add_namespace("podplacer-system", "");
+    let rules = policy("- {name: all, nodeSelector: {pool: spot}}");
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"policy.yaml": rules}});
+    cluster
+        .api
+        .create(&map.named("all").within("podplacer-system").labelled("podplacer.io/policy=true"));
+    let set = cluster.api.create(&deployment("team-0", "web").with(json!({"kind": "ReplicaSet"})));
+    cluster.api.create(&pod("team-0", "web-1").labelled("app=web").owned_by(&set));
+
+    let mut command = binary();
+    command.args(["drift", "--evict", "--dry-run"]).env("KUBECONFIG", &cluster.kubeconfig);
+    let process = Process::spawn(&mut command);
+    let peak = peak_kib(|| process.try_memory_kib("VmHWM"));
+    assert_eq!(process.wait_for_exit().code(), Some(1));
+    assert!(process.output().contains("[1/1] team-0/web-1 left"), "{}", process.last_lines(5));
+    at_most("Peak MiB for a dry run of --evict in that cluster", &mib(peak), 64.0);
 }
 
 /// What counting drift costs a replica, beside one that does not count.

@@ -8,6 +8,7 @@ mod support;
 
 mod api_server;
 mod empty;
+mod explain;
 mod growth;
 mod h2load;
 mod large_cluster;
@@ -17,12 +18,13 @@ mod shapes;
 mod throughput;
 mod work;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("throughput", throughput::run),
     ("loading", loading::scaling),
     ("growth", growth::run),
     ("reload", loading::under_load),
     ("api-server", api_server::run),
+    ("explain", explain::run),
     ("large-cluster", large_cluster::run),
 ];
 

@@ -73,3 +73,13 @@ impl Display for Rounds {
 pub fn mib(kib: u64) -> Rounds {
     Rounds(vec![f64::from(u32::try_from(kib).expect("under 4 TiB")) / 1024.0])
 }
+
+/// The last and highest reading of a process's peak memory. `read` gives `None` once it has ended.
+pub fn peak_kib(read: impl Fn() -> Option<u64>) -> u64 {
+    let mut peak = 0;
+    while let Some(kib) = read() {
+        peak = peak.max(kib);
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    peak
+}

@@ -106,15 +106,10 @@ impl Pages {
 
 /// Where a method takes a namespace, `None` is all of them.
 impl Cluster {
-    /// In name order.
-    pub async fn nodes(&self) -> Result<Vec<Node>, Error> {
-        self.list::<api::Node>(None, ListParams::default()).all().await
-    }
-
     /// The nodes and then the NodePools, in name order. Without the right to list the NodePools of
     /// a cluster that has Karpenter, it calls `warn` and leaves them out.
     pub async fn nodes_and_pools(&self, warn: impl FnOnce(String)) -> Result<Vec<Node>, Error> {
-        let mut nodes = self.nodes().await?;
+        let mut nodes = self.list::<api::Node>(None, ListParams::default()).all().await?;
         let pools =
             self.pages("nodepools", format!("{KARPENTER}/nodepools"), ListParams::default());
         match pools.all::<NodePool>().await {

@@ -6,6 +6,7 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::listing::Pages;
 use super::{Cluster, Error};
 use crate::engine::kubernetes::{Kind, Workload};
 use crate::engine::text::Text;
@@ -55,19 +56,24 @@ impl Cluster {
         namespace: Option<&str>,
         mut visit: impl FnMut(Template),
     ) -> Result<(), Error> {
-        let all = ListParams::default;
-        for (kind, mut pages) in [
-            ("DaemonSet", self.list::<DaemonSet>(namespace, all())),
-            ("Deployment", self.list::<Deployment>(namespace, all())),
-            ("StatefulSet", self.list::<StatefulSet>(namespace, all())),
-            ("CronJob", self.list::<CronJob>(namespace, all())),
-        ] {
+        for (kind, mut pages) in self.workload_lists(namespace) {
             while let Some(page) = pages.next_raw().await? {
                 // A template that cannot be read, such as one past a limit, must not hide the rest.
                 page.into_iter().filter_map(|json| read(kind, json)).for_each(&mut visit);
             }
         }
         Ok(())
+    }
+
+    /// The list of each kind, with that kind's name.
+    pub(super) fn workload_lists(&self, namespace: Option<&str>) -> [(&'static str, Pages); 4] {
+        let all = ListParams::default;
+        [
+            ("DaemonSet", self.list::<DaemonSet>(namespace, all())),
+            ("Deployment", self.list::<Deployment>(namespace, all())),
+            ("StatefulSet", self.list::<StatefulSet>(namespace, all())),
+            ("CronJob", self.list::<CronJob>(namespace, all())),
+        ]
     }
 }
 

@@ -1,4 +1,6 @@
-//! Single objects, for `explain`.
+//! Single objects, for `explain`, and what it takes to judge a stored Pod by its owner's template.
+
+use std::collections::btree_map::Entry;
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::Namespace;
@@ -8,9 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Cluster, Error, Lookups, call, patient_deadline};
 use crate::engine::analysis::renewal::{PodTemplate, Renewal};
-use crate::engine::kubernetes::{
-    ClassKind, Facts, NamespaceFacts, ObjectRef, OwnerRef, Syntax, Workload,
-};
+use crate::engine::kubernetes::{Facts, NamespaceFacts, ObjectRef, OwnerRef, Syntax, Workload};
 use crate::engine::text::printable;
 
 impl Cluster {
@@ -75,13 +75,25 @@ impl Lookups {
         template: Option<&PodTemplate>,
         facts: &mut Facts,
     ) -> Result<Renewal<'a>, Error> {
-        let classes = facts.classes.get_or_insert_default();
-        let name = template.and(pod.scheduling.priority_class());
-        let class = name.map(|name| ClassKind::Priority.named(name));
-        if let Some(class) = class.filter(|class| !classes.contains_key(class)) {
-            let found = self.class(&class, patient_deadline()).await?;
-            classes.insert(class, found);
+        if template.is_some() {
+            self.learn_classes(&pod, facts).await?;
         }
         Ok(Renewal::of(pod, template, facts))
+    }
+
+    /// Adds to `facts` the classes that `pod` names.
+    pub(super) async fn learn_classes(
+        &self,
+        pod: &Workload<'_>,
+        facts: &mut Facts,
+    ) -> Result<(), Error> {
+        let known = facts.classes.get_or_insert_default();
+        for class in pod.scheduling.classes() {
+            if let Entry::Vacant(entry) = known.entry(class) {
+                let found = self.class(entry.key(), patient_deadline()).await?;
+                entry.insert(found);
+            }
+        }
+        Ok(())
     }
 }

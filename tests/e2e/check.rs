@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::{
-    Cluster, Object, Ran, Release, code_blocks, deployment, eventually, example_policy,
+    Cluster, ENABLED, Object, Ran, Release, code_blocks, deployment, eventually, example_policy,
     in_parallel, labels, policy, required_affinity, run_console_example, stdout_of,
 };
 
@@ -34,6 +34,7 @@ fn rules_are_checked_against_the_cluster() {
     a_rule_is_judged_with_those_that_come_with_it(&check);
     a_rule_is_judged_with_what_it_inherits(&cluster, &check);
     a_rule_is_judged_with_its_class(&cluster, &check);
+    a_rule_is_judged_in_each_namespace(&cluster, &check);
     classes_that_cannot_be_read_are_trusted(&cluster);
 
     let token = cluster.token_of("default", "default");
@@ -116,6 +117,43 @@ fn a_rule_is_judged_with_its_class(cluster: &Cluster, check: &impl Fn(&str) -> R
     ] {
         let ran = check(&policy(&rules)).exits(warning.is_some().into());
         assert_eq!(ran.warnings(), warning.as_slice(), "{rules}");
+    }
+}
+
+fn a_rule_is_judged_in_each_namespace(cluster: &Cluster, check: &impl Fn(&str) -> Ran) {
+    for (name, labels) in [
+        ("shop", "pool=system"),
+        ("unset", "team=a"),
+        ("retail", "pool=retial"),
+        ("ml", "pool=gpu,team=gpu"),
+    ] {
+        cluster.add_namespace(name, &format!("{ENABLED},{labels}"));
+    }
+    cluster.add_namespace("not-opted-in", "pool=none");
+    let pools = |fields: &str| {
+        format!("- {{name: pools, nodeSelector: {{pool: $(namespace.labels.pool)}}, {fields}}}")
+    };
+    let ran = check(&policy(&pools("match: {podSelector: app}"))).exits(1);
+    assert_eq!(
+        ran.warnings(),
+        ["no current node satisfies rule `pools` in namespaces `ml`, `retail`"]
+    );
+    assert!(ran.stderr.contains("in `ml`, the closest, `gpu`, is ruled out by taint"), "{ran:?}");
+
+    let by_team =
+        "- {name: teams, tolerations: [{key: dedicated, value: $(namespace.labels.team)}]}";
+    let ran = check(&policy(&format!("{}\n{by_team}", pools("")))).exits(1);
+    assert_eq!(ran.warnings(), ["no current node satisfies rule `pools` in namespace `retail`"]);
+    for rules in [
+        pools("match: {namespace: shop}"),
+        pools("except: [{namespace: retail}, {namespaceSelector: team}]"),
+        format!(
+            "{}\n- {{name: mended, match: {{namespace: [ml, retail]}}, nodeSelector: {{pool: cache}}}}",
+            pools("")
+        ),
+        pools("tolerations: [{key: dedicated, value: $(labels.team)}]"),
+    ] {
+        check(&policy(&rules)).exits(0);
     }
 }
 

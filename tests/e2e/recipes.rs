@@ -28,8 +28,11 @@ fn each_controller_lands_on_its_own_nodes() {
 /// Runs the page's own commands for one example policy, which the page must show as it is.
 pub fn follow_recipe(podplacer: &Release, page: &str, policy: &str, namespace: &str) {
     let page = format!("docs/recipes/{page}.md");
-    let shown: Vec<_> = code_blocks(&page, "yaml").iter().map(|block| yaml(block)).collect();
-    assert!(shown.contains(&yaml(&example_policy(policy))), "{page} differs from {policy}.yaml");
+    let is_the_policy = |block: &String| yaml(block) == yaml(&example_policy(policy));
+    assert!(
+        code_blocks(&page, "yaml").iter().any(is_the_policy),
+        "{page} differs from {policy}.yaml"
+    );
 
     let file = format!("deploy/policies/{policy}.yaml");
     let commands = code_blocks(&page, "sh").into_iter().find(|block| block.contains(&file));

@@ -3,20 +3,23 @@
 mod platform;
 mod report;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::ArgGroup;
 
-use super::Finding;
 use super::ci::Format;
 use super::flags::TargetFlags;
+use super::{Finding, output};
 use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
+use crate::engine::analysis::opt_in;
 use crate::engine::cel;
-use crate::engine::kubernetes::Facts;
+use crate::engine::kubernetes::{Facts, NamespaceFacts};
 use crate::engine::policy::Loaded;
+use crate::engine::policy::variable::Variable;
+use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
 use crate::offline::directory::{self, Content, Found};
 use crate::offline::input;
@@ -102,7 +105,7 @@ async fn inventory(
     let rules: Vec<_> = documents.flat_map(|loaded| &loaded.document.rules).collect();
     let deployments = rules.iter().filter_map(|rule| rule.inherit_deployment.as_deref());
     let classes = rules.iter().flat_map(|rule| lint::classes_of(rule));
-    let (nodes, mut facts) = (cluster.nodes().await?, Facts::default());
+    let (nodes, mut facts) = (cluster.nodes_and_pools(output::warn).await?, Facts::default());
     let lookups = Lookups::new(cluster, &Arc::default());
     for name in deployments.collect::<BTreeSet<_>>() {
         facts.deployments.insert(name.clone(), lookups.deployment(name, patient_deadline()).await?);
@@ -111,5 +114,27 @@ async fn inventory(
         let found = lookups.class(&class, patient_deadline()).await?;
         facts.classes.get_or_insert_default().insert(class, found);
     }
-    Ok(Inventory { nodes, facts })
+    let mut namespaces = BTreeMap::new();
+    if rules.iter().flat_map(|rule| &rule.variables).any(Variable::is_of_namespace) {
+        namespaces = opted_in_namespaces(cluster).await?;
+    }
+    Ok(Inventory { nodes, namespaces, facts })
+}
+
+/// Without the right to list them, there is a warning and there are none.
+async fn opted_in_namespaces(cluster: &Cluster) -> anyhow::Result<BTreeMap<Text, NamespaceFacts>> {
+    let selector = opt_in::opted_in(&opt_in::share(opt_in::DEFAULT_HOME, None)).to_string();
+    let mut namespaces = BTreeMap::new();
+    let listed = cluster.each_namespace(&selector, |mut metadata| {
+        namespaces.insert(metadata.name.take().unwrap_or_default().into(), metadata.into());
+    });
+    match listed.await {
+        Err(error) if error.is_forbidden() => {
+            output::warn(format_args!(
+                "rules with a variable of the namespace are not checked: {error}"
+            ));
+        }
+        listed => listed?,
+    }
+    Ok(namespaces)
 }

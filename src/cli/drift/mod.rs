@@ -17,6 +17,7 @@ use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
 use crate::engine::analysis::opt_in::{self, OptIn};
 use crate::engine::kubernetes::{NamespaceFacts, Selector};
+use crate::engine::text::printable;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -83,7 +84,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
             opt_in::opted_in(&scope.share)
         ));
     }
-    drift.warnings.iter().for_each(output::warn);
+    drift.warnings.iter().map(printable).for_each(output::warn);
     let unschedulable = std::mem::take(&mut drift.unschedulable);
     let mut report = DriftReport::new(drift, &args.cluster.kubectl());
     let mut ending = Ok(());

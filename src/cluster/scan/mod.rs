@@ -2,12 +2,13 @@
 
 mod evict;
 mod examine;
+mod idle;
 mod siblings;
 #[cfg(test)]
 mod tests;
 mod volumes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -49,6 +50,7 @@ struct Scan<'a> {
     scope: &'a Scope,
     opted_in: Selector,
     survey: Survey,
+    lookups: Lookups,
 }
 
 struct Scanned<'a> {
@@ -77,7 +79,7 @@ impl Cluster {
         let nodes = self.nodes_and_pools(|warning| _ = warnings.insert(warning)).await?;
         let mut drift = Drift::new(policy, placed_in, nodes);
         drift.warnings = warnings;
-        let mut volumes = None;
+        let (mut volumes, mut busy) = (None, HashSet::new());
         let visit = async |Scanned { live, pod, top_owner, decision, facts }: Scanned<'_>| {
             if let Some(decision) = decision {
                 if volumes.is_none() && !live.storage.claims.is_empty() {
@@ -88,10 +90,12 @@ impl Cluster {
                 drift.add((pod, top_owner), &live, &bound, decision);
                 progress(drift.pods_checked);
             }
-            drift.hold_to_reservations(policy, (&pod.new, top_owner), decision, facts);
+            busy.extend(top_owner.map(|owner| owner.uid.clone()));
+            drift.hold_to_reservations(policy, (pod, top_owner), decision, facts);
             Ok(())
         };
         scan.each_pod(visit).await?;
+        scan.add_idle(&busy, &mut drift).await?;
         Ok(drift)
     }
 
@@ -124,7 +128,8 @@ impl<'a> Scan<'a> {
         let opted_in = opt_in::opted_in(&scope.share);
         let selector = if whole_share { &scope.share } else { &opted_in }.to_string();
         let survey = Survey::take(cluster, policy, &selector, scope.assumes_opt_in).await?;
-        Ok(Self { cluster, policy, scope, opted_in, survey })
+        let lookups = Lookups::new(cluster, &Arc::default());
+        Ok(Self { cluster, policy, scope, opted_in, survey, lookups })
     }
 
     /// Without the right to read them, there is a warning and there are none.
@@ -144,14 +149,13 @@ impl<'a> Scan<'a> {
         &self,
         mut visit: impl AsyncFnMut(Scanned<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let lookups = Lookups::new(self.cluster, &Arc::default());
         // One for all Pods, so that each Deployment is looked up once.
         let mut facts = Facts::new(self.scope.default_tolerations);
         for namespace in self.survey.scopes() {
             let mut pages = self.cluster.unfinished_pods(namespace);
             while let Some(page) = pages.next_raw().await? {
                 for json in page {
-                    self.judge(json.get(), &lookups, &mut facts, &mut visit).await?;
+                    self.judge(json.get(), &mut facts, &mut visit).await?;
                 }
             }
         }
@@ -161,7 +165,6 @@ impl<'a> Scan<'a> {
     async fn judge(
         &self,
         json: &str,
-        lookups: &Lookups,
         facts: &mut Facts,
         visit: &mut impl AsyncFnMut(Scanned<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
@@ -171,7 +174,7 @@ impl<'a> Scan<'a> {
         let running = workload(live, json)?;
         let template =
             OwnerRef::principal(&running.owners).and_then(|owner| self.survey.template(owner));
-        let pod = &lookups.renew(running, template, facts).await?;
+        let pod = &self.lookups.renew(running, template, facts).await?;
 
         let direct = OwnerRef::principal(&pod.new.owners);
         let surveyed = direct.and_then(|owner| self.survey.owner(owner));
@@ -183,7 +186,9 @@ impl<'a> Scan<'a> {
         if self.opted_in.matches(&namespace.labels) {
             let options = self.scope.options();
             decision = Some(
-                lookups.decide(self.policy, &pod.new, facts, options, patient_deadline()).await?,
+                self.lookups
+                    .decide(self.policy, &pod.new, facts, options, patient_deadline())
+                    .await?,
             );
         }
         visit(Scanned { live, pod, top_owner, decision: decision.as_ref(), facts }).await

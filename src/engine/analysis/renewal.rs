@@ -139,6 +139,13 @@ impl<'a> Renewal<'a> {
         lacking.map(|value| (value, gives_way(value))).collect()
     }
 
+    pub fn foreign_tolerations(&self) -> impl Iterator<Item = &Toleration> + Clone {
+        self.foreign.iter().filter_map(|value| match value {
+            Setting::Toleration(toleration) => Some(toleration),
+            _ => None,
+        })
+    }
+
     /// `None` if a new Pod would have the same values. The rules' names alone are no drift. Nor is
     /// a value from another mutator, which may well give it to the new Pod too.
     pub fn difference(&self, decision: &Decision) -> Option<Difference> {

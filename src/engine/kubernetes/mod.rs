@@ -35,4 +35,4 @@ pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
 pub use toleration::{
     DefaultTolerations, EFFECTS, NOT_READY, OPERATORS, Toleration, TolerationPart, UNREACHABLE,
 };
-pub use workload::{Kind, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload, pod_prefix};
+pub use workload::{Kind, Lineage, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload};

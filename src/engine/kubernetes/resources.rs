@@ -43,7 +43,7 @@ impl From<Option<BTreeMap<Text, Value>>> for Resources {
     }
 }
 
-fn quantity(text: &str) -> Option<f64> {
+pub(super) fn quantity(text: &str) -> Option<f64> {
     let suffixed =
         SUFFIXES.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, *unit)));
     let (number, unit) = suffixed.unwrap_or((text, 1.0));

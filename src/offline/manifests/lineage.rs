@@ -1,55 +1,26 @@
-//! What a template's controller gives the Pod that it makes: owners, labels and a name.
+//! The [`Lineage`] of a manifest's Pods, for the controllers that Kubernetes itself does not have.
 
 use serde_json::{Value, json};
 
 use super::templates::Template;
 use super::{Manifest, UNKNOWN, text};
-use crate::engine::kubernetes::{OwnerRef, pod_prefix};
-
-pub struct Lineage {
-    pub owner: OwnerRef,
-    /// That owner's, if it is a Job or a ReplicaSet. Rules see no further than any other kind.
-    pub owner_metadata: Option<Value>,
-    /// For the Pod, over its template's.
-    pub metadata: Value,
-    pub is_guess: bool,
-}
+use crate::engine::kubernetes::{Lineage, OwnerRef, pod_pointer};
 
 impl Lineage {
     /// `None` for a `PodTemplate`, which has no controller.
     pub fn of(manifest: &Manifest, template: &Template) -> Option<Self> {
         let (object, name) = (&manifest.object, manifest.name());
         let generated = format!("{name}-{UNKNOWN}");
-        let itself = reference(manifest.text("/apiVersion"), manifest.kind(), &name);
-        let child =
-            |labels: &Value| json!({"ownerReferences": [to_json(&itself)], "labels": labels});
+        let itself = OwnerRef::to(manifest.text("/apiVersion"), manifest.kind(), &name);
+        let child = |labels: &Value| itself.child(labels);
         // The spec of the Job, where there is one.
         let spec = template.above(1, object);
         let mode = text(spec, "/completionMode");
 
         Some(match manifest.group_and_kind() {
             ("", "PodTemplate") => return None,
-            ("apps", "Deployment") | ("argoproj.io", "Rollout") => {
-                Self::by(reference("apps/v1", "ReplicaSet", &generated))
-                    .with_owner(child(&Value::Null))
-                    .labelled(&json!({"pod-template-hash": UNKNOWN}))
-            }
-            ("apps", "ReplicaSet") => Self::by(itself).with_owner(object["metadata"].clone()),
-            ("apps", "DaemonSet") | ("", "ReplicationController") => Self::by(itself),
-            ("apps", "StatefulSet") => {
-                let first = format!("{name}-0");
-                let mut lineage = Self::by(itself).labelled(&json!({
-                    "statefulset.kubernetes.io/pod-name": first,
-                    "apps.kubernetes.io/pod-index": "0",
-                }));
-                lineage.metadata["name"] = first.into();
-                lineage
-            }
-            ("batch", "Job") => Self::by_job(&name, spec, mode, object["metadata"].clone()),
-            ("batch", "CronJob") => {
-                let labels = &template.above(2, object)["metadata"]["labels"];
-                Self::by_job(&generated, spec, mode, child(labels))
-            }
+            kind if pod_pointer(kind).is_some() => Self::built_in(itself, object),
+            ("argoproj.io", "Rollout") => Self::by_replica_set_of(&itself),
             ("keda.sh", "ScaledJob") => {
                 Self::by_job(&generated, spec, mode, child(&object["metadata"]["labels"]))
                     .labelled(&json!({"scaledjob.keda.sh/name": name}))
@@ -71,26 +42,8 @@ impl Lineage {
                 Self::by_job(&name, &Value::Null, "", child(&labels))
             }
             ("ray.io", _) if let Some(lineage) = Self::by_ray(manifest, template) => lineage,
-            _ => Self { is_guess: true, ..Self::by(itself) },
+            _ => Self::by(itself).guessed(),
         })
-    }
-
-    fn by(owner: OwnerRef) -> Self {
-        let metadata = json!({
-            "name": null,
-            "generateName": format!("{}-", owner.name),
-            "ownerReferences": [to_json(&owner)],
-        });
-        Self { owner, owner_metadata: None, metadata, is_guess: false }
-    }
-
-    fn by_job(name: &str, spec: &Value, completion_mode: &str, metadata: Value) -> Self {
-        let mut lineage = Self::by(reference("batch/v1", "Job", name)).with_owner(metadata);
-        lineage.metadata["generateName"] = pod_prefix(name, Some(completion_mode)).as_str().into();
-        if spec["manualSelector"] == true {
-            return lineage;
-        }
-        lineage.labelled(&json!({"job-name": name, "batch.kubernetes.io/job-name": name}))
     }
 
     /// A `RayJob` or `RayService` makes a `RayCluster`, and that makes the Pods.
@@ -118,18 +71,10 @@ impl Lineage {
         labels.as_object_mut()?.retain(|key, _| own.get(key).is_none());
         let fixed =
             json!({"ray.io/cluster": cluster, "ray.io/node-type": role, "ray.io/group": group});
-        let mut lineage = Self::by(reference(manifest.text("/apiVersion"), "RayCluster", &cluster));
+        let mut lineage =
+            Self::by(OwnerRef::to(manifest.text("/apiVersion"), "RayCluster", &cluster));
         lineage.metadata["generateName"] = prefix.to_lowercase().into();
         Some(lineage.labelled(&labels).labelled(&fixed))
-    }
-
-    fn with_owner(self, metadata: Value) -> Self {
-        Self { owner_metadata: Some(metadata), ..self }
-    }
-
-    fn labelled(mut self, labels: &Value) -> Self {
-        json_patch::merge(&mut self.metadata["labels"], labels);
-        self
     }
 }
 
@@ -141,13 +86,4 @@ fn job_set_labels(job_set: &str, part: &str) -> Value {
         "jobset.sigs.k8s.io/job-index": "0",
         "jobset.sigs.k8s.io/job-key": UNKNOWN,
     })
-}
-
-pub fn reference(api_version: &str, kind: &str, name: &str) -> OwnerRef {
-    let (api_version, kind, name) = (api_version.into(), kind.into(), name.into());
-    OwnerRef { api_version, kind, name, controller: true, ..OwnerRef::default() }
-}
-
-pub fn to_json(OwnerRef { api_version, kind, name, .. }: &OwnerRef) -> Value {
-    json!({"apiVersion": api_version, "kind": kind, "name": name, "controller": true})
 }

@@ -1,19 +1,17 @@
 //! The Pods that an object will create, with the labels and owners that its controller will give them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value, json};
 
 use super::doubt::{Doubt, Interests, Topic};
-use super::lineage::Lineage;
 use super::templates::Template;
 use super::{Manifest, Manifests, UNKNOWN, json_text};
 use crate::engine::analysis::explain::Owners;
 use crate::engine::fields::patch;
 use crate::engine::kubernetes::{
-    Facts, Kind, OwnerFacts, OwnerRef, Scheduling, Workload, pod_pointer,
+    Facts, Kind, Lineage, OwnerFacts, OwnerRef, Scheduling, Workload, pod_pointer,
 };
 use crate::engine::placement::Options;
 use crate::engine::yaml::Diagnostic;
@@ -110,9 +108,11 @@ impl<'m> FuturePod<'m> {
             json_patch::merge(&mut pod, &json!({"metadata": {"name": name}}));
             return Ok(Self { template: Some(template), ..Self::new(manifest, &pod) });
         };
-        let Lineage { owner, owner_metadata, metadata, is_guess } = lineage;
-        let owner_facts = owner_metadata.map(|it| owner_facts(manifest, &it, &pod)).transpose()?;
-        json_patch::merge(&mut pod, &json!({"metadata": metadata}));
+        let owner_metadata = lineage.owner_metadata(&pod);
+        let owner_metadata = owner_metadata.map(|metadata| manifest.read::<ObjectMeta>(&metadata));
+        let owner_facts = owner_metadata.transpose()?.map(OwnerFacts::from);
+        let pod = lineage.pod(&pod);
+        let Lineage { owner, is_guess, .. } = lineage;
 
         let above = owner_facts.iter().flat_map(|it| &it.owner);
         let chain = [&owner].into_iter().chain(above).map(|it| format!("{}/{}", it.kind, it.name));
@@ -192,20 +192,6 @@ impl<'m> FuturePod<'m> {
         }
         patch.apply(pod).map_err(|error| self.manifest.error(error))
     }
-}
-
-/// A Job or ReplicaSet without labels takes its template's.
-fn owner_facts(
-    of: &Manifest,
-    metadata: &Value,
-    template: &Value,
-) -> Result<OwnerFacts, Diagnostic> {
-    let mut metadata = of.read::<Option<ObjectMeta>>(metadata)?.unwrap_or_default();
-    if metadata.labels.as_ref().is_none_or(BTreeMap::is_empty) {
-        let labels = json!({"labels": template["metadata"]["labels"]});
-        metadata.labels = of.read::<ObjectMeta>(&labels)?.labels;
-    }
-    Ok(metadata.into())
 }
 
 fn doubt_of(manifest: &Manifest, owners: &Owners) -> Option<Doubt> {

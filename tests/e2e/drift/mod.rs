@@ -4,6 +4,7 @@ mod cost;
 mod count;
 mod evict;
 mod holds;
+mod idle;
 mod leave;
 mod mutators;
 mod node_pools;

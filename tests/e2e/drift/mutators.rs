@@ -23,6 +23,7 @@ fn another_mutators_values_are_not_the_workloads_own() {
     cluster.api.create(&times(2, deployment("legacy", "web")));
     rig.wait_until_running("legacy", 2);
     such_a_value_alone_is_no_drift(&rig);
+    a_reserved_toleration_is_a_warning(&cluster);
 
     cluster.add_namespace("legacy", &format!("{ENABLED},pool=new"));
     rig.assert_leaves("legacy", "another mutator still gives a new Pod nodeSelector pool=old");
@@ -58,6 +59,15 @@ fn such_a_value_alone_is_no_drift(rig: &Rig) {
             {"value": "nodeSelector pool=old", "owners": owners},
             {"value": "toleration legacy=*", "owners": owners},
         ])
+    );
+}
+
+fn a_reserved_toleration_is_a_warning(cluster: &Cluster) {
+    let reserving = "version: 1\nreservations: [{name: old, taint: legacy, allow: [{value: a}]}]";
+    let ran = drift(cluster, "-n legacy --policy new.yaml", reserving).exits(0);
+    assert!(
+        matches!(ran.warnings()[..], [only] if only.contains("refused while it runs: reservation old")),
+        "{ran:?}"
     );
 }
 

@@ -41,7 +41,7 @@ struct App {
     replicas: usize,
     cpu: &'static str,
     traits: Vec<Trait>,
-    /// Its pool before the change and after it. `None` is a rule that no node satisfies.
+    /// Its pool before the change. `None` is a rule that no node satisfies, so its Pods are Pending.
     from: Option<usize>,
     to: usize,
     /// Whether its new rule tolerates that pool's taint.
@@ -66,7 +66,7 @@ fn pool() -> impl Strategy<Value = Pool> {
 fn app() -> impl Strategy<Value = App> {
     use Trait::{Apart, OptedOut, Recreated, Scratch, Stateful};
     let chances =
-        [(Stateful, 0.3), (Recreated, 0.1), (Apart, 0.35), (Scratch, 0.2), (OptedOut, 0.2)];
+        [(Stateful, 0.3), (Recreated, 0.2), (Apart, 0.35), (Scratch, 0.2), (OptedOut, 0.2)];
     let traits =
         chances.map(|(each, chance)| weighted(chance).prop_map(move |has| has.then_some(each)));
     let to = prop_oneof![1 => Just(0), 8 => 1..POOLS];
@@ -95,7 +95,7 @@ fn case() -> impl Strategy<Value = Case> {
 fn the_real_run_does_just_what_the_dry_run_says() {
     let cluster = Cluster::start();
     let _controllers = cluster.also_run("statefulset");
-    let (rig, mut seeded) = (Rig::new(&cluster), Seeded::new(8));
+    let (rig, mut seeded) = (Rig::new(&cluster), Seeded::new(16));
     let cases: Vec<_> =
         (0..seeded.cases()).map(|n| (format!("case-{n}"), seeded.draw(&case()))).collect();
 

@@ -30,14 +30,17 @@ impl IdleWorkload {
         facts: &Facts,
         nodes: &Nodes,
     ) -> Option<Self> {
+        let rules: Vec<_> = decision.selection.rules().map(|rule| rule.name.clone()).collect();
         let denial = decision.denial().map(ToString::to_string);
         let mut near_miss = None;
         if denial.is_none() {
+            if rules.is_empty() {
+                return None;
+            }
             let own = decision.own(next_pod);
             let own = own.clone().with_additions(facts.added_by(own.runtime_class()));
             near_miss = Some(NearMiss::of(&decision.as_scheduled(), &own, &[], nodes)?);
         }
-        let rules = decision.selection.rules().map(|rule| rule.name.clone()).collect();
         Some(Self { namespace: next_pod.namespace.clone(), owner, rules, denial, near_miss })
     }
 }

@@ -32,7 +32,9 @@ use crate::engine::text::Text;
 use pending::PlacedBy;
 use remedy::Remedy;
 use report::Drifted;
-use reserved::ReservedSurvey;
+use reserved::{NewPod, ReservedSurvey};
+
+const ONLY_THE_NAMESPACE: &str = "reservations need only the namespace, which the facts have";
 
 pub struct Drift {
     nodes: Nodes,
@@ -74,27 +76,35 @@ impl Drift {
     pub fn hold_to_reservations(
         &mut self,
         policy: &Policy,
-        pod: (&Workload, Option<&OwnerRef>),
+        (pod, top_owner): (&Renewal, Option<&OwnerRef>),
         decision: Option<&Decision>,
         facts: &Facts,
     ) {
         let Some(reserved) = &mut self.reserved else { return };
-        let anew = decision.map(Decision::as_scheduled);
-        let node = pod.0.node_name.as_ref().and_then(|name| self.nodes.get(name));
-        let added =
-            reserved.add(policy, pod, anew.as_ref().unwrap_or(&pod.0.scheduling), node, facts);
-        added.expect("reservations need only the namespace, which the facts have");
+        let node = pod.new.node_name.as_ref().and_then(|name| self.nodes.get(name));
+        let new_pod = NewPod::of(&pod.new, top_owner, decision, facts);
+        self.warnings.extend(
+            reserved
+                .add(policy, &new_pod, pod.foreign_tolerations(), node)
+                .expect(ONLY_THE_NAMESPACE),
+        );
     }
 
     /// `next_pod` is what `owner`, which has no Pod now, would create.
     pub fn add_idle(
         &mut self,
+        policy: &Policy,
         (next_pod, owner): (&Workload, &OwnerRef),
-        decision: &Decision,
+        decision: Option<&Decision>,
         facts: &Facts,
     ) {
-        let owner = TopOwner::of(next_pod, Some(owner));
-        self.idle.extend(IdleWorkload::of(owner, next_pod, decision, facts, &self.nodes));
+        let new_pod = NewPod::of(next_pod, Some(owner), decision, facts);
+        if let Some(reserved) = &mut self.reserved {
+            reserved.add_idle(policy, &new_pod).expect(ONLY_THE_NAMESPACE);
+        }
+        self.idle.extend(decision.and_then(|decision| {
+            IdleWorkload::of(new_pod.owner, next_pod, decision, facts, &self.nodes)
+        }));
     }
 
     /// `top_owner` is the last known link of the Pod's owner chain.

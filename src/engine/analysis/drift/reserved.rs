@@ -1,12 +1,13 @@
-//! Live Pods that are at odds with a reservation, whether it is enforced or only audited.
+//! Live Pods, and workloads without one, that are at odds with a reservation, whether it is enforced or only audited.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::report::TopOwner;
-use crate::engine::kubernetes::{Facts, Need, Node, OwnerRef, Scheduling, Workload};
-use crate::engine::policy::Policy;
+use crate::engine::kubernetes::{Facts, Need, Node, OwnerRef, Scheduling, Toleration, Workload};
+use crate::engine::placement::Decision;
+use crate::engine::policy::{Policy, Reservation};
 use crate::engine::text::Text;
 
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub struct ReservedReport {
 pub struct ReservedGroup {
     #[serde(flatten)]
     pub offence: Offence,
+    /// Empty for a workload that has no Pod now.
     pub pods: Vec<Offender>,
 }
 
@@ -49,19 +51,64 @@ pub struct Offender {
     pub reserved_taint: Option<String>,
 }
 
+/// The Pod that an owner would create next.
+pub(super) struct NewPod<'a> {
+    pod: &'a Workload<'a>,
+    pub owner: TopOwner,
+    /// As it would be after admission.
+    placed: Scheduling,
+    facts: &'a Facts,
+}
+
+impl<'a> NewPod<'a> {
+    /// There is a `decision` if its namespace has opted in.
+    pub fn of(
+        pod: &'a Workload<'a>,
+        top_owner: Option<&OwnerRef>,
+        decision: Option<&Decision>,
+        facts: &'a Facts,
+    ) -> Self {
+        let placed = decision.map_or(&pod.scheduling, |decision| &decision.placed);
+        let placed = placed.clone().with_additions(facts.added_by(placed.runtime_class()));
+        Self { pod, owner: TopOwner::of(pod, top_owner), placed, facts }
+    }
+
+    fn offence(&self, reservation: &Reservation, has_node_name: bool) -> Result<Offence, Need> {
+        let breach = reservation.breach(
+            self.placed.tolerations.iter(),
+            has_node_name,
+            self.pod,
+            self.facts,
+        )?;
+        Ok(Offence {
+            namespace: self.pod.namespace.clone(),
+            owner: self.owner.clone(),
+            reservation: reservation.name.clone(),
+            enforced: !reservation.audit,
+            refusal: breach.map(|breach| breach.to_string()),
+        })
+    }
+}
+
 impl ReservedSurvey {
-    /// `anew` is what a new Pod in its place would have, and `node` is where it runs.
-    pub(super) fn add(
+    /// For a Pod that runs on `node`, with the tolerations `foreign` from another mutator. Returns a
+    /// warning for each reservation that would refuse only those.
+    pub(super) fn add<'t>(
         &mut self,
         policy: &Policy,
-        (pod, top_owner): (&Workload, Option<&OwnerRef>),
-        anew: &Scheduling,
+        new: &NewPod,
+        foreign: impl Iterator<Item = &'t Toleration> + Clone,
         node: Option<&Node>,
-        facts: &Facts,
-    ) -> Result<(), Need> {
+    ) -> Result<Vec<String>, Need> {
         self.pods_checked += 1;
+        let (NewPod { pod, facts, .. }, mut warnings) = (new, Vec::new());
         for reservation in policy.reservations().filter(|_| !pod.is_mirror()) {
-            let breach = reservation.breach(anew.tolerations.iter(), false, pod, facts)?;
+            let offence = new.offence(reservation, false)?;
+            if let (None, Some(breach)) =
+                (&offence.refusal, reservation.breach(foreign.clone(), false, pod, facts)?)
+            {
+                warnings.push(format!("another mutator adds a toleration that would get new Pods refused while it runs: {breach}"));
+            }
             let mut reserved_taint = None;
             for value in node.into_iter().flat_map(|node| node.values_of_taint(&reservation.taint))
             {
@@ -71,20 +118,23 @@ impl ReservedSurvey {
                     reserved_taint = Some(format!("{}={value}", reservation.taint));
                 }
             }
-            if breach.is_some() || reserved_taint.is_some() {
-                let offence = Offence {
-                    namespace: pod.namespace.clone(),
-                    owner: TopOwner::of(pod, top_owner),
-                    reservation: reservation.name.clone(),
-                    enforced: !reservation.audit,
-                    refusal: breach.map(|breach| breach.to_string()),
-                };
+            if offence.refusal.is_some() || reserved_taint.is_some() {
                 let offender = Offender {
                     name: pod.name.clone(),
                     node: pod.node_name.clone(),
                     reserved_taint,
                 };
                 self.found.entry(offence).or_default().push(offender);
+            }
+        }
+        Ok(warnings)
+    }
+
+    pub(super) fn add_idle(&mut self, policy: &Policy, new: &NewPod) -> Result<(), Need> {
+        for reservation in policy.reservations() {
+            let offence = new.offence(reservation, new.pod.node_name.is_some())?;
+            if offence.refusal.is_some() {
+                self.found.entry(offence).or_default();
             }
         }
         Ok(())

@@ -1,16 +1,21 @@
 //! Rules against a cluster as it is now. These are only warnings: a pool may scale from zero, and
 //! a Deployment may be installed after its policy.
 
+use std::collections::BTreeMap;
+
 use super::{Linter, Reach, Warning, is_open};
 use crate::engine::fields::Setting;
-use crate::engine::kubernetes::{Facts, Node, Scheduling};
-use crate::engine::placement::Layered;
+use crate::engine::kubernetes::{Facts, NamespaceFacts, Node, Scheduling};
+use crate::engine::placement::{Layered, Supplied};
 use crate::engine::policy::Rule;
-use crate::engine::text::{clipped, joined, quoted};
+use crate::engine::text::{Text, clipped, joined, quoted};
 
 /// What a cluster has.
 pub struct Inventory {
+    /// The NodePools are among them.
     pub nodes: Vec<Node>,
+    /// Those that have opted in, if a rule has a variable of the namespace.
+    pub namespaces: BTreeMap<Text, NamespaceFacts>,
     /// The Deployments that rules inherit from, and the classes that they name.
     pub facts: Facts,
 }
@@ -18,6 +23,24 @@ pub struct Inventory {
 impl Inventory {
     pub(super) fn inherited_by(&self, rule: &Rule) -> Option<&Scheduling> {
         self.facts.deployment(rule.inherit_deployment.as_deref()?).ok()?
+    }
+
+    /// What keeps a Pod that has only these values from every node. `None` if a node fits, or if
+    /// that depends on a variable.
+    pub(super) fn obstacle_to(&self, layers: &Layered) -> Option<String> {
+        let pod = layers.alone(&self.facts);
+        if has_open_value(layers) || self.nodes.iter().any(|node| node.fits(&pod)) {
+            return None;
+        }
+        let Some(node) = self.nodes.iter().min_by_key(|node| node.distance(&pod)) else {
+            return Some("the cluster has no nodes".to_owned());
+        };
+        let misfits: Vec<_> = node.misfits(&pod).collect();
+        let (kind, name) = (if node.is_pool() { "NodePool " } else { "" }, quoted(&node.name));
+        Some(format!(
+            "the closest, {kind}{name}, is ruled out by {}",
+            clipped(joined(&misfits, " and "))
+        ))
     }
 
     fn selects_by_class(&self, setting: &Setting) -> bool {
@@ -55,34 +78,27 @@ impl<'a> Linter<'a> {
     }
 
     pub(super) fn no_node(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
-        let cluster @ Inventory { nodes, facts } = self.cluster?;
+        let cluster = self.cluster?;
         let own = self.layer(reach.rule);
         let selects = own.selects_nodes() || own.settings().any(|it| cluster.selects_by_class(it));
         if !selects || reach.is_partial {
             return None;
         }
-        let layers = Layered::of(&self.layers(reach, reach.companions()), facts);
-        let bears_on_nodes = |it: &Setting| {
-            it.constraint().is_some()
-                || matches!(it, Setting::Toleration(_) | Setting::RuntimeClass(_))
-        };
-        if layers.won.iter().any(|it| bears_on_nodes(&it.setting) && is_open(it.rule, &it.setting))
-        {
-            return None;
+        let layers = Layered::of(&self.layers(reach, reach.companions()), &cluster.facts);
+        if has_open_value(&layers) {
+            return self.no_node_in_namespaces(reach, cluster);
         }
-        let pod = layers.alone(facts);
-        if nodes.iter().any(|node| node.fits(&pod)) {
-            return None;
-        }
-        let help = match nodes.iter().min_by_key(|node| node.distance(&pod)) {
-            Some(node) => {
-                let misfits: Vec<_> = node.misfits(&pod).collect();
-                let misfits = clipped(joined(&misfits, " and "));
-                format!("the closest, {}, is ruled out by {misfits}", quoted(&node.name))
-            }
-            None => "the cluster has no nodes".to_owned(),
-        };
+        let help = cluster.obstacle_to(&layers)?;
         let message = format!("no current node satisfies rule {}", quoted(&reach.rule.name));
         Some(Warning::new(reach.rule, message, help))
     }
+}
+
+/// Whether a variable stands in a value that bears on which nodes fit.
+fn has_open_value(layers: &Layered) -> bool {
+    layers.won.iter().any(|Supplied { rule, setting, .. }| {
+        let bears_on_nodes = setting.constraint().is_some()
+            || matches!(**setting, Setting::Toleration(_) | Setting::RuntimeClass(_));
+        bears_on_nodes && is_open(rule, setting)
+    })
 }

@@ -5,6 +5,7 @@ mod classes;
 mod cluster;
 mod coverage;
 mod keys;
+mod namespaces;
 mod pairs;
 mod parts;
 mod reservations;

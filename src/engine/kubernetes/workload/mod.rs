@@ -1,5 +1,6 @@
 //! A Pod, or a Job seen as the Pod that it will create.
 
+mod lineage;
 mod mark;
 mod object;
 mod parents;
@@ -9,6 +10,7 @@ use std::fmt::{self, Display};
 use serde_json::value::RawValue;
 use smol_str::format_smolstr;
 
+pub use lineage::Lineage;
 use mark::PatchedMark;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};

@@ -11,6 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::engine::json::{bounded, null_as_default, read_raw};
+use crate::engine::kubernetes::resources::quantity;
 use crate::engine::kubernetes::{
     Labels, PodTerm, PodTerms, Preference, Required, Scheduling, Spread, Toleration,
 };
@@ -240,11 +241,10 @@ impl Container<'_> {
 
     /// Whether it asks for more than zero of `resource`.
     pub(super) fn requests(&self, resource: &str) -> bool {
-        let is_above_zero = |quantity: &RawValue| {
-            let text = quantity.get().trim_start_matches(['"', '+', '0', '.']);
-            text.starts_with(|first: char| first.is_ascii_digit())
+        let is_above_zero = |raw: &RawValue| {
+            quantity(raw.get().trim_matches('"')).is_some_and(|amount| amount > 0.0)
         };
-        self.resources().any(|(name, quantity)| name == resource && is_above_zero(quantity))
+        self.resources().any(|(name, amount)| name == resource && is_above_zero(amount))
     }
 
     fn resources(&self) -> impl Iterator<Item = (Text, &RawValue)> {

@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::doubt::{Doubt, Topic};
-use super::lineage::{reference, to_json};
 use super::{Creates, FuturePod, Manifest, Manifests, UNKNOWN};
 use crate::engine::kubernetes::ObjectRef;
+use crate::engine::kubernetes::OwnerRef;
 use crate::engine::yaml::Diagnostic;
 use fields::BuildFields;
 use run::{Account, Run};
@@ -124,7 +124,7 @@ fn metadata(run: &Run) -> Value {
     if let Some(build) = run.build_ref() {
         labels["build.shipwright.io/name"] = build.name.into();
     }
-    let owner = to_json(&reference("tekton.dev/v1", "TaskRun", &task_run));
+    let owner = OwnerRef::to("tekton.dev/v1", "TaskRun", &task_run).to_json();
     json!({"name": format!("{task_run}-pod"), "labels": labels, "ownerReferences": [owner]})
 }
 
