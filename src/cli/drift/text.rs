@@ -1,18 +1,17 @@
 //! The report for people: a plan, one paragraph an owner.
 
-use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Display, Formatter};
 
-use super::evict;
+use super::{evict, reserved};
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::drift::{
-    DriftReport, DriftedPod, ForeignValue, Group, IdleWorkload, NamespacedOwner, NearMiss, Offence,
-    Offender, PendingGroup, PendingPod, ReservedGroup, ReservedReport, TopOwner,
+    DriftReport, DriftedPod, ForeignValue, Group, IdleWorkload, NamespacedOwner, NearMiss,
+    PendingGroup, PendingPod, TopOwner,
 };
 use crate::engine::text::{Text, counted, joined, printable};
 
 /// One Deployment may have thousands. `-o json` lists them all.
-const PODS_SHOWN: usize = 10;
+pub const PODS_SHOWN: usize = 10;
 
 /// `preview` is what must be done before the commands of a preview are run.
 pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
@@ -27,7 +26,7 @@ pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
         report.idle.iter().try_for_each(|workload| write_idle(f, workload))?;
         write_foreign(f, &report.foreign)?;
         for group in report.reservations.iter().flat_map(|it| &it.groups) {
-            write_reserved_group(f, group)?;
+            reserved::write_group(f, group)?;
         }
         match &report.eviction {
             Some(eviction) if !report.groups.is_empty() => evict::write_summary(f, eviction)?,
@@ -35,7 +34,7 @@ pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
         }
         write_pending_summary(f, &report.pending)?;
         write_idle_summary(f, &report.idle)?;
-        report.reservations.iter().try_for_each(|it| write_reserved_summary(f, it))?;
+        report.reservations.iter().try_for_each(|it| reserved::write_summary(f, it))?;
         if let Some(preview) = preview.filter(|_| !report.groups.is_empty()) {
             writeln!(f, "This is a preview: {preview} before you run these commands.")?;
         }
@@ -51,7 +50,7 @@ fn named_rules(rules: &[Text]) -> String {
     }
 }
 
-fn write_heading(
+pub fn write_heading(
     f: &mut Formatter,
     namespace: &str,
     owner: &TopOwner,
@@ -221,58 +220,4 @@ fn write_foreign(f: &mut Formatter, values: &[ForeignValue]) -> fmt::Result {
         writeln!(f, "  and {} more", values.len() - PODS_SHOWN)?;
     }
     writeln!(f)
-}
-
-fn write_reserved_group(
-    f: &mut Formatter,
-    ReservedGroup { offence, pods }: &ReservedGroup,
-) -> fmt::Result {
-    let mode = if offence.enforced { "" } else { ", audited" };
-    let remark = format_args!("reservation {}{mode}", offence.reservation);
-    write_heading(f, &offence.namespace, &offence.owner, remark)?;
-    if pods.is_empty() {
-        writeln!(f, "  it has no Pod now")?;
-    }
-    if let Some(refusal) = &offence.refusal {
-        writeln!(f, "  {RED}! a new Pod would be refused: {}{RED:#}", printable(refusal))?;
-    }
-    for Offender { name, node, reserved_taint } in pods.iter().take(PODS_SHOWN) {
-        match (node, reserved_taint) {
-            (Some(node), Some(taint)) => {
-                writeln!(f, "  {name} is on {node}, which is {YELLOW}reserved{YELLOW:#} by {taint}")
-            }
-            (Some(node), None) => writeln!(f, "  {name} is on {node}"),
-            (None, _) => writeln!(f, "  {name} has no node yet"),
-        }?;
-    }
-    if pods.len() > PODS_SHOWN {
-        writeln!(f, "  and {} more", pods.len() - PODS_SHOWN)?;
-    }
-    writeln!(f)
-}
-
-fn write_reserved_summary(f: &mut Formatter, report: &ReservedReport) -> fmt::Result {
-    let pods = report
-        .groups
-        .iter()
-        .flat_map(|group| group.pods.iter().map(move |pod| (&group.offence, pod)));
-    // A Pod may be at odds with several reservations.
-    let count = |is_counted: fn(&Offence, &Offender) -> bool| {
-        let counted = pods.clone().filter(|(offence, pod)| is_counted(offence, pod));
-        counted.map(|(offence, pod)| (&offence.namespace, &pod.name)).collect::<HashSet<_>>().len()
-    };
-    let idle = report.groups.iter().filter(|group| group.pods.is_empty());
-    let idle: BTreeSet<_> =
-        idle.map(|group| (&group.offence.namespace, &group.offence.owner)).collect();
-    let without_pods = match idle.len() {
-        0 => String::new(),
-        workloads => format!(" and {} with no Pod now", counted(workloads, "workload")),
-    };
-    writeln!(
-        f,
-        "{BOLD}Reservations:{BOLD:#} of {}{without_pods}, {} would be refused, and {} on nodes that are not theirs.",
-        counted(report.pods_checked, "Pod"),
-        count(|offence, _| offence.refusal.is_some()) + idle.len(),
-        count(|_, pod| pod.reserved_taint.is_some()),
-    )
 }

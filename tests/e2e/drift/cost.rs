@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::drift;
 use super::rig::{Rig, requesting, times, wait_for};

@@ -21,6 +21,9 @@ impl<'a> Linter<'a> {
         reach: &Reach<'a>,
         cluster: &Inventory,
     ) -> Option<Warning<'a>> {
+        if !reach.rule.variables.iter().any(Variable::is_of_namespace) {
+            return None;
+        }
         let beside = self.rules_beside(reach);
         let namespaces = cluster.namespaces.iter().map(|(name, facts)| Namespace { name, facts });
         let unfit =

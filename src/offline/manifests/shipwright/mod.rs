@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use super::doubt::{Doubt, Topic};
 use super::{Creates, FuturePod, Manifest, Manifests, UNKNOWN};
-use crate::engine::kubernetes::ObjectRef;
-use crate::engine::kubernetes::OwnerRef;
+use crate::engine::kubernetes::{ObjectRef, OwnerRef};
 use crate::engine::yaml::Diagnostic;
 use fields::BuildFields;
 use run::{Account, Run};
