@@ -60,7 +60,7 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
-  # Keeps caBundle current.
+  # Keeps caBundle current. The admission policy in guard.yaml refuses any other change.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: ["podplacer"]
@@ -101,6 +101,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Its own Pod tells the seconds of the tolerations that the API server gives every Pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  # Each replica tells the others which reservations its rules rely on.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, create, patch, delete]
   # It is created by server-side apply, so the name limits `create` too.
   - apiGroups: [""]
     resources: [secrets]
@@ -175,7 +183,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: podplacer
-          image: "localhost/podplacer:0.2.0"
+          image: "localhost/podplacer:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -184,8 +192,8 @@ spec:
             - --namespace=podplacer-system
             - --watch-label-selector=podplacer.io/policy=true
             - --log-level=info
-            - --default-not-ready-toleration-seconds=300
-            - --default-unreachable-toleration-seconds=300
+            - --lease=podplacer
+            - --pod=$(POD_NAME)
             - --tls-secret=podplacer-tls
             - --service=podplacer
             - --webhook-config=podplacer
@@ -194,6 +202,9 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
           ports:
             - {name: webhook, containerPort: 10250}
             - {name: admin, containerPort: 8080}
@@ -367,3 +378,50 @@ webhooks:
     matchConditions:
       - name: still-a-policy-0
         expression: "object.metadata.?labels[?'podplacer.io/policy'] == optional.of('true')"
+
+---
+# Source: podplacer/templates/guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: podplacer-guard
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - operations: [CREATE, UPDATE]
+        apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  matchConditions:
+    - name: is-podplacer
+      expression: "request.userInfo.?username.orValue('') == 'system:serviceaccount:podplacer-system:podplacer'"
+  validations:
+    - message: podplacer's account may change only the caBundle of a registration
+      reason: Forbidden
+      # Fields are compared by their keys, so that those of a later Kubernetes are covered too.
+      expression: >-
+        request.operation == 'UPDATE' &&
+        ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
+          dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]) &&
+        object.?webhooks.orValue([]).map(hook, hook.name) == oldObject.?webhooks.orValue([]).map(hook, hook.name) &&
+        object.?webhooks.orValue([]).all(now, oldObject.webhooks.exists(before,
+          size(dyn(now)) == size(dyn(before)) &&
+          dyn(now).all(field, field == 'clientConfig' || dyn(now)[?field] == dyn(before)[?field]) &&
+          [now, before].all(hook, dyn(hook.clientConfig).all(field,
+            field == 'caBundle' || dyn(now.clientConfig)[?field] == dyn(before.clientConfig)[?field]))))
+---
+# Source: podplacer/templates/guard.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podplacer-guard
+  labels:
+    app.kubernetes.io/name: podplacer
+    app.kubernetes.io/instance: "podplacer"
+spec:
+  policyName: podplacer-guard
+  validationActions: [Deny]

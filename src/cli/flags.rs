@@ -10,7 +10,7 @@ use super::output;
 use crate::cluster::{Cluster, PolicyMaps, Target};
 use crate::engine::analysis::opt_in::DEFAULT_HOME;
 use crate::engine::cel::Enforcement;
-use crate::engine::kubernetes::{DefaultTolerations, Operator, Selector, Syntax};
+use crate::engine::kubernetes::{DefaultTolerations, KnownSeconds, Operator, Selector, Syntax};
 use crate::engine::policy::{Policy, Standing};
 
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
@@ -47,22 +47,28 @@ pub struct TargetFlags {
 /// The API server's flags of the same names, which no API tells.
 #[derive(Clone, Copy, clap::Args)]
 pub struct TolerationFlags {
-    /// How long the API server lets every Pod stay on a node that is not ready
+    /// How long the API server lets every Pod stay on a node that is not ready [default: 300]
     #[arg(long, env = "PODPLACER_DEFAULT_NOT_READY_TOLERATION_SECONDS", value_name = "SECONDS")]
-    #[arg(default_value_t = DefaultTolerations::default().not_ready_seconds, help_heading = "Cluster")]
-    default_not_ready_toleration_seconds: i64,
-    /// The same for a node that is unreachable
+    #[arg(help_heading = "Cluster")]
+    default_not_ready_toleration_seconds: Option<i64>,
+    /// The same for a node that is unreachable [default: 300]
     #[arg(long, env = "PODPLACER_DEFAULT_UNREACHABLE_TOLERATION_SECONDS", value_name = "SECONDS")]
-    #[arg(default_value_t = DefaultTolerations::default().unreachable_seconds, help_heading = "Cluster")]
-    default_unreachable_toleration_seconds: i64,
+    #[arg(help_heading = "Cluster")]
+    default_unreachable_toleration_seconds: Option<i64>,
+}
+
+impl From<TolerationFlags> for KnownSeconds {
+    fn from(flags: TolerationFlags) -> Self {
+        Self {
+            not_ready: flags.default_not_ready_toleration_seconds,
+            unreachable: flags.default_unreachable_toleration_seconds,
+        }
+    }
 }
 
 impl From<TolerationFlags> for DefaultTolerations {
     fn from(flags: TolerationFlags) -> Self {
-        Self {
-            not_ready_seconds: flags.default_not_ready_toleration_seconds,
-            unreachable_seconds: flags.default_unreachable_toleration_seconds,
-        }
+        KnownSeconds::from(flags).over(Self::default())
     }
 }
 
@@ -124,8 +130,8 @@ impl ClusterFlags {
             "no policy found: no ConfigMap in namespace {namespace} matches {selector}. \
              Say where it is with --policy-namespace or --watch-label-selector, or give --policy"
         );
-        for Standing { name, good, fault } in &all {
-            let Some(fault) = fault else { continue };
+        for standing @ Standing { name, good, .. } in &all {
+            let Some(fault) = standing.problem() else { continue };
             let effect = match good {
                 Some(_) => "its last good version is used",
                 None => "it adds no rules",

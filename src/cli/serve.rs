@@ -135,6 +135,12 @@ pub struct Args {
     /// Where the policy ConfigMaps, the Secret and the Service are [default: the kube context's]
     #[arg(long, env = "PODPLACER_NAMESPACE", value_name = "NAME", value_parser = flags::name, help_heading = "Cluster")]
     namespace: Option<String>,
+    /// Shows this replica to the installation's others, through a Lease whose name starts with this
+    #[arg(long, env = "PODPLACER_LEASE", value_name = "NAME", value_parser = flags::name, help_heading = "Cluster")]
+    lease: Option<String>,
+    /// This replica's Pod. Its default tolerations stand in for the two flags about those
+    #[arg(long, env = "PODPLACER_POD", value_name = "NAME", value_parser = flags::name, help_heading = "Cluster")]
+    pod: Option<String>,
     /// The kubeconfig to use, in place of KUBECONFIG's
     #[arg(long, env = "PODPLACER_KUBECONFIG", value_name = "FILE", help_heading = "Cluster")]
     kubeconfig: Option<PathBuf>,
@@ -195,7 +201,7 @@ impl From<Args> for Config {
         let fallback =
             fallback.map(|(policy, registration)| FallbackNames { policy, registration });
         let namespace_selector = args.drift_namespace_selector;
-        let Args { listen, admin_listen, namespace, reservations, .. } = args;
+        let Args { listen, admin_listen, namespace, reservations, lease, pod, .. } = args;
         Self {
             listen,
             admin_listen,
@@ -205,6 +211,8 @@ impl From<Args> for Config {
             target,
             namespace,
             reservations,
+            lease,
+            pod,
             fallback,
             drift: args.drift_interval.map(|interval| DriftCount { interval, namespace_selector }),
             default_tolerations: args.default_tolerations.into(),

@@ -18,6 +18,7 @@ use super::client::retry::Deadline;
 use super::mirror::{Cached, Mirror};
 use super::watch::Subscription;
 use super::{Cluster, Error, deployment};
+use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::cel::Surroundings;
 use crate::engine::kubernetes::{
     Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef,
@@ -172,16 +173,22 @@ impl Lookups {
         Ok(())
     }
 
-    async fn namespace(
+    /// A namespace that does not exist has no labels.
+    pub async fn namespace(
         &self,
         name: &str,
         deadline: Deadline,
     ) -> Result<Arc<NamespaceFacts>, Error> {
-        // One that the mirror lacks may be newer than the mirror.
+        // The mirror lags, so a namespace may have been created, or have opted in, since.
         if let Some(Cached::Present(facts)) =
-            self.mirrors.load().namespaces.as_ref().map(|it| it.get(name))
+            self.mirrors.load().namespaces.as_ref().map(|mirror| mirror.get(name))
+            && OptIn::of(name, Some(&facts), None) == OptIn::Yes
         {
             return Ok(facts);
+        }
+        // The name comes from whoever sent the review, and goes into a URL.
+        if !Syntax::DnsLabel.allows(name) {
+            return Ok(Arc::default());
         }
         let api = Api::<Namespace>::all(self.client.clone());
         let found = self.get("namespace", name, deadline, api.get_metadata_opt(name)).await?;
@@ -194,8 +201,8 @@ impl Lookups {
         owner: &OwnerRef,
         deadline: Deadline,
     ) -> Result<Option<Arc<OwnerFacts>>, Error> {
-        // The name comes from whoever wrote the Pod, and goes into a URL.
-        if !Syntax::DnsSubdomain.allows(&owner.name) {
+        // Both names come from whoever sent the review, and go into a URL.
+        if !Syntax::DnsLabel.allows(namespace) || !Syntax::DnsSubdomain.allows(&owner.name) {
             return Ok(None);
         }
         let client = self.client.clone();

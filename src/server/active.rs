@@ -15,10 +15,17 @@ use crate::runtime::metrics::Metrics;
 pub struct ActivePolicy {
     policy: ArcSwapOption<Policy>,
     lookups: OnceLock<Lookups>,
-    published: Mutex<Vec<Standing>>,
+    published: Mutex<Published>,
     edits: watch::Sender<()>,
     pub enforcement: Enforcement,
     metrics: Arc<Metrics>,
+}
+
+/// What the log and the metrics have been told.
+#[derive(Default)]
+struct Published {
+    in_force: Vec<Standing>,
+    latest: Vec<Standing>,
 }
 
 impl ActivePolicy {
@@ -33,12 +40,12 @@ impl ActivePolicy {
         })
     }
 
-    /// `None` until the first has been read.
+    /// `None` until the first has been read, and while no ConfigMap has a valid version.
     pub fn get(&self) -> Option<Arc<Policy>> {
         self.policy.load_full()
     }
 
-    /// Waits for the first, if need be.
+    /// Waits until there is a policy.
     pub async fn first(&self) -> Arc<Policy> {
         let mut edits = self.edits();
         loop {
@@ -52,15 +59,6 @@ impl ActivePolicy {
     /// Is told each time that another policy comes into force.
     pub fn edits(&self) -> watch::Receiver<()> {
         self.edits.subscribe()
-    }
-
-    /// Whether some version of every ConfigMap or file is in force.
-    pub fn is_whole(&self) -> bool {
-        self.published
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .all(|it| it.good.is_some())
     }
 
     /// `None` without a cluster. No policy that needs one is published before [`Self::connect`].
@@ -84,40 +82,61 @@ impl ActivePolicy {
         }
     }
 
-    pub fn publish(&self, standings: Vec<Standing>) {
+    /// Puts `in_force` in force. `latest` are the ConfigMaps or files as they stand now.
+    pub fn publish(&self, in_force: &[Standing], latest: &[Standing]) {
         let mut published = self.published.lock().unwrap_or_else(PoisonError::into_inner);
-        let (old_hash, hash) = (Standing::hash(&published), Standing::hash(&standings));
-        let same_names =
-            published.iter().map(|it| &it.name).eq(standings.iter().map(|it| &it.name));
-        if self.get().is_none() || hash != old_hash || !same_names {
-            let policy = Arc::new(Standing::policy(&standings));
-            if let Some(lookups) = self.lookups() {
-                lookups.follow(&policy);
-            }
-            if let Some(old) = self.policy.swap(Some(Arc::clone(&policy))) {
-                self.metrics.forget_rules(&old, &policy);
-            }
-            let rules = policy.rules().count();
-            self.metrics.policy_rules.set(rules.try_into().unwrap_or(i64::MAX));
+        self.report_validity(&published.latest, latest);
+        let has_a_version = in_force.iter().any(|standing| standing.good.is_some());
+        // A replica that has been running without a policy goes on so while its first one is tried.
+        let is_getting_one =
+            self.get().is_some() && latest.iter().any(|standing| standing.problem().is_none());
+        let is_usable = has_a_version || latest.is_empty() || is_getting_one;
+
+        let (old_hash, hash) = (Standing::hash(&published.in_force), Standing::hash(in_force));
+        let names = |all: &[Standing]| all.iter().map(|one| one.name.clone()).collect::<Vec<_>>();
+        let is_same = hash == old_hash && names(&published.in_force) == names(in_force);
+        if is_usable != self.get().is_some() || (is_usable && !is_same) {
             self.metrics.policy_info.remove([&old_hash]);
-            self.metrics.policy_info.with([&hash]).set(1);
-            self.edits.send_replace(());
+            self.swap(is_usable.then(|| Standing::policy(in_force)), &hash);
+            if !has_a_version {
+                let outcome = if is_usable { "nothing is placed" } else { "no review is answered" };
+                tracing::warn!(outcome, "no policy in force");
+            }
+        }
+        *published = Published { in_force: in_force.to_vec(), latest: latest.to_vec() };
+    }
+
+    fn swap(&self, policy: Option<Policy>, hash: &str) {
+        let policy = policy.map(Arc::new);
+        let new = policy.clone().unwrap_or_default();
+        if let Some(lookups) = self.lookups() {
+            lookups.follow(&new);
+        }
+        let rules = new.rules().count();
+        self.metrics.policy_rules.set(rules.try_into().unwrap_or(i64::MAX));
+        let is_usable = policy.is_some();
+        if let Some(old) = self.policy.swap(policy) {
+            self.metrics.forget_rules(&old, &new);
+        }
+        if is_usable {
+            self.metrics.policy_info.with([hash]).set(1);
             tracing::info!(hash, rules, "policy in force");
         }
-        self.report_validity(&published, &standings);
-        *published = standings;
+        self.edits.send_replace(());
     }
 
     fn report_validity(&self, old: &[Standing], new: &[Standing]) {
-        let mut old_faults: HashMap<_, _> = old.iter().map(|it| (&it.name, &it.fault)).collect();
-        for Standing { name, good, fault } in new {
-            self.metrics.policy_valid.with([name]).set(fault.is_none().into());
-            let known = old_faults.remove(name) == Some(fault);
-            if let Some(error) = fault.as_ref().filter(|_| !known) {
+        let mut old_problems: HashMap<_, _> =
+            old.iter().map(|standing| (&standing.name, standing.problem())).collect();
+        for standing @ Standing { name, good, .. } in new {
+            let problem = standing.problem();
+            self.metrics.policy_valid.with([name]).set(problem.is_none().into());
+            let is_known = old_problems.remove(name) == Some(problem);
+            if let Some(error) = problem.filter(|_| !is_known) {
                 tracing::error!(policy = %name, %error, last_good = good.is_some(), "invalid policy");
             }
         }
-        for gone in old_faults.into_keys() {
+        for gone in old_problems.into_keys() {
             self.metrics.policy_valid.remove([gone]);
         }
     }

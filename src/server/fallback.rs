@@ -1,12 +1,12 @@
 //! Keeps the MutatingAdmissionPolicy that stands in for podplacer in step with the policy in force.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::ActivePolicy;
 use super::upkeep::{Lapse, Upkeep};
-use crate::cluster::{Cluster, Generated, Grant};
-use crate::engine::cel::{self, Bound, MUTATING_POLICY, Surroundings, Target};
+use crate::cluster::{Cluster, Generated};
+use crate::engine::cel::{self, MUTATING_POLICY, Surroundings, Target};
 use crate::engine::kubernetes::DefaultTolerations;
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
@@ -15,10 +15,12 @@ use crate::runtime::metrics::Metrics;
 const GLANCE: Duration = Duration::from_millis(250);
 /// After this many failures to write a new version, the old one is withdrawn.
 const ATTEMPTS: u32 = 2;
+/// Replicas of 0.2.0 give the role an owner whenever it has none, so the two must not race.
+const BETWEEN_DISOWNINGS: Duration = Duration::from_secs(10);
 
 pub struct FallbackNames {
     pub policy: String,
-    /// Deleting it, which is the off switch, deletes the policy too.
+    /// Deleting it, which is the off switch, deletes the policy's binding too.
     pub registration: String,
 }
 
@@ -31,6 +33,8 @@ pub struct Fallback {
     /// With the version of the API that it uses.
     generated: Option<(&'static str, Generated)>,
     is_withdrawn: bool,
+    /// When this replica last took away the role's owner.
+    disowned: Option<Instant>,
 }
 
 impl Fallback {
@@ -49,6 +53,7 @@ impl Fallback {
             surroundings: Surroundings { default_tolerations, ..Surroundings::default() },
             generated: None,
             is_withdrawn: false,
+            disowned: None,
         }
     }
 
@@ -97,28 +102,41 @@ impl Fallback {
         self.is_withdrawn = false;
         let version = self.find_version().await?;
         let (_, generated) = self.generated.as_mut().expect("a version was found");
-        let grant = generated.grant().await?;
+        let stored = generated.read().await?;
+        let grant = generated.grant(&stored)?;
         let target = Target { name: self.names.policy.clone(), ..grant.target.clone() };
         let nothing = cel::no_fallback(&target, version);
-        let tied = generated.tie_role_to(&self.cluster, &self.names.registration).await;
+        let registration = match self.cluster.registration_as_owner(&self.names.registration).await
+        {
+            Err(error) if !error.is_not_found() => return Err(error.into()),
+            registration => registration,
+        };
 
         let (policy, surroundings) = (self.active.first().await, self.surroundings.clone());
         let generate = move || Ok(cel::fallback(&policy, &surroundings, &target, version)?.objects);
-        let (wanted, outcome) = match (background::run(generate).await, tied) {
+        let (wanted, outcome) = match (background::run(generate).await, &registration) {
             (Err(cause), _) => (nothing.clone(), Err(Lapse::TooManyRules(cause))),
             // podplacer is turned off, or not yet on.
-            (_, Err(error)) if error.is_not_found() => (nothing.clone(), Err(error.into())),
-            (Ok(wanted), tied) => (wanted, tied.map_err(Lapse::from)),
+            (_, Err(error)) => (nothing.clone(), Err(error.clone().into())),
+            (Ok(wanted), Ok(_)) => (wanted, Ok(())),
         };
-        match keep(generated, wanted, &grant).await {
-            Err(Lapse::Cluster(error)) if generated.failed_writes() >= ATTEMPTS => {
+        let objects = |bound| grant.sharing(Some(bound), registration.as_ref().ok());
+        match generated.keep(objects(wanted), &stored).await {
+            Err(error) if generated.failed_writes() >= ATTEMPTS => {
                 // Even a withdrawal that fails halfway has changed something.
                 self.is_withdrawn = true;
-                keep(generated, nothing, &grant).await?;
-                Err(Lapse::Withdrawn(error))
+                let stored = generated.read().await?;
+                generated.keep(objects(nothing), &stored).await?;
+                return Err(Lapse::Withdrawn(error));
             }
-            kept => kept.and(outcome),
+            kept => kept?.then_some(()).ok_or(Lapse::Deferred)?,
         }
+        if self.disowned.is_none_or(|when| when.elapsed() > BETWEEN_DISOWNINGS)
+            && generated.disown_role(&stored).await?
+        {
+            self.disowned = Some(Instant::now());
+        }
+        outcome
     }
 
     /// Of the API. A cluster's upgrade may change it.
@@ -133,11 +151,4 @@ impl Fallback {
         });
         Ok(version)
     }
-}
-
-async fn keep(generated: &mut Generated, wanted: Bound, grant: &Grant) -> Result<(), Lapse> {
-    // It stands in for podplacer, so it too goes without a ConfigMap that was never valid.
-    let is_sure = true;
-    let is_kept = generated.keep(&[Some(wanted)], grant, is_sure).await?;
-    if is_kept { Ok(()) } else { Err(Lapse::Deferred) }
 }

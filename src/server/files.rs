@@ -36,11 +36,14 @@ impl PartialEq for Unreadable {
 pub struct Followed {
     paths: Arc<[PathBuf]>,
     contents: Vec<Content>,
+    /// Whether `contents` have changed since `changed` last returned.
+    has_news: bool,
 }
 
 impl Followed {
     pub fn read(paths: Vec<PathBuf>) -> Self {
-        Self { contents: paths.iter().map(|path| read(path)).collect(), paths: paths.into() }
+        let contents = paths.iter().map(|path| read(path)).collect();
+        Self { contents, paths: paths.into(), has_news: false }
     }
 
     pub fn contents(&self) -> &[Content] {
@@ -48,10 +51,13 @@ impl Followed {
     }
 
     /// Returns once the files hold something new. They must hold it for two polls in a row, so that
-    /// a file is not used while it is being written.
+    /// a file is not used while it is being written. No change is lost if the call is cancelled.
     pub async fn changed(&mut self) {
-        while !self.poll().await {}
+        while !self.has_news {
+            self.has_news = self.poll().await;
+        }
         while self.poll().await {}
+        self.has_news = false;
     }
 
     /// Whether anything differs from the last poll.

@@ -12,7 +12,7 @@ mod mutate;
 mod offload;
 mod policy_files;
 mod rejection;
-mod reservations;
+mod rollout;
 mod routes;
 mod start;
 mod tasks;
@@ -30,7 +30,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::{self, Target};
-use crate::engine::kubernetes::{DefaultTolerations, Selector};
+use crate::engine::kubernetes::{DefaultTolerations, KnownSeconds, Selector};
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
 use crate::runtime::background;
@@ -45,6 +45,7 @@ use rejection::Rejection;
 use start::{Started, start};
 
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
 const WEBHOOK_LISTENER: &str = "the webhook's listener";
 
 pub struct Config {
@@ -58,9 +59,13 @@ pub struct Config {
     pub namespace: Option<String>,
     /// The ClusterRole that lets it enforce reservations.
     pub reservations: Option<String>,
+    /// What the names of the installation's Leases start with.
+    pub lease: Option<String>,
+    /// The Pod that this replica runs in.
+    pub pod: Option<String>,
     pub fallback: Option<FallbackNames>,
     pub drift: Option<DriftCount>,
-    pub default_tolerations: DefaultTolerations,
+    pub default_tolerations: KnownSeconds,
 }
 
 pub enum PolicySource {
@@ -110,6 +115,8 @@ pub enum ServeError {
 struct State {
     policy: Arc<ActivePolicy>,
     scope: validate::Scope,
+    /// `None` without a cluster.
+    platform: Option<rollout::Platform>,
     validation: Arc<tokio::sync::Mutex<()>>,
     default_tolerations: DefaultTolerations,
     bodies: body::Budget,
@@ -127,7 +134,7 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
 
     // Start-up can block for ever on a pipe, so it gets a thread that we need not wait for.
     let starting = background::run(|| Handle::current().block_on(start(config, metrics)));
-    let Started { state, mut tasks, serving, trusted } = tokio::select! {
+    let Started { state, mut tasks, serving, trusted, replicas } = tokio::select! {
         started = starting => started?,
         _ = terminate.recv() => return Ok(()),
         _ = interrupt.recv() => return Ok(()),
@@ -156,6 +163,9 @@ pub async fn run(config: Config, metrics: Arc<Metrics>) -> Result<(), ServeError
     if tokio::time::timeout(DRAIN_TIMEOUT, drained).await.is_err() {
         tracing::warn!("some requests did not finish in time");
     }
+    if let Some(replicas) = replicas {
+        let _ = tokio::time::timeout(LEAVE_TIMEOUT, replicas.leave()).await;
+    }
     Ok(())
 }
 
@@ -166,8 +176,8 @@ async fn bind(
     Listener::bind(address).await.map_err(|cause| ServeError::Listen { flag, address, cause })
 }
 
-/// A replica then stays ready, even if a watch breaks. Otherwise one fault could make every replica
-/// unready at once, and `required` namespaces could start no Pod.
+/// A replica then stays ready while it has a policy, even if a watch breaks. Otherwise one fault could
+/// make every replica unready at once, and `required` namespaces could start no Pod.
 async fn turn_ready(state: Arc<State>, trusted: Latch) {
     trusted.wait().await;
     state.policy.synced().await;

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::{Rejection, State};
 use crate::cluster::{self, Deadline};
 use crate::engine::analysis::Conclusion;
+use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::fields::{Obstacle, Record, Update, patch};
 use crate::engine::kubernetes::{Class, Facts, Object, Workload};
 use crate::engine::placement::{self, Decision, Notice, Options};
@@ -30,6 +31,12 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let response = match &mut action {
         Action::Create(workload) => review.create(workload).await?,
         Action::Update { old, new } => review.update(old, new).await,
+        // An HTTP error would admit the workload wherever the webhook fails open.
+        Action::Excessive(excess) => {
+            let denial = format!("podplacer cannot place this workload, which has {excess}");
+            review.conclude(Ending::Decided(Conclusion::Denied), &"", None, Some(&denial));
+            Response::deny(denial)
+        }
         Action::Unreadable => {
             review.conclude(Ending::Decided(Conclusion::Skipped), &"", None, None);
             Response::allow()
@@ -43,7 +50,7 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
 /// Why there is no decision. podplacer never guesses at a fact that it lacks.
 #[derive(Debug, thiserror::Error)]
 pub enum Undecided {
-    #[error("the policy has not been read yet")]
+    #[error("no valid policy is in force")]
     NoPolicy,
     #[error("there is no cluster to ask")]
     NoCluster,
@@ -77,7 +84,11 @@ impl Review<'_> {
             Rejection::Undecided(cause)
         };
         let policy = self.state.policy.get().ok_or_else(|| undecided(Undecided::NoPolicy))?;
-        let decision = self.decide(&policy, workload).await.map_err(undecided)?;
+        let Some(decision) = self.decide(&policy, workload).await.map_err(undecided)? else {
+            let detail = "the namespace has not opted in";
+            self.conclude(Ending::Decided(Conclusion::Skipped), workload, None, Some(detail));
+            return Ok(Response::allow());
+        };
         self.count_rules(&decision);
 
         let warnings: Vec<_> = decision.warnings().take(MAX_WARNINGS).collect();
@@ -99,21 +110,28 @@ impl Review<'_> {
         Ok(response.with_warnings(warnings))
     }
 
+    /// `None` if the decision would tell of a namespace that has not opted in. The API server asks
+    /// about no such namespace, but anyone who can reach the port may.
     async fn decide<'p>(
         &self,
         policy: &'p Policy,
         workload: &Workload<'_>,
-    ) -> Result<Decision<'p>, Undecided> {
+    ) -> Result<Option<Decision<'p>>, Undecided> {
         let facts = &mut Facts::new(self.state.default_tolerations);
         let options = Options { audit: true, ..Options::default() };
-        match self.state.policy.lookups() {
-            Some(lookups) => {
-                Ok(lookups.decide(policy, workload, facts, options, deadline()).await?)
-            }
-            None => {
-                placement::decide(policy, workload, facts, options).or(Err(Undecided::NoCluster))
-            }
-        }
+        let Some(lookups) = self.state.policy.lookups() else {
+            let decision = placement::decide(policy, workload, facts, options);
+            return decision.map(Some).or(Err(Undecided::NoCluster));
+        };
+        let deadline = deadline();
+        let decision = lookups.decide(policy, workload, facts, options, deadline).await?;
+        let namespace = match facts.namespace.take() {
+            Some(namespace) => namespace,
+            None if facts.owners.is_empty() => return Ok(Some(decision)),
+            None => Box::pin(lookups.namespace(self.namespace, deadline)).await?,
+        };
+        let home = self.state.scope.namespace.as_deref();
+        Ok((OptIn::of(self.namespace, Some(&namespace), home) == OptIn::Yes).then_some(decision))
     }
 
     fn count_rules(&self, decision: &Decision) {

@@ -2,8 +2,8 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
+use super::rollout::Rollout;
 use super::{ActivePolicy, ServeError};
 use crate::cluster::{Cluster, Target};
 use crate::engine::policy::{Standing, Version};
@@ -17,7 +17,7 @@ use crate::server::files::{Content, Followed, Unreadable};
 pub async fn follow(
     paths: Vec<PathBuf>,
     target: Target,
-    active: Arc<ActivePolicy>,
+    mut rollout: Rollout,
 ) -> Result<impl Future<Output = ()>, ServeError> {
     let is_stdin = |path: &Path| path == Path::new("-");
     let followed: Vec<_> = paths.iter().filter(|path| !is_stdin(path)).cloned().collect();
@@ -28,19 +28,24 @@ pub async fn follow(
         let from_file = if is_stdin(path) { None } else { unread.next().cloned() };
         let mut standing = Standing::new(path.to_string_lossy().into());
         let content = from_file.unwrap_or_else(read_stdin);
-        standing.good = Some(load(&standing, &content, &target, &active).await?);
+        standing.proposed = Some(load(&standing, &content, &target, rollout.active()).await?);
         standings.push(standing);
     }
-    active.publish(standings.clone());
+    rollout.ready().await;
+    rollout.advance(standings.iter_mut().collect());
 
     Ok(async move {
         loop {
-            files.changed().await;
-            let of_files = standings.iter_mut().filter(|standing| standing.name != "-");
-            for (standing, content) in of_files.zip(files.contents()) {
-                standing.edit(load(standing, content, &target, &active).await);
+            tokio::select! {
+                () = files.changed() => {
+                    let of_files = standings.iter_mut().filter(|standing| standing.name != "-");
+                    for (standing, content) in of_files.zip(files.contents()) {
+                        standing.edit(load(standing, content, &target, rollout.active()).await);
+                    }
+                }
+                () = rollout.changed() => {}
             }
-            active.publish(standings.clone());
+            rollout.advance(standings.iter_mut().collect());
         }
     })
 }

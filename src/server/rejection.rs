@@ -13,11 +13,9 @@ use crate::server::admission::Malformed;
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {
     #[error(transparent)]
-    Malformed(Malformed),
+    Malformed(#[from] Malformed),
     #[error("the body broke off: {0}")]
     BrokenOff(#[source] axum::Error),
-    #[error(transparent)]
-    LongList(Malformed),
     #[error("the review is over the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
     #[error("too many large reviews are in flight")]
@@ -35,7 +33,7 @@ impl Rejection {
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
             Self::Malformed(_) | Self::BrokenOff(_) => "malformed",
-            Self::LongList(_) | Self::TooLarge => "too_large",
+            Self::TooLarge => "too_large",
             Self::Busy => "busy",
             Self::Timeout => "timeout",
             Self::Panic => "panic",
@@ -44,21 +42,12 @@ impl Rejection {
     }
 }
 
-impl From<Malformed> for Rejection {
-    fn from(error: Malformed) -> Self {
-        match error {
-            Malformed::LongList(_) => Self::LongList(error),
-            _ => Self::Malformed(error),
-        }
-    }
-}
-
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         let message = format!("{self}\n");
         let status = match self {
             Self::Malformed(_) | Self::BrokenOff(_) => StatusCode::BAD_REQUEST,
-            Self::LongList(_) | Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Timeout => StatusCode::REQUEST_TIMEOUT,
             Self::Panic | Self::Undecided(_) => StatusCode::INTERNAL_SERVER_ERROR,
             // Only with this header does the API server try again.

@@ -95,8 +95,11 @@ async fn readyz(state: Shared) -> (StatusCode, &'static str) {
         (_, true) => (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n"),
         (false, _) => (
             StatusCode::SERVICE_UNAVAILABLE,
-            "waiting for the policy, its caches or the certificate\n",
+            "waiting for a valid policy, its caches or the certificate\n",
         ),
+        (true, false) if state.policy.get().is_none() => {
+            (StatusCode::SERVICE_UNAVAILABLE, "no policy ConfigMap has a valid version\n")
+        }
         (true, false) => (StatusCode::OK, "ok\n"),
     }
 }

@@ -9,6 +9,8 @@ use crate::engine::cel::TooLarge;
 use crate::runtime::metrics::Metrics;
 
 const RETRY: Duration = Duration::from_secs(1);
+/// The steps of an edit wait for clocks and Leases, of which no watch tells.
+const NEXT_STEP: Duration = Duration::from_millis(400);
 /// Watches tell of every change, so this is only a safety net.
 const RECHECK: Duration = Duration::from_mins(1);
 
@@ -25,10 +27,14 @@ pub enum Lapse {
     NoApi,
     #[error("there is none, because the last one is out of date: {0}")]
     Withdrawn(cluster::Error),
-    #[error(
-        "another replica wants them otherwise, or a ConfigMap has no version that this one can read"
-    )]
+    #[error("another replica wants them otherwise")]
     Deferred,
+    #[error("some came from a ConfigMap of which this replica can read no version")]
+    Unaccounted,
+    #[error("the policy has not been read yet")]
+    NoPolicy,
+    #[error("an edit is under way")]
+    UnderWay,
 }
 
 /// Tells the log and the metrics how each attempt went.
@@ -53,12 +59,22 @@ impl Upkeep {
             }
             // Another replica was quicker. The watch brings what it wrote.
             Err(Lapse::Cluster(error)) if error.is_conflict() => RETRY,
+            Err(Lapse::NoPolicy) => RECHECK,
+            Err(Lapse::UnderWay) => {
+                self.is_current.set(0);
+                NEXT_STEP
+            }
             Err(error) => {
                 self.is_current.set(0);
                 if self.last_error.replace(error.to_string()) != self.last_error {
                     tracing::error!(%error, "{} not updated", self.feature);
                 }
-                if matches!(error, Lapse::Cluster(_)) { RETRY } else { RECHECK }
+                match error {
+                    Lapse::Cluster(_) => RETRY,
+                    // Either may end when a replica switches or goes.
+                    Lapse::Deferred | Lapse::TooManyReservations(_) => 2 * RETRY,
+                    _ => RECHECK,
+                }
             }
         }
     }

@@ -137,8 +137,11 @@ impl<'a> Release<'a> {
     pub fn spawn_replica(&self, edit: impl FnOnce(&mut Vec<String>)) -> Arc<Server> {
         let deployment = self.object("Deployment");
         let container = &deployment.template()["spec"]["containers"][0];
+        // Any of the Deployment's Pods can stand for the replica's. Without controllers there is none.
+        let pod = self.cluster.pods_of(&deployment).pop();
+        let pod_name = pod.as_ref().map_or("none", Object::name);
         let (mut arguments, environment) =
-            invocation(container, &self.namespace, self.cluster.new_pod_ip());
+            invocation(container, &self.namespace, pod_name, self.cluster.new_pod_ip());
         edit(&mut arguments);
         let kubeconfig = self.kubeconfig_of(&deployment, self.cluster.address);
         let replica = Arc::new(Server::start(
@@ -247,6 +250,7 @@ fn probe_readiness(endpoints: &Weak<Mutex<Endpoints>>) -> Option<()> {
 fn invocation(
     container: &Value,
     namespace: &str,
+    pod_name: &str,
     ip: Ipv4Addr,
 ) -> (Vec<String>, Vec<(String, String)>) {
     let environment: Vec<_> = (container.items("/env").iter())
@@ -255,6 +259,7 @@ fn invocation(
                 "" => variable.text("/value").into(),
                 "status.podIP" => ip.to_string(),
                 "metadata.namespace" => namespace.into(),
+                "metadata.name" => pod_name.into(),
                 field => panic!("the tests cannot supply {field}"),
             };
             (variable.text("/name").to_owned(), value)

@@ -92,7 +92,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: podplacer cannot write its reservations, so the API server enforces older ones, or none.
+          summary: podplacer cannot write its reservations, so the API server enforces older ones or none, and an edit that needs wider ones waits.
 
       - alert: PodplacerFallbackStale
         expr: min by (namespace, job) (podplacer_generated_policy_current{feature="fallback"}) == 0

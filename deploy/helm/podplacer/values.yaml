@@ -34,10 +34,10 @@ drift:
   interval: ""
 
 # The API server's --default-not-ready-toleration-seconds and --default-unreachable-toleration-seconds.
-# Set them if your cluster does, so that a rule's toleration replaces those without a conflict.
+# Empty: podplacer learns them from its own Pod.
 defaultTolerationSeconds:
-  notReady: 300
-  unreachable: 300
+  notReady:
+  unreachable:
 
 # Webhooks are called in the order of their registrations' names. Empty: the name of the other objects.
 registrationName: ""

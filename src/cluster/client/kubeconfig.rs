@@ -84,8 +84,10 @@ fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login
     }
     let mut users =
         files.iter().flat_map(|(path, file)| file.auth_infos.iter().map(move |user| (path, user)));
+    // kubectl sends no credential over plain HTTP, and runs no plugin for it.
+    let is_encrypted = config.cluster_url.scheme_str() == Some("https");
     let user = users.find(|(_, it)| Some(&it.name) == context.user.as_ref());
-    let Some((path, user)) = user.filter(|_| has_scheme(&cluster)) else {
+    let Some((path, user)) = user.filter(|_| is_encrypted) else {
         return Ok((config, None));
     };
     config.auth_info = tidy(&user.auth_info, path).unwrap_or_default();
@@ -96,7 +98,8 @@ fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login
 fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
     let authority = cluster.certificate_authority_data.as_deref().filter(|pem| !pem.is_empty());
     let server = cluster.server.as_ref().ok_or(KubeconfigError::MissingClusterUrl)?;
-    let scheme = if has_scheme(cluster) { "" } else { "http://" };
+    // kubectl takes a bare `host:port` for plain HTTP.
+    let scheme = if server.contains("://") { "" } else { "http://" };
     let url = format!("{scheme}{server}").parse().map_err(KubeconfigError::ParseClusterUrl)?;
 
     let mut config = Config::new(url);
@@ -108,11 +111,6 @@ fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
         None => proxy::from_environment(&config.cluster_url)?,
     };
     Ok(config)
-}
-
-/// kubectl takes a bare `host:port` for plain HTTP, and so sends it no credential.
-fn has_scheme(cluster: &ExecAuthCluster) -> bool {
-    cluster.server.as_ref().is_some_and(|server| server.contains("://"))
 }
 
 /// Each one's DER.

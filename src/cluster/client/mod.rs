@@ -3,6 +3,7 @@
 
 mod error;
 mod kubeconfig;
+mod kuberc;
 mod login;
 mod oidc;
 mod old_certificate;

@@ -8,8 +8,8 @@ use kube::config::{ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::ClientError;
 use super::login::Credential;
+use super::{ClientError, kuberc};
 
 pub struct Plugin {
     pub exec: ExecConfig,
@@ -21,6 +21,8 @@ pub struct Plugin {
 pub enum PluginError {
     #[error("is not installed{}", .hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default())]
     Missing { hint: Option<String> },
+    #[error(transparent)]
+    Forbidden(#[from] kuberc::Forbidden),
     #[error("cannot be run: {0}")]
     Start(io::Error),
     #[error("needs a terminal on standard input, since its interactiveMode is Always")]
@@ -44,6 +46,7 @@ impl Plugin {
     }
 
     async fn credential(&self, program: &str) -> Result<Credential, PluginError> {
+        kuberc::permit(program)?;
         let mut command = self.command(program)?;
         let output = tokio::task::spawn_blocking(move || command.output()).await;
         let output = output.unwrap_or_else(|error| Err(error.into())).map_err(|error| {

@@ -1,8 +1,8 @@
 //! Admission policies that podplacer generates and keeps current.
 //!
 //! The chart makes a ClusterRole for each feature. It grants the rights, says which namespaces the
-//! feature holds in, and owns the generated objects. So all replicas agree on those, and Kubernetes
-//! deletes the objects with the role, whether podplacer is running or not.
+//! feature holds in, and owns the generated policies. So all replicas agree on those, and Kubernetes
+//! deletes the policies with the role, whether podplacer is running or not.
 
 mod offered;
 mod step;
@@ -19,13 +19,12 @@ use tokio::sync::Notify;
 
 use super::{Cluster, Error, call};
 use crate::engine::cel::{Bound, GROUP, Target};
+use crate::engine::kubernetes::{LabelSelector, Requirement, Selector};
 use crate::runtime::metrics::Metrics;
 use step::{Stance, Step, sealed, step};
 use watched::Watched;
 
 const NAMESPACES: &str = "podplacer.io/namespaces";
-/// Another replica's object that still differs after this long was left by one that has gone.
-const PATIENCE: Duration = Duration::from_mins(3);
 
 pub struct Generated {
     name: String,
@@ -35,16 +34,26 @@ pub struct Generated {
     changed: Arc<Notify>,
 }
 
+/// The role and the objects, as one reading found them.
+pub struct Stored {
+    /// `None` also while it is being deleted.
+    pub role: Option<Value>,
+    /// Each policy, and then its binding.
+    pub objects: Vec<Option<Value>>,
+}
+
 /// What a feature's ClusterRole says.
-#[derive(Clone, PartialEq)]
 pub struct Grant {
     pub target: Target,
-    owner: Value,
+    role: Owner,
 }
+
+/// A reference to the object that another is deleted with.
+pub struct Owner(Value);
 
 /// An object as a replica wants it stored, or `None` for not at all.
 #[derive(PartialEq)]
-struct Wish(Option<Value>);
+pub struct Wish(Option<Value>);
 
 struct Kept {
     object: Watched,
@@ -56,6 +65,9 @@ struct Kept {
 }
 
 impl Generated {
+    /// Another replica's object that still differs after this long was left by one that has gone.
+    pub const PATIENCE: Duration = Duration::from_mins(3);
+
     /// `name` is the role's, and `policies` are the names of the policies of `kind` that it may own.
     pub fn new(
         cluster: &Cluster,
@@ -94,68 +106,108 @@ impl Generated {
         self.objects.iter().map(|kept| kept.failed_writes).sum()
     }
 
-    pub async fn grant(&self) -> Result<Grant, Error> {
+    pub async fn read(&self) -> Result<Stored, Error> {
+        let role = self.role.read().await?;
+        let mut objects = Vec::new();
+        for kept in &self.objects {
+            objects.push(kept.object.read().await?);
+        }
+        Ok(Stored {
+            role: role.filter(|role| role["metadata"]["deletionTimestamp"].is_null()),
+            objects,
+        })
+    }
+
+    pub fn grant(&self, stored: &Stored) -> Result<Grant, Error> {
         let unusable = |cause: String| Error::new(format!("use ClusterRole {}", self.name), cause);
-        let role =
-            self.role.read().await?.filter(|role| role["metadata"]["deletionTimestamp"].is_null());
-        let role = role.ok_or_else(|| unusable("it does not exist".into()))?;
+        let role = stored.role.as_ref().ok_or_else(|| unusable("it does not exist".into()))?;
         let namespaces = role["metadata"]["annotations"][NAMESPACES].as_str().unwrap_or_default();
         let namespaces = serde_json::from_str(namespaces).map_err(|error| {
             unusable(format!("its annotation {NAMESPACES} is no LabelSelector: {error}"))
         })?;
-        Ok(Grant {
-            target: Target { name: self.name.clone(), namespaces },
-            owner: reference_to(&role),
-        })
+        Ok(Grant { target: Target { name: self.name.clone(), namespaces }, role: Owner::of(role) })
     }
 
-    /// Has the role deleted with a mutating registration, and so the objects too. They cannot name
-    /// both as owners themselves, since Kubernetes would then wait until both had gone.
-    pub async fn tie_role_to(&self, cluster: &Cluster, registration: &str) -> Result<(), Error> {
-        let api = Api::<MutatingWebhookConfiguration>::all(cluster.client.clone());
-        let action = format!("read MutatingWebhookConfiguration {registration}");
-        let owners = json!([reference_to(&json!(call(action, api.get(registration)).await?))]);
-        match self.role.read().await? {
-            Some(role) if role["metadata"]["ownerReferences"] != owners => {
-                self.role.amend(&json!({"metadata": {"ownerReferences": owners}})).await
-            }
-            _ => Ok(()),
+    /// Takes away the role's owner, since Argo CD prunes nothing that is owned. Returns whether it had one.
+    pub async fn disown_role(&self, stored: &Stored) -> Result<bool, Error> {
+        let is_owned =
+            stored.role.iter().any(|role| role["metadata"]["ownerReferences"].is_array());
+        if is_owned {
+            self.role.amend(&json!({"metadata": {"ownerReferences": null}})).await?;
         }
+        Ok(is_owned)
     }
 
-    /// Makes the cluster hold `wanted`, which has an entry for each policy. `is_sure` says that this
-    /// replica could read every policy document. Returns false if it has left an object as it is not wanted.
+    /// Makes the cluster hold `wanted`, which is in the order of [`Stored::objects`]. A write fails
+    /// if `stored` is out of date. Returns false if it has left an object as it is not wanted.
     pub async fn keep(
         &mut self,
-        wanted: &[Option<Bound>],
-        grant: &Grant,
-        is_sure: bool,
+        wanted: impl IntoIterator<Item = Wish>,
+        stored: &Stored,
     ) -> Result<bool, Error> {
-        let wanted = wanted.iter().flat_map(|bound| {
-            [0, 1].map(|part| Some(sealed(bound.as_ref()?[part].clone(), &grant.owner)))
-        });
-        let mut work: Vec<_> = self.objects.iter_mut().zip(wanted).collect();
+        let mut work: Vec<_> = self.objects.iter_mut().zip(wanted).zip(&stored.objects).collect();
         // What moves from one policy to another is in the new one before it leaves the old.
-        work.sort_by_key(|(_, wanted)| wanted.is_none());
-        for (kept, wanted) in work {
-            kept.reconcile(Wish(wanted), is_sure).await?;
+        work.sort_by_key(|((_, wanted), _)| wanted.0.is_none());
+        for ((kept, wanted), stored) in work {
+            kept.reconcile(wanted, stored.as_ref()).await?;
         }
         Ok(self.objects.iter().all(|kept| kept.deferring_since.is_none()))
     }
 }
 
+impl Stored {
+    /// Whether `object` came from `podplacer export`, and not from a replica.
+    pub fn is_exported(object: &Value) -> bool {
+        step::is_exported(object)
+    }
+}
+
+impl Grant {
+    /// A policy and its binding, both to be deleted with the role.
+    pub fn owning(&self, bound: Option<Bound>) -> [Wish; 2] {
+        self.sharing(bound, Some(&self.role))
+    }
+
+    /// A policy that is deleted with the role, and its binding, which needs `binding_owner` and is
+    /// deleted with that. Either deletion ends the policy's effect. One object could not have both
+    /// owners, since Kubernetes would then wait until both had gone.
+    pub fn sharing(&self, bound: Option<Bound>, binding_owner: Option<&Owner>) -> [Wish; 2] {
+        let Some([policy, binding]) = bound else { return [Wish(None), Wish(None)] };
+        let binding = binding_owner.map(|owner| sealed(binding, &owner.0));
+        [Wish(Some(sealed(policy, &self.role.0))), Wish(binding)]
+    }
+
+    /// Selects the namespaces that the feature holds in.
+    pub fn share(&self) -> Selector {
+        let LabelSelector { match_labels, match_expressions } = self.target.namespaces.clone();
+        let labels = match_labels.into_iter().map(|(key, value)| Requirement::equals(key, value));
+        Selector(labels.chain(match_expressions).collect())
+    }
+}
+
+impl Owner {
+    fn of(object: &Value) -> Self {
+        let (kind, metadata) = (&object["kind"], &object["metadata"]);
+        let (name, uid) = (&metadata["name"], &metadata["uid"]);
+        Self(json!({"apiVersion": object["apiVersion"], "kind": kind, "name": name, "uid": uid}))
+    }
+}
+
+impl Cluster {
+    pub async fn registration_as_owner(&self, name: &str) -> Result<Owner, Error> {
+        let api = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
+        let registration = call(format!("read MutatingWebhookConfiguration {name}"), api.get(name));
+        Ok(Owner::of(&json!(registration.await?)))
+    }
+}
+
 impl Kept {
-    async fn reconcile(&mut self, wanted: Wish, is_sure: bool) -> Result<(), Error> {
-        let stored = self.object.read().await?;
-        let has_waited = self.deferring_since.is_some_and(|since| since.elapsed() > PATIENCE);
-        let stance = if !is_sure {
-            Stance::Unsure
-        } else if has_waited || self.achieved.as_ref() != Some(&wanted) {
-            Stance::Insistent
-        } else {
-            Stance::Patient
-        };
-        let written = match (step(wanted.0.as_ref(), stored.as_ref(), stance), &wanted.0, &stored) {
+    async fn reconcile(&mut self, wanted: Wish, stored: Option<&Value>) -> Result<(), Error> {
+        let has_waited =
+            self.deferring_since.is_some_and(|since| since.elapsed() > Generated::PATIENCE);
+        let is_new = self.achieved.as_ref() != Some(&wanted);
+        let stance = if has_waited || is_new { Stance::Insistent } else { Stance::Patient };
+        let written = match (step(wanted.0.as_ref(), stored, stance), &wanted.0, stored) {
             (Step::Defer, ..) => {
                 self.deferring_since.get_or_insert_with(Instant::now);
                 return Ok(());
@@ -173,9 +225,4 @@ impl Kept {
         (self.achieved, self.deferring_since) = (Some(wanted), None);
         Ok(())
     }
-}
-
-fn reference_to(owner: &Value) -> Value {
-    let metadata = &owner["metadata"];
-    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"]})
 }

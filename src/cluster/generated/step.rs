@@ -11,9 +11,9 @@ const CHECKSUM: &str = "podplacer.io/checksum";
 
 #[derive(Debug, PartialEq)]
 pub enum Step {
-    /// It is as this replica wants it.
+    /// The stored object is as this replica wants it.
     Keep,
-    /// It is otherwise, and whoever made it so may know more.
+    /// The stored object differs. Another replica may have a newer policy, so it is left for now.
     Defer,
     Create,
     Replace,
@@ -23,8 +23,6 @@ pub enum Step {
 /// How far a replica trusts its own wish.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stance {
-    /// It cannot read one of the policy documents, so its wish may lack something.
-    Unsure,
     Patient,
     /// The wish is new, or the difference has lasted too long to be another's lead.
     Insistent,
@@ -34,26 +32,31 @@ pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> S
     let Some(stored) = stored else {
         return if wanted.is_some() { Step::Create } else { Step::Keep };
     };
-    let checksum = &stored["metadata"]["annotations"][CHECKSUM];
-    let is_intact = *checksum == checksum_of(stored);
-    let is_exported = checksum.is_null() && stored["metadata"]["ownerReferences"].is_null();
+    let annotations = &stored["metadata"]["annotations"];
+    let is_intact = annotations[CHECKSUM] == checksum_of(stored);
+    let has_annotations_of = |wanted: &Value| {
+        let mut ours = wanted["metadata"]["annotations"].as_object().into_iter().flatten();
+        ours.all(|(key, value)| annotations[key] == *value)
+    };
     match wanted {
-        Some(wanted) if is_intact && wanted["metadata"]["annotations"][CHECKSUM] == *checksum => {
-            Step::Keep
-        }
-        // It may stand in for a ConfigMap that is yet to be applied.
-        None if is_exported => Step::Keep,
-        _ if stance == Stance::Unsure && (is_intact || is_exported) => Step::Defer,
+        Some(wanted) if is_intact && has_annotations_of(wanted) => Step::Keep,
+        // An exported object may stand in for a ConfigMap that is yet to be applied.
+        None if is_exported(stored) => Step::Keep,
         _ if stance == Stance::Patient && is_intact => Step::Defer,
         Some(_) => Step::Replace,
         None => Step::Delete,
     }
 }
 
+pub fn is_exported(stored: &Value) -> bool {
+    let metadata = &stored["metadata"];
+    metadata["annotations"][CHECKSUM].is_null() && metadata["ownerReferences"].is_null()
+}
+
 /// `object` as a replica stores it: with the `owner` that it is deleted with, and a checksum.
 pub fn sealed(mut object: Value, owner: &Value) -> Value {
     object["metadata"]["ownerReferences"] = json!([owner]);
-    object["metadata"]["annotations"] = json!({CHECKSUM: checksum_of(&object)});
+    object["metadata"]["annotations"][CHECKSUM] = checksum_of(&object).into();
     object
 }
 
@@ -93,15 +96,6 @@ mod tests {
                 Step::Replace,
                 "{pointer}"
             );
-        }
-    }
-
-    #[test]
-    fn a_replica_that_cannot_read_a_document_lifts_nothing() {
-        let exported = json!({"metadata": {}, "spec": {}});
-        assert_eq!(step(None, Some(&version(2)), Stance::Unsure), Step::Defer);
-        for stored in [&version(2), &exported] {
-            assert_eq!(step(Some(&version(1)), Some(stored), Stance::Unsure), Step::Defer);
         }
     }
 

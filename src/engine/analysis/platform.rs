@@ -2,7 +2,7 @@
 //! have not opted in. Its owners may never have heard of podplacer, and a CNI is often among it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use crate::engine::kubernetes::{Facts, Need, Workload};
 use crate::engine::policy::{ANY_VALUE, Breach, Loaded, Reservation, ReservationSet};
@@ -140,10 +140,24 @@ fn yaml_list<'a>(namespaces: impl Iterator<Item = &'a Text> + Clone) -> String {
     format!("[{}]", joined(names, ", "))
 }
 
-/// On one line, for a log or an Event.
-impl Display for Harm<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let help = self.help();
-        write!(f, "{}; {}", self.message("the Pods of"), joined(help.lines().map(str::trim), " "))
+/// Why a version that loads may not come into force. It is one line, for a log or an Event.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Objection(String);
+
+impl Objection {
+    /// `None` if there is no harm.
+    pub fn to(harms: &[Harm]) -> Option<Self> {
+        let lines = harms.iter().map(|harm| {
+            let help = harm.help();
+            format!("{}; {}", harm.message("the Pods of"), joined(help.lines().map(str::trim), " "))
+        });
+        (!harms.is_empty()).then(|| Self(joined(lines, "; ").to_string()))
+    }
+
+    pub fn untried(cause: &dyn Display) -> Self {
+        Self(format!(
+            "this version waits until its reservations can be tried on the cluster's workloads: {cause}"
+        ))
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub use enforceable::{Enforcement, fit_together, load};
 pub use fallback::{Fallback, MUTATING_POLICY, Surroundings, VERSIONS, fallback, no_fallback};
 pub use program::TooLarge;
-pub use reservations::{accounts_for, audit_name, auditing, enforcing, reservations, sets_in};
+pub use reservations::{audit_name, auditing, enforcing, names_in, reservations, sets_in};
 
 use crate::engine::kubernetes::LabelSelector;
 

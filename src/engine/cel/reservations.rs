@@ -1,6 +1,6 @@
 //! Reservations as ValidatingAdmissionPolicies. They keep to the CEL of Kubernetes 1.30.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,7 @@ use super::syntax::{all, any, list, string};
 use super::{Bound, Target, object, workloads_in};
 use crate::engine::json;
 use crate::engine::policy::{ANY_VALUE, MAX_TOLERATIONS, Reservation, ReservationSet};
+use crate::engine::text::Text;
 
 /// With this many of each, the API server compiles the policy in a few seconds.
 const MAX_RESERVATIONS: usize = 200;
@@ -58,18 +59,18 @@ pub fn auditing(set: &ReservationSet, target: &Target) -> Result<Option<Bound>, 
     Ok(Some(bound(&name, &spec, &["Warn", "Audit"], std::slice::from_ref(set))))
 }
 
-/// The sets that a stored policy was made from, oldest first. `None` if it does not say.
-pub fn sets_in(policy: &Value) -> Option<Vec<ReservationSet>> {
-    let sets: Vec<Value> =
-        serde_json::from_str(policy["metadata"]["annotations"][SETS].as_str()?).ok()?;
+/// The sets that a stored policy was made from, oldest first. `None` if its metadata do not say.
+pub fn sets_in(metadata: &Value) -> Option<Vec<ReservationSet>> {
+    let sets: Vec<Value> = serde_json::from_str(metadata["annotations"][SETS].as_str()?).ok()?;
     let sets: Vec<_> = sets.iter().map(ReservationSet::from_json).collect::<Option<_>>()?;
     (!sets.is_empty()).then_some(sets)
 }
 
-/// Whether `set` has a reservation of the name of each one in a stored policy.
-pub fn accounts_for(set: &ReservationSet, policy: &Value) -> bool {
-    let mut validations = policy["spec"]["validations"].as_array().into_iter().flatten();
-    validations.all(|stored| set.iter().any(|ours| stored["message"] == plain_message(ours)))
+/// The names of the reservations in a stored policy, whether or not it says what sets it is from.
+pub fn names_in(policy: &Value) -> BTreeSet<Text> {
+    let validations = policy["spec"]["validations"].as_array().into_iter().flatten();
+    let plain_messages = validations.filter_map(|validation| validation["message"].as_str());
+    plain_messages.filter_map(|message| message.split(' ').nth(1)).map(Text::from).collect()
 }
 
 fn check_counts(set: &ReservationSet) -> Result<(), TooLarge> {

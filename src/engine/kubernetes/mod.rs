@@ -29,6 +29,9 @@ pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
 pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
 pub use toleration::{
-    DefaultTolerations, EFFECTS, NOT_READY, OPERATORS, Toleration, TolerationPart, UNREACHABLE,
+    DefaultTolerations, EFFECTS, KnownSeconds, NOT_READY, OPERATORS, Toleration, TolerationPart,
+    UNREACHABLE,
 };
-pub use workload::{Kind, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload, pod_prefix};
+pub use workload::{
+    Container, Kind, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload, pod_prefix,
+};

@@ -47,6 +47,32 @@ impl Default for DefaultTolerations {
     }
 }
 
+/// As much of [`DefaultTolerations`] as a flag or a Pod tells.
+#[derive(Clone, Copy)]
+pub struct KnownSeconds {
+    pub not_ready: Option<i64>,
+    pub unreachable: Option<i64>,
+}
+
+impl KnownSeconds {
+    /// What the API server gave a Pod that has `tolerations`, and was made from a template with `own`.
+    pub fn given_to(tolerations: &[Toleration], own: &[Toleration]) -> Self {
+        let seconds = |key| {
+            let mut given = tolerations.iter().filter(|toleration| !own.contains(toleration));
+            given.find(|toleration| toleration.key == key && toleration.may_be_default())?.seconds
+        };
+        Self { not_ready: seconds(NOT_READY), unreachable: seconds(UNREACHABLE) }
+    }
+
+    /// Takes from `otherwise` what is not known.
+    pub fn over(self, otherwise: DefaultTolerations) -> DefaultTolerations {
+        DefaultTolerations {
+            not_ready_seconds: self.not_ready.unwrap_or(otherwise.not_ready_seconds),
+            unreachable_seconds: self.unreachable.unwrap_or(otherwise.unreachable_seconds),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum TolerationPart {
     Key,

@@ -11,6 +11,11 @@ use crate::engine::text::{Text, quoted};
 
 /// No Pod could hold more, and a Pod's own annotation must not be multiplied without end.
 const MAX_FILLED_BYTES: usize = 256 << 10;
+/// The same for all the rules of one decision, since each holds its own copy.
+const MAX_COPIED_BYTES: usize = 1 << 20;
+/// Values up to this long, which is any name's limit, count against no other rule. So a Pod cannot
+/// switch off a rule about its namespace by giving earlier rules too much.
+const SHORT_VALUE: usize = 253;
 
 /// Why a rule's variables cannot be filled in.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,12 +29,14 @@ pub enum Unfilled {
         syntax: Syntax,
     },
     TooLong(Text),
+    TooLongTogether(Text),
 }
 
-/// The rule's settings for this workload.
+/// The rule's settings for this workload. `copied` counts the bytes of long values in all rules.
 pub(super) fn settings(
     rule: &Rule,
     subject: &Subject,
+    copied: &mut usize,
 ) -> Result<Result<Vec<Setting>, Unfilled>, Need> {
     let mut several = None;
     // Those that need a look-up come last, so an unset one may spare it.
@@ -40,16 +47,17 @@ pub(super) fn settings(
             _ => several = Some(Unfilled::Several(variable.clone())),
         }
     }
-    Ok(several.map_or_else(|| fill(rule, subject), Err))
+    Ok(several.map_or_else(|| fill(rule, subject, copied), Err))
 }
 
 /// Each of the rule's variables has one value by now.
-fn fill(rule: &Rule, subject: &Subject) -> Result<Vec<Setting>, Unfilled> {
+fn fill(rule: &Rule, subject: &Subject, copied: &mut usize) -> Result<Vec<Setting>, Unfilled> {
     let (mut settings, mut outcome, mut room) = (rule.settings.clone(), Ok(()), MAX_FILLED_BYTES);
     for setting in &mut settings {
         setting.visit_texts(&mut |text, syntax| {
             if outcome.is_ok() && is_template(text) {
-                outcome = fill_text(text, syntax, subject, &mut room).map(|filled| *text = filled);
+                outcome = fill_text(text, syntax, subject, &mut room, copied)
+                    .map(|filled| *text = filled);
             }
         });
     }
@@ -61,6 +69,7 @@ fn fill_text(
     syntax: Syntax,
     subject: &Subject,
     room: &mut usize,
+    copied: &mut usize,
 ) -> Result<Text, Unfilled> {
     let mut value = String::new();
     for piece in pieces(template).expect("the policy was checked") {
@@ -71,6 +80,12 @@ fn fill_text(
             }
         };
         *room = room.checked_sub(text.len()).ok_or_else(|| Unfilled::TooLong(template.clone()))?;
+        if text.len() > SHORT_VALUE && matches!(piece, Piece::Variable(_)) {
+            if *copied + text.len() > MAX_COPIED_BYTES {
+                return Err(Unfilled::TooLongTogether(template.clone()));
+            }
+            *copied += text.len();
+        }
         value.push_str(text);
     }
     if syntax.allows(&value) {
@@ -97,6 +112,12 @@ impl Display for Unfilled {
             Self::TooLong(template) => {
                 write!(f, "{} gives over {} KiB", quoted(template), MAX_FILLED_BYTES >> 10)
             }
+            Self::TooLongTogether(template) => write!(
+                f,
+                "{} and the earlier rules' variables give over {} MiB together",
+                quoted(template),
+                MAX_COPIED_BYTES >> 20
+            ),
         }
     }
 }

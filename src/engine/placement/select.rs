@@ -53,6 +53,8 @@ pub struct Selection<'p> {
     pub siblings: Option<Labels>,
     /// The bytes of those labels that terms have taken so far.
     sibling_bytes: usize,
+    /// The bytes of long values that variables have given so far.
+    copied_bytes: usize,
     /// Whether a variable has brought in a value from the Pod's environment or arguments.
     pub has_private_values: bool,
     /// One for every rule of the policy if the decision is traced, else none.
@@ -168,7 +170,7 @@ impl<'p> Selection<'p> {
         let layer = if rule.is_literal {
             Layer::written(rule)
         } else {
-            match fill::settings(rule, subject)? {
+            match fill::settings(rule, subject, &mut self.copied_bytes)? {
                 Ok(settings) => {
                     Layer::filled(rule, self.among_siblings(rule, settings, question).into_iter())
                 }

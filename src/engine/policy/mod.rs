@@ -121,8 +121,10 @@ impl Policy {
             || of_identity.any(|it| it.reads_class(kind))
     }
 
+    /// An owner counts too, since the server tells of one only in a namespace that has opted in.
     pub fn needs_namespaces(&self) -> bool {
         self.rules().any(Rule::needs_namespace)
+            || self.rules().flat_map(Rule::conditions).any(Condition::needs_cluster)
             || self.reservations().any(Reservation::needs_namespace)
     }
 

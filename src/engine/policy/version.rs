@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{self, Digest, SHA256};
 
-use super::{Document, Loaded, Policy};
+use super::{Document, Loaded, Policy, ReservationSet};
 use crate::engine::text::Text;
 use crate::engine::yaml::Source;
 
@@ -26,6 +26,13 @@ impl Version {
     }
 }
 
+/// Versions are equal if they were loaded from the same text.
+impl PartialEq for Version {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest.as_ref() == other.digest.as_ref()
+    }
+}
+
 fn digest_of(source: &Source) -> Digest {
     digest::digest(&SHA256, source.text().as_bytes())
 }
@@ -34,10 +41,17 @@ fn digest_of(source: &Source) -> Digest {
 #[derive(Clone)]
 pub struct Standing {
     pub name: Text,
-    /// The version in force. `None` if it was never valid.
+    /// The last version that came into force. `None` if none ever did.
     pub good: Option<Version>,
-    /// Why its latest edit is not that version.
+    /// A later version that loads, until it is accepted.
+    pub proposed: Option<Version>,
+    /// Why the latest edit does not load.
     pub fault: Option<Fault>,
+    /// Why `proposed` is not accepted.
+    pub objection: Option<Fault>,
+    /// The reservations that the API server has from an earlier ConfigMap of this name. They stand
+    /// in for a missing `good`, so that a ConfigMap which cannot be read lifts none of them.
+    held: Option<Version>,
 }
 
 /// Why an edit cannot be used. It prints on one line, with its causes.
@@ -60,29 +74,73 @@ impl PartialEq for Fault {
 
 impl Standing {
     pub fn new(name: Text) -> Self {
-        Self { name, good: None, fault: None }
+        Self { name, good: None, proposed: None, fault: None, objection: None, held: None }
     }
 
-    /// A valid edit comes into force. An invalid one leaves the last good version there.
+    /// A valid edit is proposed. An invalid one leaves the earlier versions as they are.
     pub fn edit(&mut self, loaded: Result<Version, impl Error + Send + Sync + 'static>) {
         match loaded {
-            Ok(version) => (self.good, self.fault) = (Some(version), None),
+            Ok(version) => {
+                self.objection.take_if(|_| self.proposed.as_ref() != Some(&version));
+                (self.proposed, self.fault) = (Some(version), None);
+            }
             Err(error) => self.fault = Some(Fault(Arc::new(error))),
         }
     }
 
-    /// The version in force, if `source` has the very text that it was loaded from.
+    /// Makes the proposed version, if there is one, the good one.
+    pub fn accept(&mut self) {
+        self.good = self.proposed.take().or(self.good.take());
+        self.objection = None;
+    }
+
+    pub fn object(&mut self, objection: impl Error + Send + Sync + 'static) {
+        self.objection = Some(Fault(Arc::new(objection)));
+    }
+
+    /// If no version is in force, keeps the reservations that `find` has for this name.
+    pub fn hold(&mut self, find: impl FnOnce(&str) -> Option<Version>) {
+        if self.in_force().is_none() {
+            self.held = find(&self.name);
+        }
+    }
+
+    /// Why the latest edit counts as invalid, if it does.
+    pub fn problem(&self) -> Option<&Fault> {
+        self.fault.as_ref().or(self.objection.as_ref())
+    }
+
+    /// The version that was loaded from the very text of `source`, if there is one.
     pub fn already_loaded(&self, source: &Source) -> Option<&Version> {
-        self.good.as_ref().filter(|good| good.digest.as_ref() == digest_of(source).as_ref())
+        let digest = digest_of(source);
+        let mut loaded = self.good.iter().chain(&self.proposed);
+        loaded.find(|version| version.digest.as_ref() == digest.as_ref())
+    }
+
+    pub fn proposed_reservations(&self) -> ReservationSet {
+        self.proposed.iter().flat_map(|version| &version.documents).collect()
     }
 
     pub fn policy(all: &[Self]) -> Policy {
-        all.iter().flat_map(|it| &it.good).flat_map(|it| it.documents.iter().cloned()).collect()
+        Self::documents(all).cloned().collect()
+    }
+
+    /// The reservations of [`Self::policy`], without the cost of indexing its rules.
+    pub fn reservations(all: &[Self]) -> ReservationSet {
+        Self::documents(all).collect()
     }
 
     /// Replicas with the same hash have the same rules in force.
     pub fn hash(all: &[Self]) -> String {
-        short_hash(all.iter().flat_map(|standing| &standing.good).map(|version| version.digest))
+        short_hash(all.iter().filter_map(Self::in_force).map(|version| version.digest))
+    }
+
+    fn in_force(&self) -> Option<&Version> {
+        self.good.as_ref().or(self.held.as_ref())
+    }
+
+    fn documents(all: &[Self]) -> impl Iterator<Item = &Arc<Document>> {
+        all.iter().filter_map(Self::in_force).flat_map(|version| &version.documents)
     }
 }
 
@@ -112,6 +170,7 @@ mod tests {
             ("version: 1 # b", Some("version: 1 # b")),
         ] {
             standing.edit(load("policy", &source(edit)).map(|it| Version::new(it, &source(edit))));
+            standing.accept();
             assert_eq!(standing.fault.is_none(), in_force == Some(edit));
             assert_eq!(standing.good.is_some(), in_force.is_some());
             assert!(in_force.is_none_or(|text| standing.already_loaded(&source(text)).is_some()));

@@ -18,9 +18,6 @@ pub enum Malformed {
     Json(#[from] serde_json::Error),
     #[error("expected an {KIND} of {API_VERSION}, not {} of {}", quoted(.kind), quoted(.api_version))]
     Version { api_version: Text, kind: Text },
-    /// The object may be valid, so it must not slip through unplaced.
-    #[error("the workload has {0}")]
-    LongList(serde_json::Error),
 }
 
 #[derive(Deserialize)]
@@ -44,6 +41,9 @@ pub struct Request<T> {
     pub operation: Operation,
     pub object: Option<T>,
     pub old_object: Option<T>,
+    /// Why the objects are left out, if one of them is over a limit.
+    #[serde(skip)]
+    excess: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -68,8 +68,10 @@ impl<'a, T: Deserialize<'a>> Request<T> {
     pub fn parse(text: &'a str) -> Result<Self, Malformed> {
         let Envelope { api_version, kind, request } = match serde_json::from_str(text) {
             Ok(review) => review,
-            Err(error) if json::is_over_bound(&error) => return Err(Malformed::LongList(error)),
-            Err(_) => serde_json::from_str(text).map(Envelope::without_objects)?,
+            Err(error) => {
+                let envelope: Envelope<IgnoredAny> = serde_json::from_str(text)?;
+                envelope.without_objects(json::is_over_bound(&error).then(|| error.to_string()))
+            }
         };
         if api_version != API_VERSION || kind != KIND {
             return Err(Malformed::Version { api_version, kind });
@@ -84,10 +86,11 @@ impl<'a, T: Deserialize<'a>> Request<T> {
 }
 
 impl Envelope<IgnoredAny> {
-    fn without_objects<T>(self) -> Envelope<T> {
+    fn without_objects<T>(self, excess: Option<String>) -> Envelope<T> {
         let Request { uid, kind, sub_resource, namespace, operation, .. } = self.request;
         let (object, old_object) = (None, None);
-        let request = Request { uid, kind, sub_resource, namespace, operation, object, old_object };
+        let request =
+            Request { uid, kind, sub_resource, namespace, operation, object, old_object, excess };
         Envelope { api_version: self.api_version, kind: self.kind, request }
     }
 }
@@ -100,6 +103,8 @@ pub enum Action<'a> {
         old: Workload<'a>,
         new: Workload<'a>,
     },
+    /// A new Pod or Job that is over a limit. It may be valid, so it must not slip through unplaced.
+    Excessive(String),
     /// A Pod or Job without a spec that we can read.
     Unreadable,
     Irrelevant,
@@ -118,7 +123,10 @@ impl<'a> Request<Object<'a>> {
             (Operation::Create, _, Some(workload)) => Action::Create(workload),
             (Operation::Update, Some(old), Some(new)) => Action::Update { old, new },
             (Operation::Other, ..) => Action::Irrelevant,
-            _ => Action::Unreadable,
+            (Operation::Create, ..) => {
+                self.excess.take().map_or(Action::Unreadable, Action::Excessive)
+            }
+            (Operation::Update, ..) => Action::Unreadable,
         }
     }
 }

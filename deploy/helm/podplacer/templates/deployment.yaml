@@ -51,9 +51,12 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --watch-label-selector={{ .Values.watchLabelSelector }}
             - --log-level={{ .Values.logLevel }}
-            {{- with .Values.defaultTolerationSeconds }}
-            - --default-not-ready-toleration-seconds={{ int64 .notReady }}
-            - --default-unreachable-toleration-seconds={{ int64 .unreachable }}
+            - --lease={{ $name }}
+            - --pod=$(POD_NAME)
+            {{- range $key, $seconds := .Values.defaultTolerationSeconds }}
+            {{- if not (kindIs "invalid" $seconds) }}
+            - --default-{{ kebabcase $key }}-toleration-seconds={{ int64 $seconds }}
+            {{- end }}
             {{- end }}
             {{- if $mountedSecret }}
             - --tls-cert=/tls/tls.crt
@@ -87,6 +90,9 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: {fieldPath: status.podIP}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
           ports:
             - {name: webhook, containerPort: {{ include "podplacer.webhookPort" . }}}
             - {name: admin, containerPort: {{ include "podplacer.adminPort" . }}}

@@ -23,15 +23,14 @@ rules:
     resources: [{{ .resource }}policies, {{ .resource }}policybindings]
     resourceNames: {{ toJson .policies }}
     verbs: [get, list, watch, create, patch, update, delete]
+  {{- if .registration }}
+  # podplacer takes away any owner that this role has, since Argo CD would not prune it.
+  # Some clusters let only those change an object's owners who may delete it.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
     resourceNames: [{{ .name }}]
-  {{- if not .registration }}
-    verbs: [get, list, watch]
-  {{- else }}
-    # podplacer makes the registration this role's owner, so that the off switch deletes it too.
-    # Some clusters let only those set an owner who may delete the object.
     verbs: [get, list, watch, patch, delete]
+  # The registration owns the binding, so that the off switch ends the fallback too.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ .registration | quote }}]

@@ -15,6 +15,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # Its own Pod tells the seconds of the tolerations that the API server gives every Pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  # Each replica tells the others which reservations its rules rely on.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, create, patch, delete]
   {{- if $selfIssued }}
   # It is created by server-side apply, so the name limits `create` too.
   - apiGroups: [""]
@@ -50,22 +58,40 @@ rules:
     resources: [priorityclasses]
     verbs: [get, list, watch]
   {{- if $selfIssued }}
-  # Keeps caBundle current.
+  # Keeps caBundle current. The admission policy in guard.yaml refuses any other change.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [{{ include "podplacer.registrationName" . | quote }}]
     verbs: [get, list, watch, patch]
   {{- end }}
+  {{- if (.Values.reservations).enabled }}
+  # Tries a new reservation on the workloads that exist.
+  - apiGroups: [apps]
+    resources: [daemonsets, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list]
+  # Deleting the reservations' own role lifts them, and podplacer must still be able to see that.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [{{ $name }}-reservations, {{ $name }}-reservations-audit]
+    verbs: [get, list, watch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [{{ $name }}-reservations]
+    verbs: [get, list, watch]
+  {{- end }}
   {{- if (.Values.drift).enabled }}
-  # Counts drift.
+  # Counts drift, by the Pods and their owners' templates.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, replicationcontrollers]
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list]
   - apiGroups: [apps]
-    resources: [replicasets]
+    resources: [replicasets, statefulsets, daemonsets]
     verbs: [list]
   {{- end }}
 {{- range $kind := list "Role" "ClusterRole" }}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use super::{ANY_VALUE, Allowed, Reservation};
-use crate::engine::kubernetes::{Facts, Kind, Need, Toleration, Workload};
+use crate::engine::kubernetes::{Container, Facts, Kind, Need, Toleration, Workload};
 use crate::engine::text::{Text, clipped};
 
 /// The most tolerations that a workload may have for one reservation. The API server matches each
@@ -83,7 +83,7 @@ impl Reservation {
         workload: &Workload,
         facts: &Facts,
     ) -> Result<Option<Breach<'_>>, Need> {
-        let mut resources = workload.containers.iter().flat_map(|one| one.resource_names());
+        let mut resources = workload.containers.iter().flat_map(Container::resource_names);
         if !self.is_on_a_resource() || !resources.any(|resource| resource == self.taint) {
             return Ok(None);
         }

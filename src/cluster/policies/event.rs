@@ -22,7 +22,7 @@ pub fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event
         involved_object: latest.object_ref(&()),
         type_: Some("Warning".into()),
         reason: Some("InvalidPolicy".into()),
-        message: standing.fault.as_ref().map(|fault| format!("{in_force}. {fault}")),
+        message: standing.problem().map(|fault| format!("{in_force}. {fault}")),
         source: Some(EventSource { component: Some("podplacer".into()), host: None }),
         count: Some(1),
         first_timestamp: now.clone(),

@@ -1,8 +1,7 @@
 //! A copy of each policy ConfigMap's last valid version, kept in the cluster so that a replica which
 //! starts during an invalid edit agrees with those that were running.
 //!
-//! A copy is named after its original's UID and owned by it. So it is deleted along with it, and a
-//! new ConfigMap of the same name does not inherit it.
+//! A copy is named after its original's UID and owned by it. So it is deleted along with it.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +12,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Resource, ResourceExt};
 
-use super::{Error, call};
+use crate::cluster::{Error, call};
 
 pub const LABEL: &str = "podplacer.io/last-good";
 const REVISION: &str = "podplacer.io/resource-version";

@@ -2,21 +2,35 @@
 //! replica saw, or the copy in the cluster. It does no I/O.
 
 use std::cmp::Ordering;
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
+use tokio::time::Instant;
 
 use super::last_good::{Integrity, LastValid, StoredCopy, revision};
 use crate::engine::policy::{Standing, Version};
 use crate::engine::yaml::Diagnostics;
 
+/// Copies are not watched, so a valid ConfigMap's copy can be missing or damaged for this long.
+const RECHECK: Duration = Duration::from_secs(30);
+
+/// The ConfigMaps of one name. One that is recreated at once goes on where the deleted one stopped.
 pub struct History {
     pub latest: ConfigMap,
     pub standing: Standing,
     /// What `standing.good` was read from.
-    pub last_valid: Option<LastValid>,
+    last_valid: Option<LastValid>,
+    /// What `standing.proposed` was read from.
+    proposed_from: Option<ConfigMap>,
     /// The `stored_as` of a copy that did not load.
     unloadable: Option<String>,
+    /// When the cluster was last seen to hold a copy of the version in force.
+    pub saved: Option<Instant>,
+    /// Whether an Event has told of a problem with the latest edit.
+    pub is_reported: bool,
+    /// Set while the ConfigMap is deleted.
+    pub stays_until: Option<Instant>,
 }
 
 /// What to do about the copy in the cluster.
@@ -35,16 +49,42 @@ impl History {
             standing: Standing::new(latest.name_any().into()),
             latest,
             last_valid: None,
+            proposed_from: None,
             unloadable: None,
+            saved: None,
+            is_reported: false,
+            stays_until: None,
         }
     }
 
     pub fn edit(&mut self, latest: ConfigMap, loaded: Result<Version, Diagnostics>) {
         if loaded.is_ok() {
-            self.last_valid = Some(LastValid { config_map: latest.clone(), is_certain: true });
+            self.proposed_from = Some(latest.clone());
         }
         self.standing.edit(loaded);
-        self.latest = latest;
+        if latest.uid() != self.latest.uid() {
+            // A copy belongs to one UID, so the new ConfigMap needs its own of what it inherits.
+            let inherited = self.last_valid.iter_mut().map(|valid| &mut valid.config_map);
+            for version in inherited.chain(&mut self.proposed_from) {
+                version.metadata.uid = latest.uid();
+            }
+            self.saved = None;
+        }
+        (self.latest, self.is_reported, self.stays_until) = (latest, false, None);
+    }
+
+    /// Once the proposed version has been accepted, makes it the one to be copied.
+    pub fn note_what_is_in_force(&mut self) {
+        if let Some(config_map) = self.proposed_from.take_if(|_| self.standing.proposed.is_none()) {
+            (self.last_valid, self.saved) =
+                (Some(LastValid { config_map, is_certain: true }), None);
+        }
+    }
+
+    pub fn due_to_be_saved(&self) -> Option<&LastValid> {
+        self.last_valid
+            .as_ref()
+            .filter(|_| self.saved.is_none_or(|saved| saved.elapsed() > RECHECK))
     }
 
     pub fn note_unloadable(&mut self, copy: &StoredCopy) {
@@ -61,7 +101,8 @@ impl History {
         let Some(copy) = copy else {
             return if self.last_valid.is_some() { Write } else { Leave };
         };
-        let is_of_use = self.standing.fault.is_some() && self.may_load(copy);
+        let is_behind = self.standing.fault.is_some() || self.standing.proposed.is_some();
+        let is_of_use = is_behind && self.may_load(copy);
         let take_up_or = |otherwise| if is_of_use { TakeUp } else { otherwise };
         let Some(LastValid { config_map: ours, is_certain }) = &self.last_valid else {
             return take_up_or(Leave);
@@ -85,6 +126,9 @@ impl History {
 
     pub fn take_up(&mut self, copy: StoredCopy, version: Version) {
         let is_certain = copy.integrity == Integrity::Verified;
+        if self.proposed_from.take_if(|ours| revision(ours) < revision(&copy.original)).is_some() {
+            (self.standing.proposed, self.standing.objection) = (None, None);
+        }
         self.last_valid = Some(LastValid { config_map: copy.original, is_certain });
         self.standing.good = Some(version);
     }
@@ -117,6 +161,8 @@ mod tests {
         let mut history = History::new(ConfigMap::default());
         for edit in edits.iter().map(|(revision, text)| config_map(*revision, text)) {
             history.edit(edit.clone(), load(&edit));
+            history.standing.accept();
+            history.note_what_is_in_force();
         }
         history
     }
@@ -179,6 +225,17 @@ mod tests {
             assert_eq!(step(&history, 10, VALID), Leave);
         }
         assert_eq!(after(&[(20, INVALID)]).judge(None), Leave);
+    }
+
+    #[test]
+    fn a_version_that_is_not_in_force_yet_is_not_copied() {
+        let mut history = after(&[(10, VALID)]);
+        history.edit(config_map(20, OTHER), load(&config_map(20, OTHER)));
+        history.note_what_is_in_force();
+        assert_eq!(step(&history, 10, VALID), Leave);
+        history.standing.accept();
+        history.note_what_is_in_force();
+        assert_eq!(step(&history, 10, VALID), Write);
     }
 
     #[test]

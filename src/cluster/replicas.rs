@@ -1,0 +1,160 @@
+//! How the replicas of one installation see each other. Each keeps a Lease that names the sets of
+//! reservations which its rules rely on, so that no other replica narrows those too soon.
+
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use super::{Cluster, Error, call};
+use crate::engine::text::{Text, joined};
+
+const RELIES_ON: &str = "podplacer.io/reservation-sets";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+const RENEWAL: Duration = Duration::from_secs(5);
+/// A replica counts as live for this long after its Lease last changed.
+const LIVE: Duration = Duration::from_secs(15);
+/// A Lease that has not changed for this long was left by a replica that crashed.
+const ABANDONED: Duration = Duration::from_mins(1);
+
+pub struct Replicas {
+    api: Api<Lease>,
+    /// What the names of this installation's Leases start with.
+    installation: String,
+    name: String,
+    own: Mutex<OwnLease>,
+    /// Each other Lease's `resourceVersion`, and when this replica first saw it. Going by that, and
+    /// not by `renewTime`, needs no two clocks to agree.
+    signs: Mutex<HashMap<String, (Option<String>, Instant)>>,
+}
+
+#[derive(Default)]
+struct OwnLease {
+    relies_on: BTreeSet<Text>,
+    is_stored: bool,
+    has_left: bool,
+}
+
+impl Replicas {
+    pub fn new(
+        cluster: &Cluster,
+        namespace: &str,
+        installation: &str,
+        relies_on: BTreeSet<Text>,
+    ) -> Self {
+        Self {
+            api: Api::namespaced(cluster.client.clone(), namespace),
+            installation: installation.to_owned(),
+            name: format!("{installation}-{:016x}", RandomState::new().hash_one(())),
+            own: Mutex::new(OwnLease { relies_on, ..OwnLease::default() }),
+            signs: Mutex::default(),
+        }
+    }
+
+    /// Renews this replica's Lease for ever, and deletes those of replicas that have crashed.
+    pub async fn stay_live(&self) {
+        let mut last_error = None;
+        loop {
+            let renew = async {
+                self.store(&mut *self.own.lock().await).await?;
+                self.delete_abandoned().await
+            };
+            let error = renew.await.err().map(|error| error.to_string());
+            if let Some(error) = error.as_ref().filter(|_| error != last_error) {
+                tracing::warn!(error, "replicas cannot see each other");
+            }
+            last_error = error;
+            tokio::time::sleep(RENEWAL).await;
+        }
+    }
+
+    /// Tells the others which sets this replica relies on, by their ids.
+    pub async fn announce(&self, relies_on: BTreeSet<Text>) -> Result<(), Error> {
+        let mut own = self.own.lock().await;
+        if own.is_stored && own.relies_on == relies_on {
+            return Ok(());
+        }
+        own.relies_on = relies_on;
+        self.store(&mut own).await
+    }
+
+    /// The ids of the sets that the other live replicas rely on.
+    pub async fn others_rely_on(&self) -> Result<BTreeSet<Text>, Error> {
+        let others = self.others().await?;
+        let live = others.iter().filter(|(_, silence)| *silence < LIVE);
+        let lists = live.filter_map(|(lease, _)| lease.annotations().get(RELIES_ON));
+        Ok(lists.flat_map(|ids| ids.split_terminator(',')).map(Text::from).collect())
+    }
+
+    /// Deletes this replica's Lease, so that nothing waits for it. A failure only makes others wait.
+    pub async fn leave(&self) {
+        self.own.lock().await.has_left = true;
+        let _ = self.delete(&self.name).await;
+    }
+
+    async fn store(&self, own: &mut OwnLease) -> Result<(), Error> {
+        if own.has_left {
+            return Ok(());
+        }
+        let lease = Patch::Apply(json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": {
+                "labels": {MANAGED_BY: "podplacer"},
+                "annotations": {RELIES_ON: joined(&own.relies_on, ",").to_string()},
+            },
+            "spec": {
+                "renewTime": MicroTime(jiff::Timestamp::now()),
+                "leaseDurationSeconds": LIVE.as_secs(),
+            },
+        }));
+        own.is_stored = false;
+        let params = PatchParams::apply("podplacer").force();
+        call("renew this replica's Lease", self.api.patch(&self.name, &params, &lease)).await?;
+        own.is_stored = true;
+        Ok(())
+    }
+
+    async fn delete_abandoned(&self) -> Result<(), Error> {
+        for (lease, silence) in self.others().await? {
+            if silence > ABANDONED {
+                self.delete(&lease.name_any()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete(&self, name: &str) -> Result<(), Error> {
+        match call("delete a Lease", self.api.delete(name, &DeleteParams::default())).await {
+            Err(error) if !error.is_not_found() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The installation's other Leases, each with how long it has not changed.
+    async fn others(&self) -> Result<Vec<(Lease, Duration)>, Error> {
+        let params = ListParams::default().labels(&format!("{MANAGED_BY}=podplacer"));
+        let mut leases = call("list the replicas' Leases", self.api.list(&params)).await?.items;
+        leases.retain(|lease| {
+            let name = lease.name_any();
+            name != self.name
+                && name.rsplit_once('-').is_some_and(|(prefix, _)| prefix == self.installation)
+        });
+        let mut signs = self.signs.lock().await;
+        let mut earlier = std::mem::take(&mut *signs);
+        let with_silence = leases.into_iter().map(|lease| {
+            let (name, version) = (lease.name_any(), lease.resource_version());
+            let unchanged = earlier.remove(&name).filter(|(seen, _)| *seen == version);
+            let since = unchanged.map_or_else(Instant::now, |(_, since)| since);
+            signs.insert(name, (version, since));
+            (lease, since.elapsed())
+        });
+        Ok(with_silence.collect())
+    }
+}

@@ -1,0 +1,72 @@
+//! What the API server enforces, as the enforcer last saw it.
+
+use std::collections::BTreeSet;
+
+use crate::engine::kubernetes::Selector;
+use crate::engine::policy::{ReservationSet, Version};
+use crate::engine::text::Text;
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Enforced {
+    /// Whether the first attempt to read the generated policies has ended, well or not.
+    pub was_looked_at: bool,
+    /// The API server admits what any of these admits; the newest is last. With no generated policy
+    /// it is one open set. `None` if the policy cannot be read, or does not say what it holds.
+    pub sets: Option<Vec<ReservationSet>>,
+    /// The names of the enforced reservations, where `sets` is not known.
+    pub names: BTreeSet<Text>,
+    /// The set that the audit policy was made from.
+    pub audited: ReservationSet,
+    /// Whether the stored policy came from `podplacer export`, and not from a replica.
+    pub is_exported: bool,
+    /// Whether the role and the policy are both gone, so that no replica can bring the policy back.
+    pub is_lifted: bool,
+    /// The number of the wish that the API server has allowed for long enough to act on it.
+    pub settled_wish: Option<u64>,
+    /// Selects the namespaces that reservations hold in.
+    pub share: Selector,
+}
+
+impl Enforced {
+    /// Whether rules that go with `wanted` may replace those that go with `old` at once.
+    /// `is_starting` says that the replica has not asked for anything yet.
+    pub fn needs_no_widening(
+        &self,
+        old: &ReservationSet,
+        wanted: &ReservationSet,
+        is_starting: bool,
+    ) -> bool {
+        if self.is_lifted || (self.is_exported && wanted.is_open()) {
+            return true;
+        }
+        let Some(sets) = &self.sets else { return old.covers(wanted) };
+        // A set that stands alone was narrowed to, so it has been there for a while.
+        let is_old_enough = old.covers(wanted) || (is_starting && sets.len() == 1);
+        is_old_enough && sets.iter().any(|set| set.covers(wanted))
+    }
+
+    /// Whether a policy that does not say what it holds has each of `set`'s reservations, by name.
+    pub fn names_all_of(&self, set: &ReservationSet) -> bool {
+        set.enforced().all(|reservation| self.names.contains(&reservation.name))
+    }
+
+    /// Whether such a policy has a reservation that `set` has not.
+    pub fn names_more_than(&self, set: &ReservationSet) -> bool {
+        self.names.iter().any(|name| set.iter().all(|reservation| reservation.name != *name))
+    }
+
+    /// The ConfigMaps that the newest reservations came from.
+    pub fn policies(&self) -> impl Iterator<Item = Text> {
+        self.newest().policies().cloned()
+    }
+
+    /// The newest reservations that came from the ConfigMap `name`.
+    pub fn part_from(&self, name: &str) -> Option<Version> {
+        self.newest().part_from(name)
+    }
+
+    fn newest(&self) -> &ReservationSet {
+        let enforced = self.sets.as_ref().and_then(|sets| sets.last());
+        enforced.filter(|set| !set.is_open()).unwrap_or(&self.audited)
+    }
+}

@@ -1,0 +1,242 @@
+//! Keeps the admission policies that enforce reservations as the replicas need them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::enforced::Enforced;
+use super::plan::Situation;
+use super::vetting::{Platform, Vetting};
+use super::{Gate, Wish};
+use crate::cluster::{Cluster, Generated, Grant, Replicas, Stored};
+use crate::engine::cel::{self, Bound, TooLarge};
+use crate::engine::json;
+use crate::engine::kubernetes::Selector;
+use crate::engine::policy::ReservationSet;
+use crate::runtime::background;
+use crate::runtime::metrics::Metrics;
+use crate::server::upkeep::{Lapse, Upkeep};
+
+/// An API server acts on a stored policy within a second, and the time that it takes to compile it.
+const SETTLING: Duration = Duration::from_secs(2);
+/// A policy of this size is given another second to be compiled.
+const BYTES_A_SECOND: usize = 100_000;
+/// How long after a switch a Pod that the old rules placed may still be on its way through admission.
+const DRAINING: Duration = Duration::from_secs(2);
+/// How long the other replicas have to switch.
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
+
+pub struct Enforcer {
+    generated: Generated,
+    replicas: Arc<Replicas>,
+    wishes: watch::Receiver<Wish>,
+    enforced: watch::Sender<Enforced>,
+    progress: Progress,
+    /// The sets that go with this replica's rules, each with when it last did.
+    served: Vec<(ReservationSet, Instant)>,
+    written: Option<Written>,
+}
+
+/// The last sets that fitted in a policy.
+struct Written {
+    sets: Vec<ReservationSet>,
+    /// The policy that enforces them, and the one that audits.
+    policies: [Option<Bound>; 2],
+}
+
+/// How far the current wish has come.
+#[derive(Default)]
+struct Progress {
+    wish: u64,
+    was_newest: bool,
+    allowed_since: Option<Instant>,
+    /// Since when the API server has held anything but the wanted set alone.
+    differs_since: Option<Instant>,
+}
+
+impl Enforcer {
+    /// `role` is the ClusterRole that grants the rights, and `share` stands until that has been read.
+    pub fn new(
+        cluster: &Cluster,
+        role: &str,
+        share: Selector,
+        replicas: Arc<Replicas>,
+        metrics: &Arc<Metrics>,
+    ) -> (Self, Gate, Platform) {
+        let (kind, names) =
+            (("v1", "ValidatingAdmissionPolicy"), [role.into(), cel::audit_name(role)]);
+        let (wish_sender, wishes) = watch::channel(Wish::default());
+        let (enforced, seen) = watch::channel(Enforced { share, ..Enforced::default() });
+        let platform = Platform::new(cluster.clone(), seen.clone());
+        let gate = Gate {
+            vetting: Vetting::new(platform.clone()),
+            wishes: wish_sender,
+            enforced: seen,
+            serving: None,
+            started: Instant::now(),
+        };
+        let enforcer = Self {
+            generated: Generated::new(cluster, role, kind, &names, metrics),
+            replicas,
+            wishes,
+            enforced,
+            progress: Progress::default(),
+            served: Vec::new(),
+            written: None,
+        };
+        (enforcer, gate, platform)
+    }
+
+    pub async fn keep_current(mut self, metrics: Arc<Metrics>) {
+        let mut upkeep = Upkeep::new("reservations", &metrics);
+        loop {
+            let wish = self.wishes.borrow_and_update().clone();
+            let pause = upkeep.report(self.reconcile(&wish).await);
+            self.enforced
+                .send_if_modified(|seen| !std::mem::replace(&mut seen.was_looked_at, true));
+            tokio::select! {
+                Ok(()) = self.wishes.changed() => {}
+                () = self.generated.changed() => {}
+                () = tokio::time::sleep(pause) => {}
+            }
+        }
+    }
+
+    async fn reconcile(&mut self, wish: &Wish) -> Result<(), Lapse> {
+        if self.progress.wish != wish.number {
+            self.progress = Progress { wish: wish.number, ..Progress::default() };
+        }
+        let serving = self.note_serving(wish);
+        let relied_on = serving.iter().chain((wish.number > 0).then_some(&wish.wanted));
+        // A replica announces a set before it adds it, and reads the Leases after the policy.
+        // So no replica finds a set stored and misses the Lease that relies on it.
+        let announced =
+            self.replicas.announce(relied_on.map(|set| set.id().clone()).collect()).await;
+        let stored = self.generated.read().await?;
+        let known = self.look_at(&stored, wish).await;
+        let grant = self.generated.grant(&stored)?;
+        if wish.number == 0 {
+            return Err(Lapse::NoPolicy);
+        }
+        if wish.lacks_a_policy && self.enforced.borrow().names_more_than(&wish.wanted) {
+            return Err(Lapse::Unaccounted);
+        }
+
+        // A policy that does not say what it holds is taken to go with the rules in force.
+        let held =
+            known.unwrap_or_else(|| serving.iter().filter(|set| !set.is_open()).cloned().collect());
+        let wanted = std::slice::from_ref(&wish.wanted);
+        let mut others = Some(BTreeSet::new());
+        if held == wanted {
+            self.progress.differs_since = None;
+        } else {
+            self.progress.differs_since.get_or_insert_with(Instant::now);
+            others = announced.and(self.replicas.others_rely_on().await).ok();
+        }
+        let waited = self.progress.differs_since.map(|since| since.elapsed()).unwrap_or_default();
+        let situation = Situation {
+            stored: &held,
+            wanted: &wish.wanted,
+            serving: &serving,
+            others: others.as_ref(),
+            insists: !self.progress.was_newest || held.is_empty() || waited > Generated::PATIENCE,
+            is_overdue: waited > LONGEST_WAIT,
+        };
+        let sets = situation.next_sets().ok_or(Lapse::Deferred)?;
+        let is_final = sets == wanted && serving == wanted;
+        self.store(sets, wish, &stored, &grant).await?;
+        self.progress.was_newest = true;
+        if is_final { Ok(()) } else { Err(Lapse::UnderWay) }
+    }
+
+    /// Returns the sets that go with the replica's rules, or did within the time for draining.
+    fn note_serving(&mut self, wish: &Wish) -> Vec<ReservationSet> {
+        let now = Instant::now();
+        // The last set was in use until this wish came, however long ago it was first seen.
+        if let Some((_, last_used)) = self.served.last_mut() {
+            *last_used = now;
+        }
+        if let Some(set) = &wish.serving {
+            self.served
+                .retain(|(earlier, last_used)| earlier != set && now < *last_used + DRAINING);
+            self.served.push((set.clone(), now));
+        }
+        self.served.iter().map(|(set, _)| set.clone()).collect()
+    }
+
+    /// Tells the gate what the API server enforces. Returns the stored sets, if they are known.
+    async fn look_at(&mut self, stored: &Stored, wish: &Wish) -> Option<Vec<ReservationSet>> {
+        let [policy, binding, audit, _] = &stored.objects[..] else {
+            unreachable!("there are two policies, each with a binding")
+        };
+        let open = || Some(vec![ReservationSet::default()]);
+        let recorded = match policy {
+            Some(policy) => sets_in(policy).await.or_else(|| self.sets_written_as(policy)),
+            None => open(),
+        };
+        let audited = match audit {
+            Some(audit) => sets_in(audit).await.and_then(|mut sets| sets.pop()),
+            None => None,
+        };
+        // A policy without its binding refuses nothing, but still says what it would.
+        let is_allowed =
+            binding.is_none() || recorded.iter().flatten().any(|set| set.covers(&wish.wanted));
+        let since = &mut self.progress.allowed_since;
+        *since = is_allowed.then(|| since.unwrap_or_else(Instant::now));
+        let compiling = Duration::from_secs((json::size(policy) / BYTES_A_SECOND) as u64);
+        let has_settled = since.is_some_and(|since| since.elapsed() >= SETTLING + compiling);
+
+        let share = self.generated.grant(stored).map(|grant| grant.share());
+        let seen = Enforced {
+            was_looked_at: true,
+            names: policy.iter().filter(|_| recorded.is_none()).flat_map(cel::names_in).collect(),
+            sets: recorded.clone(),
+            audited: audited.unwrap_or_default(),
+            is_exported: policy.as_ref().or(audit.as_ref()).is_some_and(Stored::is_exported),
+            is_lifted: stored.role.is_none() && (policy.is_none() || binding.is_none()),
+            settled_wish: has_settled.then_some(wish.number),
+            share: share.unwrap_or_else(|_| self.enforced.borrow().share.clone()),
+        };
+        self.enforced.send_if_modified(|enforced| std::mem::replace(enforced, seen) != *enforced);
+        recorded
+    }
+
+    /// A policy whose sets are too large for an annotation is known only to those who generated it.
+    fn sets_written_as(&self, stored: &Value) -> Option<Vec<ReservationSet>> {
+        let Written { sets, policies: [enforcing, _] } = self.written.as_ref()?;
+        (enforcing.as_ref()?[0]["spec"] == stored["spec"]).then(|| sets.clone())
+    }
+
+    /// If `sets` do not fit in a policy, the last ones that did are kept.
+    async fn store(
+        &mut self,
+        sets: Vec<ReservationSet>,
+        wish: &Wish,
+        stored: &Stored,
+        grant: &Grant,
+    ) -> Result<(), Lapse> {
+        let audited = wish.serving.clone().unwrap_or_else(|| wish.wanted.clone());
+        let target = grant.target.clone();
+        let generate = move || -> Result<_, TooLarge> {
+            Ok((cel::enforcing(&sets, &target)?, cel::auditing(&audited, &target)?, sets))
+        };
+        let fits = background::run(generate).await.map(|(enforcing, auditing, sets)| {
+            self.written = Some(Written { sets, policies: [enforcing, auditing] });
+        });
+        if let Some(Written { policies, .. }) = &self.written {
+            let wanted = policies.iter().flat_map(|bound| grant.owning(bound.clone()));
+            if !self.generated.keep(wanted, stored).await? {
+                return Err(Lapse::Deferred);
+            }
+        }
+        fits.map_err(Lapse::TooManyReservations)
+    }
+}
+
+async fn sets_in(policy: &Value) -> Option<Vec<ReservationSet>> {
+    let metadata = policy["metadata"].clone();
+    background::run(move || cel::sets_in(&metadata)).await
+}

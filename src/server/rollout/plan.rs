@@ -1,0 +1,124 @@
+//! Which sets of reservations the API server should hold next. Replicas have no leader, so each
+//! adds only the set that it newly wants, and removes only what no live replica relies on.
+
+use std::collections::BTreeSet;
+
+use crate::engine::policy::ReservationSet;
+use crate::engine::text::Text;
+
+pub struct Situation<'a> {
+    /// What the API server holds, oldest first. It is one open set if there is no generated policy.
+    pub stored: &'a [ReservationSet],
+    pub wanted: &'a ReservationSet,
+    /// The sets that go with this replica's rules, or did a moment ago.
+    pub serving: &'a [ReservationSet],
+    /// The ids of the sets that the other live replicas rely on, if those can be read.
+    pub others: Option<&'a BTreeSet<Text>>,
+    /// Whether this replica has yet to see `wanted` stored as the newest set.
+    pub insists: bool,
+    /// Whether the other replicas have had their time to switch.
+    pub is_overdue: bool,
+}
+
+impl Situation<'_> {
+    /// `None` if another replica has replaced the wanted set, and so may have a newer policy.
+    pub fn next_sets(&self) -> Option<Vec<ReservationSet>> {
+        let Self { stored, wanted, serving, others, .. } = *self;
+        let mut sets = stored.to_vec();
+        let is_absent = stored.iter().any(ReservationSet::is_open);
+        if is_absent {
+            sets.extend(serving.iter().filter(|set| !set.is_open()).cloned());
+        }
+        if self.insists || is_absent {
+            sets.retain(|set| set != wanted);
+            sets.push(wanted.clone());
+        } else if !sets.contains(wanted) {
+            return None;
+        }
+
+        let has_last_word = self.is_overdue && sets.last() == Some(wanted);
+        // A replica may rely on a set that is not stored, since a wider one is. Any could be that one.
+        let is_stored = |id: &Text| sets.iter().any(|set| set.id() == id);
+        let others = others.filter(|ids| ids.iter().all(is_stored));
+        sets.retain(|set| {
+            let suits_another = others.is_none_or(|ids| ids.contains(set.id()));
+            set == wanted || serving.contains(set) || (suits_another && !has_last_word)
+        });
+        Some(sets)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::policy::load;
+    use crate::engine::yaml::Source;
+
+    /// Each letter stands for a set that allows only that value, and `-` for the open set.
+    fn sets(letters: &str) -> Vec<ReservationSet> {
+        let set = |letter| {
+            let mode = if letter == '-' { "audit" } else { "enforce" };
+            let reservation =
+                format!("{{name: r, taint: k, mode: {mode}, allow: [{{value: '{letter}'}}]}}");
+            let text = format!("{{version: 1, reservations: [{reservation}]}}");
+            let loaded = load("pools", &Source::new("pools", text.as_bytes())).unwrap();
+            loaded.iter().map(|loaded| &loaded.document).collect()
+        };
+        letters.chars().map(set).collect()
+    }
+
+    /// The words of `case` are what is stored, wanted, served and relied on by others (`?` for unknown).
+    #[track_caller]
+    fn assert_next(case: &str, mood: &str, expected: Option<&str>) {
+        let [stored, wanted, serving, others] = case.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("a case has four words")
+        };
+        let ids: BTreeSet<_> = sets(others).iter().map(|set| set.id().clone()).collect();
+        let situation = Situation {
+            stored: &sets(stored),
+            wanted: &sets(wanted)[0],
+            serving: &sets(serving),
+            others: (others != "?").then_some(&ids),
+            insists: mood == "insists",
+            is_overdue: mood == "overdue",
+        };
+        assert!(situation.next_sets() == expected.map(sets), "{case}, {mood}");
+    }
+
+    #[test]
+    fn an_edit_widens_and_narrows_once_every_replica_has_switched() {
+        assert_next("a b a a", "insists", Some("ab"));
+        assert_next("ab b b ab", "", Some("ab"));
+        assert_next("ab b ab b", "", Some("ab"));
+        assert_next("ab b b b", "", Some("b"));
+    }
+
+    #[test]
+    fn quick_edits_keep_each_set_that_a_replica_relies_on() {
+        assert_next("ab c a bc", "insists", Some("abc"));
+        assert_next("abc c c bc", "", Some("bc"));
+        assert_next("ab a a b", "insists", Some("ba"));
+    }
+
+    #[test]
+    fn nothing_is_narrowed_while_a_replica_cannot_be_accounted_for() {
+        assert_next("ac c c bc", "", Some("ac"));
+        assert_next("ab b b ?", "", Some("ab"));
+        assert_next("ab b b ?", "overdue", Some("b"));
+    }
+
+    #[test]
+    fn a_replica_that_lags_is_overruled_and_does_not_fight_back() {
+        assert_next("ab b b a", "overdue", Some("b"));
+        assert_next("ab a a b", "overdue", Some("ab"));
+        assert_next("b a a b", "overdue", None);
+    }
+
+    #[test]
+    fn the_first_reservation_waits_for_the_rules_and_a_deleted_one_comes_back_at_once() {
+        assert_next("- a - -", "insists", Some("-a"));
+        assert_next("- a a a", "", Some("a"));
+        assert_next("- b a ab", "", Some("ab"));
+        assert_next("e a - -", "insists", Some("ea"));
+    }
+}
