@@ -1,4 +1,4 @@
-//! The policies or the test files in a directory, where manifests and much else lie beside them.
+//! Finding the policies or the test files in a directory, where manifests and much else lie too.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,13 +7,13 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::input::{self, InputError};
 use crate::engine::policy::KEY;
-use crate::engine::yaml::tree::{Documents, Node};
-use crate::engine::yaml::{Allowance, Source};
+use crate::engine::yaml::tree::{self, Node};
+use crate::engine::yaml::{AliasBudget, Source};
 
-/// What a policy has beside its `version`.
+/// The top-level keys that a policy has beside `version`.
 const SECTIONS: [&str; 3] = ["rules", "reservations", "controllers"];
 
-/// Of a file's documents, the one that comes first here says what the file is.
+/// What a file holds. If its documents differ, the variant that comes first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Content {
     Tests,
@@ -21,6 +21,7 @@ pub enum Content {
     Other,
 }
 
+/// The files that a command is to read, and those that it skips.
 #[derive(Default)]
 pub struct Found {
     pub files: Vec<(PathBuf, Arc<Source>)>,
@@ -28,7 +29,8 @@ pub struct Found {
     pub others: Vec<String>,
 }
 
-/// Each file in `paths`, and from each directory those that hold what is `wanted`, in name order.
+/// Reads each file in `paths`. From a directory it takes the files that hold what is `wanted`, in
+/// name order.
 pub fn find(paths: &[PathBuf], wanted: Content) -> Result<Found, InputError> {
     let mut found = Found::default();
     for path in paths {
@@ -39,7 +41,7 @@ pub fn find(paths: &[PathBuf], wanted: Content) -> Result<Found, InputError> {
         let before = found.files.len();
         for file in files_under(path)? {
             let source = input::source(&file)?;
-            match content(&file, &source, wanted) {
+            match content(&file, &source) {
                 content if content == wanted => found.files.push((file, source)),
                 Content::Other => found.others.push(source.name().into()),
                 Content::Policy | Content::Tests => {}
@@ -54,17 +56,19 @@ pub fn find(paths: &[PathBuf], wanted: Content) -> Result<Found, InputError> {
     Ok(found)
 }
 
-/// Hidden ones are left out: `.git`, and the second copy that a mounted ConfigMap has of each file.
+/// The YAML and JSON files under `directory`. Hidden files and directories are left out, such as
+/// `.git`, and the second copy that a mounted ConfigMap has of each file.
 fn files_under(directory: &Path) -> Result<Vec<PathBuf>, InputError> {
-    let is_shown =
-        |it: &DirEntry| it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".");
+    let is_shown = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
     let mut files = Vec::new();
     for entry in WalkDir::new(directory).sort_by_file_name().into_iter().filter_entry(is_shown) {
         let path = entry.map(DirEntry::into_path).map_err(|error| {
             InputError::File(error.path().unwrap_or(directory).into(), error.into())
         })?;
         let extension = path.extension().unwrap_or_default();
-        if ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+        if ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
             && !path.is_dir()
         {
             files.push(path);
@@ -73,74 +77,60 @@ fn files_under(directory: &Path) -> Result<Vec<PathBuf>, InputError> {
     Ok(files)
 }
 
-/// A damaged policy or test file must not be passed over, and another tool's file must not fail.
-fn content(path: &Path, source: &Arc<Source>, wanted: Content) -> Content {
-    let (text, stem) = (source.text(), path.file_stem().unwrap_or_default().to_string_lossy());
-    let has_braces = text.contains("{{");
-    if stem.ends_with(".test") {
+/// Which command a file in a directory is for. `docs/commands/README.md` gives the rule to users.
+fn content(path: &Path, source: &Arc<Source>) -> Content {
+    let is_template = source.text().contains("{{") && path.iter().any(|part| part == "templates");
+    if path.file_stem().unwrap_or_default().to_string_lossy().ends_with(".test") {
         return Content::Tests;
-    } else if has_braces && path.iter().any(|it| it == "templates") {
+    } else if is_template {
         return Content::Other;
     }
-    let documents: Result<Vec<_>, _> = Documents::new(source, &mut Allowance::default()).collect();
-    let mentions = |key| text.contains(&format!("{key}:")) || text.contains(&format!("\"{key}\""));
-    let (may_be_tests, may_be_policy) = match documents {
-        Ok(all) if all.iter().any(|it| it.text().is_none()) => {
-            return all.iter().map(content_of).min().unwrap_or(Content::Other);
-        }
-        Ok(_) => (false, text.trim().is_empty() && !stem.starts_with("values")),
-        // Neither a template nor JSON with comments is meant to be YAML.
-        Err(_) if has_braces || path.extension().is_some_and(|it| it == "json") => {
-            let has_version = mentions("version");
-            (has_version && mentions("tests"), has_version && SECTIONS.into_iter().any(mentions))
-        }
-        Err(_) => (mentions("tests") || mentions("expect"), true),
+    let Ok(documents) = tree::read(source, &mut AliasBudget::default()) else {
+        // A policy with a slip in its YAML must fail the check, and not be skipped.
+        return content_by_fields(&fields_in_broken_yaml(source.text()));
     };
-    if wanted == Content::Tests && (may_be_tests || stem == "tests") {
+    let contents = documents.iter().map(|document| {
+        if holds_policy(document, source) {
+            return Content::Policy;
+        }
+        let fields = (document.pairs().iter())
+            .map(|(key, value)| (key.0.as_str(), value.text(source).unwrap_or_default()));
+        content_by_fields(&fields.collect::<Vec<_>>())
+    });
+    contents.min().unwrap_or(Content::Other)
+}
+
+/// Tells a document by its top-level keys and their values. Many tools have a `version` or `rules`,
+/// so it takes both.
+fn content_by_fields(fields: &[(&str, &str)]) -> Content {
+    let has = |wanted: &str| fields.iter().any(|(key, _)| *key == wanted);
+    if !fields.contains(&("version", "1")) {
+        Content::Other
+    } else if has("tests") {
         Content::Tests
-    } else if may_be_policy || stem == "policy" {
+    } else if SECTIONS.into_iter().any(has) || fields.len() == 1 {
         Content::Policy
     } else {
         Content::Other
     }
 }
 
-/// Many tools have a `version` or `rules`, so it takes two signs. A key may be mistyped.
-fn content_of(document: &Node) -> Content {
-    let has = |meant: &&str| values_of(document, meant).next().is_some();
-    // A test file has paths or tests under its keys, and never a map.
-    let has_no_map_in = |meant| values_of(document, meant).any(|it| it.entries().is_empty());
-    let nests_sections =
-        |inner: &Node| SECTIONS.iter().any(|it| values_of(inner, it).next().is_some());
-    let has_named_items = |section: &&str| {
-        document
-            .get(section)
-            .is_some_and(|it| it.children().iter().any(|it| it.get("name").is_some()))
-    };
-    let is_first_version = document.get("version").and_then(Node::text) == Some("1");
-    let signs_of_tests = [is_first_version, has_no_map_in("policy"), has_no_map_in("tests")];
-    if signs_of_tests.into_iter().filter(|it| *it).count() >= 2 {
-        Content::Tests
-    } else if (has(&"version") && (document.entries().len() == 1 || SECTIONS.iter().any(has)))
-        || (is_first_version && values_of(document, "policy").any(nests_sections))
-        || ["rules", "reservations"].iter().any(has_named_items)
-        || holds_policy(document)
-    {
-        Content::Policy
-    } else {
-        Content::Other
-    }
+/// Everything in `text` that looks like `key: value`, at any depth, without quotes and comments.
+fn fields_in_broken_yaml(text: &str) -> Vec<(&str, &str)> {
+    let is_padding = |character: char| character.is_whitespace() || "\"'".contains(character);
+    let lines = text.lines().filter_map(|line| line.split('#').next());
+    let fields = lines.flat_map(|line| line.split([',', '{', '}']));
+    (fields.filter_map(|field| field.split_once(':')))
+        .map(|(key, value)| (key.trim_matches(is_padding), value.trim_matches(is_padding)))
+        .collect()
 }
 
-/// What stands under `meant`, or under a key that is one letter off.
-fn values_of<'a>(map: &'a Node, meant: &str) -> impl Iterator<Item = &'a Node> {
-    let is_meant = move |key: &str| strsim::osa_distance(key, meant) <= 1;
-    map.entries().iter().filter(move |[key, _]| key.text().is_some_and(is_meant)).map(|[_, it]| it)
-}
-
-fn holds_policy(manifest: &Node) -> bool {
+/// Whether `manifest` is a ConfigMap with a policy's key or label, or a list that has one.
+fn holds_policy(manifest: &Node, source: &Source) -> bool {
+    let policy = || manifest.get("data")?.get(KEY);
     let label = || manifest.get("metadata")?.get("labels")?.get("podplacer.io/policy");
-    let is_config_map = manifest.get("kind").and_then(Node::text) == Some("ConfigMap");
-    (is_config_map && manifest.get("data").and_then(|it| it.get(KEY)).or_else(label).is_some())
-        || manifest.get("items").is_some_and(|items| items.children().iter().any(holds_policy))
+    let kind = manifest.get("kind").and_then(|kind| kind.text(source));
+    let items = manifest.get("items").map(Node::items).unwrap_or_default();
+    (kind == Some("ConfigMap") && policy().or_else(label).is_some())
+        || items.iter().any(|item| holds_policy(item, source))
 }

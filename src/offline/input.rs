@@ -26,6 +26,7 @@ pub enum InputError {
     InvalidPolicy(Diagnostics),
 }
 
+/// Reads the file at `path`, or standard input.
 pub fn source(path: &Path) -> Result<Arc<Source>, InputError> {
     if path == Path::new("-") {
         static IS_READ: AtomicBool = AtomicBool::new(false);
@@ -40,23 +41,23 @@ pub fn source(path: &Path) -> Result<Arc<Source>, InputError> {
     Ok(Source::new(path.to_string_lossy(), &bytes))
 }
 
-/// All are read before any is parsed, so that a wrong command line is the first thing reported.
+/// Reads all the files and parses none, so that a wrong command line is the first thing reported.
 pub fn sources(paths: &[PathBuf]) -> Result<Vec<Arc<Source>>, InputError> {
     paths.iter().map(|path| source(path)).collect()
 }
 
-/// One file's documents, or every mistake in it.
+/// Loads the documents of one policy file, or finds its mistakes.
 pub fn documents(source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
     cel::load(source.name(), source, Enforcement::Enabled)
         .map_err(|first| policy::every_mistake(source, first))
 }
 
-/// The files' documents, in the order given.
+/// The policy that the files make together, layered in the order given.
 pub fn policy_in(sources: &[Arc<Source>]) -> Result<Policy, InputError> {
     let mut all = Vec::new();
     for source in sources {
         all.extend(documents(source).map_err(InputError::InvalidPolicy)?);
     }
-    cel::fit_together(&all, &[]).map_err(|it| InputError::InvalidPolicy(it.into()))?;
+    cel::fit_together(&all, &[]).map_err(|error| InputError::InvalidPolicy(error.into()))?;
     Ok(all.into_iter().map(|loaded| loaded.document).collect())
 }

@@ -51,15 +51,13 @@ fn a_directory_gives_each_command_its_own_files() {
 fn a_damaged_file_in_a_directory_is_never_passed_over() {
     let misnamed = "{kind: ConfigMap, metadata: {labels: {podplacer.io/policy: 'true'}}, data: {}}";
     for text in [
-        "",
         "version: 1\n\trules: []",
-        "verison: 1\nrules: []",
+        "version: '1' # note\r\nrules: [\r\n",
+        r#"{"version": 1, "rules": [{"name""#,
+        "kind: ConfigMap\ndata:\n  policy.yaml: |\n    version: 1\n    rules: []\n\tkey: a",
         misnamed,
         "apiVersion: podplacer.io/v1\nversion: 1\nrules: []",
         "{apiVersion: v1, kind: Policy, version: 1, rules: []}",
-        "rules: [{name: a, skip: true}]",
-        "version: 1\nrule: []",
-        "version: 1\npolicy: {rules: []}",
         "version: 1\nrules:\n{{ rules }}\n- a",
     ] {
         assert!(
@@ -69,11 +67,9 @@ fn a_damaged_file_in_a_directory_is_never_passed_over() {
     }
     for file in [
         ("p/0.test.yaml", "\tversion"),
-        ("p/tests.yaml", ""),
         ("p/b.yaml", "version: 1\npolicy: a.yaml\ntests:\n - name: [a"),
         ("p/b.json", r#"{"version": 1, "policy": "a.yaml", "tests": ["#),
         ("p/b.yaml", "kind: Tests\nversion: 1\npolicy: a.yaml\ntests: []"),
-        ("p/b.yaml", "version: 1\npolicy: a.yaml\ncases: []"),
     ] {
         let ran = run("test p", &[file]).exits(2);
         assert!(ran.stdout.ends_with("2 passed, 0 failed, 1 file not run\n"), "{file:?} {ran:?}");
@@ -90,6 +86,10 @@ fn other_tools_files_are_skipped_and_counted() {
         ("amplify.yml", "version: 1\ntest: {phases: {}}"),
         ("role.yaml", "{apiVersion: v1, kind: Role, rules: [{verbs: [get]}]}"),
         ("semgrep.yaml", "rules: [{id: a}]"),
+        ("alerts.yaml", "rules: [{name: a, severity: high}]"),
+        ("linter.yaml", "version: 2\nrules: []"),
+        ("empty.yaml", ""),
+        ("broken.yaml", "kind: Pod\n\tspec: {}"),
         ("unused.yaml", "# kind: Pod\n"),
         ("chart/values.yaml", "# nothing\n"),
         ("chart/values-prod.yaml", ""),
@@ -97,9 +97,9 @@ fn other_tools_files_are_skipped_and_counted() {
         ("chart/templates/b.yaml", "kind: ConfigMap\ndata:\n  policy.yaml: |\n    {{ .Values.a }}"),
     ];
     let said = |command| run(&format!("{command} -o github ."), &files).exits(0).stdout;
-    assert_eq!(said("check"), "2 of 2 files valid, 14 files skipped\n");
-    assert_eq!(said("test"), "2 passed, 0 failed, 14 files skipped\n");
-    assert_eq!(run("test -o json .", &files).json().items("/skipped").len(), 14);
+    assert_eq!(said("check"), "2 of 2 files valid, 18 files skipped\n");
+    assert_eq!(said("test"), "2 passed, 0 failed, 18 files skipped\n");
+    assert_eq!(run("test -o json .", &files).json().items("/skipped").len(), 18);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn reservations_that_fit_only_apart_make_the_last_of_their_files_invalid() {
         json!({"version": 1, "reservations": all.collect::<Vec<_>>()}).to_string()
     });
     let report = run("check -o json p", &[("p/b.json", &b), ("p/c.json", &c)]).exits(1).json();
-    let valid: Vec<_> = report.items("/files").iter().map(|it| it["valid"] == true).collect();
+    let valid: Vec<_> = report.items("/files").iter().map(|file| file["valid"] == true).collect();
     assert_eq!(valid, [true, true, false, true]);
     assert!(report.text("/files/2/diagnostics/0/message").contains("200 reservations"));
 }
@@ -209,7 +209,7 @@ fn nothing_from_a_test_file_reaches_the_terminal_as_a_control_character() {
             command.args(["test", "-o", format, "t.yaml"]).current_dir(directory.path());
             let ran = Ran::from(command.env("CLICOLOR_FORCE", "1"));
             let said = ran.stderr + &ran.stdout;
-            let is_raw = ["\u{1b}]", "\n::y"].iter().any(|it| said.contains(it))
+            let is_raw = ["\u{1b}]", "\n::y"].iter().any(|raw| said.contains(raw))
                 || (format != "json" && said.contains('\u{9b}'));
             assert!(ran.status != 0 && !is_raw, "{test}\n{said:?}");
         }

@@ -1,4 +1,4 @@
-//! From a file to its documents. The file holds bare policies, or the ConfigMaps around them.
+//! Loading a policy file, which holds either bare policies or the ConfigMaps around them.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Document, compile, file};
 use crate::engine::text::quoted;
-use crate::engine::yaml::{self, Allowance, At, Diagnostic, Diagnostics, Nature, Source};
+use crate::engine::yaml::{self, AliasBudget, At, Diagnostic, Diagnostics, Nature, Source};
 
 /// The key of a ConfigMap that holds its policy.
 pub const KEY: &str = "policy.yaml";
@@ -16,14 +16,16 @@ const NO_KEY: &str = "this ConfigMap has no `policy.yaml` key";
 
 const MAX_BYTES: usize = 4 << 20;
 
+/// A valid document, with the text that it came from and the warnings from loading it.
 pub struct Loaded {
     pub document: Arc<Document>,
-    /// What the spans of its rules point into.
+    /// The text that the spans of the document's rules point into.
     pub source: Arc<Source>,
     pub warnings: Vec<Diagnostic>,
 }
 
-/// `name` is what the rules' `policy` will be: the ConfigMap's name, or the file's path.
+/// Loads each document in `source`. `name` is the ConfigMap's name or the file's path, and becomes
+/// the `policy` of each rule.
 pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
     let mut documents = documents(name, source)?;
     if let Some(first) = documents.first_mut() {
@@ -35,9 +37,9 @@ pub fn load(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics
 fn documents(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostics> {
     if source.text().len() > MAX_BYTES {
         let error = Diagnostic::error(source, None, "the policy is over the limit of 4 MiB");
-        return Err(error.with_help("split it into several").with_nature(Nature::Excess).into());
+        return Err(error.with_help("split it into several").with_nature(Nature::PastLimit).into());
     }
-    let not_bare = match read_bare(source, &mut Allowance::default()) {
+    let not_bare = match read_bare(source, &mut AliasBudget::default()) {
         Ok(policies) => return compile_all(name, source, &policies),
         Err(error) => error,
     };
@@ -52,10 +54,10 @@ fn documents(name: &str, source: &Arc<Source>) -> Result<Vec<Loaded>, Diagnostic
         );
         return Err(error.with_help("a policy starts with `version: 1`").into());
     }
-    let (mut documents, mut allowance) = (Vec::new(), Allowance::default());
+    let (mut documents, mut budget) = (Vec::new(), AliasBudget::default());
     for inner in config_maps {
         let inner = inner?;
-        documents.extend(compile_all(name, &inner, &read_bare(&inner, &mut allowance)?)?);
+        documents.extend(compile_all(name, &inner, &read_bare(&inner, &mut budget)?)?);
     }
     Ok(documents)
 }
@@ -79,11 +81,11 @@ pub fn config_map_source(config_map: &ConfigMap) -> Result<Arc<Source>, Diagnost
 
 fn read_bare(
     source: &Arc<Source>,
-    allowance: &mut Allowance,
+    budget: &mut AliasBudget,
 ) -> Result<Vec<file::Policy>, Diagnostic> {
-    let policies = yaml::read_within(source, allowance)?;
+    let policies = yaml::read_within(source, budget)?;
     if policies.is_empty() {
-        // More likely a file cut short than a wish to remove every rule.
+        // An empty file was more likely cut short than meant to remove every rule.
         let error = Diagnostic::error(source, None, "the policy is empty");
         return Err(error.with_help("a policy without rules is `version: 1`"));
     }
@@ -98,6 +100,7 @@ fn compile_all(
     policies.iter().map(|policy| compile::document(name, source, policy)).collect()
 }
 
+/// The few fields of a manifest that show whether it holds a policy.
 #[derive(Deserialize)]
 struct MaybeConfigMap {
     kind: Option<String>,
@@ -127,19 +130,20 @@ struct Data {
 /// A ConfigMap's policy, or the error that it has none.
 type Embedded = Result<Arc<Source>, Diagnostic>;
 
-/// The policies in the file's ConfigMaps, in name order. `None` if these are not manifests.
+/// The policies in the file's ConfigMaps, in name order. `None` if the file is not manifests.
 pub(super) fn config_maps(source: &Arc<Source>) -> Result<Option<Vec<Embedded>>, Diagnostic> {
     let mut manifests: Vec<MaybeConfigMap> = yaml::read(source)?;
     if manifests.is_empty() || manifests.iter().any(|manifest| manifest.kind.is_none()) {
         return Ok(None);
     }
-    let listed: Vec<_> = manifests.iter_mut().filter_map(|it| it.items.take()).flatten().collect();
+    let listed: Vec<_> =
+        manifests.iter_mut().filter_map(|list| list.items.take()).flatten().collect();
     manifests.extend(listed);
     manifests.retain(|manifest| manifest.kind.as_deref() == Some("ConfigMap"));
     manifests.sort_by_cached_key(|manifest| manifest.metadata.as_ref()?.name.clone());
     let policies = manifests.into_iter().filter_map(|manifest| {
-        let label =
-            manifest.metadata.and_then(|it| it.labels?.value).filter(|it| it.value == "true");
+        let label = manifest.metadata.and_then(|metadata| metadata.labels?.value);
+        let label = label.filter(|label| label.value == "true");
         let lacking = label.map(|label| Err(Diagnostic::error(source, label.span, NO_KEY)));
         let text = manifest.data.and_then(|data| data.policy);
         text.map(|text| Ok(source.embedded(KEY, &text, text.span))).or(lacking)

@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use super::{Place, Source, Span};
 use crate::engine::text::{joined, printable};
 
+/// An error or a warning about a place in a file.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     is_error: bool,
@@ -20,20 +21,18 @@ pub struct Diagnostic {
     help: Option<String>,
 }
 
-/// What a search for further mistakes must know of an error.
+/// What the search for further mistakes needs to know of an error.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Nature {
     Ordinary,
-    /// It complains of something that is not there.
-    Omission,
-    /// It holds only if these fields of the maps around it were read as they were meant.
-    RestsOn(&'static [&'static str]),
-    /// The file is past a limit.
-    Excess,
+    /// A rule names an unknown controller or component, whose definition may only be unreadable.
+    UnknownIdentity,
+    /// The file is past a limit, so it is not searched further.
+    PastLimit,
 }
 
 impl Diagnostic {
-    /// Without a span, it is about the whole file.
+    /// An error at `span` in `source`. Without a span, the error is about the whole file.
     pub fn error(
         source: &Arc<Source>,
         span: impl Into<Option<Span>>,
@@ -72,7 +71,7 @@ impl Diagnostic {
         Self { code, ..self }
     }
 
-    /// For one about generated text: the same, at the place that the text was made from.
+    /// Moves a diagnostic about generated text to the place that the text was made from.
     pub fn moved_to(self, source: &Arc<Source>, span: Span) -> Self {
         Self { source: Arc::clone(source), span: Some(span), ..self }
     }
@@ -105,7 +104,7 @@ impl Diagnostic {
         self.help.as_deref()
     }
 
-    /// The message with the line that it is about.
+    /// Renders the diagnostic for a terminal, with the line that it is about.
     pub fn render(&self, renderer: &Renderer) -> String {
         let level = if self.is_error { Level::ERROR } else { Level::WARNING };
         let mut title = level.primary_title(&self.message);
@@ -126,12 +125,13 @@ impl Diagnostic {
     }
 }
 
-/// The renderer replaces only ASCII's control characters. The stand-in is as long as the others.
+/// Replaces the control characters beyond ASCII in `line`, which the renderer would let through.
+/// The replacement is two bytes long, as they are, so spans stay right.
 fn without_c1(line: &str) -> String {
-    line.replace(|it| ('\u{80}'..='\u{9f}').contains(&it), "¿")
+    line.replace(|character| ('\u{80}'..='\u{9f}').contains(&character), "¿")
 }
 
-/// This is `-o json`, so a field may be added but never changed.
+/// A diagnostic as `-o json` prints it. Scripts read that, so a field may be added but never changed.
 impl Serialize for Diagnostic {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let Place { file, line, column } = self.place();
@@ -148,7 +148,7 @@ impl Serialize for Diagnostic {
     }
 }
 
-/// One line, for a log or an Event.
+/// Shows a diagnostic on one line, for a log or an Event.
 impl Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.span.map(|span| self.source.excerpt(span)) {
@@ -170,12 +170,12 @@ impl std::error::Error for Diagnostic {}
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl Diagnostics {
-    /// One mistake in a generated file can repeat thousands of times.
+    /// How many errors are rendered. One mistake in a generated file can repeat thousands of times.
     const SHOWN: usize = 20;
 
     pub fn render(&self, renderer: &Renderer) -> String {
         let mut shown: Vec<_> =
-            self.0.iter().take(Self::SHOWN).map(|it| it.render(renderer)).collect();
+            self.0.iter().take(Self::SHOWN).map(|error| error.render(renderer)).collect();
         if self.0.len() > Self::SHOWN {
             shown.push(format!("and {} more", self.0.len() - Self::SHOWN));
         }
@@ -189,7 +189,7 @@ impl From<Diagnostic> for Diagnostics {
     }
 }
 
-/// The first error, on one line.
+/// Shows the first error on one line, with the number of the others.
 impl Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         joined(self.0.first(), "").fmt(f)?;

@@ -3,46 +3,12 @@
 use std::sync::Arc;
 
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::{Diagnostic, MAX_ALIASED_MIB, MAX_ALIASED_NODES, MAX_DEPTH, Nature, Source, Span};
 use crate::engine::text::{quoted, suggestion};
 
-#[derive(Clone, Copy)]
-pub(super) enum Limit {
-    Depth,
-    Nodes,
-    Bytes,
-}
-
-impl Limit {
-    fn behind(error: &Error) -> Option<Self> {
-        use BudgetBreach::{
-            Depth, Events, Nodes, RecordedAnchorBytes, RecordedAnchorEvents, ScalarBytes,
-        };
-        match error {
-            Error::AliasReplayLimitExceeded { .. } => Some(Self::Nodes),
-            Error::Budget { breach, .. } => match breach {
-                Depth { .. } => Some(Self::Depth),
-                Nodes { .. } | Events { .. } | RecordedAnchorEvents { .. } => Some(Self::Nodes),
-                ScalarBytes { .. } | RecordedAnchorBytes { .. } => Some(Self::Bytes),
-                _ => None,
-            },
-            _ => None,
-        }
-    }
-
-    pub fn error(self, source: &Arc<Source>, span: impl Into<Option<Span>>) -> Diagnostic {
-        let message = match self {
-            Self::Depth => format!("nesting is deeper than the limit of {MAX_DEPTH} levels"),
-            Self::Nodes => format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes"),
-            Self::Bytes => format!("aliases expand past the limit of {MAX_ALIASED_MIB} MiB"),
-        };
-        Diagnostic::error(source, span, message).with_nature(Nature::Excess)
-    }
-}
-
+/// Turns the parser's error about `source` into a diagnostic.
 pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
     match error.without_snippet() {
         Error::AliasError { error, .. } => explain(source, error),
@@ -50,42 +16,44 @@ pub(super) fn explain(source: &Arc<Source>, error: &Error) -> Diagnostic {
     }
 }
 
+/// Turns the parser's error into a diagnostic at `span`, wherever the parser found it.
 pub(super) fn explain_at(source: &Arc<Source>, error: &Error, span: Option<Span>) -> Diagnostic {
-    if let Some(limit) = Limit::behind(error) {
-        return limit.error(source, span);
+    if let Some(message) = passed_limit(error) {
+        return Diagnostic::error(source, span, message).with_nature(Nature::PastLimit);
     }
     let (message, help) = describe(error);
-    at(source, span, message, help)
-}
-
-pub(super) fn syntax(source: &Arc<Source>, error: &ScanError) -> Diagnostic {
-    let (message, help) = match error.kind() {
-        ErrorKind::UnknownAnchor => unknown_anchor(),
-        _ => (error.info(), None),
-    };
-    at(source, error.marker().byte_offset().map(|start| (start..start).into()), message, help)
-}
-
-/// What shows on the line is better advice than `help`.
-pub(super) fn at(
-    source: &Arc<Source>,
-    span: Option<Span>,
-    message: String,
-    help: Option<String>,
-) -> Diagnostic {
-    let habit = span.and_then(|span| {
-        // A key that lacks its space is noticed only on the next line.
-        let above = source.line_before(span).contains(":\u{a0}");
-        let advice = "the line above has a non-breaking space: type an ordinary one in its place";
-        habit(source.excerpt(span).line).or(above.then_some(advice))
-    });
     let diagnostic = Diagnostic::error(source, span, message);
-    match habit.map(str::to_owned).or(help) {
+    // A cause that shows on the line is better advice than the parser's error can give.
+    match span.and_then(|span| visible_cause(source, span)).map(str::to_owned).or(help) {
         Some(help) => diagnostic.with_help(help),
         None => diagnostic,
     }
 }
 
+/// A message that names the limit, if `error` says that the file is past one.
+fn passed_limit(error: &Error) -> Option<String> {
+    use BudgetBreach::{
+        Depth, Events, Nodes, RecordedAnchorBytes, RecordedAnchorEvents, ScalarBytes,
+    };
+    Some(match error {
+        Error::Budget { breach: Depth { .. }, .. } => {
+            format!("nesting is deeper than the limit of {MAX_DEPTH} levels")
+        }
+        Error::AliasReplayLimitExceeded { .. }
+        | Error::Budget {
+            breach: Nodes { .. } | Events { .. } | RecordedAnchorEvents { .. },
+            ..
+        } => {
+            format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes")
+        }
+        Error::Budget { breach: ScalarBytes { .. } | RecordedAnchorBytes { .. }, .. } => {
+            format!("aliases expand past the limit of {MAX_ALIASED_MIB} MiB")
+        }
+        _ => return None,
+    })
+}
+
+/// The message for `error`, and how to mend it if that is known.
 fn describe(error: &Error) -> (String, Option<String>) {
     let advised = |message: &str, help: &str| (message.to_owned(), Some(help.to_owned()));
     match error {
@@ -128,17 +96,18 @@ fn describe(error: &Error) -> (String, Option<String>) {
             format!("unknown tag {}", quoted(tag)),
             Some("a value that starts with `!` needs quotes".into()),
         ),
-        Error::UnknownAnchor { .. } => unknown_anchor(),
+        Error::UnknownAnchor { .. } => advised(
+            "this alias has no anchor",
+            "a value that starts with `*` needs quotes, as in \"*-nightly\"",
+        ),
+        Error::RecursiveReferencesRequireWeakTypes { .. } => {
+            ("this alias is inside its own anchor".into(), None)
+        }
         other => (UserMessageFormatter.format_message(other).into_owned(), None),
     }
 }
 
-fn unknown_anchor() -> (String, Option<String>) {
-    let help = "a value that starts with `*` needs quotes, as in \"*-nightly\"";
-    ("this alias has no anchor".into(), Some(help.into()))
-}
-
-/// The parser and our own visitors have their own words for the same thing.
+/// Whether `error` expected one kind of value, which the parser and our visitors name differently.
 fn expects(error: &Error, [parsers, ours]: [&str; 2]) -> bool {
     match error {
         Error::Unexpected { expected, .. } => expected.contains(parsers),
@@ -147,8 +116,9 @@ fn expects(error: &Error, [parsers, ours]: [&str; 2]) -> bool {
     }
 }
 
-/// A common cause that shows on the line, whatever the parser made of it.
-fn habit(line: &str) -> Option<&'static str> {
+/// Advice on a common cause of errors that shows in the text at `span`, whatever the parser made of it.
+fn visible_cause(source: &Source, span: Span) -> Option<&'static str> {
+    let line = source.excerpt(span).line;
     let indent = &line[..line.len() - line.trim_start().len()];
     if line.contains("{{") {
         Some("this looks like a Helm template: render it first, with `helm template`")
@@ -160,6 +130,9 @@ fn habit(line: &str) -> Option<&'static str> {
         Some("this line has a non-breaking space: type an ordinary one in its place")
     } else if line.contains(": *") || line.contains("[*") || line.contains(": !") {
         Some("a value that starts with `*` or `!` needs quotes")
+    } else if source.line_before(span).contains(":\u{a0}") {
+        // The parser notices a key that lacks its space only on the next line.
+        Some("the line above has a non-breaking space: type an ordinary one in its place")
     } else {
         None
     }

@@ -1,4 +1,4 @@
-//! A map where a list of them is allowed too.
+//! A field that takes either one map or a list of maps, as `except` does.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -18,10 +18,11 @@ pub enum OneOrList<T> {
 }
 
 impl<T> At<OneOrList<T>> {
+    /// Each of the maps, with the place where it was written.
     pub fn each(&self) -> Vec<(&T, Span)> {
         match &self.value {
             OneOrList::One(one) => vec![(one, self.span)],
-            OneOrList::List(all) => all.iter().map(|it| (&it.value, it.span)).collect(),
+            OneOrList::List(all) => all.iter().map(|map| (&map.value, map.span)).collect(),
         }
     }
 }

@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use serde_saphyr::granit_parser;
-
 use crate::engine::text::printable;
 
-/// Byte offsets into a [`Source`].
+/// A range of bytes in a [`Source`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     start: u32,
@@ -17,10 +15,6 @@ pub struct Span {
 impl Span {
     pub fn start(self) -> usize {
         self.start as usize
-    }
-
-    pub fn end(self) -> usize {
-        self.start() + self.length as usize
     }
 }
 
@@ -42,13 +36,7 @@ impl From<Range<usize>> for Span {
     }
 }
 
-impl From<granit_parser::Span> for Span {
-    fn from(span: granit_parser::Span) -> Self {
-        span.byte_range().unwrap_or_default().into()
-    }
-}
-
-/// Where an editor would go. Both numbers count from 1.
+/// A position in a file, as an editor counts it: lines and columns start at 1.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place<'a> {
     pub file: &'a str,
@@ -56,9 +44,10 @@ pub struct Place<'a> {
     pub column: Option<usize>,
 }
 
+/// The text of a file, or of a YAML string inside one, with the name that messages call it by.
 #[derive(Debug)]
 pub struct Source {
-    /// It may come from another file, so it holds nothing that a terminal would act on.
+    /// The name is cleared of control characters, since it may come from a user's test file.
     name: String,
     text: String,
     /// Whether some bytes were not UTF-8.
@@ -66,11 +55,12 @@ pub struct Source {
     /// The file, and the string in it, that this text was taken from.
     outer: Option<(Arc<Source>, Span)>,
     line_starts: OnceLock<Vec<usize>>,
-    /// Which line of the outer file is our first, if each stands there as it is.
+    /// The index in the outer file of this text's first line. It holds `None` unless every line of
+    /// this text is a line of the outer file, as in a `|` block.
     first_outer_line: OnceLock<Option<usize>>,
 }
 
-/// One line, and a part of it.
+/// A line of a file, and the part of that line which a diagnostic underlines.
 pub struct Excerpt<'a> {
     pub file: &'a str,
     pub line_number: usize,
@@ -79,11 +69,12 @@ pub struct Excerpt<'a> {
 }
 
 impl Source {
+    /// Decodes `bytes` as UTF-8, or as UTF-16 if they start with its byte order mark.
     pub fn new(name: impl Into<String>, bytes: &[u8]) -> Arc<Self> {
         Self::build(name.into(), bytes, None)
     }
 
-    /// The string at `span`, which is itself a YAML file.
+    /// A source for `text`: a YAML file that stands in this one as the string under `key`, at `span`.
     pub fn embedded(self: &Arc<Self>, key: &str, text: &str, span: Span) -> Arc<Self> {
         let name = format!("{} ({key})", self.name);
         Self::build(name, text.as_bytes(), Some((Arc::clone(self), span)))
@@ -109,11 +100,13 @@ impl Source {
         &self.text
     }
 
-    pub(super) fn has_replacements(&self) -> bool {
-        self.has_replacements
+    /// The offset of the first U+FFFD in the text, if some bytes were not UTF-8.
+    pub(super) fn first_replacement(&self) -> Option<usize> {
+        self.has_replacements.then(|| self.text.find(char::REPLACEMENT_CHARACTER))?
     }
 
-    /// For an embedded file whose lines do not stand in the outer one, the place of its string.
+    /// The file, line and column of `span`. If this text is embedded as a quoted string, whose lines
+    /// the outer file does not show, the place is the start of that string.
     pub fn place(&self, span: Option<Span>) -> Place<'_> {
         match (span.map(|span| self.excerpt(span)), &self.outer) {
             (Some(Excerpt { file, line_number, line, part }), outer)
@@ -133,6 +126,7 @@ impl Source {
         self.text.get(start..start + span.length as usize).unwrap_or_default()
     }
 
+    /// The line on which `span` starts, taken from the outer file where that shows it.
     pub fn excerpt(&self, span: Span) -> Excerpt<'_> {
         let index = self.line_index(span);
         let line = self.line(index);
@@ -147,7 +141,7 @@ impl Source {
         self.line_index(span).checked_sub(1).map_or("", |index| self.line(index))
     }
 
-    /// A block scalar's lines stand in the outer file as they are, only indented.
+    /// Finds a line of this embedded text in the outer file, where a `|` block has it indented.
     fn in_outer_file(&self, inner: &Excerpt) -> Option<Excerpt<'_>> {
         let (outer, span) = self.outer.as_ref()?;
         let first = self.first_outer_line.get_or_init(|| {
@@ -155,7 +149,7 @@ impl Source {
             let first = outer.line_index(*span).checked_sub(leading_blanks)?;
             let is_there = |(index, line): (usize, &str)| {
                 let indent = outer.line(first + index).strip_suffix(line);
-                line.is_empty() || indent.is_some_and(|it| it.trim().is_empty())
+                line.is_empty() || indent.is_some_and(|indent| indent.trim().is_empty())
             };
             self.text.lines().enumerate().all(is_there).then_some(first)
         });
@@ -177,7 +171,8 @@ impl Source {
         self.line_starts().partition_point(|start| *start <= span.start as usize) - 1
     }
 
-    /// It does not search for the line's end: JSON may be one line, with thousands of warnings.
+    /// The line at `index`, without its line break. Its end is looked up and not searched for,
+    /// because a JSON file may be one long line with thousands of warnings.
     fn line(&self, index: usize) -> &str {
         let starts = self.line_starts();
         let start = |index: usize| starts.get(index).copied().unwrap_or(self.text.len());

@@ -14,8 +14,8 @@ use serde::{Deserialize, Deserializer};
 use super::{Source, Span};
 use crate::engine::text::Text;
 
-/// A much smaller `serde_saphyr::Spanned`.
-#[derive(Deserialize)]
+/// A value with the place where it was written. It is much smaller than `serde_saphyr::Spanned`.
+#[derive(Clone, Deserialize)]
 #[serde(from = "serde_saphyr::Spanned<T>")]
 pub struct At<T> {
     pub value: T,
@@ -37,6 +37,7 @@ impl<T> Deref for At<T> {
 }
 
 /// A string as it was typed, quoted or not.
+#[derive(Clone)]
 pub struct Scalar(pub Text);
 
 impl<'de> Deserialize<'de> for Scalar {
@@ -53,7 +54,7 @@ impl Deref for Scalar {
     }
 }
 
-/// A map in the order written. A value may be null, for the reader to complain about.
+/// A map in the order written. A null value is kept as `None`, so that an error can name its key.
 pub struct Entries<V = At<Scalar>>(pub Vec<(At<Scalar>, Option<V>)>);
 
 impl<'de, V: Deserialize<'de>> Deserialize<'de> for Entries<V> {
@@ -80,7 +81,7 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for Entries<V> {
 /// Either one scalar, or the list or map `T`.
 pub enum ScalarOr<T> {
     Text(Text),
-    /// It looked like a number or a boolean, so its spelling must come from the source.
+    /// A scalar that looks like a number or a boolean. Its spelling must come from the source.
     Bare,
     Nested(T),
 }

@@ -1,148 +1,128 @@
-//! A document as it is written: no scalar has a type yet, and no map has lost a repeated key.
+//! A YAML document of any shape, in which each value knows where it was written.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::fmt;
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::Tagged;
 
-use super::errors::{self, Limit};
-use super::{Allowance, Diagnostic, MAX_DEPTH, Source, Span};
+use super::{AliasBudget, At, Diagnostic, Scalar, Source, Span, Strictness, errors};
+use crate::engine::text::Text;
 
-/// An alias is a clone of its anchor's node, and shares its children.
-#[derive(Clone)]
+/// One value of a document, with its aliases and merge keys resolved.
+#[derive(Clone, Deserialize)]
+#[serde(from = "At<Tagged<Shape>>")]
 pub struct Node {
     pub span: Span,
-    pub tag: Option<Rc<Tag>>,
+    /// A tag that YAML does not define, such as `!canary`.
+    pub local_tag: Option<String>,
     pub shape: Shape,
-    size: Size,
 }
 
+/// What a [`Node`] holds. The spelling of a boolean or a number is in the source, at the node's span.
 #[derive(Clone)]
 pub enum Shape {
-    /// With no quotes, and not a block.
-    Plain(Rc<str>),
-    Quoted(Rc<str>),
-    List(Rc<[Node]>),
-    /// Keys and values in turn.
-    Map(Rc<[Node]>),
+    Null,
+    Bool(bool),
+    Integer(i128),
+    Float(f64),
+    Text(Text),
+    List(Vec<Node>),
+    Map(Vec<Pair>),
 }
 
-/// With every alias in it expanded.
-#[derive(Clone, Copy)]
-struct Size {
-    nodes: usize,
-    bytes: usize,
-    depth: usize,
-}
+/// A key of a map, and its value.
+pub type Pair = (At<Scalar>, Node);
 
-/// Gives one document at a time, so that only one is held.
-pub struct Documents<'a> {
-    source: &'a Arc<Source>,
-    events: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Node>,
-    allowance: &'a mut Allowance,
-}
-
-pub fn events(source: &Source) -> Parser<'_, StrInput<'_>> {
-    Parser::new_from_str_with_options(source.text(), granit_parser::options!(emit_comments: false))
-}
-
-impl<'a> Documents<'a> {
-    pub fn new(source: &'a Arc<Source>, allowance: &'a mut Allowance) -> Self {
-        Self { source, events: events(source), anchors: HashMap::new(), allowance }
-    }
-
-    /// `None` at the end of the list, the map or the file.
-    fn node(&mut self, depth: usize) -> Result<Option<Node>, Diagnostic> {
-        while let Some(event) = self.events.next() {
-            let (event, span) = event.map_err(|error| errors::syntax(self.source, &error))?;
-            let (span, anchor) = (Span::from(span), event.anchor_id());
-            let tag = event.tag().cloned().map(Rc::new);
-            let (shape, size) = match event {
-                Event::Alias(anchor) => return self.alias(anchor, span, depth).map(Some),
-                Event::Scalar(text, style, ..) => {
-                    let shape =
-                        if style == ScalarStyle::Plain { Shape::Plain } else { Shape::Quoted };
-                    (shape(text.as_ref().into()), Size { nodes: 1, bytes: text.len(), depth: 0 })
-                }
-                Event::SequenceStart(..) => self.collection(Shape::List, span, depth + 1)?,
-                Event::MappingStart(..) => self.collection(Shape::Map, span, depth + 1)?,
-                Event::SequenceEnd | Event::MappingEnd => break,
-                _ => continue,
-            };
-            let node = Node { span, tag, shape, size };
-            self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
-            return Ok(Some(node));
-        }
-        Ok(None)
-    }
-
-    fn collection(
-        &mut self,
-        shape: fn(Rc<[Node]>) -> Shape,
-        span: Span,
-        depth: usize,
-    ) -> Result<(Shape, Size), Diagnostic> {
-        if depth > MAX_DEPTH {
-            return Err(Limit::Depth.error(self.source, span));
-        }
-        let (mut children, mut size) = (Vec::new(), Size { nodes: 1, bytes: 0, depth: 1 });
-        while let Some(child) = self.node(depth)? {
-            size.nodes += child.size.nodes;
-            size.bytes += child.size.bytes;
-            size.depth = size.depth.max(child.size.depth + 1);
-            children.push(child);
-        }
-        Ok((shape(children.into()), size))
-    }
-
-    fn alias(&mut self, anchor: usize, span: Span, depth: usize) -> Result<Node, Diagnostic> {
-        let node = self.anchors.get(&anchor).ok_or_else(|| {
-            Diagnostic::error(self.source, span, "this alias is inside its own anchor")
-        })?;
-        let (size, left) = (node.size, &mut *self.allowance);
-        let past = |limit: Limit| limit.error(self.source, span);
-        left.nodes = left.nodes.checked_sub(size.nodes).ok_or_else(|| past(Limit::Nodes))?;
-        left.bytes = left.bytes.checked_sub(size.bytes).ok_or_else(|| past(Limit::Bytes))?;
-        if depth + size.depth > MAX_DEPTH { Err(past(Limit::Depth)) } else { Ok(node.clone()) }
-    }
-}
-
-impl Iterator for Documents<'_> {
-    type Item = Result<Node, Diagnostic>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.anchors.clear();
-        self.node(0).transpose()
-    }
+/// Reads every document in `source` that is not empty. Repeated keys and unknown tags are kept.
+pub fn read(source: &Arc<Source>, budget: &mut AliasBudget) -> Result<Vec<Node>, Diagnostic> {
+    super::parse(source, Strictness::AsWritten, budget)
+        .map_err(|error| errors::explain(source, &error))
 }
 
 impl Node {
-    /// None, unless this is a map.
-    pub fn entries(&self) -> &[[Self; 2]] {
-        match &self.shape {
-            Shape::Map(children) => children.as_chunks().0,
-            _ => &[],
-        }
+    pub fn new(span: Span, shape: Shape) -> Self {
+        Self { span, local_tag: None, shape }
     }
 
-    pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().iter().rfind(|[it, _]| it.text() == Some(key)).map(|[_, value]| value)
+    /// The keys and values of a map. Any other node has none.
+    pub fn pairs(&self) -> &[Pair] {
+        if let Shape::Map(pairs) = &self.shape { pairs } else { &[] }
     }
 
-    /// A list's items, or a map's keys and values.
-    pub fn children(&self) -> &[Self] {
-        match &self.shape {
-            Shape::List(children) | Shape::Map(children) => children,
-            Shape::Plain(_) | Shape::Quoted(_) => &[],
-        }
+    /// The items of a list. Any other node has none.
+    pub fn items(&self) -> &[Self] {
+        if let Shape::List(items) = &self.shape { items } else { &[] }
     }
 
-    pub fn text(&self) -> Option<&str> {
+    /// The value that a map has under the key `wanted`. Of a repeated key the last counts.
+    pub fn get(&self, wanted: &str) -> Option<&Self> {
+        self.pairs().iter().rfind(|(key, _)| key.0 == wanted).map(|(_, value)| value)
+    }
+
+    /// The text of a scalar, with a boolean or a number spelt as it is in `source`.
+    pub fn text<'a>(&'a self, source: &'a Source) -> Option<&'a str> {
         match &self.shape {
-            Shape::Plain(text) | Shape::Quoted(text) => Some(text),
-            Shape::List(_) | Shape::Map(_) => None,
+            Shape::Text(text) => Some(text),
+            Shape::Bool(_) | Shape::Integer(_) | Shape::Float(_) => Some(source.slice(self.span)),
+            Shape::Null | Shape::List(_) | Shape::Map(_) => None,
         }
+    }
+}
+
+impl From<At<Tagged<Shape>>> for Node {
+    fn from(At { value: Tagged(shape, tag), span }: At<Tagged<Shape>>) -> Self {
+        Self { span, local_tag: tag.filter(|tag| tag.starts_with('!')), shape }
+    }
+}
+
+impl<'de> Deserialize<'de> for Shape {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ShapeVisitor)
+    }
+}
+
+struct ShapeVisitor;
+
+impl<'de> Visitor<'de> for ShapeVisitor {
+    type Value = Shape;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Shape, E> {
+        Ok(Shape::Null)
+    }
+
+    fn visit_bool<E: Error>(self, value: bool) -> Result<Shape, E> {
+        Ok(Shape::Bool(value))
+    }
+
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Shape, E> {
+        Ok(Shape::Integer(number.into()))
+    }
+
+    fn visit_u64<E: Error>(self, number: u64) -> Result<Shape, E> {
+        Ok(Shape::Integer(number.into()))
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<Shape, E> {
+        Ok(Shape::Float(number))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Shape, E> {
+        Ok(Shape::Text(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Shape, A::Error> {
+        let items = std::iter::from_fn(|| list.next_element().transpose());
+        items.collect::<Result<_, _>>().map(Shape::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Shape, A::Error> {
+        let pairs = std::iter::from_fn(|| map.next_entry().transpose());
+        pairs.collect::<Result<_, _>>().map(Shape::Map)
     }
 }

@@ -1,4 +1,4 @@
-//! Charts write an unused field as `{}` or as `[]`, whichever of the two it really takes.
+//! Reading a field that is not in use. Charts write one as `{}` or as `[]`, whatever its real type.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -7,12 +7,14 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
+/// Deserializes a map, and takes null and `[]` for `None`.
 pub fn map_or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Option<T>, D::Error> {
     from.deserialize_any(OrEmpty { is_map: true, wanted: PhantomData })
 }
 
+/// Deserializes a list, and takes null and `{}` for `None`.
 pub fn list_or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Option<T>, D::Error> {

@@ -1,14 +1,11 @@
 //! Helm values, layered as Helm layers them. Each keeps its spelling and its place in its file.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-
 use crate::engine::text::Text;
-use crate::engine::yaml::{self, At, Diagnostic, Scalar, ScalarOr, Source, Span};
+use crate::engine::yaml::tree::{Node, Shape};
+use crate::engine::yaml::{self, Diagnostic, Source, Span};
 
 #[derive(Clone)]
 pub struct Place {
@@ -58,9 +55,9 @@ impl Values {
         if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
             return Ok(vec![]);
         }
-        let documents = yaml::read_leniently::<Written>(source)?.into_iter().map(|document| {
+        let documents = yaml::read_leniently::<Node>(source)?.into_iter().map(|document| {
             let place = Place { source: Arc::clone(source), span: document.span };
-            match HelmValue::new(Some(document), source) {
+            match HelmValue::new(document, source) {
                 HelmValue::Map(map) => Ok(map),
                 _ => Err(place.error("these are not Helm values", "expected `key: value` lines")),
             }
@@ -130,23 +127,24 @@ impl Values {
 }
 
 impl HelmValue {
-    fn new(written: Option<Written>, source: &Arc<Source>) -> Self {
-        let Some(At { value, span }) = written else { return Self::Null };
+    fn new(node: Node, source: &Arc<Source>) -> Self {
         let at = |span| Place { source: Arc::clone(source), span };
-        match value {
-            ScalarOr::Text(text) => Self::Scalar { text, is_bare: false, place: at(span) },
-            ScalarOr::Bare => {
-                Self::Scalar { text: source.slice(span).into(), is_bare: true, place: at(span) }
+        match node.shape {
+            Shape::Null => Self::Null,
+            Shape::Text(text) => Self::Scalar { text, is_bare: false, place: at(node.span) },
+            Shape::Bool(_) | Shape::Integer(_) | Shape::Float(_) => {
+                let text = source.slice(node.span).into();
+                Self::Scalar { text, is_bare: true, place: at(node.span) }
             }
-            ScalarOr::Nested(Nested::List(items)) => {
+            Shape::List(items) => {
                 Self::List(items.into_iter().map(|item| Self::new(item, source)).collect())
             }
-            ScalarOr::Nested(Nested::Map(mut entries)) => {
+            Shape::Map(mut pairs) => {
                 // Of a repeated key Helm takes the last.
                 let mut seen = HashSet::new();
-                entries.reverse();
-                entries.retain(|(key, _)| seen.insert(key.0.clone()));
-                let entries = entries.into_iter().rev().map(|(key, value)| Entry {
+                pairs.reverse();
+                pairs.retain(|(key, _)| seen.insert(key.0.clone()));
+                let entries = pairs.into_iter().rev().map(|(key, value)| Entry {
                     place: at(key.span),
                     key: key.value.0,
                     value: Self::new(value, source),
@@ -191,38 +189,5 @@ impl HelmValue {
                 .collect(),
             Self::Null | Self::Scalar { .. } => vec![],
         }
-    }
-}
-
-type Written = At<ScalarOr<Nested>>;
-
-enum Nested {
-    List(Vec<Option<Written>>),
-    Map(Vec<(At<Scalar>, Option<Written>)>),
-}
-
-impl<'de> Deserialize<'de> for Nested {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NestedVisitor)
-    }
-}
-
-struct NestedVisitor;
-
-impl<'de> Visitor<'de> for NestedVisitor {
-    type Value = Nested;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list or a map")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Nested, A::Error> {
-        let items = std::iter::from_fn(|| list.next_element().transpose());
-        items.collect::<Result<_, _>>().map(Nested::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Nested, A::Error> {
-        let entries = std::iter::from_fn(|| map.next_entry().transpose());
-        entries.collect::<Result<_, _>>().map(Nested::Map)
     }
 }

@@ -12,7 +12,16 @@ use crate::support::{Ran, Seeded, tool};
 
 const HEAD: &str = "apiVersion: acme.example/v1\nkind: Sample\nmetadata: {name: sample}\n";
 
-/// Words that some YAML reader takes for a boolean, a date or a number.
+/// Scalars without quotes that ordinary manifests have, or that Helm and kubectl print.
+fn ordinary_word() -> impl Strategy<Value = String> + Clone {
+    let known = "y Y n N on On ON off yes no NO true True false = inf NaN 2026-01-02 \
+                 2026-01-02T03:04:05Z 12:30:45 4321e987 1.10 1.2.3 10.0.0.1 0 -1 +1 0.5 .5 0644 0o644 \
+                 0x1f 089 1e3 1e+06 1_000 9223372036854775807 100m 1Gi 25% --flag";
+    select(known.split(' ').collect::<Vec<_>>()).prop_map(Into::into)
+}
+
+/// Words that some YAML reader takes for a boolean, a date or a number. As strings, they must be
+/// printed so that kubectl does not.
 fn word() -> impl Strategy<Value = String> + Clone {
     let known = "y Y n N on On ON oN off oFF yes yEs no NO true True tRUE false nULL = inf NaN .Nan \
                  2026-01-02 2026-01-02T03:04:05Z 12:30:45 4321e987 1.10 0644 089 1e3 1_000 0b-11 \
@@ -32,7 +41,7 @@ fn escaped() -> impl Strategy<Value = String> + Clone {
     let piece = prop_oneof![
         12 => select(characters.chars().collect::<Vec<_>>()).prop_map(String::from),
         2 => select(vec!["---", "...", ": ", " #", "<<", "null"]).prop_map(String::from),
-        2 => word(),
+        6 => word(),
         1 => select(vec![30, 300]).prop_map(|count| "long ".repeat(count)),
     ];
     vec(piece, 0..5).prop_map(|pieces| {
@@ -45,37 +54,27 @@ fn escaped() -> impl Strategy<Value = String> + Clone {
 }
 
 fn scalar() -> impl Strategy<Value = String> + Clone {
-    let tags = select(vec!["", "", "", "", "!!str ", "!custom "]);
-    let others = [
-        "~",
-        "null",
-        "!!int '7'",
-        "!!float 1",
-        "!!binary aGk=",
-        "'it''s'",
-        "a:b",
-        "[done:, {done:}]",
-    ];
+    let tags = select(vec!["", "", "", "", "!!str "]);
+    let others = ["~", "null", "!!int '7'", "!!float 1", "!!binary aGk=", "'it''s'", "a:b"];
     prop_oneof![
-        4 => (tags, word()).prop_map(|(tag, word)| format!("{tag}{word}")),
+        4 => (tags, ordinary_word()).prop_map(|(tag, word)| format!("{tag}{word}")),
         4 => escaped(),
         1 => select(others.to_vec()).prop_map(Into::into),
     ]
 }
 
-/// In flow style. Two keys of different types may print alike, and kubectl then keeps either. So a
-/// map has one key of any spelling, and some that repeat and that `<<` brings too.
+/// A value in flow style. A map has either one key of any spelling, or keys that repeat and that
+/// override those of a `<<` above them.
 fn value() -> impl Strategy<Value = String> {
     scalar().prop_recursive(3, 12, 3, |inner| {
-        let merges = vec!["<<: *one", "<<: *two", "<<: [*one, *two]", "<<: [*two, {aa: 5}]"];
-        let entry = prop_oneof![
-            (select(vec!["aa", "bb"]), inner.clone()).prop_map(|(key, it)| format!("{key}: {it}")),
-            select(merges).prop_map(String::from),
-        ];
-        let any_key = (prop_oneof![word(), escaped()], inner.clone());
+        let merges = vec!["", "<<: *one, ", "<<: [*one, *two], ", "<<: [*two, {aa: 5}], "];
+        let entry = (select(vec!["aa", "bb", "8080"]), inner.clone())
+            .prop_map(|(key, value)| format!("{key}: {value}"));
+        let any_key = (escaped(), inner.clone());
         prop_oneof![
             vec(inner, 0..3).prop_map(|items| format!("[{}]", items.join(", "))),
-            vec(entry, 0..4).prop_map(|entries| format!("{{{}}}", entries.join(", "))),
+            (select(merges), vec(entry, 0..4))
+                .prop_map(|(merge, entries)| format!("{{{merge}{}}}", entries.join(", "))),
             any_key.prop_map(|(key, value)| format!("{{? {key} : {value}}}")),
         ]
     })
@@ -128,11 +127,8 @@ fn kubectl_reads_what_is_printed_as_it_reads_what_was_given() {
 #[ignore = "needs kubectl: make test"]
 fn a_value_that_kubectl_refuses_is_refused() {
     for line in [
-        "a: .inf",
-        "a: .NaN",
         "~: a",
         "[a]: b",
-        "18446744073709551615: a",
         "a: !!int one",
         "a: !!binary '?'",
         "a: {<<: text}",

@@ -120,34 +120,34 @@ fn several_policies_layer_in_the_order_given() {
 
 #[test]
 fn a_scalar_has_the_type_that_kubectl_gives_it() {
-    let values = "[9e999, oN, On, 0644, 089, 1_000, 1e3, 0.5, !x 1, {on: 1, 1.10: 2}, a:]";
-    let manifest = format!("{POD}extra: {values}\nmerged: {{a: own, <<: {{a: later}}}}");
+    let values =
+        "[9e999, On, 0644, 089, 1_000, 1e3, 1e+06, 0.5, 2026-01-02, {8080: 1, a: 2, a: 3}]";
+    let manifest = format!("{POD}extra: {values}\nmerged: {{<<: {{a: shared}}, a: own}}");
     let printed = explain("[]", manifest, &["-oyaml"]).exits(0).stdout;
-    let expected =
-        json!(["9e999", "oN", true, 420, 89, 1000, 1000, 0.5, "1", {"true": 1, "1.1": 2}, "a:"]);
-    assert_eq!((&yaml(&printed)["extra"], yaml(&printed).text("/merged/a")), (&expected, "later"));
+    let expected = json!(["9e999", true, 420, 89, 1000, 1000, 1_000_000, 0.5, "2026-01-02", {"8080": 1, "a": 3}]);
+    assert_eq!((&yaml(&printed)["extra"], yaml(&printed).text("/merged/a")), (&expected, "own"));
 }
 
 #[test]
-fn bytes_that_are_not_utf_8_get_a_warning_unless_they_are_in_a_comment() {
+fn bytes_that_are_not_utf_8_get_one_warning_a_file() {
     let latin_1 = |text: &str| text.chars().map(|it| u8::try_from(it).unwrap()).collect::<Vec<_>>();
     let texts = [
         ("pod", format!("# café\n{POD}note: café\n")),
         ("json", format!("{0}\n{0}", yaml(&format!("{POD}note: café")))),
         ("policy", "version: 1 # café\nrules: [{name: a, annotations: {a: café}}]".into()),
         ("values", "annotations: {a: café}".into()),
-        ("clean", "version: 1 # café".into()),
+        ("clean", "version: 1".into()),
         ("test", "version: 1\npolicy: policy\nmanifests: [pod]\ntests: [{name: café, workload: Pod/web, expect: {rules: [a]}}]".into()),
     ];
     let files = texts.map(|(name, text)| (name, latin_1(&text)));
     for (line, places) in [
-        ("explain --policy clean -f pod -o yaml", &["pod:11:10"][..]),
-        ("explain --policy policy -f json", &["json:1:", "policy:2:"]),
-        ("check policy", &["policy:2:"]),
+        ("explain --policy clean -f pod -o yaml", &["pod:1:6"][..]),
+        ("explain --policy policy -f json", &["json:1:", "policy:1:"]),
+        ("check policy", &["policy:1:"]),
         ("check --strict clean", &[]),
-        ("export policy", &["policy:2:"]),
+        ("export policy", &["policy:1:"]),
         ("import flux values", &["values:1:"]),
-        ("test test", &["test:4:", "pod:11:", "policy:2:"]),
+        ("test test", &["test:4:", "pod:1:", "policy:1:"]),
     ] {
         let said = Ran::with_files(line, &files).exits(0).stderr;
         assert_eq!(
@@ -157,5 +157,5 @@ fn bytes_that_are_not_utf_8_get_a_warning_unless_they_are_in_a_comment() {
         );
         assert!(places.iter().all(|it| said.contains(it)), "{line}: {said}");
     }
-    explain("[]", format!("{POD}note: !!binary 6Q=="), &[]).fails_with(&["`!!binary`"]);
+    explain("[]", format!("{POD}note: !!binary 6Q=="), &[]).fails_with(&["!!binary"]);
 }

@@ -88,7 +88,7 @@ fn each_component_gets_its_own_values() {
             "priorityClassName": "high",
         });
         let values =
-            path.rsplit_terminator('.').fold(placement.clone(), |it, key| json!({key: it}));
+            path.rsplit_terminator('.').fold(placement.clone(), |inner, key| json!({key: inner}));
         let run = run(chart, values.to_string());
         let rules = rules_of(&run);
         let scope = json!({"controller": controller, "component": component});
@@ -230,7 +230,6 @@ fn a_file_as_people_save_it_gives_the_same_policy() {
     for saved in [
         clean.replace('\n', "\r\n").into_bytes(),
         format!("\u{feff}---\n# Réglages\n{clean}").into(),
-        [b"# R\xe9glages\n", clean.as_bytes()].concat(),
         utf16,
         clean.replace("system", "'system'").replace("30", "\"30\"").into(),
         format!("USER-SUPPLIED VALUES:\n{clean}").into(),
@@ -243,6 +242,8 @@ fn a_file_as_people_save_it_gives_the_same_policy() {
         let run = run("flux", &saved);
         assert_eq!((&run.stdout, &*run.stderr), (&expected, ""), "{}", saved.escape_ascii());
     }
+    let latin_1 = run("flux", [b"# R\xe9glages\n", clean.as_bytes()].concat());
+    assert_eq!((&latin_1.stdout, latin_1.warnings().len()), (&expected, 1));
 }
 
 #[test]

@@ -7,7 +7,8 @@ use crate::support::{Object, Ran, policy};
 /// The line and the message of each error.
 fn mistakes(text: &str) -> Vec<(u64, String)> {
     let report = Ran::with_files("check -o json -", &[("-", text)]).exits(1).json();
-    let shown = |it: &Value| (it["line"].as_u64().unwrap_or(0), it.text("/message").to_owned());
+    let shown =
+        |error: &Value| (error["line"].as_u64().unwrap_or(0), error.text("/message").to_owned());
     report.items("/files/0/diagnostics").iter().map(shown).collect()
 }
 
@@ -29,19 +30,21 @@ fn mistakes_of_every_kind_stand_side_by_side() {
 verison: 1
 colour: blue
 rules:
-  - name: Bad_Name
-    colour: red
-    skip: maybe
-    mode: dry
-  - tolerations:
-      - {key: a, efect: NoShedule}
-      - just a key
-    nodeSelector: {pool: a, pool: b, zone: not valid}
+  - {name: Bad_Name, mode: dry, nodeSelector: {zone: not valid}}
+  - {name: a, colour: red}
+  - {name: b, skip: maybe}
+  - tolerations: [{key: a}]
+    mode: audit
+  - {name: e, tolerations: [{key: a, efect: NoSchedule}]}
+  - just a name
+  - {name: f, nodeSelector: {pool: a, pool: b}}
   - {name: c, match: {podSelector: !canary x}, schedulerName: s}
   - {name: d}
 reservations: {name: r}
 ---
 version: 2
+controllers: [{name: a}, {name: b, components: []}]
+reservations: [{name: a, taints: [k]}, {name: B, taint: k}]
 ";
     assert_finds(
         text,
@@ -49,21 +52,34 @@ version: 2
             (1, "unknown field `verison`"),
             (2, "unknown field `colour`"),
             (4, "`Bad_Name` is not a valid name"),
+            (4, "unknown value `dry`"),
+            (4, "`not valid` is not a valid label value"),
             (5, "unknown field `colour`"),
             (6, "expected a boolean"),
-            (7, "unknown value `dry`"),
-            (8, "`name` is missing"),
+            (7, "`name` is missing"),
             (9, "unknown field `efect`"),
-            (9, "`NoShedule` is not a toleration effect"),
             (10, "expected a map"),
             (11, "duplicate key `pool`"),
-            (11, "`not valid` is not a valid label value"),
             (12, "unknown tag"),
             (13, "rule `d` does nothing"),
             (14, "expected a list"),
             (16, "unknown version"),
+            (17, "`components` is missing"),
+            (17, "`b` has no components"),
+            (18, "unknown field `taints`"),
+            (18, "`B` is not a valid name"),
         ],
     );
+}
+
+#[test]
+fn a_rule_that_cannot_be_read_still_lends_its_anchors_to_the_others() {
+    let rules = "\
+- {name: a, nodeSelector: &pool {pool: a}, colour: red}
+- {name: b, nodeSelector: {<<: *pool}, mode: dry}
+- {name: c, nodeSelector: *pool, skip: maybe}
+- {name: d, nodeSelector: *pool}";
+    assert_finds(&policy(rules), &[(3, "`colour`"), (4, "`dry`"), (5, "expected a boolean")]);
 }
 
 #[test]
@@ -103,7 +119,7 @@ fn each_known_mistake_is_found_among_all_the_others() {
     let documents: Vec<_> = cases.map(|(text, _)| format!("{}\n---\n", policy(text))).collect();
     let messages =
         |text: &str| mistakes(text).into_iter().map(|(_, message)| message).collect::<Vec<_>>();
-    let apart: Vec<_> = documents.iter().flat_map(|it| messages(it)).collect();
+    let apart: Vec<_> = documents.iter().flat_map(|document| messages(document)).collect();
     assert!(documents.len() > 50);
     assert_eq!(messages(&documents.concat()), apart);
 }
@@ -118,7 +134,8 @@ data:
     version: 1
     rules:
       - {name: a, tolerations: &shared [{kye: k}]}
-      - {name: b, tolerations: *shared, mode: dry}
+      - {name: b, tolerations: *shared}
+      - {name: c, skip: true, mode: dry}
 ---
 kind: ConfigMap
 metadata: {name: a}
@@ -137,10 +154,10 @@ metadata: {labels: {podplacer.io/policy: 'true'}}
         text,
         &[
             (7, "`kye`"),
-            (8, "`dry`"),
-            (15, "unclosed"),
-            (18, "the policy is empty"),
-            (21, "has no `policy.yaml` key"),
+            (9, "`dry`"),
+            (16, "unclosed"),
+            (19, "the policy is empty"),
+            (22, "has no `policy.yaml` key"),
         ],
     );
 }
@@ -161,7 +178,7 @@ fn a_mistake_in_every_rule_is_shown_up_to_the_limit() {
 }
 
 #[test]
-fn mending_one_mistake_invents_no_other() {
+fn leaving_out_what_cannot_be_read_invents_no_mistake() {
     let of_mine = "rules: [{name: a, match: {controller: mine, component: c}, skip: true}]";
     let long_key = format!("nodeSelector: {{? {} : a}}", "k".repeat(1100));
     for (text, expected) in [
@@ -169,7 +186,7 @@ fn mending_one_mistake_invents_no_other() {
         (format!("controllers: mine\n{of_mine}"), &["expected a list"]),
         (format!("controllers: [{{name: mine, components: [c]}}]\n{of_mine}"), &["expected a map"]),
         (format!("controllers: [{{components: [{{name: c, match: {{name: c}}}}]}}]\n{of_mine}"), &["`name` is missing"]),
-        ("rules: [{name: a, match: {controller: mine}, skip: maybe}]".into(), &["unknown controller", "a boolean"]),
+        ("rules: [{name: a, match: {controller: mine}, skip: true}, {name: b, skip: maybe}]".into(), &["unknown controller", "a boolean"]),
         ("rules: [{skip: true}, {skip: true}, {name: '1', skip: true}]".into(), &["`name` is missing"; 2]),
         (r#"rules: [{name: a, nodeSelector: {a: "b\x7f"}}]"#.into(), &["not a valid label value"]),
         (r#"rules: [{name: A, annotations: {a: "\x7f\N\L\uffff\"\\\n"}}]"#.into(), &["not a valid name"]),
@@ -179,7 +196,7 @@ fn mending_one_mistake_invents_no_other() {
             &["a boolean"],
         ),
     ] {
-        let expected: Vec<_> = expected.iter().map(|it| (2, *it)).collect();
+        let expected: Vec<_> = expected.iter().map(|message| (2, *message)).collect();
         assert_finds(&format!("version: 1\n{text}"), &expected);
     }
 }
@@ -192,7 +209,7 @@ fn each_mistake_of_a_toleration_is_reported() {
         ("", "key: k, operator: Exists, value: v, tolerationSeconds: 1", &["no value", "needs"]),
         ("strictTolerations: true,", "key: a b, effect: NoExecute", &["label key", "must be"]),
     ] {
-        let expected: Vec<_> = expected.iter().map(|it| (3, *it)).collect();
+        let expected: Vec<_> = expected.iter().map(|message| (3, *message)).collect();
         assert_finds(
             &policy(&format!("- {{name: a, {more} tolerations: [{{{toleration}}}]}}")),
             &expected,

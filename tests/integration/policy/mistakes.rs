@@ -35,7 +35,7 @@ error: unknown field `efect`
   |
   = help: did you mean `effect`?
 ";
-    assert_eq!(said.split_once("\n\n").expect("the key is a mistake too").1, expected);
+    assert_eq!(said, expected);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn each_mistake_in_a_rule_is_named() {
             None if expected[0].starts_with("warning: ") => {
                 let (status, said) = check(&policy(text));
                 assert!(
-                    status == 0 && expected.iter().all(|it| said.contains(it)),
+                    status == 0 && expected.iter().all(|text| said.contains(text)),
                     "{text}\n{said}"
                 );
             }

@@ -26,11 +26,7 @@ impl Compiler<'_> {
             let terms = list(&required.node_selector_terms);
             if required.node_selector_terms.is_some() && terms.is_empty() {
                 let help = "add a term, or remove the required affinity";
-                self.omission(
-                    required.span,
-                    "`nodeSelectorTerms` is empty, which no node fits",
-                    help,
-                );
+                self.error(required.span, "`nodeSelectorTerms` is empty, which no node fits", help);
             } else if let Some(term) = terms.get(MAX_TERMS) {
                 let message = format!("the affinity is over the limit of {MAX_TERMS} terms");
                 self.error(term.span, message, "list several values in one `In` requirement");
@@ -57,7 +53,7 @@ impl Compiler<'_> {
         };
         if term.is_empty() {
             let help = "give it `matchExpressions`, or remove it";
-            self.omission(written.span, "an empty term matches no node", help);
+            self.error(written.span, "an empty term matches no node", help);
         }
         term
     }
@@ -99,7 +95,7 @@ impl Compiler<'_> {
         };
         if !suits {
             let message = format!("`{operator:?}` takes {wanted}");
-            self.omission(written.operator.span, message, "change `values`, or the operator");
+            self.error(written.operator.span, message, "change `values`, or the operator");
         }
         Requirement::new(key, operator, values)
     }

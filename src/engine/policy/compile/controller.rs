@@ -15,7 +15,7 @@ impl Compiler<'_> {
     fn controller(&mut self, written: &file::Controller) -> Controller {
         if written.components.is_empty() {
             let message = format!("controller {} has no components", quoted(&written.name));
-            self.omission(written.name.span, message, "add one, with a `name` and a `match`");
+            self.error(written.name.span, message, "add one, with a `name` and a `match`");
         }
         Controller {
             name: self.name(&written.name, Syntax::DnsLabel),
@@ -46,7 +46,7 @@ impl Compiler<'_> {
         }
         if matcher.conditions().is_empty() {
             let help = "give it a condition; `namespace: \"*\"` claims them all on purpose";
-            self.omission(span, "this component would claim every workload", help);
+            self.error(span, "this component would claim every workload", help);
         }
         Component { name: self.name(&written.name, Syntax::DnsLabel), matcher }
     }
@@ -79,7 +79,7 @@ impl Compiler<'_> {
             }
             _ => {
                 let message = "a source takes one of `label`, `annotation`, `env` and `flag`";
-                self.omission(
+                self.error(
                     written.span,
                     message,
                     "list one source an entry; `key` goes with `flag`",

@@ -8,7 +8,7 @@ use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::policy::{Attribute, Controller};
 use crate::engine::text::{quoted, suggestion};
-use crate::engine::yaml::Nature;
+use crate::engine::yaml::{Diagnostic, Nature};
 
 /// The controllers that a document can see. It may have as many as it has rules, so a plain name is
 /// looked up, and only a glob is tried on each.
@@ -104,7 +104,8 @@ impl Compiler<'_> {
             if self.errors.len() < MAX_ERRORS && !exists(&glob) {
                 let help = suggestion(&text, names());
                 let message = format!("unknown {noun} {}", quoted(&text));
-                self.error_of(Nature::RestsOn(&["controllers"]), span, message, help);
+                let error = Diagnostic::error(self.source, span, message).with_help(help);
+                self.refuse(error.with_nature(Nature::UnknownIdentity));
             }
             pattern.push(glob);
         }

@@ -26,7 +26,7 @@ impl Compiler<'_> {
             let except = self.matcher(written);
             if except.0.is_empty() && self.errors.len() == errors_before {
                 let help = "give it a condition, or remove it";
-                self.omission(span, "an empty `except` excludes every workload", help);
+                self.error(span, "an empty `except` excludes every workload", help);
             }
             self.check_identity(written, known, named.as_ref());
             except
@@ -145,7 +145,7 @@ impl Compiler<'_> {
     pub(super) fn some_words(&mut self, written: &Globs) -> Vec<(String, Span)> {
         let words = self.words(written);
         if words.is_empty() {
-            self.omission(
+            self.error(
                 written.span,
                 "an empty list matches nothing",
                 "add a name, or remove the field",

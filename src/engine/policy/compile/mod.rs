@@ -27,10 +27,11 @@ const MAX_RULES: usize = 20_000;
 const NO_VARIABLES_HERE: &str =
     "variables may stand only in the values that a rule sets, not in keys or in `match`";
 
-/// Shipwright's reason codes, which its users already know.
+// Errors in selectors and tolerations carry Shipwright's reason codes, which its users already know.
 const NODE_SELECTOR_NOT_VALID: &str = "NodeSelectorNotValid";
 const TOLERATION_NOT_VALID: &str = "TolerationNotValid";
 
+/// Compiles one document of the ConfigMap or file called `name`.
 pub fn document(
     name: &str,
     source: &Arc<Source>,
@@ -45,10 +46,10 @@ pub fn document(
     if let Some(rule) = written.get(MAX_RULES) {
         let message = format!("the policy is over the limit of {MAX_RULES} rules");
         let error = Diagnostic::error(source, rule.name.span, message);
-        return Err(error.with_help("split it into several").with_nature(Nature::Excess).into());
+        return Err(error.with_help("split it into several").with_nature(Nature::PastLimit).into());
     }
     compiler.unique("rule", written.iter().map(|rule| &rule.name));
-    compiler.unique("controller", list(&policy.controllers).iter().map(|it| &it.name));
+    compiler.unique("controller", list(&policy.controllers).iter().map(|own| &own.name));
 
     let own = compiler.controllers(list(&policy.controllers));
     let known = identity::Known::new(super::controller::visible(&own));
@@ -63,7 +64,7 @@ pub fn document(
     })
 }
 
-/// The built-in definitions, in which a name may come again.
+/// Compiles the built-in controller definitions. Unlike a user's, they may repeat a name.
 pub fn controllers(
     source: &Arc<Source>,
     policy: &file::Policy,
@@ -83,22 +84,25 @@ pub struct WrittenTerms<'a> {
     pub spread: &'a [At<file::Spread>],
 }
 
-/// For terms outside a policy, where variables have no place.
+/// Compiles terms that stand outside a policy, as in a test file. They may hold no variables.
 pub fn settings(source: &Arc<Source>, written: WrittenTerms) -> Result<Vec<Setting>, Diagnostics> {
     let mut compiler = Compiler::new(source);
     let settings = compiler.terms(written, false);
     compiler.finish().map(|_| settings)
 }
 
+/// Turns what is written in `source` into checked values, and collects the errors and warnings.
 struct Compiler<'a> {
     source: &'a Arc<Source>,
-    /// The reason code of the errors found now.
+    /// The reason code to give to errors in the field that is being compiled.
     code: Option<&'static str>,
-    /// The variables that the values have used so far. `None` where none may stand.
+    /// The variables that the current rule's values have used so far. `None` where variables are
+    /// not allowed.
     variables: Option<Vec<Variable>>,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
-    /// Parsed, a selector takes up to 50 times its text, so the aliases of one share it.
+    /// The selector strings parsed so far, by their place. A parsed selector takes up to 50 times
+    /// the size of its text, so all the aliases of one string share it.
     selectors: BTreeMap<Span, Option<Selector>>,
 }
 
@@ -114,6 +118,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// The warnings if the policy is valid, or else the errors.
     fn finish(mut self) -> Result<Vec<Diagnostic>, Diagnostics> {
         if self.errors.is_empty() {
             return Ok(self.warnings);
@@ -128,21 +133,8 @@ impl<'a> Compiler<'a> {
         self.refuse(Diagnostic::error(self.source, span, message).with_help(help));
     }
 
-    /// An error about something that is not there. It may only have been written wrongly.
     fn omission(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
-        self.error_of(Nature::Omission, span, message, help);
-    }
-
-    fn error_of(
-        &mut self,
-        nature: Nature,
-        span: Span,
-        message: impl Into<String>,
-        help: impl Into<String>,
-    ) {
-        self.refuse(
-            Diagnostic::error(self.source, span, message).with_help(help).with_nature(nature),
-        );
+        self.error(span, message, help);
     }
 
     fn refuse(&mut self, error: Diagnostic) {
@@ -157,6 +149,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
+    /// Runs `compile`, and gives the reason code `code` to each error that it finds.
     fn coded<T>(&mut self, code: &'static str, compile: impl FnOnce(&mut Self) -> T) -> T {
         self.code = Some(code);
         let compiled = compile(self);
@@ -164,21 +157,21 @@ impl<'a> Compiler<'a> {
         compiled
     }
 
-    /// A key, or another name that is what it says.
+    /// Checks a key or another name, in which no variable may stand.
     fn name(&mut self, word: &Word, syntax: Syntax) -> Text {
         self.check_syntax(word, word, syntax);
         word.0.clone()
     }
 
-    /// A value, in which variables may stand.
+    /// Checks a value, in which variables may stand.
     fn value(&mut self, word: &Word, syntax: Syntax) -> Text {
         let sample = self.sample(word);
         self.check_syntax(word, &sample, syntax);
         word.0.clone()
     }
 
-    /// `word` with a value that suits every syntax in place of each variable. If that is not valid,
-    /// no other value can make it so.
+    /// Fills each variable in `word` with a value that suits every syntax, and notes that the
+    /// variable is used. If this sample is not valid, no real value can make `word` valid.
     fn sample(&mut self, word: &Word) -> Text {
         const HARMLESS: &str = "1";
         let Some(used) = self.variables.as_mut().filter(|_| is_template(word)) else {
@@ -224,7 +217,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// The value whose name `word` is, in any letter case.
+    /// Finds `word` among `names`, in any letter case, and returns its counterpart in `values`.
     fn choice<T: Clone>(&mut self, word: &Word, names: &[&str], values: &[T]) -> Option<T> {
         let position = names.iter().position(|name| name.eq_ignore_ascii_case(word));
         if position.is_none() {
@@ -243,7 +236,7 @@ impl<'a> Compiler<'a> {
             .collect()
     }
 
-    /// Those that have a value.
+    /// The entries of a map that have a value. Each of the others is an error.
     fn entries<'w, V>(&mut self, entries: Option<&'w Entries<V>>) -> Vec<(&'w Word, &'w V)> {
         let entries = entries.iter().flat_map(|entries| &entries.0).filter_map(|(key, value)| {
             if value.is_none() {
@@ -256,7 +249,7 @@ impl<'a> Compiler<'a> {
     }
 }
 
-/// `usual`, unless `text` looks like an attempt at a variable.
+/// The help for an invalid `text`: `usual`, unless the text looks like an attempt at a variable.
 fn advice_on<'a>(text: &str, usual: &'a str) -> &'a str {
     if is_template(text) {
         NO_VARIABLES_HERE
@@ -267,13 +260,13 @@ fn advice_on<'a>(text: &str, usual: &'a str) -> &'a str {
     }
 }
 
-/// Null means the same as an empty list.
+/// The items of an optional list. A null list means the same as an empty one.
 #[expect(clippy::ref_option, reason = "it reads better at every call")]
 fn list<T>(written: &Option<Vec<T>>) -> &[T] {
     written.as_deref().unwrap_or_default()
 }
 
-/// Charts write `""` for a name that is not set.
+/// `word`, unless it is empty. Charts write `""` for a name that is not set.
 fn given(word: Option<&Word>) -> Option<&Word> {
     word.filter(|word| !word.is_empty())
 }

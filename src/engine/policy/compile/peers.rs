@@ -124,7 +124,7 @@ impl Compiler<'_> {
         for key in keys {
             if label_selector.is_none() {
                 let help = "add `labelSelector: {}`, or remove `matchLabelKeys` to mean the Pod's siblings";
-                self.omission(key.span, "`matchLabelKeys` needs a `labelSelector`", help);
+                self.error(key.span, "`matchLabelKeys` needs a `labelSelector`", help);
             } else if !taken.insert(&key.0) {
                 let message =
                     format!("{} is in `labelSelector` or `matchLabelKeys` already", quoted(key));

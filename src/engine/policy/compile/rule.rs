@@ -162,7 +162,7 @@ impl Compiler<'_> {
             );
         } else if !rule.skip && !places {
             let help = "give it a `nodeSelector`, `tolerations` or another placement, or remove it";
-            self.omission(rule.span, format!("rule {name} does nothing"), help);
+            self.error(rule.span, format!("rule {name} does nothing"), help);
         }
         for os in rule.settings.iter().filter_map(Setting::os).filter(|os| !is_template(os)) {
             self.check_os(&Glob::new(os), rule.span);
@@ -170,7 +170,7 @@ impl Compiler<'_> {
         let inherit = written.inherit_from.as_ref().filter(|_| rule.inherit_deployment.is_none());
         if let Some(affinity) = inherit.and_then(|it| it.affinity.as_ref()).filter(|it| it.value) {
             let help = "add `deployment: namespace/name`, or remove `affinity`";
-            self.omission(
+            self.error(
                 affinity.span,
                 "`inheritFrom.affinity` needs a Deployment to inherit from",
                 help,

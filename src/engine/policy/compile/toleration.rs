@@ -5,7 +5,7 @@ use crate::engine::kubernetes::{EFFECTS, OPERATORS, Toleration, TolerationPart};
 use crate::engine::policy::file::{self, Word};
 use crate::engine::policy::variable::is_template;
 use crate::engine::text::{Text, quoted};
-use crate::engine::yaml::{At, Nature};
+use crate::engine::yaml::At;
 
 impl Compiler<'_> {
     pub(super) fn toleration(
@@ -39,12 +39,9 @@ impl Compiler<'_> {
             let as_written = (*part == TolerationPart::Value && is_template(&toleration.value))
                 .then(|| toleration.faults().into_iter().find(|it| it.part == *part));
             let message = as_written.flatten().map_or_else(|| message.clone(), |it| it.message);
-            let (lacks, help) = match part {
-                TolerationPart::Key => (written.key.is_none(), advice_on(&toleration.key, help)),
-                _ => (*part == TolerationPart::Seconds, help.as_str()),
-            };
-            let report = if lacks { Self::omission } else { Self::error };
-            report(self, span_of(*part), message, help);
+            let is_key = *part == TolerationPart::Key;
+            let help = if is_key { advice_on(&toleration.key, help) } else { help };
+            self.error(span_of(*part), message, help);
         }
         if strict {
             if toleration.effect.is_empty() {
@@ -53,12 +50,7 @@ impl Compiler<'_> {
             let is_sound = |part| faults.iter().all(|it| it.part != part);
             for (part, message) in too_loose(&toleration).filter(|(part, _)| is_sound(*part)) {
                 let help = "Shipwright's rules hold here; `strictTolerations: false` lifts them";
-                let nature = Nature::RestsOn(if part == TolerationPart::Key {
-                    &["key", "strictTolerations"]
-                } else {
-                    &["strictTolerations"]
-                });
-                self.error_of(nature, span_of(part), message, help);
+                self.error(span_of(part), message, help);
             }
         }
         toleration
