@@ -8,7 +8,7 @@ use crate::cli::output::{self, DIM, RENDERER};
 use crate::engine::text::{counted, joined};
 use crate::engine::yaml::Diagnostic;
 
-/// This is `-o json`, so a field may be added but never changed.
+/// The findings in one file. Scripts read this as `-o json`, so a field may be added but never changed.
 #[derive(Default, Serialize)]
 pub struct FileReport {
     pub file: String,
@@ -16,11 +16,11 @@ pub struct FileReport {
     pub is_valid: bool,
     pub rules: usize,
     pub reservations: usize,
-    /// A valid file has only warnings. An invalid one is not linted.
+    /// The warnings of a valid file, or the errors of an invalid file, which is not linted.
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// `skipped` are the files in the directories that hold no policy.
+/// Prints the findings in `files`. `skipped` are the files in the directories that hold no policy.
 pub fn print(format: Format, files: &[FileReport], skipped: &[String]) -> anyhow::Result<()> {
     match format {
         Format::Text => text(files, skipped),
@@ -28,8 +28,8 @@ pub fn print(format: Format, files: &[FileReport], skipped: &[String]) -> anyhow
             output::print(format_args!("{:#}\n", json!({"files": files, "skipped": skipped})))
         }
         Format::Github => {
-            let annotations = files.iter().flat_map(|it| &it.diagnostics).map(ci::annotation);
-            let valid = files.iter().filter(|it| it.is_valid).count();
+            let annotations = files.iter().flat_map(|file| &file.diagnostics).map(ci::annotation);
+            let valid = files.iter().filter(|file| file.is_valid).count();
             let (total, skipped) = (counted(files.len(), "file"), ci::skipped(skipped));
             output::print(format_args!(
                 "{}{valid} of {total} valid{skipped}\n",
@@ -42,18 +42,21 @@ pub fn print(format: Format, files: &[FileReport], skipped: &[String]) -> anyhow
 fn text(files: &[FileReport], skipped: &[String]) -> anyhow::Result<()> {
     for (position, file) in files.iter().enumerate() {
         if !file.diagnostics.is_empty() {
-            let all = file.diagnostics.iter().map(|it| it.render(&RENDERER));
+            let all = file.diagnostics.iter().map(|diagnostic| diagnostic.render(&RENDERER));
             let gap = if file.is_valid || position + 1 < files.len() { "\n" } else { "" };
             output::diagnose(format_args!("{}{gap}", joined(all, "\n\n")));
         }
         if file.is_valid {
             let others = [(file.reservations, "reservation"), (file.diagnostics.len(), "warning")];
-            let counts =
-                [(file.rules, "rule")].into_iter().chain(others.into_iter().filter(|it| it.0 > 0));
+            let counts = [(file.rules, "rule")]
+                .into_iter()
+                .chain(others.into_iter().filter(|(count, _)| *count > 0));
             let counts = joined(counts.map(|(count, noun)| counted(count, noun)), ", ");
             output::print(format_args!("{}: valid, {counts}\n", file.file))?;
         }
     }
     let mut skipped = skipped.iter();
-    skipped.try_for_each(|it| output::print(format_args!("{DIM}{it}: skipped, no policy{DIM:#}\n")))
+    skipped.try_for_each(|file| {
+        output::print(format_args!("{DIM}{file}: skipped, no policy{DIM:#}\n"))
+    })
 }

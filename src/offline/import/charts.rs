@@ -5,10 +5,10 @@ use std::fmt::{self, Display};
 use super::draft::{Draft, Heading};
 use super::fields::{annotations, placement};
 use super::fleet;
-use super::origin::{FLEET_AGENT, FLUX_2, Known};
 use super::values::{Entry, HelmValue, Values};
 use crate::engine::yaml::Diagnostic;
 
+/// The product whose values are imported. It may have several published charts.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Chart {
     /// The fleet and fleet-agent charts
@@ -29,7 +29,8 @@ impl Display for Chart {
     }
 }
 
-/// The path to a component's values, its controller and its name.
+/// A part of a chart's values: the keys that lead to it, and the controller and the component whose
+/// Pods it places.
 type Section = (&'static [&'static str], &'static str, &'static str);
 
 const FLEET: [Section; 1] = [(&["fleetAgent"], "fleet", "fleet-agent")];
@@ -53,6 +54,16 @@ const KNATIVE: [Section; 2] = [
 ];
 
 impl Chart {
+    /// The names under which the product's charts are published.
+    pub fn published_names(self) -> &'static [&'static str] {
+        match self {
+            Self::Fleet => &["fleet", "fleet-agent"],
+            Self::Flux => &["flux", "flux2"],
+            Self::Knative => &["knative-operator"],
+        }
+    }
+
+    /// The comment at the top of the imported policy.
     pub fn header(self) -> &'static str {
         match self {
             Self::Fleet => {
@@ -70,26 +81,26 @@ impl Chart {
         }
     }
 
-    /// Moves what it can from `values` into rules. `known` is their chart, if that is known.
+    /// Moves each placement that the chart knows from `values` into a rule. `chart_name` is the
+    /// published chart, where a `HelmRelease` names it.
     pub fn translate(
         self,
-        known: Option<&Known>,
+        chart_name: Option<&str>,
         values: &mut Values,
         draft: &mut Draft,
     ) -> Result<(), Diagnostic> {
-        // The key of a component's Pod annotations. Knative's `annotations` are its Deployment's.
+        // `annotations` is the key of a component's Pod annotations. Knative has another key for
+        // them, because its `annotations` go on the Deployment.
         let (sections, annotations): (&[Section], _) = match self {
-            // That chart ignores a placement at the top level, which would be a rule for the rest of Fleet.
-            Self::Fleet if known.is_some_and(|it| it.name == FLEET_AGENT) => (&FLEET, None),
+            // fleet-agent ignores a placement at the top level, which would place the rest of Fleet.
+            Self::Fleet if chart_name == Some("fleet-agent") => (&FLEET, None),
             Self::Fleet => {
                 fleet::translate(values, draft)?;
                 fleet_annotations(values, draft);
                 (&FLEET, None)
             }
-            // That chart ignores a placement at the top level, which would be a rule for Flux v1.
-            Self::Flux if known.is_some_and(|it| it.name == FLUX_2) => {
-                (&FLUX[2..], Some("annotations"))
-            }
+            // flux2 ignores a placement at the top level, which would place Flux v1.
+            Self::Flux if chart_name == Some("flux2") => (&FLUX[2..], Some("annotations")),
             Self::Flux => (&FLUX, Some("annotations")),
             Self::Knative => (&KNATIVE, Some("podAnnotations")),
         };
@@ -97,6 +108,7 @@ impl Chart {
     }
 }
 
+/// Moves the placement and the Pod annotations of one section of `values` into a rule.
 fn component(
     section: &Section,
     annotations_key: Option<&str>,
@@ -131,6 +143,7 @@ fn component_rule(section: (&[&str], &str, &str), fields: &[Entry], draft: &mut 
     draft.rule(&Heading { comment: &comment, name: &name, scope: &[&scope] }, fields);
 }
 
+/// Moves the annotations of Fleet's controllers into rules. They stand apart from the placement.
 fn fleet_annotations(values: &mut Values, draft: &mut Draft) {
     const SECTION: &str = "extraAnnotations";
     let Some(Entry { value: HelmValue::Map(section), .. }) = values.get(SECTION) else { return };

@@ -1,8 +1,8 @@
-//! The policy's text as it is written, and for each word the place that it came from.
+//! Writing the imported policy, while noting where in the values each word came from.
 
 use std::collections::HashSet;
 
-use super::values::{Entry, HelmValue, Place};
+use super::values::{Entry, HelmValue, Location};
 use crate::engine::analysis::lint;
 use crate::engine::policy;
 use crate::engine::yaml::{Diagnostic, Source};
@@ -12,7 +12,7 @@ const NUMBERS: [&str; 4] = ["weight", "tolerationSeconds", "maxSkew", "minDomain
 /// The only fields where an empty map says something: it selects everything.
 const SELECTORS: [&str; 2] = ["labelSelector", "namespaceSelector"];
 
-/// A rule, but for its placement.
+/// The start of a rule: all that comes before its placement.
 pub struct Heading<'a> {
     pub comment: &'a str,
     pub name: &'a str,
@@ -20,10 +20,12 @@ pub struct Heading<'a> {
     pub scope: &'a [&'a str],
 }
 
+/// The policy that is being written, and the warnings so far.
 pub struct Draft {
     text: String,
-    /// Offsets into `text`, ascending.
-    origins: Vec<(usize, Place)>,
+    /// The offset of each word in `text`, ascending, with the place in the values that it came from.
+    origins: Vec<(usize, Location)>,
+    /// The names of the rules written so far.
     names: HashSet<String>,
     warnings: Vec<Diagnostic>,
 }
@@ -42,7 +44,7 @@ impl Draft {
         self.warnings.push(warning);
     }
 
-    /// Writes a rule that sets `fields`. With none, there is no rule.
+    /// Writes a rule that sets `fields`. Writes nothing if there are no fields.
     pub fn rule(&mut self, heading: &Heading, fields: &[Entry]) {
         let Some(first) = fields.first() else { return };
         if !self.is_empty() {
@@ -59,7 +61,7 @@ impl Draft {
         }
     }
 
-    /// The policy, which is valid, and the warnings.
+    /// Loads and lints the policy, and returns its text with the warnings.
     pub fn finish(mut self) -> Result<(String, Vec<Diagnostic>), Diagnostic> {
         self.text += if self.is_empty() { " []\n" } else { "\n" };
         let source = Source::new("the imported policy", self.text.as_bytes());
@@ -82,7 +84,7 @@ impl Draft {
         }
     }
 
-    /// A DNS label like `wanted` that no rule has yet.
+    /// Makes a rule's name from `wanted`: a DNS label that no other rule has.
     fn new_name(&mut self, wanted: &str) -> String {
         let stem: String =
             wanted.to_lowercase().replace(['.', '_'], "-").chars().take(56).collect();
@@ -99,12 +101,12 @@ impl Draft {
         self.text.extend(["\n", &" ".repeat(indent), start]);
     }
 
-    fn word(&mut self, origin: &Place, text: &str) {
+    fn word(&mut self, origin: &Location, text: &str) {
         self.origins.push((self.text.len(), origin.clone()));
         self.text += text;
     }
 
-    /// Goes on from the current line, where the key is to start in column `indent`.
+    /// Writes a key and its value. The current line already reaches column `indent`.
     fn entry(&mut self, Entry { key, place, value }: &Entry, indent: usize) {
         self.word(place, &scalar(key));
         self.text.push(':');
@@ -138,9 +140,9 @@ impl Draft {
                 });
             }
             HelmValue::Map(map) => {
-                let entries = map
-                    .entries()
-                    .filter(|it| !it.value.is_hollow() || SELECTORS.contains(&it.key.as_str()));
+                let entries = map.entries().filter(|entry| {
+                    !entry.value.is_hollow() || SELECTORS.contains(&entry.key.as_str())
+                });
                 self.lines(entries, indent, |draft, entry| draft.entry(entry, indent));
             }
             HelmValue::Null => {}
@@ -167,7 +169,8 @@ fn is_number(text: &str) -> bool {
     text.parse().is_ok_and(|number: i64| number.to_string() == text)
 }
 
-/// `text` as every YAML reader takes it for that string: in quotes, unless it is a plain word.
+/// Spells `text` so that every YAML reader takes it for that string: in quotes, unless it is a
+/// plain word.
 pub fn scalar(text: &str) -> String {
     const RESERVED: [&str; 9] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n"];
     let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())

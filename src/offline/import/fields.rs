@@ -1,4 +1,5 @@
-//! What a rule takes from one section of the values, less what would mean something else in a rule.
+//! Taking a rule's fields out of one section of the values. Whatever would mean something else in
+//! a rule is left out, with a warning.
 
 use super::draft::{Draft, Heading};
 use super::values::{Entry, HelmValue, Values};
@@ -10,7 +11,7 @@ use crate::engine::yaml::Diagnostic;
 pub fn placement(section: &mut Values, draft: &mut Draft) -> Result<Vec<Entry>, Diagnostic> {
     let selector = section.take_as_written("nodeSelector");
     for (_, labels) in selector.iter().flat_map(|entry| entry.value.maps()) {
-        for Entry { key, place, .. } in labels.0.iter().filter(|it| it.value.is_hollow()) {
+        for Entry { key, place, .. } in labels.0.iter().filter(|label| label.value.is_hollow()) {
             let message = format!("{} has no value, and is not carried over", quoted(key));
             draft.warn(place.warning(message, "to select the empty value, write \"\""));
         }
@@ -39,7 +40,8 @@ fn affinity(section: &mut Values, draft: &mut Draft) -> Result<Option<Entry>, Di
     Ok(place.map(|place| Entry { key: "affinity".into(), place, value: HelmValue::Map(kinds) }))
 }
 
-/// In a Pod such a term selects nothing, and in a rule it would select the Pod's siblings.
+/// Removes the terms in `list` that have no `labelSelector`. In a Pod such a term selects nothing,
+/// but in a rule it would select the Pod's siblings.
 fn drop_terms_without_selector(list: &mut Entry, draft: &mut Draft) {
     let HelmValue::List(terms) = &mut list.value else { return };
     terms.retain(|term| {
@@ -86,6 +88,7 @@ pub fn annotations(section: &mut Values, key: &str, draft: &mut Draft) -> Option
     Some(field(written.0)).filter(|field| !field.value.is_empty())
 }
 
+/// Whether a rule that sets only `field` is valid.
 fn can_set(field: Entry) -> bool {
     let mut trial = Draft::new("");
     trial.rule(&Heading { comment: "", name: "trial", scope: &[] }, &[field]);

@@ -1,14 +1,15 @@
-//! Fleet's top-level values, and its shards.
+//! The rules for Fleet's top-level values and for its shards.
 
 use std::collections::{HashMap, HashSet};
 
 use super::draft::{Draft, Heading, scalar};
 use super::fields::placement;
-use super::values::{Entry, HelmValue, Place, Values};
+use super::values::{Entry, HelmValue, Location, Values};
 use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::Diagnostic;
 
+/// Moves the top-level placement, and that of each shard, from `values` into rules.
 pub fn translate(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
     let global = values.section("nodeSelector")?.cloned().unwrap_or_default();
     let heading = Heading {
@@ -38,8 +39,9 @@ pub fn translate(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnosti
     Ok(())
 }
 
-/// Where the two selectors share a key, the chart gives the shard's Deployments the shard's value,
-/// and Fleet gives its git Jobs the `global` one.
+/// Writes the rules for one shard. Where its selector and the `global` one give a key different
+/// values, the shard's Deployments get the shard's value and its git Jobs the global one. That takes
+/// a second rule.
 fn shard_rules(
     id: &str,
     shard: &mut Values,
@@ -47,9 +49,9 @@ fn shard_rules(
     draft: &mut Draft,
 ) -> Result<(), Diagnostic> {
     let globals: HashMap<_, _> =
-        global.entries().filter_map(|it| Some((&it.key, it.value.text()?))).collect();
-    let is_disputed = |it: &mut Entry| {
-        globals.get(&it.key).zip(it.value.text()).is_some_and(|(global, own)| *global != own)
+        global.entries().filter_map(|label| Some((&label.key, label.value.text()?))).collect();
+    let is_disputed = |label: &mut Entry| {
+        globals.get(&label.key).zip(label.value.text()).is_some_and(|(global, own)| *global != own)
     };
     let (mut whole, mut disputed) = (global.clone(), None);
     if let Some(selector) = shard.section("nodeSelector")? {
@@ -77,9 +79,9 @@ fn shard_rules(
     Ok(())
 }
 
-/// The id as the chart puts it in a label, and where it is written.
-fn shard_id(shard: &mut Values, list: &Place) -> Result<(Text, Place), Diagnostic> {
-    let Some(HelmValue::Scalar { text, is_bare, place }) = shard.take("id").map(|it| it.value)
+/// Takes a shard's id, as the chart puts it in a label, and the place where it is written.
+fn shard_id(shard: &mut Values, list: &Location) -> Result<(Text, Location), Diagnostic> {
+    let Some(HelmValue::Scalar { text, is_bare, place }) = shard.take("id").map(|id| id.value)
     else {
         let at = shard.entries().next().map_or(list, |entry| &entry.place);
         return Err(at.error("a shard has no `id`", "add `id: NAME`"));
@@ -89,7 +91,7 @@ fn shard_id(shard: &mut Values, list: &Place) -> Result<(Text, Place), Diagnosti
         return Err(place.error(message, Syntax::LabelValue.advice()));
     }
     // Helm writes 010 as 8, 1.10 as 1.1 and 1000000 as 1e+06.
-    let survives = text.parse().is_ok_and(|it: u32| it < 1_000_000 && it.to_string() == text);
+    let survives = text.parse().is_ok_and(|id: u32| id < 1_000_000 && id.to_string() == text);
     if is_bare && !survives {
         let message = format!("Helm may not spell the id {} as it is written", quoted(&text));
         return Err(place.error(message, "write the id that the shard really has, in quotes"));

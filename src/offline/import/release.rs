@@ -1,62 +1,47 @@
-//! Files of Helm values, or of manifests among which Flux `HelmRelease`s hold them.
+//! Finding the Helm values in the files that `import` is given. A file holds bare values, or
+//! manifests among which are Flux's `HelmRelease`s.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Chart;
 use super::draft::Draft;
-use super::origin::{FLUX_1, Known, another_charts, placement_in};
-use super::values::{HelmValue, Place, Values};
+use super::values::{HelmValue, Location, Values};
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::{Diagnostic, Source};
 
+/// The contents of the files, in the order in which they are layered.
 #[derive(Default)]
 pub struct Given {
-    /// Bare values that came before any release.
+    /// The bare values that came before any release.
     under: Values,
     releases: Vec<Release>,
-    by_name: HashMap<Text, Namesakes>,
-    /// Bare values that came after one.
+    /// The bare values that came after a release.
     over: Vec<Values>,
-}
-
-/// The positions in [`Given::releases`] of those with one name.
-#[derive(Default)]
-struct Namesakes {
-    all: Vec<usize>,
-    by_namespace: HashMap<Option<Text>, Vec<usize>>,
 }
 
 /// The values of one installation of a chart.
 #[derive(Default)]
 pub struct Installation {
     pub values: Values,
-    /// The chart, if a `HelmRelease` has named it.
-    pub chart: Option<&'static Known>,
+    /// The published name of the chart, if a `HelmRelease` gives it.
+    pub chart_name: Option<&'static str>,
 }
 
 /// A `HelmRelease`, with its patches laid over it.
 struct Release {
     name: Text,
     namespace: Option<Text>,
-    /// Where its `spec` starts.
-    place: Place,
+    /// Where the release's `spec` starts.
+    place: Location,
     spec: Values,
 }
 
-/// What shows that a release is for the chart that is asked for, best first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence {
-    Name,
-    Marks,
-    None,
-    Contrary,
-}
-
 impl Given {
+    /// Adds the documents of one file, over those of the earlier files.
     pub fn add(&mut self, source: &Arc<Source>) -> Result<(), Diagnostic> {
-        let is_manifest =
-            |it: &Values| ["apiVersion", "kind"].iter().all(|key| it.at(&[key]).is_some());
+        let is_manifest = |document: &Values| {
+            ["apiVersion", "kind"].iter().all(|key| document.at(&[key]).is_some())
+        };
         let (manifests, bare): (Vec<_>, _) =
             Values::read(source)?.into_iter().partition(is_manifest);
         if self.releases.is_empty() {
@@ -75,68 +60,71 @@ impl Given {
             return Err(error.with_help("give one, or the chart's values"));
         }
         for release in releases {
-            let namesakes = self.by_name.entry(release.name.clone()).or_default();
-            if let Some(at) = namesakes.patched_by(&release, &self.releases) {
-                self.releases[at].spec.layer(release.spec);
-            } else {
-                namesakes.add(&release, self.releases.len());
-                self.releases.push(release);
+            match self.releases.iter_mut().rfind(|earlier| earlier.is_patched_by(&release)) {
+                Some(earlier) => earlier.spec.layer(release.spec),
+                None => self.releases.push(release),
             }
         }
         Ok(())
     }
 
-    /// One for each chart that `chart` stands for and that has a release. The bare values go with
-    /// the first.
+    /// The installations to translate, of which there is at least one. The bare values go with the
+    /// first.
     pub fn installations(
-        mut self,
+        self,
         chart: Chart,
         draft: &mut Draft,
     ) -> Result<Vec<Installation>, Diagnostic> {
-        self.releases.sort_by_cached_key(|it| it.evidence(chart));
-        let (is_alone, mut all) = (self.releases.len() == 1, Vec::<Installation>::new());
-        for release in self.releases {
-            let known = release.known();
-            match release.evidence(chart) {
-                Evidence::Name if all.iter().all(|it| it.chart != known) => {
-                    all.push(release.install(draft)?);
-                }
-                Evidence::Marks if all.is_empty() => all.push(release.install(draft)?),
-                Evidence::None if is_alone => {
-                    if release.values().is_some_and(|it| Known::behind(it, chart).is_none()) {
-                        let help = format!("they are read as {chart}'s: make sure that they are");
-                        let message = "nothing shows which chart these values are for".into();
-                        draft.warn(release.place.warning(message, help));
-                    }
-                    all.push(release.install(draft)?);
-                }
-                // A repository's other releases are no surprise beside the right one.
-                Evidence::Contrary => {
-                    if let Some((name, at)) = release.chart_name().filter(|_| all.is_empty()) {
-                        draft.warn(another_charts(name, "as the HelmRelease says", at));
-                    }
-                }
-                Evidence::None if release.values().and_then(placement_in).is_none() => {}
-                Evidence::Name | Evidence::Marks | Evidence::None => {
-                    let message =
-                        format!("HelmRelease {} is not carried over", quoted(&release.name));
-                    let help = format!("if it is {chart}'s, import it by itself");
-                    draft.warn(release.place.warning(message, help));
-                }
-            }
+        let mut installations = Vec::new();
+        for release in choose(self.releases, chart, draft) {
+            installations.push(release.install(chart, draft)?);
         }
-        all.resize_with(all.len().max(1), Installation::default);
-        let own = std::mem::replace(&mut all[0].values, self.under);
+        installations.resize_with(installations.len().max(1), Installation::default);
+        let first = &mut installations[0].values;
+        let own = std::mem::replace(first, self.under);
         for values in [own].into_iter().chain(self.over) {
-            all[0].values.layer(values);
+            first.layer(values);
         }
-        Ok(all)
+        Ok(installations)
     }
 }
 
+/// The first release of each published chart that `chart` stands for. Failing that, the only release
+/// that does not say which chart it is for. Warns of the others that the user may have meant.
+fn choose(releases: Vec<Release>, chart: Chart, draft: &mut Draft) -> Vec<Release> {
+    let (mut chosen, mut others) = (Vec::<Release>::new(), Vec::new());
+    for release in releases {
+        let name = release.published_name(chart);
+        if name.is_some() && chosen.iter().all(|earlier| earlier.published_name(chart) != name) {
+            chosen.push(release);
+        } else {
+            others.push(release);
+        }
+    }
+    let may_be_meant = |release: &Release| {
+        release.stated_chart().is_none() || release.published_name(chart).is_some()
+    };
+    if chosen.is_empty() && others.iter().filter(|release| may_be_meant(release)).count() == 1 {
+        chosen.extend(others.extract_if(.., |release| may_be_meant(release)));
+    }
+    for release in others {
+        let help = match release.stated_chart().filter(|_| !may_be_meant(&release)) {
+            // A repository's releases of other charts are no surprise beside the right one.
+            Some(_) if !chosen.is_empty() => continue,
+            Some(other) => format!("it is for another chart, {}", quoted(other)),
+            None if release.spec.at(&["values"]).is_none() => continue,
+            None => format!("if it is {chart}'s, import it by itself"),
+        };
+        let message = format!("HelmRelease {} is not carried over", quoted(&release.name));
+        draft.warn(release.place.warning(message, help));
+    }
+    chosen
+}
+
+/// Adds `manifest` to `releases` if it is a `HelmRelease`, or else the releases among its `items`.
 fn collect_releases(mut manifest: Values, releases: &mut Vec<Release>) {
-    let text = |path: &[&str]| manifest.at(path).and_then(|it| it.value.text()).map(Text::from);
-    let is_release = text(&["kind"]).is_some_and(|it| it == "HelmRelease");
+    let text = |path: &[&str]| manifest.at(path)?.value.text().map(Text::from);
+    let is_release = text(&["kind"]).is_some_and(|kind| kind == "HelmRelease");
     let (name, namespace) = (text(&["metadata", "name"]), text(&["metadata", "namespace"]));
     let Some(entry) = manifest.take(if is_release { "spec" } else { "items" }) else { return };
     match entry.value {
@@ -159,63 +147,32 @@ fn collect_releases(mut manifest: Values, releases: &mut Vec<Release>) {
     }
 }
 
-impl Namesakes {
-    fn add(&mut self, release: &Release, at: usize) {
-        self.all.push(at);
-        self.by_namespace.entry(release.namespace.clone()).or_default().push(at);
-    }
-
-    /// The latest that is the same release. Either may leave out the namespace and the chart.
-    fn patched_by(&self, patch: &Release, releases: &[Release]) -> Option<usize> {
-        let has_its_chart = |at: &usize| {
-            releases[*at].chart_name().zip(patch.chart_name()).is_none_or(|(a, b)| a.0 == b.0)
-        };
-        let latest = |positions: &Vec<usize>| positions.iter().copied().rfind(has_its_chart);
-        if patch.namespace.is_none() {
-            return latest(&self.all);
-        }
-        let namespaces = [&patch.namespace, &None].into_iter();
-        namespaces.filter_map(|it| latest(self.by_namespace.get(it)?)).max()
-    }
-}
-
 impl Release {
-    /// `None` if it does not say.
-    fn chart_name(&self) -> Option<(&str, &Place)> {
-        let name = |path: &[&str]| {
-            let entry = self.spec.at(path)?;
-            Some((entry.value.text()?.trim_end_matches('/').rsplit('/').next()?, &entry.place))
-        };
-        // A source's name is only the user's word for the chart, and all of Flux's are called `flux`.
-        let source = name(&["chartRef", "name"]);
-        let source = source.filter(|(name, _)| *name != FLUX_1 && Known::named(name).is_some());
-        // The second place is that of Flux v1's Helm operator.
-        name(&["chart", "spec", "chart"]).or(name(&["chart", "name"])).or(source)
+    /// Whether `patch` is the same release. Either may leave out the namespace and the chart.
+    fn is_patched_by(&self, patch: &Self) -> bool {
+        let agree = |ours: Option<&str>, theirs| ours.zip(theirs).is_none_or(|(a, b)| a == b);
+        self.name == patch.name
+            && agree(self.namespace.as_deref(), patch.namespace.as_deref())
+            && agree(self.stated_chart(), patch.stated_chart())
     }
 
-    fn known(&self) -> Option<&'static Known> {
-        Known::named(self.chart_name()?.0)
+    /// The chart that `spec.chart` names, without its path.
+    fn stated_chart(&self) -> Option<&str> {
+        // Flux v1's Helm operator has the name in the second place.
+        let entry = self.spec.at(&["chart", "spec", "chart"]).or(self.spec.at(&["chart", "name"]));
+        entry?.value.text()?.trim_end_matches('/').rsplit('/').next()
     }
 
-    fn values(&self) -> Option<&Values> {
-        if let HelmValue::Map(values) = &self.spec.at(&["values"])?.value {
-            Some(values)
-        } else {
-            None
-        }
+    /// Which of the published charts that `chart` stands for this release names, if any. A release
+    /// with a `chartRef` names only a source, which is often called after its chart.
+    fn published_name(&self, chart: Chart) -> Option<&'static str> {
+        let source = || self.spec.at(&["chartRef", "name"])?.value.text();
+        let name = self.stated_chart().or_else(source)?;
+        chart.published_names().iter().copied().find(|published| *published == name)
     }
 
-    fn evidence(&self, chart: Chart) -> Evidence {
-        let marked = self.values().and_then(|values| Known::behind(values, chart));
-        match self.chart_name() {
-            Some(_) if self.known().is_some_and(|it| it.is_read_by(chart)) => Evidence::Name,
-            Some(_) => Evidence::Contrary,
-            None if marked.is_some_and(|(it, _)| it.is_read_by(chart)) => Evidence::Marks,
-            None => Evidence::None,
-        }
-    }
-
-    fn install(mut self, draft: &mut Draft) -> Result<Installation, Diagnostic> {
+    /// Takes the release's values, and warns of the other places from which it may get a placement.
+    fn install(mut self, chart: Chart, draft: &mut Draft) -> Result<Installation, Diagnostic> {
         for (key, help) in [
             ("valuesFrom", "give those values too, in a file before this one"),
             ("postRenderers", "if a patch there places Pods, write that into a rule by hand"),
@@ -225,6 +182,6 @@ impl Release {
             }
         }
         let values = self.spec.section("values")?.map(std::mem::take).unwrap_or_default();
-        Ok(Installation { values, chart: self.known() })
+        Ok(Installation { values, chart_name: self.published_name(chart) })
     }
 }

@@ -1,4 +1,4 @@
-//! Helm values, layered as Helm layers them. Each keeps its spelling and its place in its file.
+//! Helm values, layered as Helm layers them. Each value keeps its spelling and its place in its file.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,13 +7,14 @@ use crate::engine::text::Text;
 use crate::engine::yaml::tree::{Node, Shape};
 use crate::engine::yaml::{self, Diagnostic, Source, Span};
 
+/// Where a key or a value is written.
 #[derive(Clone)]
-pub struct Place {
+pub struct Location {
     pub source: Arc<Source>,
     pub span: Span,
 }
 
-impl Place {
+impl Location {
     pub fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::error(&self.source, self.span, message).with_help(help)
     }
@@ -23,7 +24,7 @@ impl Place {
     }
 }
 
-/// A map, in the order written.
+/// A map of Helm values, in the order written.
 #[derive(Clone, Default)]
 pub struct Values(pub Vec<Entry>);
 
@@ -31,32 +32,32 @@ pub struct Values(pub Vec<Entry>);
 pub struct Entry {
     pub key: Text,
     /// Where the key is.
-    pub place: Place,
+    pub place: Location,
     pub value: HelmValue,
 }
 
 #[derive(Clone)]
 pub enum HelmValue {
     Null,
-    /// A bare one is a number or a boolean to YAML.
     Scalar {
         text: Text,
+        /// Whether YAML takes the scalar for a number or a boolean.
         is_bare: bool,
-        place: Place,
+        place: Location,
     },
     List(Vec<HelmValue>),
     Map(Values),
 }
 
 impl Values {
-    /// Each document of the file.
+    /// Reads each document of a file.
     pub fn read(source: &Arc<Source>) -> Result<Vec<Self>, Diagnostic> {
-        // What `helm get values` prints for a release that has none. It is not YAML.
+        // `helm get values` prints these words for a release without values, and they are not YAML.
         if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
             return Ok(vec![]);
         }
         let documents = yaml::read_leniently::<Node>(source)?.into_iter().map(|document| {
-            let place = Place { source: Arc::clone(source), span: document.span };
+            let place = Location { source: Arc::clone(source), span: document.span };
             match HelmValue::new(document, source) {
                 HelmValue::Map(map) => Ok(map),
                 _ => Err(place.error("these are not Helm values", "expected `key: value` lines")),
@@ -65,7 +66,8 @@ impl Values {
         documents.collect()
     }
 
-    /// Maps are merged, null removes what was there, and anything else takes its place.
+    /// Lays `over` on these values. Maps are merged, a null removes the earlier value, and anything
+    /// else replaces it.
     pub fn layer(&mut self, over: Self) {
         if self.0.is_empty() {
             return *self = over;
@@ -83,12 +85,12 @@ impl Values {
         }
     }
 
-    /// All but the null ones.
+    /// The entries whose value is not null.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.iter().filter(|entry| !matches!(entry.value, HelmValue::Null))
     }
 
-    /// The entry at the end of these keys.
+    /// The entry that the keys in `path` lead to.
     pub fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (key, rest) = path.split_first()?;
         let entry = self.entries().find(|entry| entry.key == *key)?;
@@ -99,22 +101,22 @@ impl Values {
         }
     }
 
-    /// `None` if it is absent or empty.
+    /// The entry under `key`, unless its value is empty.
     pub fn get(&mut self, key: &str) -> Option<&mut Entry> {
         self.0.iter_mut().find(|entry| entry.key == key && !entry.value.is_empty())
     }
 
-    /// Like [`get`](Self::get), and removes it.
+    /// Removes the entry under `key`, and returns it unless its value is empty.
     pub fn take(&mut self, key: &str) -> Option<Entry> {
         self.take_as_written(key).filter(|entry| !entry.value.is_empty())
     }
 
-    /// Removes it, even if it is empty.
+    /// Removes the entry under `key`, and returns it even if its value is empty.
     pub fn take_as_written(&mut self, key: &str) -> Option<Entry> {
         self.0.extract_if(.., |entry| entry.key == key).next()
     }
 
-    /// The map under `key`, if it has anything in it.
+    /// The map under `key`, unless it is empty. A value of another type is an error.
     pub fn section(&mut self, key: &str) -> Result<Option<&mut Self>, Diagnostic> {
         match self.get(key) {
             None => Ok(None),
@@ -128,7 +130,7 @@ impl Values {
 
 impl HelmValue {
     fn new(node: Node, source: &Arc<Source>) -> Self {
-        let at = |span| Place { source: Arc::clone(source), span };
+        let at = |span| Location { source: Arc::clone(source), span };
         match node.shape {
             Shape::Null => Self::Null,
             Shape::Text(text) => Self::Scalar { text, is_bare: false, place: at(node.span) },
@@ -154,7 +156,7 @@ impl HelmValue {
         }
     }
 
-    /// Whether it says nothing: null, `""`, `[]`, or a map of nulls and empty collections. In a
+    /// Whether the value says nothing: null, `""`, `[]`, or a map of nulls and empty collections. In a
     /// map, `""` does say something, as a label's value.
     pub fn is_empty(&self) -> bool {
         match self {
@@ -172,12 +174,13 @@ impl HelmValue {
         }
     }
 
-    /// Whether it is empty, and no scalar.
+    /// Whether the value is null, or a list or a map that says nothing. `""` is not hollow.
     pub fn is_hollow(&self) -> bool {
         !matches!(self, Self::Scalar { .. }) && self.is_empty()
     }
 
-    /// This map, or the maps in this list, each with what its path adds.
+    /// The value itself if it is a map, or else the maps in it if it is a list. Each comes with its
+    /// index as a path shows it, such as `[2]`.
     pub fn maps(&self) -> Vec<(String, &Values)> {
         match self {
             Self::Map(map) => vec![(String::new(), map)],

@@ -1,4 +1,4 @@
-//! Whose values a file holds: a `HelmRelease`'s, or another chart's.
+//! Which of the `HelmRelease`s in the files are imported.
 
 use serde_json::{Value, json};
 
@@ -41,57 +41,35 @@ fn a_helm_release_gives_the_policy_that_its_values_do() {
 }
 
 #[test]
-fn another_charts_values_are_named_and_give_no_rule() {
-    let placed = |more| format!("{{nodeSelector: {{pool: a}}, {more}}}");
-    let by_source =
-        release(&format!("{{chartRef: {{name: flux-operator}}, values: {}}}", placed("")));
-    for (chart, values, whose, advice) in [
-        (
-            "flux",
-            placed("image: {repository: r.example/flux-operator}"),
-            "flux-operator",
-            "podSelector",
-        ),
-        (
-            "flux",
-            release_of("flux-operator", &placed("")).to_string(),
-            "flux-operator",
-            "podSelector",
-        ),
-        ("flux", by_source.to_string(), "flux-operator", "podSelector"),
-        ("knative", release_of("podinfo", &placed("")).to_string(), "podinfo", "by hand"),
-    ] {
-        let run = run(chart, &values);
-        assert_eq!(rules_of(&run), json!([]), "{values}");
-        let start = format!("these are the values of another chart, `{whose}`");
-        assert!(run.warnings()[0].starts_with(&start) && run.stderr.contains(advice), "{run:?}");
+fn a_release_of_another_chart_is_named_and_gives_no_rule() {
+    for (chart, whose) in [("flux", "flux-operator"), ("knative", "podinfo"), ("flux", "fleet")] {
+        let run = run(chart, release_of(whose, "{nodeSelector: {pool: a}}").named("r").to_string());
+        assert_eq!(rules_of(&run), json!([]), "{whose}");
+        let nothing = "these values have nothing to carry over, so the policy has no rules";
+        assert_eq!(run.warnings(), ["HelmRelease `r` is not carried over", nothing]);
+        assert!(run.stderr.contains(&format!("another chart, `{whose}`")), "{run:?}");
     }
-    let flux_2 = run("flux", placed("logLevel: info, helmController: {priorityClassName: high}"));
+}
+
+#[test]
+fn bare_values_are_taken_for_the_chart_that_the_user_names() {
+    for (chart, key) in [("flux", "reporting"), ("flux", "shards"), ("fleet", "registry")] {
+        let run = run(chart, format!("{{nodeSelector: {{pool: a}}, {key}: x}}"));
+        assert_eq!(each(&rules_of(&run), "/nodeSelector"), json!([{"pool": "a"}]), "{key}");
+        assert_eq!(run.stderr, "");
+    }
+}
+
+#[test]
+fn a_top_level_placement_is_left_out_of_a_release_of_flux_2() {
+    let values = "{nodeSelector: {pool: a}, helmController: {priorityClassName: high}}";
+    let flux_2 = run("flux", release_of("flux2", values).to_string());
     assert_eq!(each(&rules_of(&flux_2), "/name"), json!(["flux-helm-controller"]));
     assert_eq!(flux_2.warnings(), ["`nodeSelector` is not carried over"]);
 }
 
 #[test]
-fn a_key_that_another_chart_has_gives_a_warning_and_takes_no_rule_away() {
-    for (chart, key, whose, advice) in [
-        ("flux", "reporting", "flux-operator", "podSelector"),
-        ("flux", "web", "flux-operator", "podSelector"),
-        ("flux", "logLevel", "flux-operator", "podSelector"),
-        ("flux", "instance", "flux-instance", "controller: flux"),
-        ("flux", "shards", "fleet", "`podplacer import fleet`"),
-        ("fleet", "git", "flux", "`podplacer import flux`"),
-        ("fleet", "registry", "flux", "`podplacer import flux`"),
-    ] {
-        let run = run(chart, format!("{{nodeSelector: {{pool: a}}, {key}: x}}"));
-        assert_eq!(each(&rules_of(&run), "/nodeSelector"), json!([{"pool": "a"}]), "{key}");
-        let doubt =
-            format!("these may be the values of another chart, `{whose}`, to judge by `{key}`");
-        assert!(run.warnings() == [doubt] && run.stderr.contains(advice), "{run:?}");
-    }
-}
-
-#[test]
-fn releases_are_told_apart_by_their_names_charts_and_values() {
+fn releases_are_told_apart_by_their_names_and_charts() {
     let pool = |name: &str| format!("{{nodeSelector: {{pool: {name}}}}}");
     let fleet = release_of("fleet", &pool("fleet")).named("fleet");
     let patch = |name| release(&format!("values: {}", pool("patch"))).named(name);
@@ -126,11 +104,16 @@ fn releases_are_told_apart_by_their_names_charts_and_values() {
             &["fleet", "agent"],
             &["`nodeSelector` is not carried over"],
         ),
+        ("fleet", vec![by_source("web", &pool("web"))], &["web"], &[]),
         (
             "fleet",
-            vec![by_source("web", &pool("web"))],
-            &["web"],
-            &["nothing shows which chart these values are for"],
+            vec![by_source("web", &pool("web")), by_source("db", &pool("db"))],
+            &[],
+            &[
+                left,
+                "HelmRelease `db` is not carried over",
+                "these values have nothing to carry over, so the policy has no rules",
+            ],
         ),
         ("flux", vec![by_source("mine", &flux_2), release_of("podinfo", "{}")], &["source"], &[]),
         ("flux", vec![by_source("flux", &flux_2)], &["source"], &[]),
