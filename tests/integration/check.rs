@@ -39,7 +39,8 @@ const OVERRIDDEN: &str = "rule `a` is always overridden by rule `b` (line 4)";
 #[test]
 fn the_example_policies_have_no_warnings() {
     let files = fs::read_dir(repo("deploy/policies")).unwrap().map(|entry| entry.unwrap().path());
-    let files: Vec<_> = files.filter(|it| !it.to_string_lossy().ends_with(".test.yaml")).collect();
+    let files: Vec<_> =
+        files.filter(|path| !path.to_string_lossy().ends_with(".test.yaml")).collect();
     let run = Ran::from(binary().args(["check", "--strict"]).args(&files)).exits(0);
     assert_eq!((run.stdout.lines().count(), &*run.stderr), (files.len(), ""));
 }
@@ -48,8 +49,12 @@ fn the_example_policies_have_no_warnings() {
 fn a_rule_can_name_every_built_in_component() {
     let built_in = read("src/engine/policy/controllers.yaml");
     for controller in yaml(&built_in)["controllers"].as_array().unwrap() {
-        let components: Vec<_> =
-            controller["components"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+        let components: Vec<_> = controller["components"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|component| &component["name"])
+            .collect();
         let matcher = json!({"controller": controller["name"], "component": components});
         let policy = format!("{{version: 1, rules: [{{name: a, match: {matcher}, skip: true}}]}}");
         Ran::with_files("check -", &[("-", policy)]).exits(0);
@@ -191,14 +196,26 @@ fn a_windows_rule_may_be_narrowed_by_other_rules() {
     warns(&pair(windows, &format!("match: {{os: linux}}, {linux}")), &for_all("a"));
 }
 
-#[test]
-fn an_override_is_found_among_thousands_of_rules() {
+/// One rule for each of these builds, in this order.
+fn rules_for_builds(builds: impl Iterator<Item = usize>) -> String {
     let mut rules = String::new();
-    for (number, build) in (0..2000).chain([7]).enumerate() {
+    for (number, build) in builds.enumerate() {
         let scope = format!("match: {{controller: shipwright, build: 'b{build}-*'}}");
         writeln!(rules, "- {{name: r{number}, {scope}, nodeSelector: {{pool: p}}}}").unwrap();
     }
-    warns(&rules, "rule `r7` is always overridden by rule `r2000` (line 2003)");
+    rules
+}
+
+#[test]
+fn an_override_is_found_among_a_thousand_rules() {
+    let rules = rules_for_builds((0..1000).chain([7]));
+    warns(&rules, "rule `r7` is always overridden by rule `r1000` (line 1003)");
+}
+
+#[test]
+fn among_many_thousands_of_rules_only_neighbours_are_compared() {
+    let rules = rules_for_builds((0..5000).chain([7, 4900]));
+    warns(&rules, "rule `r4900` is always overridden by rule `r5001` (line 5004)");
 }
 
 #[test]

@@ -1,125 +1,78 @@
-//! Which rules match every workload that another matches.
-//!
-//! Comparing all pairs of 20,000 rules would take minutes. So each rule is filed under its rarest
-//! condition, in a way that any narrower condition can find. A pair may be missed, never invented.
+//! Finding the rules that match every workload that another rule matches, by comparing pairs. In a
+//! very large policy a pair may be missed, but none is ever invented.
 
-use std::collections::HashMap;
-
-use super::keys::{Key, filings, search_keys};
 use super::{Parts, Reach, always_holds};
 use crate::engine::kubernetes::image::DOCKER_HUB;
 use crate::engine::kubernetes::{Operator, Requirement};
 use crate::engine::pattern::Glob;
 use crate::engine::policy::{Condition, Match, Rule};
 
-/// Where thousands of rules share a key, each is compared with this many on either side.
-const NEIGHBOURS: usize = 32;
+/// Up to this much text in all the rules, which is over a thousand ordinary ones, every pair is
+/// compared. That work grows with the square of the text, so in a policy ten times as large each
+/// rule is compared only with its neighbours within a tenth of this.
+const FULLY_COMPARED_BYTES: usize = 96 << 10;
 
-/// Two rules that cost no more than this are always compared. Others draw on a budget, or one huge
-/// rule would be read again for each of thousands of small ones.
-const CHEAP: usize = 2 << 10;
-/// A few seconds' work at most. It grows with the policy.
-const LEAST_BUDGET: usize = 32 << 20;
+/// The most wider rules that are kept on either side of a rule. The lints layer them all.
+const MAX_WIDER: usize = 32;
 
+/// Finds the wider rules of each rule in `parts`.
 pub struct Coverage<'a> {
     parts: &'a Parts<'a>,
-    /// Positions, ascending.
-    filed: HashMap<Key, Vec<usize>>,
-    unconditional: Vec<usize>,
-    sizes: Vec<Size>,
-    budget: usize,
-}
-
-/// A rule's parts, in bytes of text.
-#[derive(Clone, Copy)]
-struct Size {
-    conditions: usize,
-    whole: usize,
-}
-
-impl Size {
-    fn of(rule: &Rule) -> Self {
-        let conditions = rule.conditions().map(|it| it.to_string().len()).sum();
-        let settings: usize = rule.settings.iter().map(|it| it.to_string().len()).sum();
-        Self { conditions, whole: conditions + settings }
-    }
-
-    /// Each glob is tried on each of the other's, which is far quicker for a byte than layering.
-    fn cost_with(self, other: Self) -> usize {
-        self.conditions.saturating_mul(other.conditions) / 64 + self.whole + other.whole
-    }
+    /// For each position, the bytes of text in the rules before it. The total comes last.
+    offsets: Vec<usize>,
+    /// How many bytes of rules on either side of a rule are compared with it.
+    radius: usize,
 }
 
 impl<'a> Coverage<'a> {
     pub(super) fn new(parts: &'a Parts<'a>) -> Self {
-        let mut sharers = HashMap::<Key, usize>::new();
-        for key in parts.rules.iter().flat_map(|rule| filings(rule)).flatten() {
-            *sharers.entry(key).or_default() += 1;
+        let (mut offsets, mut total) = (vec![0], 0);
+        for rule in &parts.rules {
+            total += text_bytes(rule);
+            offsets.push(total);
         }
-        let (mut filed, mut unconditional) = (HashMap::<_, Vec<_>>::new(), Vec::new());
-        for (position, rule) in parts.rules.iter().enumerate() {
-            let crowd = |keys: &Vec<Key>| keys.iter().map(|key| sharers[key]).sum::<usize>();
-            let Some(keys) = filings(rule).into_iter().min_by_key(crowd) else {
-                unconditional.push(position);
-                continue;
-            };
-            for key in keys {
-                let list = filed.entry(key).or_default();
-                list.extend((list.last() != Some(&position)).then_some(position));
-            }
-        }
-        let sizes: Vec<_> = parts.rules.iter().map(|rule| Size::of(rule)).collect();
-        let budget = LEAST_BUDGET + 8 * sizes.iter().map(|size| size.whole).sum::<usize>();
-        Self { parts, filed, unconditional, sizes, budget }
+        Self { parts, offsets, radius: FULLY_COMPARED_BYTES.saturating_pow(2) / total.max(1) }
     }
 
     /// The rule at `position`, with the others whose `match` covers its own.
-    pub(super) fn reach(&mut self, position: usize) -> Reach<'a> {
-        let rule = self.parts.rules[position];
-        let mut reach = Reach { position, rule, wider: vec![], is_partial: false };
-        for at in self.candidates(position) {
-            let other = self.parts.rules[at];
-            if !self.affords(self.sizes[position].cost_with(self.sizes[at])) {
-                reach.is_partial = true;
-            } else if covers(&other.matcher, &rule.matcher) && self.reads_alike(other, rule) {
-                reach.wider.push((at, other));
-            }
-        }
-        reach
-    }
+    pub(super) fn reach(&self, position: usize) -> Reach<'a> {
+        let (rules, offsets) = (&self.parts.rules, &self.offsets);
+        let first = offsets.partition_point(|start| start + self.radius < offsets[position]);
+        let end = offsets.partition_point(|end| *end <= offsets[position + 1] + self.radius) - 1;
 
-    fn candidates(&self, position: usize) -> Vec<usize> {
-        let keys = self.parts.rules[position].matcher.conditions().iter().flat_map(search_keys);
-        let lists = keys.filter_map(|key| self.filed.get(&key)).chain([&self.unconditional]);
-        let mut candidates: Vec<usize> = lists
-            .flat_map(|list| {
-                let middle = list.partition_point(|other| *other < position);
-                list[middle.saturating_sub(NEIGHBOURS)..].iter().take(2 * NEIGHBOURS + 1).copied()
-            })
-            .filter(|other| *other != position)
-            .collect();
-        candidates.sort_unstable();
-        candidates.dedup();
-        candidates
-    }
-
-    fn affords(&mut self, cost: usize) -> bool {
-        cost <= CHEAP || self.budget.checked_sub(cost).map(|left| self.budget = left).is_some()
+        let rule = rules[position];
+        let if_wider = |at: usize| {
+            let is_wider =
+                covers(&rules[at].matcher, &rule.matcher) && self.reads_alike(rules[at], rule);
+            is_wider.then_some((at, rules[at]))
+        };
+        let mut wider: Vec<_> =
+            (first..position).rev().filter_map(if_wider).take(MAX_WIDER).collect();
+        wider.reverse();
+        wider.extend((position + 1..end).filter_map(if_wider).take(MAX_WIDER));
+        Reach { position, rule, wider, is_partial: end - first < rules.len() }
     }
 
     /// Whether the conditions of `wide` would mean the same in the document of `narrow`.
     fn reads_alike(&self, wide: &Rule, narrow: &Rule) -> bool {
-        let is_identity =
-            |it: &Condition| matches!(it, Condition::Attribute(it, _) if it.is_identity());
+        let is_identity = |condition: &Condition| matches!(condition, Condition::Attribute(attribute, _) if attribute.is_identity());
         !wide.conditions().any(is_identity)
             || self.parts.vocabulary(wide) == self.parts.vocabulary(narrow)
     }
 }
 
+/// The length of a rule's name, conditions and values as text, which measures the work to compare it.
+fn text_bytes(rule: &Rule) -> usize {
+    let conditions = rule.conditions().map(ToString::to_string);
+    let texts = conditions.chain(rule.settings.iter().map(ToString::to_string));
+    rule.name.len() + texts.map(|text| text.len()).sum::<usize>()
+}
+
 /// Whether `wide` is sure to hold where `narrow` does.
 pub fn covers(wide: &Match, narrow: &Match) -> bool {
     wide.conditions().iter().all(|wide| {
-        always_holds(wide) || narrow.conditions().iter().any(|it| condition_covers(wide, it))
+        always_holds(wide)
+            || narrow.conditions().iter().any(|narrow| condition_covers(wide, narrow))
     })
 }
 
@@ -127,29 +80,28 @@ fn condition_covers(wide: &Condition, narrow: &Condition) -> bool {
     use Condition::{Attribute, NamespaceLabels, NodeSelector, PodLabels};
     match (wide, narrow) {
         (Attribute(attribute, wide), Attribute(same, narrow)) => {
-            // A glob that names Docker Hub also matches short names, which no other sees in full.
-            let sees_as_much =
-                |by: &Glob, it: &Glob| !it.starts_with(DOCKER_HUB) || by.starts_with(DOCKER_HUB);
-            attribute == same
-                && narrow
-                    .0
-                    .iter()
-                    .all(|it| wide.0.iter().any(|by| sees_as_much(by, it) && glob_covers(by, it)))
+            let is_covered = |narrow: &Glob| wide.0.iter().any(|wide| glob_covers(wide, narrow));
+            attribute == same && narrow.0.iter().all(is_covered)
         }
         (PodLabels(wide), PodLabels(narrow))
         | (NamespaceLabels(wide), NamespaceLabels(narrow))
         | (NodeSelector(wide), NodeSelector(narrow)) => {
-            wide.0.iter().all(|by| narrow.0.iter().any(|it| requirement_covers(by, it)))
+            wide.0.iter().all(|wide| narrow.0.iter().any(|narrow| requirement_covers(wide, narrow)))
         }
         _ => wide == narrow,
     }
 }
 
 fn glob_covers(wide: &Glob, narrow: &Glob) -> bool {
+    // A glob that names Docker Hub also matches short image names, which other globs do not.
+    if narrow.starts_with(DOCKER_HUB) && !wide.starts_with(DOCKER_HUB) {
+        return false;
+    }
     match narrow.literal() {
         Some(literal) => wide.matches(literal),
         None if wide == narrow => true,
-        // Without `?`, only a `*` of the wide one can take up a wildcard of the narrow one.
+        // The wide glob is tried on the narrow glob's text. That is sound if it has no `?`, since
+        // then only its `*` can match a wildcard in that text.
         None => wide.matches(&narrow.to_string()) && !wide.to_string().contains('?'),
     }
 }

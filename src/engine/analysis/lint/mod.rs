@@ -4,7 +4,6 @@
 mod classes;
 mod cluster;
 mod coverage;
-mod keys;
 mod pairs;
 mod parts;
 mod reservations;
@@ -26,7 +25,7 @@ use parts::{Parts, Warning};
 /// those from loading it, in the order of its lines.
 pub fn warnings(parts: &[Part], cluster: Option<&Inventory>) -> Vec<Vec<Diagnostic>> {
     let parts = &Parts::new(parts);
-    let mut coverage = Coverage::new(parts);
+    let coverage = Coverage::new(parts);
     let mut linter = Linter { parts, cluster, overridden: vec![false; parts.rules.len()] };
     let last_to_spare = linter.last_to_spare_from_windows();
     let mut warnings = Vec::new();
