@@ -201,7 +201,8 @@ fn rules_for_builds(builds: impl Iterator<Item = usize>) -> String {
     let mut rules = String::new();
     for (number, build) in builds.enumerate() {
         let scope = format!("match: {{controller: shipwright, build: 'b{build}-*'}}");
-        writeln!(rules, "- {{name: r{number}, {scope}, nodeSelector: {{pool: p}}}}").unwrap();
+        writeln!(rules, "- {{name: r{number}, {scope}, nodeSelector: {{pool: p}}}}")
+            .expect("a String takes it");
     }
     rules
 }

@@ -28,9 +28,9 @@ fn word() -> impl Strategy<Value = String> + Clone {
                  9223372036854775807 -9223372036854775809 100m 1Gi";
     let pieces = "0 0 1 1 7 8 9 _ . . e E + - 0x 0o 0b 0X f";
     let pieces = vec(select(pieces.split(' ').collect::<Vec<_>>()), 1..6);
-    let number = pieces.prop_map(|it| it.concat()).prop_map(|it| match it.as_str() {
-        dashes if dashes.ends_with('-') || dashes.starts_with("---") => format!("1{it}1"),
-        _ => it,
+    let number = pieces.prop_map(|pieces| pieces.concat()).prop_map(|word| match word.as_str() {
+        dashes if dashes.ends_with('-') || dashes.starts_with("---") => format!("1{word}1"),
+        _ => word,
     });
     prop_oneof![select(known.split(' ').collect::<Vec<_>>()).prop_map(Into::into), number]
 }
@@ -102,7 +102,10 @@ fn kubectl(manifests: &str) -> Ran {
 
 fn objects(ran: Ran) -> Vec<Value> {
     let stdout = ran.exits(0).stdout;
-    serde_json::Deserializer::from_str(&stdout).into_iter().map(|it| it.expect("JSON")).collect()
+    serde_json::Deserializer::from_str(&stdout)
+        .into_iter()
+        .map(|object| object.expect("JSON"))
+        .collect()
 }
 
 fn podplacer(manifests: &str) -> Ran {
