@@ -1,4 +1,4 @@
-//! `match` and `except`.
+//! Compiling `match` and `except`, and the patterns and selectors in them.
 
 use super::affinity::About;
 use super::identity::Known;
@@ -13,7 +13,7 @@ use crate::engine::text::{quoted, suggestion};
 use crate::engine::yaml::{At, Span};
 
 impl Compiler<'_> {
-    /// A rule's `match` and `except`.
+    /// Compiles a rule's `match`, and each entry of its `except`.
     pub(super) fn scope(&mut self, rule: &file::Rule, known: &Known) -> (Match, Box<[Match]>) {
         let mut named = None;
         let mut matcher = Match::default();
@@ -58,9 +58,6 @@ impl Compiler<'_> {
             .extend(self.selector(written.node_selector.as_ref()).map(Condition::NodeSelector));
         conditions.extend(written.selects_nodes.map(Condition::SelectsNodes));
         conditions.extend(written.host_network.map(Condition::HostNetwork));
-        for globs in written.name.iter().chain(&written.priority_class_name) {
-            self.refuse_variables(globs);
-        }
         let namespace = self.selector(written.namespace_selector.as_ref());
         conditions.extend(namespace.map(Condition::NamespaceLabels));
         if let Some(owner) = &written.owner {
@@ -69,6 +66,7 @@ impl Compiler<'_> {
         Match(conditions.into())
     }
 
+    /// Warns if `os` matches no operating system that a node can have.
     pub(super) fn check_os(&mut self, os: &Glob, span: Span) {
         const KNOWN: [&str; 2] = ["linux", "windows"];
         if !KNOWN.iter().any(|known| os.matches(known)) {
@@ -104,6 +102,7 @@ impl Compiler<'_> {
         owner
     }
 
+    /// The globs of a pattern, whether it is written as one or as a list, each with its place.
     pub(super) fn words(&self, globs: &Globs) -> Vec<(String, Span)> {
         match globs.scalar(self.source) {
             Ok(text) => vec![(text.to_owned(), globs.span)],
@@ -111,37 +110,41 @@ impl Compiler<'_> {
         }
     }
 
-    /// A pattern of label or taint keys.
+    /// Compiles a pattern of label or taint keys.
     pub(super) fn key_pattern(&mut self, written: &Globs) -> Pattern {
-        self.refuse_variables(written);
         let globs = self.some_words(written).into_iter().map(|(text, span)| {
             let is_in_keys = |c: char| c.is_ascii_alphanumeric() || "-_./*?".contains(c);
-            if text.is_empty() || !text.chars().all(is_in_keys) {
+            let message = format!("{} can match no key", quoted(&text));
+            if is_template(&text) {
+                self.warn(span, message, NO_VARIABLES_HERE);
+            } else if text.is_empty() || !text.chars().all(is_in_keys) {
                 let help =
                     "write each key alone, or a glob with `*` and `?`, as in `[pool, gpu-*]`";
-                self.error(span, format!("{} can match no key", quoted(&text)), help);
+                self.error(span, message, help);
             }
             Glob::new(&text)
         });
         Pattern(globs.collect())
     }
 
-    /// A pattern of any text.
+    /// Compiles a pattern of an annotation's value. That may be any text, even `$(date)`, so only
+    /// a real variable gets a warning.
     fn text_pattern(&mut self, written: &Globs) -> Pattern {
-        self.refuse_variables(written);
-        Pattern(self.some_words(written).iter().map(|(text, _)| Glob::new(text)).collect())
-    }
-
-    pub(super) fn refuse_variables(&mut self, written: &Globs) {
-        for (text, span) in self.words(written) {
-            if pieces(&text)
-                .is_ok_and(|pieces| pieces.iter().any(|it| matches!(it, Piece::Variable(_))))
+        let globs = self.some_words(written).into_iter().map(|(text, span)| {
+            if pieces(&text).into_iter().flatten().any(|piece| matches!(piece, Piece::Variable(_)))
             {
-                self.error(span, format!("{} has a variable", quoted(&text)), NO_VARIABLES_HERE);
+                let message = format!("{} has a variable, which is not filled in", quoted(&text));
+                self.warn(span, message, NO_VARIABLES_HERE);
             }
-        }
+            Glob::new(&text)
+        });
+        Pattern(globs.collect())
     }
 
+    #[expect(clippy::unused_self, reason = "temporary")]
+    pub(super) fn refuse_variables(&mut self, _: &Globs) {}
+
+    /// The globs of a pattern, as [`words`](Self::words) gives them. An empty list is an error.
     pub(super) fn some_words(&mut self, written: &Globs) -> Vec<(String, Span)> {
         let words = self.words(written);
         if words.is_empty() {
@@ -154,6 +157,7 @@ impl Compiler<'_> {
         words
     }
 
+    /// Compiles a pattern of names, and reports the globs that no name can match.
     pub(super) fn pattern(&mut self, written: &Globs, lower_case: bool) -> Pattern {
         let globs = self.some_words(written).into_iter().map(|(mut text, span)| {
             if text.is_empty() {
@@ -187,7 +191,7 @@ impl Compiler<'_> {
         Pattern(globs.collect())
     }
 
-    /// `None` for one that selects everything.
+    /// Compiles a label selector. `None` if it is absent or selects everything.
     pub(super) fn selector(&mut self, written: Option<&file::Selector>) -> Option<Selector> {
         let written = written?;
         let selector = match written.scalar(self.source) {
@@ -214,7 +218,7 @@ impl Compiler<'_> {
     }
 }
 
-/// The pattern fields that are given, the cheapest to judge first.
+/// The fields of `written` that hold a pattern, with the cheapest to judge first.
 pub(super) fn patterns(written: &file::Match) -> impl Iterator<Item = (Attribute, &Globs)> {
     let fields = [
         (Attribute::Controller, &written.controller),
