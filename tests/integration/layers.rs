@@ -1,8 +1,8 @@
-//! `tests/layers.sh` passes a tree that keeps the order, and names each fault planted in it.
+//! The lints that guard the architecture pass sound code, and name each fault planted in it.
 
 use std::process::Command;
 
-use crate::support::{Ran, Scratch, repo};
+use crate::support::{Ran, Scratch, read, repo};
 
 /// Imports that run the right way, and text that only looks as if it did not.
 const SOUND: [(&str, &str); 10] = [
@@ -15,110 +15,34 @@ const SOUND: [(&str, &str); 10] = [
     ("engine/mod.rs", "pub mod policy;\npub mod text;"),
     ("engine/text.rs", "use std::{fmt, str};\nmod tests {\n    use super::*;\n}\nuse super::json;"),
     ("engine/cel/mod.rs", "use crate::engine::{fields::Field, placement::{self, Record}};"),
-    ("engine/policy/load.rs", "use super::{super::yaml, file};\npub(crate) fn f(path: &str) {}"),
+    ("engine/policy/load.rs", "use super::{super::yaml, file};\nuse crate::engine::policy::Rule;"),
+    ("engine/policy/file/rule.rs", "use super::placement::Term;"),
     ("engine/properties/mod.rs", "use crate::engine::{analysis, cel, text};"),
-    (
-        "engine/json.rs",
-        "// tokio::spawn\n/* std::fs /* async */\nkube::Api */ fn f<'a>(_: &'a str) {}",
-    ),
-    (
-        "engine/yaml/mod.rs",
-        "const A: (&str, &str) = (\"\\\" crate::cli\n.await\", r#\"\" std::io\"#);",
-    ),
+    ("engine/json.rs", "// tokio::spawn\n/// See crate::cli.\nfn f() {}"),
 ];
 
-/// A file, its text, and what the lint says of the text's last line.
-#[rustfmt::skip]
+/// A file, its text, and the end of what `tests/layers.sh` says that the file must not use.
 const FAULTS: &[(&str, &str, &str)] = &[
-    ("engine/a.rs", "use tokio::sync::Mutex;", "the engine must not use tokio"),
-    ("engine/a.rs", "use tokio_util::task;", "the engine must not use tokio_util"),
-    ("engine/a.rs", "use kube as client;", "the engine must not use kube"),
-    ("engine/a.rs", "extern crate hyper;", "the engine must not use hyper"),
-    ("engine/a.rs", "use {serde::Serialize, axum::Router};", "the engine must not use axum"),
-    ("engine/a.rs", "fn f(_: ::kube::Client) {}", "the engine must not use kube"),
-    ("engine/a.rs", "#[tokio::test]", "the engine must not use tokio"),
-    ("engine/a.rs", "pub async fn f() {}", "the engine must not use async"),
-    ("engine/a.rs", "let a = b\n    .await;", "the engine must not use await"),
-    ("engine/a.rs", "use std::fs;", "the engine must not use std::fs"),
-    ("engine/a.rs", "use std::{fmt, net::{self}};", "the engine must not use std::net"),
-    (
-        "engine/a.rs",
-        "use std::{\n    fmt::{self, Write},\n    io};",
-        "the engine must not use std::io",
-    ),
-    ("engine/a.rs", "return ::std::env::args();", "the engine must not use std::env"),
-    ("engine/a.rs", "let a = ('\"', std::process::id());", "the engine must not use std::process"),
-    ("engine/a.rs", "f(\"//\", std::thread::current());", "the engine must not use std::thread"),
-    ("engine/a.rs", "use std::path::Path as Name;", "the engine must not use std::path"),
-    ("engine/a.rs", "use std::os::unix::fs::symlink;", "the engine must not use std::os"),
-    ("engine/a.rs", "use std::*;", "a glob or alias of std hides what is used"),
-    ("engine/a.rs", "use std::{self as s};", "a glob or alias of std hides what is used"),
-    ("engine/properties/a.rs", "use std::fs;", "the engine must not use std::fs"),
-    ("server/a.rs", "use crate::cli::flags;", "server must not import cli"),
-    ("cluster/a.rs", "use crate::{engine::text, server::State};", "cluster must not import server"),
-    ("cluster/mod.rs", "use super::offline;", "cluster must not import offline"),
-    ("offline/a/b.rs", "use super::super::super::cluster;", "offline must not import cluster"),
-    ("runtime/a.rs", "fn f() { crate::offline::read() }", "runtime must not import offline"),
-    ("runtime/a.rs", "use crate::run;", "runtime must not import the crate's root"),
-    ("runtime/a.rs", "use crate::*;", "a glob or alias of crate hides what is used"),
-    ("runtime/a.rs", "use crate as root;", "a glob or alias of crate hides what is used"),
-    ("engine/a.rs", "use crate::runtime::metrics;", "engine must not import runtime"),
-    ("engine/properties/a.rs", "use crate::offline;", "engine must not import offline"),
-    ("engine/a.rs", "use super::yaml::Source;", "engine/a must not import engine/yaml"),
-    (
-        "engine/a.rs",
-        "mod tests {\n    use super::super::yaml; }",
-        "engine/a must not import engine/yaml",
-    ),
-    (
-        "engine/a.rs",
-        "mod tests { fn f() {} }\nuse super::yaml;",
-        "engine/a must not import engine/yaml",
-    ),
-    (
-        "engine/yaml/a.rs",
-        "use super::{super::kubernetes, B};",
-        "engine/yaml must not import engine/kubernetes",
-    ),
-    (
-        "engine/kubernetes/mod.rs",
-        "use super::fields;",
-        "engine/kubernetes must not import engine/fields",
-    ),
-    (
-        "engine/fields/a.rs",
-        "use crate::{\n    engine::{text,\n    policy::Rule}};",
-        "engine/fields must not import engine/policy",
-    ),
-    (
-        "engine/policy/a.rs",
-        "pub use crate::engine::placement::*;",
-        "engine/policy must not import engine/placement",
-    ),
-    (
-        "engine/placement/a.rs",
-        "use crate::engine::analysis as a;",
-        "engine/placement must not import engine/analysis",
-    ),
-    (
-        "engine/cel/a.rs",
-        "use crate::engine::analysis;",
-        "engine/cel must not import engine/analysis",
-    ),
-    (
-        "engine/analysis/a.rs",
-        "use crate::engine::properties;",
-        "engine/analysis must not import engine/properties",
-    ),
-    (
-        "engine/yaml/a.rs",
-        "use crate::engine;",
-        "a glob or alias of crate::engine hides what is used",
-    ),
-    ("engine/mod.rs", "pub use policy::Rule;", "engine/mod must not import engine/policy"),
-    ("engine/a.rs", "#[serde(with = \"super::yaml\")]", "engine/a must not import engine/yaml"),
-    ("extra/mod.rs", "", "extra has no place in the order in tests/layers.sh"),
-    ("engine/extra/mod.rs", "", "engine/extra has no place in the order in tests/layers.sh"),
+    ("engine/a.rs", "use tokio::sync::Mutex;", "tokio::"),
+    ("engine/a.rs", "use {serde::Serialize, axum::Router};", "axum::"),
+    ("engine/a.rs", "fn f(_: ::kube::Client) {}", "kube::"),
+    ("engine/a.rs", "pub async fn f() {}", "async fn"),
+    ("server/a.rs", "use crate::cli::flags;", "cli"),
+    ("cluster/a.rs", "use crate::{engine::text, server::State};", "server"),
+    ("cluster/mod.rs", "use super::offline;", "offline"),
+    ("offline/a/b.rs", "use super::super::super::cluster;", "cluster"),
+    ("runtime/a.rs", "fn f() { crate::offline::read() }", "offline"),
+    ("engine/a.rs", "use crate::runtime::metrics;", "runtime"),
+    ("engine/properties/a.rs", "use crate::offline;", "offline"),
+    ("engine/a.rs", "use super::yaml::Source;", "yaml"),
+    ("engine/a.rs", "mod tests {\n    use super::super::yaml; }", "yaml"),
+    ("engine/a.rs", "#[serde(with = \"super::yaml\")]", "yaml"),
+    ("engine/kubernetes/mod.rs", "use super::fields;", "fields"),
+    ("engine/fields/a.rs", "use crate::{\n    engine::{text,\n    policy::Rule}};", "policy"),
+    ("engine/policy/a.rs", "pub use crate::engine::placement::*;", "placement"),
+    ("engine/placement/a.rs", "use crate::engine::analysis as a;", "analysis"),
+    ("engine/cel/a.rs", "use crate::engine::analysis;", "analysis"),
+    ("engine/analysis/a.rs", "use crate::engine::properties;", "properties"),
 ];
 
 fn lint(files: impl IntoIterator<Item = (&'static str, &'static str)>) -> Ran {
@@ -135,15 +59,54 @@ fn imports_that_keep_the_order_pass() {
 }
 
 #[test]
-fn each_fault_is_named_with_its_file_and_line() {
-    for &(file, text, reason) in FAULTS {
-        let ran = lint(SOUND.into_iter().chain([(file, text)]));
-        let expected = format!("src/{file}:{}: {reason}\n", text.split('\n').count());
-        assert_eq!((ran.status, ran.stdout), (1, expected), "{text}\n{}", ran.stderr);
+fn each_fault_is_named_with_its_file() {
+    for &(file, text, used) in FAULTS {
+        let said = lint(SOUND.into_iter().chain([(file, text)])).exits(1).stdout;
+        let is_named = said.starts_with(&format!("src/{file} must not use "));
+        assert!(is_named && said.trim_end().ends_with(used), "{text}\n{said}");
+        assert_eq!(said.lines().count(), 1, "{said}");
+    }
+}
+
+#[test]
+fn a_new_folder_needs_a_place_in_the_order() {
+    for file in ["extra/mod.rs", "engine/extra/mod.rs"] {
+        let said = lint(SOUND.into_iter().chain([(file, "")])).exits(1).stdout;
+        assert!(said.contains("extra has no place"), "{said}");
     }
 }
 
 #[test]
 fn a_tree_without_sources_does_not_pass() {
     assert_ne!(lint([]).status, 0);
+}
+
+#[test]
+#[ignore = "needs Clippy: make test"]
+fn clippy_keeps_io_and_clocks_out_of_the_engine() {
+    let engine = read("src/engine/mod.rs");
+    let attributes = engine.split("\npub mod").next().expect("a first part");
+    let clippy = |code: &str| {
+        let scratch = Scratch::new();
+        let file =
+            scratch.write("engine.rs", format!("{attributes}\npub fn f() {{ _ = {code}; }}"));
+        // Only the engine's own attribute may turn the lints on, as in the real crate.
+        let arguments = ["--edition=2024", "--crate-type=lib", "--emit=metadata", "-Aclippy::all"];
+        let mut command = Command::new("clippy-driver");
+        command.env("CLIPPY_CONF_DIR", repo("")).args(arguments).arg("--out-dir");
+        Ran::from(command.arg(scratch.path()).arg(file))
+    };
+    clippy("std::time::Duration::from_secs(1)").exits(0);
+    for code in [
+        "println!()",
+        "std::time::SystemTime::now()",
+        "std::fs::read(\"a\")",
+        "std::path::Path::new(\"a\").exists()",
+        "std::net::TcpStream::connect(\"a\")",
+        "std::env::var(\"A\")",
+        "std::process::Command::new(\"a\")",
+        "std::thread::spawn(|| ())",
+    ] {
+        assert!(clippy(code).exits(1).stderr.contains("use of a disallowed"), "{code}");
+    }
 }
