@@ -155,6 +155,13 @@ fn a_field_that_cannot_take_effect_is_warned_of() {
 }
 
 #[test]
+fn a_variable_in_a_reservations_namespace_is_warned_of() {
+    let reservation = "{name: a, taint: k, allow: [{value: v, namespace: $(namespace)}]}";
+    let (status, said) = check(&format!("version: 1\nreservations: [{reservation}]"));
+    assert!(status == 0 && said.contains("`$(namespace)` can match no name"), "{said}");
+}
+
+#[test]
 fn only_naming_a_strict_controller_makes_a_rule_strict() {
     let loose = "tolerations: [{operator: Exists}]";
     for scope in

@@ -141,9 +141,6 @@ impl Compiler<'_> {
         Pattern(globs.collect())
     }
 
-    #[expect(clippy::unused_self, reason = "temporary")]
-    pub(super) fn refuse_variables(&mut self, _: &Globs) {}
-
     /// The globs of a pattern, as [`words`](Self::words) gives them. An empty list is an error.
     pub(super) fn some_words(&mut self, written: &Globs) -> Vec<(String, Span)> {
         let words = self.words(written);

@@ -133,10 +133,6 @@ impl<'a> Compiler<'a> {
         self.refuse(Diagnostic::error(self.source, span, message).with_help(help));
     }
 
-    fn omission(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
-        self.error(span, message, help);
-    }
-
     fn refuse(&mut self, error: Diagnostic) {
         if self.errors.len() < MAX_ERRORS {
             self.errors.push(error.with_code(self.code));
