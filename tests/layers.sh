@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Fails, with the file and the text, if an import runs against the order of the folders, or if the
-# engine has async code. Clippy keeps I/O out of the engine: see .clippy.toml.
+# engine has async code or logs. Clippy keeps other I/O out of the engine (see .clippy.toml), but
+# it cannot forbid a whole crate.
 #
 #   tests/layers.sh [CHECKOUT]
 set -euo pipefail
@@ -37,6 +38,6 @@ check_order() {
 check_order src cli server 'cluster|offline' runtime engine
 check_order src/engine properties 'analysis|cel' placement policy fields kubernetes yaml
 while read -r file; do
-  forbid "$file" '\basync (fn|move|\{)|\b(tokio|tokio_util|kube|hyper|axum)::'
+  forbid "$file" '\basync (fn|move|\{)|\b(tokio|tokio_util|kube|hyper|axum|tracing|log)::'
 done < <(find src/engine -name '*.rs' | sort)
 [[ -d src/engine ]] && exit "$failed"

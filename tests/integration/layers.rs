@@ -26,6 +26,7 @@ const FAULTS: &[(&str, &str, &str)] = &[
     ("engine/a.rs", "use tokio::sync::Mutex;", "tokio::"),
     ("engine/a.rs", "use {serde::Serialize, axum::Router};", "axum::"),
     ("engine/a.rs", "fn f(_: ::kube::Client) {}", "kube::"),
+    ("engine/a.rs", "fn f() { tracing::info!(\"a\") }", "tracing::"),
     ("engine/a.rs", "pub async fn f() {}", "async fn"),
     ("server/a.rs", "use crate::cli::flags;", "cli"),
     ("cluster/a.rs", "use crate::{engine::text, server::State};", "server"),
