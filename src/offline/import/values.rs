@@ -1,22 +1,20 @@
-//! Helm values, layered as Helm layers them. Each keeps its spelling and its place in its file.
+//! Helm values, layered as Helm layers them. Each value keeps its spelling and its place in its file.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::sync::Arc;
 
-use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-
 use crate::engine::text::Text;
-use crate::engine::yaml::{self, At, Diagnostic, Scalar, ScalarOr, Source, Span};
+use crate::engine::yaml::tree::{Node, Shape};
+use crate::engine::yaml::{self, Diagnostic, Source, Span};
 
+/// Where a key or a value is written.
 #[derive(Clone)]
-pub struct Place {
+pub struct Location {
     pub source: Arc<Source>,
     pub span: Span,
 }
 
-impl Place {
+impl Location {
     pub fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::error(&self.source, self.span, message).with_help(help)
     }
@@ -26,7 +24,7 @@ impl Place {
     }
 }
 
-/// A map, in the order written.
+/// A map of Helm values, in the order written.
 #[derive(Clone, Default)]
 pub struct Values(pub Vec<Entry>);
 
@@ -34,33 +32,33 @@ pub struct Values(pub Vec<Entry>);
 pub struct Entry {
     pub key: Text,
     /// Where the key is.
-    pub place: Place,
+    pub place: Location,
     pub value: HelmValue,
 }
 
 #[derive(Clone)]
 pub enum HelmValue {
     Null,
-    /// A bare one is a number or a boolean to YAML.
     Scalar {
         text: Text,
+        /// Whether YAML takes the scalar for a number or a boolean.
         is_bare: bool,
-        place: Place,
+        place: Location,
     },
     List(Vec<HelmValue>),
     Map(Values),
 }
 
 impl Values {
-    /// Each document of the file.
+    /// Reads each document of a file.
     pub fn read(source: &Arc<Source>) -> Result<Vec<Self>, Diagnostic> {
-        // What `helm get values` prints for a release that has none. It is not YAML.
+        // `helm get values` prints these words for a release without values, and they are not YAML.
         if source.text().split_whitespace().eq(["USER-SUPPLIED", "VALUES:", "null"]) {
             return Ok(vec![]);
         }
-        let documents = yaml::read_leniently::<Written>(source)?.into_iter().map(|document| {
-            let place = Place { source: Arc::clone(source), span: document.span };
-            match HelmValue::new(Some(document), source) {
+        let documents = yaml::read_leniently::<Node>(source)?.into_iter().map(|document| {
+            let place = Location { source: Arc::clone(source), span: document.span };
+            match HelmValue::new(document, source) {
                 HelmValue::Map(map) => Ok(map),
                 _ => Err(place.error("these are not Helm values", "expected `key: value` lines")),
             }
@@ -68,7 +66,8 @@ impl Values {
         documents.collect()
     }
 
-    /// Maps are merged, null removes what was there, and anything else takes its place.
+    /// Lays `over` on these values. Maps are merged, a null removes the earlier value, and anything
+    /// else replaces it.
     pub fn layer(&mut self, over: Self) {
         if self.0.is_empty() {
             return *self = over;
@@ -86,12 +85,12 @@ impl Values {
         }
     }
 
-    /// All but the null ones.
+    /// The entries whose value is not null.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.0.iter().filter(|entry| !matches!(entry.value, HelmValue::Null))
     }
 
-    /// The entry at the end of these keys.
+    /// The entry that the keys in `path` lead to.
     pub fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (key, rest) = path.split_first()?;
         let entry = self.entries().find(|entry| entry.key == *key)?;
@@ -102,22 +101,22 @@ impl Values {
         }
     }
 
-    /// `None` if it is absent or empty.
+    /// The entry under `key`, unless its value is empty.
     pub fn get(&mut self, key: &str) -> Option<&mut Entry> {
         self.0.iter_mut().find(|entry| entry.key == key && !entry.value.is_empty())
     }
 
-    /// Like [`get`](Self::get), and removes it.
+    /// Removes the entry under `key`, and returns it unless its value is empty.
     pub fn take(&mut self, key: &str) -> Option<Entry> {
         self.take_as_written(key).filter(|entry| !entry.value.is_empty())
     }
 
-    /// Removes it, even if it is empty.
+    /// Removes the entry under `key`, and returns it even if its value is empty.
     pub fn take_as_written(&mut self, key: &str) -> Option<Entry> {
         self.0.extract_if(.., |entry| entry.key == key).next()
     }
 
-    /// The map under `key`, if it has anything in it.
+    /// The map under `key`, unless it is empty. A value of another type is an error.
     pub fn section(&mut self, key: &str) -> Result<Option<&mut Self>, Diagnostic> {
         match self.get(key) {
             None => Ok(None),
@@ -130,23 +129,24 @@ impl Values {
 }
 
 impl HelmValue {
-    fn new(written: Option<Written>, source: &Arc<Source>) -> Self {
-        let Some(At { value, span }) = written else { return Self::Null };
-        let at = |span| Place { source: Arc::clone(source), span };
-        match value {
-            ScalarOr::Text(text) => Self::Scalar { text, is_bare: false, place: at(span) },
-            ScalarOr::Bare => {
-                Self::Scalar { text: source.slice(span).into(), is_bare: true, place: at(span) }
+    fn new(node: Node, source: &Arc<Source>) -> Self {
+        let at = |span| Location { source: Arc::clone(source), span };
+        match node.shape {
+            Shape::Null => Self::Null,
+            Shape::Text(text) => Self::Scalar { text, is_bare: false, place: at(node.span) },
+            Shape::Bool(_) | Shape::Integer(_) | Shape::Float(_) => {
+                let text = source.slice(node.span).into();
+                Self::Scalar { text, is_bare: true, place: at(node.span) }
             }
-            ScalarOr::Nested(Nested::List(items)) => {
+            Shape::List(items) => {
                 Self::List(items.into_iter().map(|item| Self::new(item, source)).collect())
             }
-            ScalarOr::Nested(Nested::Map(mut entries)) => {
+            Shape::Map(mut pairs) => {
                 // Of a repeated key Helm takes the last.
                 let mut seen = HashSet::new();
-                entries.reverse();
-                entries.retain(|(key, _)| seen.insert(key.0.clone()));
-                let entries = entries.into_iter().rev().map(|(key, value)| Entry {
+                pairs.reverse();
+                pairs.retain(|(key, _)| seen.insert(key.0.clone()));
+                let entries = pairs.into_iter().rev().map(|(key, value)| Entry {
                     place: at(key.span),
                     key: key.value.0,
                     value: Self::new(value, source),
@@ -156,7 +156,7 @@ impl HelmValue {
         }
     }
 
-    /// Whether it says nothing: null, `""`, `[]`, or a map of nulls and empty collections. In a
+    /// Whether the value says nothing: null, `""`, `[]`, or a map of nulls and empty collections. In a
     /// map, `""` does say something, as a label's value.
     pub fn is_empty(&self) -> bool {
         match self {
@@ -174,12 +174,13 @@ impl HelmValue {
         }
     }
 
-    /// Whether it is empty, and no scalar.
+    /// Whether the value is null, or a list or a map that says nothing. `""` is not hollow.
     pub fn is_hollow(&self) -> bool {
         !matches!(self, Self::Scalar { .. }) && self.is_empty()
     }
 
-    /// This map, or the maps in this list, each with what its path adds.
+    /// The value itself if it is a map, or else the maps in it if it is a list. Each comes with its
+    /// index as a path shows it, such as `[2]`.
     pub fn maps(&self) -> Vec<(String, &Values)> {
         match self {
             Self::Map(map) => vec![(String::new(), map)],
@@ -191,38 +192,5 @@ impl HelmValue {
                 .collect(),
             Self::Null | Self::Scalar { .. } => vec![],
         }
-    }
-}
-
-type Written = At<ScalarOr<Nested>>;
-
-enum Nested {
-    List(Vec<Option<Written>>),
-    Map(Vec<(At<Scalar>, Option<Written>)>),
-}
-
-impl<'de> Deserialize<'de> for Nested {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(NestedVisitor)
-    }
-}
-
-struct NestedVisitor;
-
-impl<'de> Visitor<'de> for NestedVisitor {
-    type Value = Nested;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list or a map")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Nested, A::Error> {
-        let items = std::iter::from_fn(|| list.next_element().transpose());
-        items.collect::<Result<_, _>>().map(Nested::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Nested, A::Error> {
-        let entries = std::iter::from_fn(|| map.next_entry().transpose());
-        entries.collect::<Result<_, _>>().map(Nested::Map)
     }
 }

@@ -35,7 +35,7 @@ error: unknown field `efect`
   |
   = help: did you mean `effect`?
 ";
-    assert_eq!(said.split_once("\n\n").expect("the key is a mistake too").1, expected);
+    assert_eq!(said, expected);
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn each_mistake_in_a_rule_is_named() {
             None if expected[0].starts_with("warning: ") => {
                 let (status, said) = check(&policy(text));
                 assert!(
-                    status == 0 && expected.iter().all(|it| said.contains(it)),
+                    status == 0 && expected.iter().all(|text| said.contains(text)),
                     "{text}\n{said}"
                 );
             }
@@ -152,6 +152,13 @@ fn a_field_that_cannot_take_effect_is_warned_of() {
         let (status, said) = check(&policy(&format!("- {rule}")));
         assert!(status == 0 && said.contains(warning), "{rule}: {said}");
     }
+}
+
+#[test]
+fn a_variable_in_a_reservations_namespace_is_warned_of() {
+    let reservation = "{name: a, taint: k, allow: [{value: v, namespace: $(namespace)}]}";
+    let (status, said) = check(&format!("version: 1\nreservations: [{reservation}]"));
+    assert!(status == 0 && said.contains("`$(namespace)` can match no name"), "{said}");
 }
 
 #[test]
