@@ -22,6 +22,7 @@ mod never_worse_off;
 mod owners;
 mod recipes;
 mod reservations;
+mod secrecy;
 mod tools;
 mod upgrade;
 mod workloads;

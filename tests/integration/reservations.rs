@@ -35,6 +35,17 @@ fn a_mistake_in_a_reservation_is_named() {
         ("taint: t, allow: [{namespace: a}]", "value"),
         ("taint: t, allow: [{value: a, podSelector: a=b}]", "podSelector"),
         ("taint: t, mode: warn", "audit"),
+        ("taint: t=gpu-*", "not a taint's value"),
+        ("taint: =gpu", "not a valid label key"),
+        ("taint: t, acceptRefusals: []", "matches nothing"),
+        ("taint: t, allow: [{value: a, group: }]", "error"),
+        ("taint: t, allow: [{value: a, group: ''}]", "would allow everyone"),
+        ("taint: t, allow: [{value: a, group: 'system:authenticated'}]", "would allow everyone"),
+        ("taint: t, allow: [{value: a, group: 'system:serviceaccounts'}]", "would allow everyone"),
+        (
+            "taint: t, allow: [{value: a, group: 'system:serviceaccounts:b'}]",
+            "would allow everyone",
+        ),
         ("taint: t}, {name: pools, taint: u", "pools"),
     ] {
         let ran = run("check policy.yaml", &reserving(reservation)).exits(1);
@@ -52,6 +63,11 @@ fn check_warns_of_what_can_never_be_allowed() {
     assert!(warnings("{value: spot}").contains("allows no namespace the toleration t=gpu of rule"));
     assert!(warnings("{value: 'gpu, spot'}").contains("can match no taint's value"));
     assert_eq!(warnings("{value: $(namespace.labels.pool)}"), "");
+    assert!(warnings("{value: gpu, group: ops}").contains("allows no namespace"));
+    assert!(warnings("{value: gpu}, {value: a, group: ops-*}").contains("taken literally"));
+    let other_value = run("check policy.yaml", &reserving("taint: t=a, allow: [{value: b}]"));
+    assert_eq!(other_value.warnings(), ["this entry has no effect: only `a` is reserved"]);
+    run("check --strict policy.yaml", &reserving("taint: t=a}, {name: more, taint: t=b")).exits(0);
     let twice = run("check policy.yaml", &reserving("taint: t}, {name: more, taint: t")).exits(0);
     assert!(twice.warnings()[0].starts_with("reservation `more` shares its taint"), "{twice:?}");
 }
@@ -93,6 +109,12 @@ fn a_rule_brings_no_forbidden_toleration_from_anywhere() {
         assert_eq!(outcome("taint: t", "deny"), "denied", "{brings}");
         assert_eq!(outcome("taint: t, mode: audit", "keep"), "patched", "{brings}");
         assert_eq!(outcome("taint: t, allow: [{value: g*}]", "deny"), "patched", "{brings}");
+        assert_eq!(outcome("taint: t=other", "deny"), "patched", "{brings}");
+        assert_eq!(
+            outcome("taint: t, allow: [{value: '*', group: a}]", "deny"),
+            "denied",
+            "{brings}"
+        );
     }
 }
 

@@ -12,7 +12,8 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, Object, Proxy, REQUIRED, Server, binary, cleanup::lock, pod, stdout_of, wait_until,
+    Cluster, Object, Proxy, REQUIRED, Server, Signal, binary, cleanup::lock, pod, stdout_of,
+    wait_until,
 };
 
 const CHART: &str = "deploy/helm/podplacer";
@@ -47,16 +48,22 @@ impl<'a> Release<'a> {
 
     /// `helm install`. No replica runs yet.
     pub fn install(cluster: &'a Cluster, name: &str, namespace: &str, values: &Value) -> Self {
-        let mut release = Self {
-            cluster,
-            name: name.into(),
-            namespace: namespace.into(),
-            endpoints: Arc::default(),
-            service: None,
-        };
+        let mut release = Self::named(cluster, name, namespace);
         release.deploy(&["install", "--create-namespace"], values);
         release.service = Some(release.start_service());
         release
+    }
+
+    /// A release that someone else's `helm install` has made.
+    pub fn installed(cluster: &'a Cluster, name: &str, namespace: &str) -> Self {
+        let mut release = Self::named(cluster, name, namespace);
+        release.service = Some(release.start_service());
+        release
+    }
+
+    fn named(cluster: &'a Cluster, name: &str, namespace: &str) -> Self {
+        let (name, namespace) = (name.into(), namespace.into());
+        Self { cluster, name, namespace, endpoints: Arc::default(), service: None }
     }
 
     /// `helm upgrade`. Replacing the replicas is up to the caller.
@@ -157,6 +164,14 @@ impl<'a> Release<'a> {
             replica.assert_running();
             lock(&self.endpoints).ready.contains(&replica.webhook)
         });
+    }
+
+    /// Ends every replica in good order, with no shutdown delay.
+    pub fn stop(&self) {
+        for replica in self.replicas() {
+            replica.signal(Signal::INT);
+            assert!(replica.wait_for_exit().success());
+        }
     }
 
     /// The replicas that are running, oldest first.

@@ -66,8 +66,8 @@ const EFFECTS: &str = r#"
   - [MutatingWebhookConfiguration, /webhooks/1/namespaceSelector/matchLabels, {team: blue}]
   - [MutatingWebhookConfiguration, /webhooks/2/namespaceSelector/matchExpressions/0, {key: a, operator: Exists}]
 - - {defaultTolerationSeconds: {notReady: 60, unreachable: 0}}
-  - [CONTAINER, /args/6, --default-not-ready-toleration-seconds=60]
-  - [CONTAINER, /args/7, --default-unreachable-toleration-seconds=0]
+  - [CONTAINER, /args/8, --default-not-ready-toleration-seconds=60]
+  - [CONTAINER, /args/9, --default-unreachable-toleration-seconds=0]
 - - drift: {enabled: true, interval: 2h}
     namespaceSelector:
       matchLabels: {a: b}

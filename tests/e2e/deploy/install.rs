@@ -37,6 +37,7 @@ fn the_chart_installs_with_least_privilege() {
     privileges::its_pods_are_restricted_and_spread(&release);
     privileges::it_has_the_documented_rights_and_no_others(&release);
     privileges::it_reaches_no_other_secret_or_registration(&release);
+    privileges::it_can_change_only_the_ca_bundle(&release, "podplacer");
     an_invalid_policy_is_refused_when_applied(&release);
     a_second_installation_takes_its_share_with_a_mounted_pair(&cluster);
 }
@@ -105,8 +106,70 @@ fn a_second_installation_takes_its_share_with_a_mounted_pair(cluster: &Cluster) 
 
 #[test]
 #[ignore = "needs a control plane: make test"]
+fn each_of_two_installations_has_its_own_guard() {
+    let cluster = Cluster::start();
+    let releases = ["red", "blue"].map(|name| Release::install(&cluster, name, name, &json!({})));
+    for release in &releases {
+        release.start_replica();
+        privileges::it_can_change_only_the_ca_bundle(
+            release,
+            &format!("podplacer-{}", release.name),
+        );
+    }
+    releases[0].uninstall();
+    privileges::it_can_change_only_the_ca_bundle(&releases[1], "podplacer-blue");
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn a_replica_with_no_valid_policy_is_not_ready() {
+    let cluster = Cluster::start();
+    cluster.add_namespace("strict", REQUIRED);
+    let values = json!({"policy": INVALID});
+    let release = Release::install(&cluster, "podplacer", "podplacer-system", &values);
+    let replica = release.spawn_replica(|_| {});
+    replica.wait_for_log(|line| line["message"] == "invalid policy");
+    wait_until("the registration has its CA", || {
+        !release
+            .object("MutatingWebhookConfiguration")
+            .text("/webhooks/0/clientConfig/caBundle")
+            .is_empty()
+    });
+    assert!(!replica.is_ready());
+    assert_eq!(pool_in(&cluster, "strict"), None);
+
+    release.upgrade(&json!({"policy": pool_policy("a")}));
+    wait_for_pool(&cluster, "strict", "a");
+    let warnings = || {
+        let mut lines = replica.log();
+        lines.retain(|line| line["message"] == "no policy in force");
+        lines
+            .iter()
+            .map(|line| format!("{} {}", line.text("/level"), line.text("/outcome")))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(warnings(), [] as [String; 0]);
+
+    // The last valid policy goes, and leaves one that never was.
+    cluster.api.delete(&release.object("ValidatingWebhookConfiguration").path());
+    wait_until("a typo is stored", || {
+        cluster.api.try_apply(&release.policy_config_map("typo", INVALID)).is_success()
+    });
+    cluster.api.delete(&release.policy_config_map("podplacer-policy", "").path());
+    assert_eq!(pool_in(&cluster, "strict").as_deref(), Some("a"));
+    wait_until("the replica is not ready", || !replica.is_ready());
+    assert_eq!(pool_in(&cluster, "strict"), None);
+    cluster.api.delete(&release.policy_config_map("typo", "").path());
+    wait_for_pool(&cluster, "strict", "");
+    wait_until("the log says so", || warnings().len() == 2);
+    assert_eq!(warnings(), ["WARN no review is answered", "WARN nothing is placed"]);
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
 fn the_installation_guide_works() {
     let cluster = Cluster::start();
+    cluster.add_node("general", "", &[]);
     let stored_policy = |name: &str| {
         let path = format!("/api/v1/namespaces/podplacer-system/configmaps/{name}");
         let config_map = cluster.api.get(&path);

@@ -16,6 +16,7 @@ mod reapply;
 mod traffic;
 
 use std::process::Command;
+use std::thread;
 
 use serde_json::{Value, json};
 
@@ -78,10 +79,18 @@ fn follow_the_docs(cluster: &Cluster, page: &str, heading: &str) {
     let commands = code_block_under(&format!("docs/{page}.md"), heading, "sh");
     for line in commands.replace("\\\n", "").lines() {
         let words: Vec<_> = line.split_whitespace().map(|word| word.trim_matches('\'')).collect();
-        stdout_of(&mut match words.as_slice() {
+        let mut command = match words.as_slice() {
             ["kubectl", arguments @ ..] => cluster.kubectl(arguments),
             ["helm", arguments @ ..] => cluster.helm(arguments),
             _ => panic!("the tests cannot run {line:?}"),
+        };
+        let running = thread::spawn(move || stdout_of(&mut command));
+        wait_until("the command ends", || {
+            if words.contains(&"--wait") {
+                cluster.play_kubelets("podplacer-system");
+            }
+            running.is_finished()
         });
+        running.join().expect("the command succeeds");
     }
 }

@@ -41,6 +41,8 @@ fn a_rename_changes_the_order_and_fails_no_pod() {
     assert_eq!(on_registrations.len(), 8, "{rights:?}");
     assert!(on_registrations.iter().all(|it| it.ends_with(FIRST)), "{rights:?}");
 
+    privileges::it_can_change_only_the_ca_bundle(&release, FIRST);
+
     let old = release.replica();
     release.start_replica();
     old.kill();

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{MUTATING, VALIDATING};
-use crate::support::{Api, Object, Release, eventually, pod, read};
+use crate::support::{Api, Object, Release, eventually, pod, read, wait_until};
 
 fn as_podplacer(release: &Release) -> Api {
     let cluster = release.cluster;
     let ca =
         std::fs::read_to_string(cluster.files.path().join("tls.crt")).expect("the cluster's CA");
-    let token = cluster.token_of(&release.namespace, &release.name);
+    let token = cluster.token_of(&release.namespace, release.object("ServiceAccount").name());
     Api::new(cluster.address, "kubernetes", &ca, Some(&token))
 }
 
@@ -93,4 +93,43 @@ pub fn its_pods_are_restricted_and_spread(release: &Release) {
     assert_eq!(&release.object("Service")["spec"]["selector"], labels);
     assert_eq!(&release.object("NetworkPolicy")["spec"]["podSelector"]["matchLabels"], labels);
     assert_eq!(&release.object("PodDisruptionBudget")["spec"]["selector"]["matchLabels"], labels);
+}
+
+/// RBAC lets it patch `registration`, and the chart's admission policy keeps that to `caBundle`.
+pub fn it_can_change_only_the_ca_bundle(release: &Release, registration: &str) {
+    let podplacer = as_podplacer(release);
+    let secrets = json!([{"operations": ["*"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}]);
+    let owner = json!([{"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "1"}]);
+    let set = |path: &str, value: Value| json!([{"op": "add", "path": path, "value": value}]);
+    for collection in [MUTATING, VALIDATING] {
+        let path = format!("{collection}/{registration}?dryRun=All");
+        let send =
+            |patch: &Value| podplacer.send("PATCH", &path, "application/json-patch+json", patch);
+        let mut second =
+            release.cluster.api.get(&format!("{collection}/{registration}"))["webhooks"][0].take();
+        second["name"] = "second.podplacer.io".into();
+        wait_until("the guard is in force", || {
+            !send(&set("/webhooks/0/rules", secrets.clone())).is_success()
+        });
+        for patch in [
+            set("/webhooks/0/rules", secrets.clone()),
+            set("/webhooks/0/namespaceSelector", json!({})),
+            set("/webhooks/0/clientConfig/service/name", json!("other")),
+            set("/webhooks/0/clientConfig", json!({"url": "https://127.0.0.1:1"})),
+            set("/webhooks/-", second),
+            set("/metadata/annotations/a", json!("b")),
+            set("/metadata/finalizers", json!(["test.example/hold"])),
+            set("/metadata/ownerReferences", owner.clone()),
+            json!([{"op": "remove", "path": "/webhooks/0/matchConditions"}]),
+            json!([{"op": "remove", "path": "/webhooks/0"}]),
+        ] {
+            assert!(send(&patch).refused().contains("only the caBundle"), "{patch}");
+            release
+                .cluster
+                .api
+                .send("PATCH", &path, "application/json-patch+json", &patch)
+                .accepted();
+        }
+        send(&set("/webhooks/0/clientConfig/caBundle", json!("Q0E="))).accepted();
+    }
 }

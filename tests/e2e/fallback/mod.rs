@@ -8,7 +8,9 @@ mod upkeep;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, FALLBACK_API, Object, REQUIRED, Release, pod, policy, wait_until};
+use crate::support::{
+    Cluster, FALLBACK_API, Object, REQUIRED, Release, job, pod, policy, wait_until,
+};
 
 #[test]
 #[ignore = "needs a control plane: make test"]
@@ -54,6 +56,23 @@ fn without_the_api_there_is_an_alert_and_no_exemption() {
 
     release.go_down();
     assert_unanswered(&cluster, &claiming_to_be_settled(pod("shop", "p")));
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn with_the_feature_gate_off_no_workload_settles_itself() {
+    let cluster = Cluster::start_with(&FALLBACK_API[1..]);
+    let _release = Release::running(&cluster, &enabled().with(json!({"policy": pool("a")})));
+    let tolerations: Value =
+        (0..10_001).map(|number| json!({"key": format!("k{number}")})).collect();
+    for workload in [pod("probe", "p"), job("probe", "j")].map(claiming_to_be_settled) {
+        let long = workload.clone().with_pod_spec(json!({"tolerations": tolerations}));
+        let refusal = cluster.api.dry_run(&long).refused();
+        assert!(refusal.contains(r#""settled.podplacer.io" denied the request"#), "{refusal}");
+        assert!(refusal.contains("over the limit of 10000"), "{refusal}");
+    }
+    let odd = job("probe", "j").with(json!({"status": {"active": -1}}));
+    assert_eq!(cluster.admits(&odd).applied_rules(), "a");
 }
 
 fn enabled() -> Value {

@@ -10,6 +10,13 @@ use crate::support::{
     policy, stdout_of, wait_until, yaml,
 };
 
+const ROLE: &str = "/apis/rbac.authorization.k8s.io/v1/clusterroles/podplacer-fallback";
+
+/// The policy is in force only while both it and its binding exist.
+fn is_in_force(cluster: &Cluster) -> bool {
+    generated(cluster).len() == 2
+}
+
 fn generated(cluster: &Cluster) -> Vec<Value> {
     let kinds = ["mutatingadmissionpolicies", "mutatingadmissionpolicybindings"];
     let list =
@@ -55,7 +62,14 @@ pub fn an_installation_takes_that_over(cluster: &Cluster) -> Release<'_> {
     let objects = generated(cluster);
     let owners: Vec<_> =
         objects.iter().map(|it| it.text("/metadata/ownerReferences/0/name")).collect();
-    assert_eq!(owners, ["podplacer-fallback"; 2]);
+    assert_eq!(owners, ["podplacer-fallback", "podplacer"]);
+
+    // Argo CD prunes nothing that has an owner, as the role of 0.2.0 has.
+    let owned = json!({}).owned_by(&release.object("MutatingWebhookConfiguration"));
+    cluster.api.patch(ROLE, &owned);
+    wait_until("the role has no owner", || {
+        cluster.api.get(ROLE)["metadata"]["ownerReferences"].is_null()
+    });
     release.upgrade(&enabled());
     release
 }
@@ -105,7 +119,7 @@ pub fn it_follows_edits_and_inherited_deployments(release: &Release) {
     wait_until("it is made again", is_back);
 
     cluster.api.delete(&registration);
-    wait_until("the off switch removes it", || generated(cluster).is_empty());
+    wait_until("the off switch ends it", || !is_in_force(cluster));
     wait_until_current(release, 0);
     release.upgrade(&enabled());
     wait_until_current(release, 1);
@@ -121,10 +135,12 @@ pub fn nothing_outlives_its_reason(release: &Release) {
         release.go_down();
         cluster.wait_until_placed_by(&pod("shop", "p"), "last");
     };
-    let is_gone = |how: &str| wait_until(how, || generated(cluster).is_empty());
+    let is_gone = |how: &str| wait_until(how, || !is_in_force(cluster));
 
     release.go_down();
     come_and_go_down();
+    // As Argo CD would prune it.
+    assert!(cluster.api.get(ROLE)["metadata"]["ownerReferences"].is_null());
     release.upgrade(&json!({}));
     is_gone("turning it off removes it");
     wait_until("the label decides", || !cluster.api.dry_run(&pod("shop", "p")).is_success());
@@ -143,6 +159,6 @@ pub fn nothing_outlives_its_reason(release: &Release) {
     is_gone("it goes with the registration of the old name");
     come_and_go_down();
     release.uninstall();
-    is_gone("uninstalling removes it");
+    wait_until("uninstalling removes it", || generated(cluster).is_empty());
     cluster.wait_until_placed_by(&pod("shop", "p"), "");
 }

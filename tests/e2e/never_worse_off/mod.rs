@@ -31,7 +31,7 @@ fn runtime_classes_get_no_pod_refused() {
 #[ignore = "needs a control plane: make test"]
 fn large_owned_and_restored_pods_are_no_worse_off() {
     let cluster = Cluster::start_with(&default_tolerations::FLAGS);
-    let rig = Rig::start(&cluster, &default_tolerations::chart_values());
+    let rig = Rig::start(&cluster, &json!({}));
     default_tolerations::run(&rig);
     updates::run(&rig);
     size::run(&rig);

@@ -1,7 +1,10 @@
 //! Reservations, as the real API server enforces them.
 
 mod drift;
+mod edits;
+mod exceptions;
 mod limits;
+mod platform;
 mod property;
 mod recipe;
 mod refusals;
@@ -43,7 +46,6 @@ fn the_generated_policies_follow_the_reservations() {
     upkeep::they_follow_edits_but_not_invalid_ones(&release);
     upkeep::what_is_deleted_or_edited_is_put_back(&release);
     upkeep::replicas_that_disagree_do_not_fight(&release);
-    upkeep::a_failure_to_write_is_reported(&release);
     limits::what_fits_is_enforced_and_more_is_invalid(&release);
     limits::edits_under_load_leave_the_api_server_running(&release);
     upkeep::nothing_outlives_its_reason(&release);

@@ -45,11 +45,15 @@ fn reservation() -> impl Strategy<Value = Value> {
         vec(value, 1..3),
         option::weighted(0.4, vec(namespace, 1..3)),
         option::weighted(0.4, selector),
+        option::weighted(0.1, select(&["others", "o'ps\\"][..])),
     );
-    let entry = entry.prop_map(|(value, namespace, selector)| {
-        json!({"value": value}).with(json!({"namespace": namespace, "namespaceSelector": selector}))
+    let entry = entry.prop_map(|(value, namespace, selector, group)| {
+        let conditions =
+            json!({"namespace": namespace, "namespaceSelector": selector, "group": group});
+        json!({"value": value}).with(conditions)
     });
-    (select(TAINTS), vec(entry, 0..5), select(&["enforce", "enforce", "audit"][..]))
+    let taint = prop_oneof![3 => select(TAINTS), 1 => select(&["dedicated=a", "dedicated=a-1", "dedicated="][..])];
+    (taint, vec(entry, 0..5), select(&["enforce", "enforce", "audit"][..]))
         .prop_map(|(taint, allow, mode)| json!({"taint": taint, "allow": allow, "mode": mode}))
 }
 
@@ -66,12 +70,13 @@ fn pod_spec() -> impl Strategy<Value = Value> {
     let key = prop_oneof![8 => select(TAINTS), 1 => Just("other")];
     let claim = prop_oneof![
         12 => (key.clone(), select(VALUES)).prop_map(|(key, value)| json!({"key": key, "value": value})),
-        1 => key.prop_map(|key| json!({"key": key, "operator": "Exists"})),
+        3 => key.prop_map(|key| json!({"key": key, "operator": "Exists"})),
         1 => Just(json!({"operator": "Exists"})),
     ];
     let rest = select(vec![
         json!({}),
         json!({"effect": "NoSchedule"}),
+        json!({"effect": "PreferNoSchedule"}),
         json!({"effect": "NoExecute", "tolerationSeconds": 5}),
     ]);
     let tolerations = vec((claim, rest).prop_map(|(claim, rest)| claim.with(rest)), 1..3);

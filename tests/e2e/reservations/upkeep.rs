@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{POOLS, claiming, enabled, export_and_apply, wait_for_admission, wait_for_refusal};
 use crate::support::{
-    Cluster, Object, Release, code_block_under, eventually, stdout_of, wait_until, yaml,
+    Cluster, Object, Release, Signal, code_block_under, eventually, stdout_of, wait_until, yaml,
 };
 
 const GROUP: &str = "/apis/admissionregistration.k8s.io/v1";
@@ -18,10 +18,19 @@ fn path_of(kind: &str) -> String {
 }
 
 pub fn generated(cluster: &Cluster) -> Vec<Value> {
-    KINDS.iter().flat_map(|kind| cluster.api.list(&format!("{GROUP}/{kind}"))).collect()
+    let list =
+        |kind| format!("{GROUP}/{kind}?labelSelector=app.kubernetes.io/managed-by=podplacer");
+    KINDS.iter().flat_map(|kind| cluster.api.list(&list(kind))).collect()
 }
 
-fn wait_until_current(release: &Release, wanted: i64) {
+/// Gives or takes the right to write the generated policies.
+pub fn let_podplacer_write(cluster: &Cluster, may_write: bool) {
+    let verbs = if may_write { vec!["create", "patch", "update", "delete"] } else { vec!["get"] };
+    let edit = json!([{"op": "replace", "path": "/rules/0/verbs", "value": verbs}]);
+    cluster.api.send("PATCH", ROLE, "application/json-patch+json", &edit).accepted();
+}
+
+pub fn wait_until_current(release: &Release, wanted: i64) {
     wait_until(&format!("every replica reports {wanted}"), || {
         let mut replicas = release.replicas().into_iter();
         replicas.all(|it| {
@@ -46,7 +55,7 @@ pub fn they_need_the_chart_value(release: &Release) {
     let old = release.replica();
     release.start_replica();
     release.start_replica();
-    old.kill();
+    old.signal(Signal::INT);
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, spot]");
     assert!(generated(cluster).iter().all(|it| it.items("/metadata/ownerReferences").len() == 1));
 
@@ -66,6 +75,7 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     }
 
     // While podplacer is down, an invalid edit can be stored.
+    wait_until_current(release, 1);
     let before = generated(cluster);
     let copies = || {
         let mut all = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
@@ -75,7 +85,7 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     wait_until("the last good version is kept", || {
         copies().iter().any(|it| it.to_string().contains("spot"))
     });
-    release.go_down();
+    release.stop();
     cluster.api.apply(&release.policy_config_map("pools", &POOLS.replace("taint", "tiant")));
     let new = release.start_replica();
     assert_eq!(new.metrics().get("policy_valid", "policy=pools"), Some(0));
@@ -83,13 +93,15 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     assert_eq!(generated(cluster), before);
 
     // Nor does a replica lift them that has no good version at all.
-    release.go_down();
+    release.stop();
     for copy in copies() {
         cluster.api.delete(&release.policy_config_map(copy.name(), "").path());
     }
-    release.start_replica().wait_for_log(|line| line["message"] == "reservations not updated");
+    let unready = release.spawn_replica(|_| {});
+    unready.wait_for_log(|line| line["message"] == "invalid policy");
+    assert!(!unready.is_ready());
     assert_eq!(generated(cluster), before);
-    release.start_replica();
+    release.spawn_replica(|_| {});
     release.apply_policy("pools", POOLS);
     wait_until_current(release, 1);
 }
@@ -116,38 +128,22 @@ pub fn replicas_that_disagree_do_not_fight(release: &Release) {
         .api
         .create(&other.with(yaml("metadata: {labels: {podplacer.io/policy: null, next: a}}")));
     let generation = || cluster.api.get(&path_of(KINDS[0]))["metadata"]["generation"].as_i64();
-    let before = generation();
     let newer = release.spawn_replica(|arguments| {
         arguments.retain(|it| !it.starts_with("--watch-label-selector"));
         arguments.push("--watch-label-selector=next=a".into());
     });
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, other]");
+    let widened = generation();
     // Each of these makes every replica look again.
     for round in 0..20 {
         cluster.api.patch(ROLE, &json!({"metadata": {"labels": {"round": round.to_string()}}}));
-        assert!(cluster.api.dry_run(&claiming("shop", "other")).is_success());
+        cluster.admits(&claiming("shop", "other"));
+        cluster.admits(&claiming("shop", "spot"));
     }
-    assert_eq!(generation(), before.map(|it| it + 1));
-    newer.kill();
+    assert_eq!(generation(), widened);
+    newer.signal(Signal::INT);
     release.apply_policy("pools", &allowing("settled"));
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, settled]");
-}
-
-pub fn a_failure_to_write_is_reported(release: &Release) {
-    let cluster = release.cluster;
-    let rules = cluster.api.get(ROLE)["rules"].take();
-    let mut read_only = rules.clone();
-    read_only[0]["verbs"] = json!(["get", "list", "watch"]);
-    cluster.api.patch(ROLE, &json!({"rules": read_only}));
-    release.apply_policy("pools", POOLS);
-    wait_until_current(release, 0);
-    let line = release.replica().wait_for_log(|line| line.text("/error").contains("forbidden"));
-    assert!(line.text("/error").contains("podplacer-reservations"), "{line}");
-    wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, settled]");
-
-    cluster.api.patch(ROLE, &json!({"rules": rules}));
-    wait_until_current(release, 1);
-    wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, spot]");
 }
 
 pub fn nothing_outlives_its_reason(release: &Release) {

@@ -30,6 +30,9 @@ pub fn run(released: &Released) -> Released {
     for (name, object) in stored_objects(&podplacer, released) {
         write(&current, &format!("stored/{name}.json"), &format!("{object:#}\n"));
     }
+    let mut export = binary();
+    export.args(["export", "--no-rules"]).arg(released.path("written/policy.yaml"));
+    write(&current, "stored/reservations.yaml", &stdout_of(&mut export));
     let lists = [
         ("commands", lists::commands()),
         ("values", lists::chart_values()),

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{HOME, Released, SECRET, cluster, install, secret};
 use crate::support::{
-    Api, Cluster, Object, Ran, Release, binary, eventually, pod, policy, stdout_of, wait_until,
+    Api, Cluster, Object, Ran, Release, binary, deployment, eventually, pod, policy, stdout_of,
+    wait_until,
 };
 
 #[test]
@@ -28,6 +29,44 @@ fn what_a_release_stored_is_still_read() {
         the_manifests_apply_again(&cluster, &released, "new-policy");
         records_are_undone(&cluster, &released, &job);
         the_secret_is_used_and_not_replaced(&podplacer, &secret);
+    }
+}
+
+/// An agent that the stored reservations refuse must not make the upgrade lift them, and a
+/// ConfigMap that was never valid must not keep them from being taken over.
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn the_reservations_that_a_release_generated_stay_in_force() {
+    let mut with_reservations = Released::all();
+    with_reservations.retain(|released| released.path("stored/reservations.yaml").exists());
+    assert!(!with_reservations.is_empty());
+    for released in with_reservations {
+        let cluster = cluster();
+        cluster.add_namespace(HOME, "");
+        let generated = released.path("stored/reservations.yaml");
+        stdout_of(cluster.kubectl(&["apply", "--filename"]).arg(generated));
+        let policy = put_back(&cluster, &released.stored("policy"));
+        put_back(
+            &cluster,
+            &policy.named("typo").with(json!({"data": {"policy.yaml": "rulez: []"}})),
+        );
+        let everywhere = json!({"tolerations": [{"operator": "Exists"}]});
+        cluster.api.create(&deployment("default", "agent").with_pod_spec(everywhere.clone()));
+        let is_refused = || {
+            !cluster
+                .api
+                .dry_run(&pod("default", "p").with_pod_spec(everywhere.clone()))
+                .is_success()
+        };
+        wait_until("they are in force", is_refused);
+
+        let podplacer = install(&cluster);
+        let replica = podplacer.replica();
+        assert_eq!(replica.metrics().get("policy_valid", "policy=pools"), Some(1));
+        wait_until("they are taken over", || {
+            assert!(is_refused());
+            replica.metrics().get("generated_policy_current", "feature=reservations") == Some(1)
+        });
     }
 }
 

@@ -183,10 +183,12 @@ fn at_the_connection_cap_those_that_never_asked_give_way() {
 #[test]
 fn a_workload_with_too_long_a_list_is_not_let_through_unplaced() {
     let webhook = Webhook::serving(to_pool("a"));
-    for (length, status) in [(10_000, 200), (10_001, 413)] {
+    for (length, operation, is_allowed) in
+        [(10_000, "CREATE", true), (10_001, "CREATE", false), (10_001, "UPDATE", true)]
+    {
         let pod = pod("apps", "web").with_pod_spec(json!({"tolerations": vec![json!({}); length]}));
-        let answer = webhook.connect().post("/mutate", review(&pod).to_string().as_bytes());
-        assert_eq!(answer.status, status, "{}", answer.body);
+        let review = review(&pod).with(json!({"request": {"operation": operation}}));
+        assert_eq!(webhook.ask("/mutate", &review)["allowed"], is_allowed);
     }
 }
 
@@ -221,4 +223,19 @@ fn a_client_that_never_reads_its_answers_gives_way() {
     };
     let _crowd: Vec<_> = (0..1024).map(ask_once).collect();
     wait_until("it is hung up on", || ask().is_err_and(|kind| kind != ErrorKind::WouldBlock));
+}
+
+#[test]
+fn many_rules_cannot_multiply_a_long_annotation() {
+    let copying =
+        (0..900).map(|n| format!("- {{name: r{n}, nodeSelector: {{k{n}: $(annotations.a)}}}}\n"));
+    let last = "- {name: last, nodeSelector: {pool: $(namespace)}}";
+    let webhook = Webhook::serving(crate::support::policy(&(copying.collect::<String>() + last)));
+    let long =
+        pod("apps", "web").with(json!({"metadata": {"annotations": {"a": "x".repeat(200_000)}}}));
+    let before = webhook.memory_kib("VmHWM");
+    let response = webhook.ask("/mutate", &review(&long));
+    assert!(webhook.memory_kib("VmHWM") - before < 16 << 10);
+    assert!(response.text("/warnings/5").contains("give over 1 MiB together"), "{response}");
+    assert_eq!(crate::support::patched(&long, &response).applied_rules(), "last");
 }
