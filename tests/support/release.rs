@@ -12,7 +12,8 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, Object, Proxy, REQUIRED, Server, binary, cleanup::lock, pod, stdout_of, wait_until,
+    Cluster, Object, Proxy, REQUIRED, Server, Signal, binary, cleanup::lock, pod, stdout_of,
+    wait_until,
 };
 
 const CHART: &str = "deploy/helm/podplacer";
@@ -47,16 +48,22 @@ impl<'a> Release<'a> {
 
     /// `helm install`. No replica runs yet.
     pub fn install(cluster: &'a Cluster, name: &str, namespace: &str, values: &Value) -> Self {
-        let mut release = Self {
-            cluster,
-            name: name.into(),
-            namespace: namespace.into(),
-            endpoints: Arc::default(),
-            service: None,
-        };
+        let mut release = Self::named(cluster, name, namespace);
         release.deploy(&["install", "--create-namespace"], values);
         release.service = Some(release.start_service());
         release
+    }
+
+    /// A release that someone else's `helm install` has made.
+    pub fn installed(cluster: &'a Cluster, name: &str, namespace: &str) -> Self {
+        let mut release = Self::named(cluster, name, namespace);
+        release.service = Some(release.start_service());
+        release
+    }
+
+    fn named(cluster: &'a Cluster, name: &str, namespace: &str) -> Self {
+        let (name, namespace) = (name.into(), namespace.into());
+        Self { cluster, name, namespace, endpoints: Arc::default(), service: None }
     }
 
     /// `helm upgrade`. Replacing the replicas is up to the caller.
@@ -137,8 +144,11 @@ impl<'a> Release<'a> {
     pub fn spawn_replica(&self, edit: impl FnOnce(&mut Vec<String>)) -> Arc<Server> {
         let deployment = self.object("Deployment");
         let container = &deployment.template()["spec"]["containers"][0];
+        // Any of the Deployment's Pods can stand for the replica's. Without controllers there is none.
+        let pod = self.cluster.pods_of(&deployment).pop();
+        let pod_name = pod.as_ref().map_or("none", Object::name);
         let (mut arguments, environment) =
-            invocation(container, &self.namespace, self.cluster.new_pod_ip());
+            invocation(container, &self.namespace, pod_name, self.cluster.new_pod_ip());
         edit(&mut arguments);
         let kubeconfig = self.kubeconfig_of(&deployment, self.cluster.address);
         let replica = Arc::new(Server::start(
@@ -154,6 +164,14 @@ impl<'a> Release<'a> {
             replica.assert_running();
             lock(&self.endpoints).ready.contains(&replica.webhook)
         });
+    }
+
+    /// Ends every replica in good order, with no shutdown delay.
+    pub fn stop(&self) {
+        for replica in self.replicas() {
+            replica.signal(Signal::INT);
+            assert!(replica.wait_for_exit().success());
+        }
     }
 
     /// The replicas that are running, oldest first.
@@ -247,6 +265,7 @@ fn probe_readiness(endpoints: &Weak<Mutex<Endpoints>>) -> Option<()> {
 fn invocation(
     container: &Value,
     namespace: &str,
+    pod_name: &str,
     ip: Ipv4Addr,
 ) -> (Vec<String>, Vec<(String, String)>) {
     let environment: Vec<_> = (container.items("/env").iter())
@@ -255,6 +274,7 @@ fn invocation(
                 "" => variable.text("/value").into(),
                 "status.podIP" => ip.to_string(),
                 "metadata.namespace" => namespace.into(),
+                "metadata.name" => pod_name.into(),
                 field => panic!("the tests cannot supply {field}"),
             };
             (variable.text("/name").to_owned(), value)

@@ -33,6 +33,7 @@ pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermL
 pub use resources::{Requests, Resources};
 pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
 pub use toleration::{
-    DefaultTolerations, EFFECTS, NOT_READY, OPERATORS, Toleration, TolerationPart, UNREACHABLE,
+    DefaultTolerations, EFFECTS, KnownSeconds, NOT_READY, OPERATORS, Toleration, TolerationPart,
+    UNREACHABLE,
 };
-pub use workload::{Kind, Lineage, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload};
+pub use workload::{Container, Kind, Lineage, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload};
