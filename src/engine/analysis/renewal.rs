@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::engine::fields::{APPLIED, FIELD_NAMES, Precision, Record, Setting};
 use crate::engine::json::read_raw;
 use crate::engine::kubernetes::{
-    Facts, Kind, ObjectKind, OwnerRef, Scheduling, Toleration, Workload,
+    Container, Facts, Kind, ObjectKind, OwnerRef, Scheduling, Toleration, Workload,
 };
 use crate::engine::placement::{Decision, Exemption, Outcome};
 use crate::engine::text::Text;
@@ -139,11 +139,12 @@ impl<'a> Renewal<'a> {
         lacking.map(|value| (value, gives_way(value))).collect()
     }
 
-    pub fn foreign_tolerations(&self) -> impl Iterator<Item = &Toleration> + Clone {
-        self.foreign.iter().filter_map(|value| match value {
+    pub fn foreign_tolerations(&self) -> Vec<&Toleration> {
+        let tolerations = self.foreign.iter().filter_map(|value| match value {
             Setting::Toleration(toleration) => Some(toleration),
             _ => None,
-        })
+        });
+        tolerations.collect()
     }
 
     /// `None` if a new Pod would have the same values. The rules' names alone are no drift. Nor is
@@ -197,7 +198,7 @@ fn as_admitted(
 ) -> Scheduling {
     let is_daemon = OwnerRef::principal(&pod.owners).is_some_and(|owner| owner.kind == "DaemonSet");
     let is_for_resource = |toleration: &Toleration| {
-        let mut resources = pod.containers.iter().flat_map(|container| container.resource_names());
+        let mut resources = pod.containers.iter().flat_map(Container::resource_names);
         toleration.any_value()
             && toleration.effect == "NoSchedule"
             && resources.any(|name| name == toleration.key)

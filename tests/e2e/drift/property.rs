@@ -110,8 +110,12 @@ fn the_real_run_does_just_what_the_dry_run_says() {
             )
         };
         rig.podplacer.apply_policy("cases", &all_rules(Case::rules_before));
-        batch.iter().for_each(|(namespace, case)| case.create(&cluster, namespace));
-        batch.iter().for_each(|(namespace, case)| case.wait_until_settled(&rig, namespace));
+        for (namespace, case) in batch {
+            case.create(&cluster, namespace);
+        }
+        for (namespace, case) in batch {
+            case.wait_until_settled(&rig, namespace);
+        }
         rig.podplacer.apply_policy("cases", &all_rules(Case::rules_after));
         thread::scope(|scope| {
             let runs =

@@ -85,7 +85,7 @@ impl Drift {
         let new_pod = NewPod::of(&pod.new, top_owner, decision, facts);
         self.warnings.extend(
             reserved
-                .add(policy, &new_pod, pod.foreign_tolerations(), node)
+                .add(policy, &new_pod, &pod.foreign_tolerations(), node)
                 .expect(ONLY_THE_NAMESPACE),
         );
     }

@@ -93,11 +93,11 @@ impl<'a> NewPod<'a> {
 impl ReservedSurvey {
     /// For a Pod that runs on `node`, with the tolerations `foreign` from another mutator. Returns a
     /// warning for each reservation that would refuse only those.
-    pub(super) fn add<'t>(
+    pub(super) fn add(
         &mut self,
         policy: &Policy,
         new: &NewPod,
-        foreign: impl Iterator<Item = &'t Toleration> + Clone,
+        foreign: &[&Toleration],
         node: Option<&Node>,
     ) -> Result<Vec<String>, Need> {
         self.pods_checked += 1;
@@ -105,7 +105,7 @@ impl ReservedSurvey {
         for reservation in policy.reservations().filter(|_| !pod.is_mirror()) {
             let offence = new.offence(reservation, false)?;
             if let (None, Some(breach)) =
-                (&offence.refusal, reservation.breach(foreign.clone(), false, pod, facts)?)
+                (&offence.refusal, reservation.breach(foreign.iter().copied(), false, pod, facts)?)
             {
                 warnings.push(format!("another mutator adds a toleration that would get new Pods refused while it runs: {breach}"));
             }
