@@ -18,7 +18,7 @@ use crate::engine::kubernetes::{
 use crate::engine::text::Text;
 
 /// What a trial must know of the cluster besides the workloads.
-struct Platform {
+struct Backdrop {
     namespaces: HashMap<Text, Arc<NamespaceFacts>>,
     facts: Facts,
 }
@@ -32,9 +32,9 @@ impl Cluster {
         share: &Selector,
     ) -> Result<Vec<Harm<'p>>, Error> {
         if trial.is_needed() {
-            let mut platform = self.platform(share).await?;
+            let mut backdrop = self.backdrop(share).await?;
             let visit = |Template { kind, name, pod }: Template| {
-                platform.try_on(&mut trial, kind, &name, &pod);
+                backdrop.try_on(&mut trial, kind, &name, &pod);
             };
             self.each_template(None, visit).await?;
         }
@@ -48,21 +48,19 @@ impl Cluster {
         share: &Selector,
     ) -> Result<Vec<Harm<'p>>, Error> {
         if trial.is_needed() {
-            let mut platform = self.platform(share).await?;
+            let mut backdrop = self.backdrop(share).await?;
             let mut pages = self.unfinished_pods(None);
             while let Some(page) = pages.next_raw().await? {
                 for pod in page.into_iter().filter_map(as_created) {
-                    let owner = OwnerRef::principal(&pod.owners);
-                    let (kind, name) =
-                        owner.map_or(("Pod", &pod.name), |owner| (&owner.kind, &owner.name));
-                    platform.try_on(&mut trial, kind, name, &pod);
+                    let (kind, name) = maker_of(&pod);
+                    backdrop.try_on(&mut trial, kind, name, &pod);
                 }
             }
         }
         Ok(trial.harms())
     }
 
-    async fn platform(&self, share: &Selector) -> Result<Platform, Error> {
+    async fn backdrop(&self, share: &Selector) -> Result<Backdrop, Error> {
         let (mut namespaces, share) = (HashMap::new(), share.to_string());
         let listed = self.each_namespace(&share, |mut metadata| {
             let name = metadata.name.take().unwrap_or_default();
@@ -86,11 +84,11 @@ impl Cluster {
                 facts.classes.get_or_insert_default().insert(name, Class::Found(class));
             }
         }
-        Ok(Platform { namespaces, facts })
+        Ok(Backdrop { namespaces, facts })
     }
 }
 
-impl Platform {
+impl Backdrop {
     fn try_on(&mut self, trial: &mut Trial, kind: &str, name: &str, pod: &Workload) {
         let Some(namespace) = self.namespaces.get(&pod.namespace) else { return };
         self.facts.namespace = Some(Arc::clone(namespace));
@@ -129,4 +127,13 @@ fn as_created(json: &RawValue) -> Option<Workload<'_>> {
         pod.node_name = None;
     }
     (!pod.is_mirror()).then_some(pod)
+}
+
+/// The kind and the name of the workload that made `pod`, or else of the Pod itself.
+fn maker_of<'a>(pod: &'a Workload) -> (&'a str, &'a str) {
+    let Some(owner) = OwnerRef::principal(&pod.owners) else { return ("Pod", &pod.name) };
+    let hash = pod.labels.get("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
+    let deployment =
+        hash.and_then(|hash| owner.name.strip_suffix(hash.as_str())?.strip_suffix('-'));
+    deployment.map_or((&owner.kind, &owner.name), |name| ("Deployment", name))
 }

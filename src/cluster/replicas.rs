@@ -106,6 +106,7 @@ impl Replicas {
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
             "metadata": {
+                "name": self.name,
                 "labels": {MANAGED_BY: "podplacer"},
                 "annotations": {RELIES_ON: joined(&own.relies_on, ",").to_string()},
             },

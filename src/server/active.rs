@@ -82,10 +82,13 @@ impl ActivePolicy {
         }
     }
 
-    /// Puts `in_force` in force. `latest` are the ConfigMaps or files as they stand now.
-    pub fn publish(&self, in_force: &[Standing], latest: &[Standing]) {
+    /// Puts `in_force` in force, which is `None` while a starting replica has nothing to serve yet.
+    /// `latest` are the ConfigMaps or files as they stand now.
+    pub fn publish(&self, in_force: Option<&[Standing]>, latest: &[Standing]) {
         let mut published = self.published.lock().unwrap_or_else(PoisonError::into_inner);
         self.report_validity(&published.latest, latest);
+        published.latest = latest.to_vec();
+        let Some(in_force) = in_force else { return };
         let has_a_version = in_force.iter().any(|standing| standing.good.is_some());
         // A replica that has been running without a policy goes on so while its first one is tried.
         let is_getting_one =
@@ -93,7 +96,10 @@ impl ActivePolicy {
         let is_usable = has_a_version || latest.is_empty() || is_getting_one;
 
         let (old_hash, hash) = (Standing::hash(&published.in_force), Standing::hash(in_force));
-        let names = |all: &[Standing]| all.iter().map(|one| one.name.clone()).collect::<Vec<_>>();
+        let names = |all: &[Standing]| {
+            let with_rules = all.iter().filter(|standing| standing.good.is_some());
+            with_rules.map(|standing| standing.name.clone()).collect::<Vec<_>>()
+        };
         let is_same = hash == old_hash && names(&published.in_force) == names(in_force);
         if is_usable != self.get().is_some() || (is_usable && !is_same) {
             self.metrics.policy_info.remove([&old_hash]);
@@ -103,7 +109,7 @@ impl ActivePolicy {
                 tracing::warn!(outcome, "no policy in force");
             }
         }
-        *published = Published { in_force: in_force.to_vec(), latest: latest.to_vec() };
+        published.in_force = in_force.to_vec();
     }
 
     fn swap(&self, policy: Option<Policy>, hash: &str) {

@@ -81,23 +81,22 @@ impl Fallback {
     }
 
     async fn surroundings_changed(&self) {
-        while self.look_around().await == self.surroundings {
+        while self.look_around() == self.surroundings {
             tokio::time::sleep(GLANCE).await;
         }
     }
 
-    async fn look_around(&self) -> Surroundings {
-        let policy = self.active.first().await;
+    fn look_around(&self) -> Surroundings {
         let lookups = self.active.lookups().expect("--fallback needs a cluster");
-        lookups.surroundings(&policy, &self.surroundings)
+        lookups.surroundings(&self.active.get().unwrap_or_default(), &self.surroundings)
     }
 
     async fn reconcile(&mut self) -> Result<(), Lapse> {
-        self.surroundings = self.look_around().await;
+        self.surroundings = self.look_around();
         // A cache that an edit has just called for takes a moment to fill.
-        if !self.surroundings.suffice_for(&*self.active.first().await) {
+        if !self.surroundings.suffice_for(&self.active.get().unwrap_or_default()) {
             tokio::time::sleep(GLANCE).await;
-            self.surroundings = self.look_around().await;
+            self.surroundings = self.look_around();
         }
         self.is_withdrawn = false;
         let version = self.find_version().await?;
@@ -112,10 +111,14 @@ impl Fallback {
             registration => registration,
         };
 
-        let (policy, surroundings) = (self.active.first().await, self.surroundings.clone());
-        let generate = move || Ok(cel::fallback(&policy, &surroundings, &target, version)?.objects);
+        let (policy, surroundings) = (self.active.get(), self.surroundings.clone());
+        let generate = move || {
+            let policy = policy.ok_or(Lapse::NoValidPolicy)?;
+            let fallback = cel::fallback(&policy, &surroundings, &target, version);
+            Ok(fallback.map_err(Lapse::TooManyRules)?.objects)
+        };
         let (wanted, outcome) = match (background::run(generate).await, &registration) {
-            (Err(cause), _) => (nothing.clone(), Err(Lapse::TooManyRules(cause))),
+            (Err(cause), _) => (nothing.clone(), Err(cause)),
             // podplacer is turned off, or not yet on.
             (_, Err(error)) => (nothing.clone(), Err(error.clone().into())),
             (Ok(wanted), Ok(_)) => (wanted, Ok(())),
@@ -139,7 +142,7 @@ impl Fallback {
         outcome
     }
 
-    /// Of the API. A cluster's upgrade may change it.
+    /// The version in which the cluster serves the kind. An upgrade of the cluster may change it.
     async fn find_version(&mut self) -> Result<&'static str, Lapse> {
         let Self { cluster, names: FallbackNames { policy, registration }, metrics, .. } = self;
         let version = cluster.version_offering(MUTATING_POLICY).await?;

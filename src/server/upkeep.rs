@@ -25,6 +25,8 @@ pub enum Lapse {
     TooManyRules(TooLarge),
     #[error("there is none, because the cluster offers no MutatingAdmissionPolicy")]
     NoApi,
+    #[error("there is none, because no ConfigMap has a valid version")]
+    NoValidPolicy,
     #[error("there is none, because the last one is out of date: {0}")]
     Withdrawn(cluster::Error),
     #[error("another replica wants them otherwise")]

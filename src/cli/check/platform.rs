@@ -18,7 +18,9 @@ pub async fn try_reservations(cluster: &Cluster, files: &mut [Result<Vec<Loaded>
     let (in_force, share) = ([in_force(cluster).await], opt_in::share(DEFAULT_HOME, None));
     let to_workloads =
         cluster.harm_to_workloads(Trial::new(proposed.iter(), &in_force), &share).await;
-    let to_pods = cluster.harm_to_pods(Trial::new(proposed.iter(), &[]), &share).await;
+    let on_pods =
+        Trial::new(proposed.iter(), &[]).apart_from(to_workloads.as_deref().unwrap_or_default());
+    let to_pods = cluster.harm_to_pods(on_pods, &share).await;
 
     for file in files {
         let Ok(documents) = file else { continue };

@@ -25,6 +25,8 @@ use step::{Stance, Step, sealed, step};
 use watched::Watched;
 
 const NAMESPACES: &str = "podplacer.io/namespaces";
+/// Another replica's object that still differs after this long was left by one that has gone.
+const PATIENCE: Duration = Duration::from_mins(3);
 
 pub struct Generated {
     name: String,
@@ -53,21 +55,18 @@ pub struct Owner(Value);
 
 /// An object as a replica wants it stored, or `None` for not at all.
 #[derive(PartialEq)]
-pub struct Wish(Option<Value>);
+pub struct Wanted(Option<Value>);
 
 struct Kept {
     object: Watched,
     /// What this replica wanted when it last saw the object so, or made it so.
-    achieved: Option<Wish>,
+    achieved: Option<Wanted>,
     deferring_since: Option<Instant>,
     /// In a row, and not counting races with another replica.
     failed_writes: u32,
 }
 
 impl Generated {
-    /// Another replica's object that still differs after this long was left by one that has gone.
-    pub const PATIENCE: Duration = Duration::from_mins(3);
-
     /// `name` is the role's, and `policies` are the names of the policies of `kind` that it may own.
     pub fn new(
         cluster: &Cluster,
@@ -142,7 +141,7 @@ impl Generated {
     /// if `stored` is out of date. Returns false if it has left an object as it is not wanted.
     pub async fn keep(
         &mut self,
-        wanted: impl IntoIterator<Item = Wish>,
+        wanted: impl IntoIterator<Item = Wanted>,
         stored: &Stored,
     ) -> Result<bool, Error> {
         let mut work: Vec<_> = self.objects.iter_mut().zip(wanted).zip(&stored.objects).collect();
@@ -160,21 +159,26 @@ impl Stored {
     pub fn is_exported(object: &Value) -> bool {
         step::is_exported(object)
     }
+
+    /// Whether a replica wrote `object`, and nobody has edited it since.
+    pub fn is_intact(object: &Value) -> bool {
+        step::is_intact(object)
+    }
 }
 
 impl Grant {
     /// A policy and its binding, both to be deleted with the role.
-    pub fn owning(&self, bound: Option<Bound>) -> [Wish; 2] {
+    pub fn owning(&self, bound: Option<Bound>) -> [Wanted; 2] {
         self.sharing(bound, Some(&self.role))
     }
 
     /// A policy that is deleted with the role, and its binding, which needs `binding_owner` and is
     /// deleted with that. Either deletion ends the policy's effect. One object could not have both
     /// owners, since Kubernetes would then wait until both had gone.
-    pub fn sharing(&self, bound: Option<Bound>, binding_owner: Option<&Owner>) -> [Wish; 2] {
-        let Some([policy, binding]) = bound else { return [Wish(None), Wish(None)] };
+    pub fn sharing(&self, bound: Option<Bound>, binding_owner: Option<&Owner>) -> [Wanted; 2] {
+        let Some([policy, binding]) = bound else { return [Wanted(None), Wanted(None)] };
         let binding = binding_owner.map(|owner| sealed(binding, &owner.0));
-        [Wish(Some(sealed(policy, &self.role.0))), Wish(binding)]
+        [Wanted(Some(sealed(policy, &self.role.0))), Wanted(binding)]
     }
 
     /// Selects the namespaces that the feature holds in.
@@ -202,9 +206,8 @@ impl Cluster {
 }
 
 impl Kept {
-    async fn reconcile(&mut self, wanted: Wish, stored: Option<&Value>) -> Result<(), Error> {
-        let has_waited =
-            self.deferring_since.is_some_and(|since| since.elapsed() > Generated::PATIENCE);
+    async fn reconcile(&mut self, wanted: Wanted, stored: Option<&Value>) -> Result<(), Error> {
+        let has_waited = self.deferring_since.is_some_and(|since| since.elapsed() > PATIENCE);
         let is_new = self.achieved.as_ref() != Some(&wanted);
         let stance = if has_waited || is_new { Stance::Insistent } else { Stance::Patient };
         let written = match (step(wanted.0.as_ref(), stored, stance), &wanted.0, stored) {

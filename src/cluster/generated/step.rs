@@ -33,7 +33,7 @@ pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> S
         return if wanted.is_some() { Step::Create } else { Step::Keep };
     };
     let annotations = &stored["metadata"]["annotations"];
-    let is_intact = annotations[CHECKSUM] == checksum_of(stored);
+    let is_intact = is_intact(stored);
     let has_annotations_of = |wanted: &Value| {
         let mut ours = wanted["metadata"]["annotations"].as_object().into_iter().flatten();
         ours.all(|(key, value)| annotations[key] == *value)
@@ -46,6 +46,10 @@ pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> S
         Some(_) => Step::Replace,
         None => Step::Delete,
     }
+}
+
+pub fn is_intact(stored: &Value) -> bool {
+    stored["metadata"]["annotations"][CHECKSUM] == checksum_of(stored)
 }
 
 pub fn is_exported(stored: &Value) -> bool {

@@ -7,6 +7,7 @@ use kube::{Resource, ResourceExt};
 
 use super::history::History;
 use super::last_good;
+use crate::engine::policy::short_hash;
 
 pub fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event {
     let in_force = if standing.good.is_some() {
@@ -15,14 +16,16 @@ pub fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event
         "It adds no rules"
     };
     let now = Some(Time(jiff::Timestamp::now()));
-    // Every replica picks the same name, so there is one Event an edit.
-    let name = format!("{}.{}", latest.uid().unwrap_or_default(), last_good::revision(latest));
+    // Every replica picks the same name, so each problem with an edit has one Event.
+    let problem = standing.problem().map(ToString::to_string).unwrap_or_default();
+    let (uid, revision) = (latest.uid().unwrap_or_default(), last_good::revision(latest));
+    let name = format!("{uid}.{revision}.{}", short_hash([&problem]));
     Event {
         metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
         involved_object: latest.object_ref(&()),
         type_: Some("Warning".into()),
         reason: Some("InvalidPolicy".into()),
-        message: standing.problem().map(|fault| format!("{in_force}. {fault}")),
+        message: Some(format!("{in_force}. {problem}")),
         source: Some(EventSource { component: Some("podplacer".into()), host: None }),
         count: Some(1),
         first_timestamp: now.clone(),

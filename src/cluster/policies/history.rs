@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::last_good::{Integrity, LastValid, StoredCopy, revision};
-use crate::engine::policy::{Standing, Version};
+use crate::engine::policy::{Fault, Standing, Version};
 use crate::engine::yaml::Diagnostics;
 
 /// Copies are not watched, so a valid ConfigMap's copy can be missing or damaged for this long.
@@ -27,8 +27,8 @@ pub struct History {
     unloadable: Option<String>,
     /// When the cluster was last seen to hold a copy of the version in force.
     pub saved: Option<Instant>,
-    /// Whether an Event has told of a problem with the latest edit.
-    pub is_reported: bool,
+    /// The problem with the latest edit that an Event has told of.
+    pub reported: Option<Fault>,
     /// Set while the ConfigMap is deleted.
     pub stays_until: Option<Instant>,
 }
@@ -52,7 +52,7 @@ impl History {
             proposed_from: None,
             unloadable: None,
             saved: None,
-            is_reported: false,
+            reported: None,
             stays_until: None,
         }
     }
@@ -70,7 +70,7 @@ impl History {
             }
             self.saved = None;
         }
-        (self.latest, self.is_reported, self.stays_until) = (latest, false, None);
+        (self.latest, self.reported, self.stays_until) = (latest, None, None);
     }
 
     /// Once the proposed version has been accepted, makes it the one to be copied.

@@ -126,12 +126,13 @@ impl PolicyMaps {
 
     /// Creates the Event about an invalid edit, unless that is done.
     async fn report(&self, history: &mut History) -> Result<(), Error> {
-        if history.standing.problem().is_some() && !history.is_reported {
+        let problem = history.standing.problem().cloned();
+        if problem.is_some() && problem != history.reported {
             let events = Api::<Event>::namespaced(self.cluster.client.clone(), &self.namespace);
             let (params, event) = (PostParams::default(), invalid_policy_event(history));
             match call("create an Event", events.create(&params, &event)).await {
                 Err(error) if !error.is_conflict() => return Err(error),
-                _ => history.is_reported = true,
+                _ => history.reported = problem,
             }
         }
         Ok(())

@@ -16,6 +16,7 @@ const NAMES_SHOWN: usize = 20;
 pub struct Trial<'p> {
     in_force: &'p [ReservationSet],
     harms: Vec<Harm<'p>>,
+    reported: BTreeSet<String>,
 }
 
 /// The workloads that one reservation would refuse.
@@ -36,7 +37,8 @@ impl<'p> Trial<'p> {
             !reservation.audit && !in_force.iter().any(|set| set.implies(reservation))
         };
         let harmless = |reservation| Harm { reservation, workloads: [].into(), lacking: [].into() };
-        Self { in_force, harms: proposed.into_iter().filter(is_new).map(harmless).collect() }
+        let harms = proposed.into_iter().filter(is_new).map(harmless).collect();
+        Self { in_force, harms, reported: BTreeSet::new() }
     }
 
     /// Whether the reservations could refuse anything new. If not, nothing need be listed.
@@ -46,21 +48,36 @@ impl<'p> Trial<'p> {
 
     /// Judges one workload, which messages call `title`. `facts` has its namespace and its class.
     pub fn add(&mut self, title: &str, pod: &Workload, facts: &Facts) -> Result<(), Need> {
-        for reservation in self.in_force.iter().flat_map(ReservationSet::enforced) {
-            if breach(reservation, pod, facts)?.is_some() {
-                return Ok(());
-            }
+        if self.reported.contains(title) {
+            return Ok(());
         }
-        for harm in &mut self.harms {
-            let accepted = harm.reservation.accept_refusals.as_ref();
-            if !accepted.is_some_and(|pattern| pattern.matches(&pod.namespace))
-                && let Some(breach) = breach(harm.reservation, pod, facts)?
-            {
-                harm.workloads.insert(title.to_owned());
-                harm.lacking.entry(pod.namespace.clone()).or_default().extend(breach.lacking);
+        // Nothing tells whether a cluster adds tolerations for resources, so both kinds are tried.
+        for has_plugin in [false, true] {
+            let breach = |reservation| breach(reservation, pod, facts, has_plugin);
+            // During an edit, the API server refuses only what every set refuses.
+            let mut sets = self.in_force.iter().filter(|set| !set.is_open()).peekable();
+            let mut is_refused_now = sets.peek().is_some();
+            for set in sets {
+                let mut breaches = set.enforced().map(breach);
+                is_refused_now &= breaches.find_map(Result::transpose).transpose()?.is_some();
+            }
+            for harm in self.harms.iter_mut().filter(|_| !is_refused_now) {
+                let accepted = harm.reservation.accept_refusals.as_ref();
+                if !accepted.is_some_and(|pattern| pattern.matches(&pod.namespace))
+                    && let Some(breach) = breach(harm.reservation)?
+                {
+                    harm.workloads.insert(title.to_owned());
+                    harm.lacking.entry(pod.namespace.clone()).or_default().extend(breach.lacking);
+                }
             }
         }
         Ok(())
+    }
+
+    /// Leaves out the workloads that `harms` name already.
+    pub fn apart_from(mut self, harms: &[Harm]) -> Self {
+        self.reported.extend(harms.iter().flat_map(|harm| harm.workloads.iter().cloned()));
+        self
     }
 
     pub fn harms(mut self) -> Vec<Harm<'p>> {
@@ -69,16 +86,17 @@ impl<'p> Trial<'p> {
     }
 }
 
-/// Nothing tells whether a cluster adds tolerations for resources, so to be safe it is assumed to.
+/// `has_plugin` says whether the cluster gives a Pod a toleration for each resource that it requests.
 fn breach<'p>(
     reservation: &'p Reservation,
     pod: &Workload,
     facts: &Facts,
+    has_plugin: bool,
 ) -> Result<Option<Breach<'p>>, Need> {
     let of_class = facts.added_by(pod.scheduling.runtime_class()).map(|class| &class.tolerations);
     let tolerations = pod.scheduling.tolerations.iter().chain(of_class.into_iter().flatten());
     match reservation.breach(tolerations, pod.node_name.is_some(), pod, facts)? {
-        None => reservation.breach_for_resource(pod, facts),
+        None if has_plugin => reservation.breach_for_resource(pod, facts),
         found => Ok(found),
     }
 }

@@ -11,8 +11,9 @@ pub struct Claims<'a> {
     /// A list of maps, each with a toleration's `key`, `operator`, `value` and `effect`. Those for
     /// `PreferNoSchedule` are left out.
     pub tolerations: &'a str,
-    /// The Pod's spec, if the tolerations are a request's. `None` for those of rules, to which
-    /// neither the requester's groups nor the Pod's resources make a difference here.
+    /// The Pod's spec, if the tolerations are a request's. `None` for those of rules, which no
+    /// entry for a group allows. Their toleration for a resource counts as refused too, which only
+    /// leaves the workload to podplacer.
     pub spec: Option<&'a str>,
 }
 

@@ -67,6 +67,7 @@ pub fn sets_in(metadata: &Value) -> Option<Vec<ReservationSet>> {
 }
 
 /// The names of the reservations in a stored policy, whether or not it says what sets it is from.
+/// They are read from each [`plain_message`], which every release words in the same way.
 pub fn names_in(policy: &Value) -> BTreeSet<Text> {
     let validations = policy["spec"]["validations"].as_array().into_iter().flatten();
     let plain_messages = validations.filter_map(|validation| validation["message"].as_str());

@@ -29,14 +29,13 @@ pub use reservation::{
     ANY_VALUE, Allowance, Breach, MAX_TOLERATIONS, Reservation, ReservationSet, is_value_character,
 };
 pub use subject::{Attribute, Identified, Subject};
-pub use version::{Standing, Version};
+pub use version::{Fault, Standing, Version, short_hash};
 
 use crate::engine::fields::{OnConflict, Setting};
 use crate::engine::kubernetes::{ClassKind, DeploymentRef};
 use crate::engine::text::Text;
 use crate::engine::yaml::Span;
 use variable::Variable;
-use version::short_hash;
 use viewpoint::Viewpoints;
 
 /// The JSON Schema of a policy file.

@@ -105,6 +105,11 @@ impl Standing {
         }
     }
 
+    /// Whether only the reservations of an earlier ConfigMap are in force under this name.
+    pub fn is_held(&self) -> bool {
+        self.good.is_none() && self.held.is_some()
+    }
+
     /// Why the latest edit counts as invalid, if it does.
     pub fn problem(&self) -> Option<&Fault> {
         self.fault.as_ref().or(self.objection.as_ref())
@@ -145,7 +150,7 @@ impl Standing {
 }
 
 /// Sixteen hexadecimal digits that stand for `parts`.
-pub(super) fn short_hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
+pub fn short_hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
     let mut whole = digest::Context::new(&SHA256);
     parts.into_iter().for_each(|part| whole.update(part.as_ref()));
     whole.finish().as_ref()[..8].iter().fold(String::new(), |mut hex, byte| {

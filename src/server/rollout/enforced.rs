@@ -8,8 +8,7 @@ use crate::engine::text::Text;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Enforced {
-    /// Whether the first attempt to read the generated policies has ended, well or not.
-    pub was_looked_at: bool,
+    pub reading: Reading,
     /// The API server admits what any of these admits; the newest is last. With no generated policy
     /// it is one open set. `None` if the policy cannot be read, or does not say what it holds.
     pub sets: Option<Vec<ReservationSet>>,
@@ -27,6 +26,15 @@ pub struct Enforced {
     pub share: Selector,
 }
 
+/// Whether the generated policies have ever been read.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reading {
+    #[default]
+    Awaited,
+    Forbidden,
+    Done,
+}
+
 impl Enforced {
     /// Whether rules that go with `wanted` may replace those that go with `old` at once.
     /// `is_starting` says that the replica has not asked for anything yet.
@@ -40,7 +48,7 @@ impl Enforced {
             return true;
         }
         let Some(sets) = &self.sets else { return old.covers(wanted) };
-        // A set that stands alone was narrowed to, so it has been there for a while.
+        // A set stands alone only once every replica that is ready has switched to it.
         let is_old_enough = old.covers(wanted) || (is_starting && sets.len() == 1);
         is_old_enough && sets.iter().any(|set| set.covers(wanted))
     }

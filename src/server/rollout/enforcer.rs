@@ -1,21 +1,22 @@
 //! Keeps the admission policies that enforce reservations as the replicas need them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::enforced::Enforced;
+use super::enforced::{Enforced, Reading};
 use super::plan::Situation;
 use super::vetting::{Platform, Vetting};
 use super::{Gate, Wish};
-use crate::cluster::{Cluster, Generated, Grant, Replicas, Stored};
+use crate::cluster::{self, Cluster, Generated, Grant, Replicas, Stored};
 use crate::engine::cel::{self, Bound, TooLarge};
 use crate::engine::json;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::ReservationSet;
+use crate::engine::text::Text;
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
 use crate::server::upkeep::{Lapse, Upkeep};
@@ -37,6 +38,8 @@ pub struct Enforcer {
     progress: Progress,
     /// The sets that go with this replica's rules, each with when it last did.
     served: Vec<(ReservationSet, Instant)>,
+    /// Since when each stored set that this replica does not need has been waiting to be removed.
+    unneeded: HashMap<Text, Instant>,
     written: Option<Written>,
 }
 
@@ -51,14 +54,15 @@ struct Written {
 #[derive(Default)]
 struct Progress {
     wish: u64,
-    was_newest: bool,
+    /// Whether this replica has stored the wanted set, or found it stored.
+    was_stored: bool,
+    /// Since when the API server has held a policy that allows all that is wanted.
     allowed_since: Option<Instant>,
-    /// Since when the API server has held anything but the wanted set alone.
-    differs_since: Option<Instant>,
 }
 
 impl Enforcer {
-    /// `role` is the ClusterRole that grants the rights, and `share` stands until that has been read.
+    /// `role` is the ClusterRole that grants the rights, and says where reservations hold. Until it
+    /// has been read, they are taken to hold in `share`.
     pub fn new(
         cluster: &Cluster,
         role: &str,
@@ -85,6 +89,7 @@ impl Enforcer {
             enforced,
             progress: Progress::default(),
             served: Vec::new(),
+            unneeded: HashMap::new(),
             written: None,
         };
         (enforcer, gate, platform)
@@ -94,9 +99,11 @@ impl Enforcer {
         let mut upkeep = Upkeep::new("reservations", &metrics);
         loop {
             let wish = self.wishes.borrow_and_update().clone();
-            let pause = upkeep.report(self.reconcile(&wish).await);
-            self.enforced
-                .send_if_modified(|seen| !std::mem::replace(&mut seen.was_looked_at, true));
+            let attempt = self.reconcile(&wish).await;
+            if let Err(Lapse::Cluster(error)) = &attempt {
+                self.note_failure(error);
+            }
+            let pause = upkeep.report(attempt);
             tokio::select! {
                 Ok(()) = self.wishes.changed() => {}
                 () = self.generated.changed() => {}
@@ -118,7 +125,8 @@ impl Enforcer {
         let stored = self.generated.read().await?;
         let known = self.look_at(&stored, wish).await;
         let grant = self.generated.grant(&stored)?;
-        if wish.number == 0 {
+        // A wish that was made without a look at the API server may lack reservations that it holds.
+        if !wish.is_informed {
             return Err(Lapse::NoPolicy);
         }
         if wish.lacks_a_policy && self.enforced.borrow().names_more_than(&wish.wanted) {
@@ -130,26 +138,46 @@ impl Enforcer {
             known.unwrap_or_else(|| serving.iter().filter(|set| !set.is_open()).cloned().collect());
         let wanted = std::slice::from_ref(&wish.wanted);
         let mut others = Some(BTreeSet::new());
-        if held == wanted {
-            self.progress.differs_since = None;
-        } else {
-            self.progress.differs_since.get_or_insert_with(Instant::now);
+        if held != wanted {
             others = announced.and(self.replicas.others_rely_on().await).ok();
         }
-        let waited = self.progress.differs_since.map(|since| since.elapsed()).unwrap_or_default();
+        let is_edited = stored.objects[0].as_ref().is_some_and(|policy| !Stored::is_intact(policy));
+        let unneeded = held.iter().filter(|set| **set != wish.wanted && !serving.contains(set));
         let situation = Situation {
             stored: &held,
             wanted: &wish.wanted,
             serving: &serving,
             others: others.as_ref(),
-            insists: !self.progress.was_newest || held.is_empty() || waited > Generated::PATIENCE,
-            is_overdue: waited > LONGEST_WAIT,
+            insists: !self.progress.was_stored || is_edited,
+            overdue: &self.overdue_among(unneeded),
         };
         let sets = situation.next_sets().ok_or(Lapse::Deferred)?;
         let is_final = sets == wanted && serving == wanted;
         self.store(sets, wish, &stored, &grant).await?;
-        self.progress.was_newest = true;
+        self.progress.was_stored = true;
         if is_final { Ok(()) } else { Err(Lapse::UnderWay) }
+    }
+
+    fn note_failure(&mut self, error: &cluster::Error) {
+        // The other replicas cannot switch while writes fail, so that time does not count against them.
+        if !error.is_conflict() {
+            self.unneeded.clear();
+        }
+        // A replica that may never read the policies must still start.
+        if error.is_forbidden() && self.enforced.borrow().reading == Reading::Awaited {
+            self.enforced.send_modify(|enforced| enforced.reading = Reading::Forbidden);
+        }
+    }
+
+    /// Returns the ids of the sets that have been among the `unneeded` for the longest wait.
+    fn overdue_among<'a>(
+        &mut self,
+        unneeded: impl Iterator<Item = &'a ReservationSet>,
+    ) -> BTreeSet<Text> {
+        let since = |id: &Text| self.unneeded.get(id).copied().unwrap_or_else(Instant::now);
+        self.unneeded = unneeded.map(|set| (set.id().clone(), since(set.id()))).collect();
+        let overdue = self.unneeded.iter().filter(|(_, since)| since.elapsed() > LONGEST_WAIT);
+        overdue.map(|(id, _)| id.clone()).collect()
     }
 
     /// Returns the sets that go with the replica's rules, or did within the time for draining.
@@ -191,7 +219,7 @@ impl Enforcer {
 
         let share = self.generated.grant(stored).map(|grant| grant.share());
         let seen = Enforced {
-            was_looked_at: true,
+            reading: Reading::Done,
             names: policy.iter().filter(|_| recorded.is_none()).flat_map(cel::names_in).collect(),
             sets: recorded.clone(),
             audited: audited.unwrap_or_default(),
@@ -200,7 +228,11 @@ impl Enforcer {
             settled_wish: has_settled.then_some(wish.number),
             share: share.unwrap_or_else(|_| self.enforced.borrow().share.clone()),
         };
-        self.enforced.send_if_modified(|enforced| std::mem::replace(enforced, seen) != *enforced);
+        self.enforced.send_if_modified(|enforced| {
+            let is_news = *enforced != seen;
+            *enforced = seen;
+            is_news
+        });
         recorded
     }
 

@@ -22,7 +22,7 @@ pub use vetting::Platform;
 use super::ActivePolicy;
 use crate::cluster::FollowedMaps;
 use crate::engine::policy::{ReservationSet, Standing};
-use enforced::Enforced;
+use enforced::{Enforced, Reading};
 use vetting::Vetting;
 
 /// What a replica asks of the API server's reservations.
@@ -35,6 +35,8 @@ struct Wish {
     serving: Option<ReservationSet>,
     /// Whether some ConfigMap has no version that this replica can read.
     lacks_a_policy: bool,
+    /// Whether the API server's reservations had been read when the wish was made.
+    is_informed: bool,
 }
 
 pub struct Rollout {
@@ -63,10 +65,10 @@ impl Rollout {
         let Some(gate) = &mut self.gate else {
             standings.iter_mut().for_each(|standing| standing.accept());
             let standings = copied(&standings);
-            return self.active.publish(&standings, &standings);
+            return self.active.publish(Some(&standings), &standings);
         };
         gate.advance(&mut standings);
-        self.active.publish(gate.serving.as_deref().unwrap_or_default(), &copied(&standings));
+        self.active.publish(gate.serving.as_deref(), &copied(&standings));
     }
 
     /// Returns when an edit that is held back may be able to go on.
@@ -80,10 +82,10 @@ impl Rollout {
         }
     }
 
-    /// Returns once the API server's reservations have been read, or could not be.
+    /// Returns once the API server's reservations have been read, or may not be.
     pub async fn ready(&mut self) {
         if let Some(gate) = &mut self.gate {
-            let _ = gate.enforced.wait_for(|enforced| enforced.was_looked_at).await;
+            let _ = gate.enforced.wait_for(|enforced| enforced.reading != Reading::Awaited).await;
         }
     }
 
@@ -120,17 +122,26 @@ impl Gate {
 
         let is_cleared = enforced.settled_wish == Some(number)
             || enforced.needs_no_widening(&old, &wanted, earlier.number == 0);
-        if is_cleared {
+        // A starting replica must not serve without the rules of a ConfigMap that was in force, and
+        // is about to be again.
+        let awaits_recreation = self.serving.is_none() && last_good.len() > standings.len();
+        let awaits_switch =
+            |standing: &Standing| standing.is_held() && verdicts.accepted.contains(&standing.name);
+        if is_cleared && !awaits_recreation {
             standings.iter_mut().for_each(|standing| accept(standing));
             self.serving = Some(next);
-        } else if last_good.iter().any(|standing| standing.good.is_some()) {
+        } else if !awaits_recreation
+            && !last_good.iter().any(awaits_switch)
+            && last_good.iter().any(|standing| standing.good.is_some())
+        {
             self.serving.get_or_insert(last_good);
         }
         let serving = self.serving.as_deref().map(Standing::reservations);
-        self.wishes.send_if_modified(|wish| {
-            let new = Wish { number, wanted, serving, lacks_a_policy };
-            !std::mem::replace(wish, new).is_like(wish)
-        });
+        let is_informed = enforced.reading == Reading::Done;
+        let wish = Wish { number, wanted, serving, lacks_a_policy, is_informed };
+        if !wish.asks_the_same_as(&earlier) {
+            self.wishes.send_replace(wish);
+        }
     }
 
     /// A replica may start between a ConfigMap's deletion and its recreation. So at first it keeps
@@ -154,11 +165,13 @@ impl Gate {
 }
 
 impl Wish {
-    /// A set's id leaves out audited reservations where none is enforced, so this compares all.
-    fn is_like(&self, other: &Self) -> bool {
-        let serving = |wish: &Self| wish.serving.as_ref().map(ReservationSet::to_json);
-        (self.number, self.lacks_a_policy) == (other.number, other.lacks_a_policy)
-            && serving(self) == serving(other)
+    /// Sets that enforce nothing are all equal. What they audit may differ, so this compares contents.
+    fn asks_the_same_as(&self, other: &Self) -> bool {
+        let asked = |wish: &Self| {
+            let audited = wish.serving.as_ref().unwrap_or(&wish.wanted).to_json();
+            (wish.number, wish.serving.is_some(), audited, wish.lacks_a_policy, wish.is_informed)
+        };
+        asked(self) == asked(other)
     }
 }
 

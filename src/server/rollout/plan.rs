@@ -14,37 +14,45 @@ pub struct Situation<'a> {
     pub serving: &'a [ReservationSet],
     /// The ids of the sets that the other live replicas rely on, if those can be read.
     pub others: Option<&'a BTreeSet<Text>>,
-    /// Whether this replica has yet to see `wanted` stored as the newest set.
+    /// Whether this replica has yet to store `wanted`, or no replica wrote what is stored.
     pub insists: bool,
-    /// Whether the other replicas have had their time to switch.
-    pub is_overdue: bool,
+    /// The ids of the stored sets that the other replicas have had their time to leave.
+    pub overdue: &'a BTreeSet<Text>,
 }
 
 impl Situation<'_> {
     /// `None` if another replica has replaced the wanted set, and so may have a newer policy.
     pub fn next_sets(&self) -> Option<Vec<ReservationSet>> {
-        let Self { stored, wanted, serving, others, .. } = *self;
+        let Self { stored, wanted, serving, others, overdue, .. } = *self;
         let mut sets = stored.to_vec();
         let is_absent = stored.iter().any(ReservationSet::is_open);
         if is_absent {
             sets.extend(serving.iter().filter(|set| !set.is_open()).cloned());
         }
-        if self.insists || is_absent {
+        let is_abandoned = stored.last().is_none_or(|newest| {
+            others.is_some_and(|ids| !ids.contains(newest.id())) && !stored.contains(wanted)
+        });
+        if self.insists || is_absent || is_abandoned {
             sets.retain(|set| set != wanted);
             sets.push(wanted.clone());
         } else if !sets.contains(wanted) {
             return None;
         }
 
-        let has_last_word = self.is_overdue && sets.last() == Some(wanted);
-        // A replica may rely on a set that is not stored, since a wider one is. Any could be that one.
         let is_stored = |id: &Text| sets.iter().any(|set| set.id() == id);
-        let others = others.filter(|ids| ids.iter().all(is_stored));
-        sets.retain(|set| {
-            let suits_another = others.is_none_or(|ids| ids.contains(set.id()));
-            set == wanted || serving.contains(set) || (suits_another && !has_last_word)
-        });
-        Some(sets)
+        let is_needed_by_another = |set: &ReservationSet| match others {
+            // A replica that switched to a narrower set relies on a wider one without naming it.
+            Some(ids) => ids.contains(set.id()) || !ids.iter().all(is_stored),
+            // Leases that cannot be read must not keep the API server from refusing anything.
+            None => !set.is_open(),
+        };
+        // Only the replica with the newest set may overrule the others.
+        let leads = sets.last() == Some(wanted);
+        let stays = |set: &&ReservationSet| {
+            let is_overruled = leads && overdue.contains(set.id());
+            *set == wanted || serving.contains(set) || (is_needed_by_another(set) && !is_overruled)
+        };
+        Some(sets.iter().filter(stays).cloned().collect())
     }
 }
 
@@ -73,14 +81,16 @@ mod tests {
         let [stored, wanted, serving, others] = case.split(' ').collect::<Vec<_>>()[..] else {
             panic!("a case has four words")
         };
-        let ids: BTreeSet<_> = sets(others).iter().map(|set| set.id().clone()).collect();
+        let ids =
+            |letters| sets(letters).iter().map(|set| set.id().clone()).collect::<BTreeSet<_>>();
+        let relied_on = (others != "?").then(|| ids(others));
         let situation = Situation {
             stored: &sets(stored),
             wanted: &sets(wanted)[0],
             serving: &sets(serving),
-            others: (others != "?").then_some(&ids),
+            others: relied_on.as_ref(),
             insists: mood == "insists",
-            is_overdue: mood == "overdue",
+            overdue: &ids(if mood == "overdue" { stored } else { "" }),
         };
         assert!(situation.next_sets() == expected.map(sets), "{case}, {mood}");
     }
@@ -115,9 +125,16 @@ mod tests {
     }
 
     #[test]
+    fn a_set_that_no_live_replica_relies_on_is_replaced_at_once() {
+        assert_next("b a a a", "", Some("a"));
+        assert_next("b a a ?", "", None);
+    }
+
+    #[test]
     fn the_first_reservation_waits_for_the_rules_and_a_deleted_one_comes_back_at_once() {
         assert_next("- a - -", "insists", Some("-a"));
         assert_next("- a a a", "", Some("a"));
+        assert_next("- a a ?", "", Some("a"));
         assert_next("- b a ab", "", Some("ab"));
         assert_next("e a - -", "insists", Some("ea"));
     }

@@ -31,9 +31,10 @@ pub fn finds_what_an_audited_reservation_would_refuse(release: &Release) {
     run(cluster, drift, &audit.replace("monitoring", "audited")).exits(0);
 
     let check = |policy: &str| run(cluster, "check --cluster policy.yaml", policy).exits(0);
-    assert_eq!(check(POOLS).stderr, "");
+    assert_eq!(check(&format!("{POOLS}    acceptRefusals: audited")).stderr, "");
     assert_eq!(
-        check(&POOLS.replace("dedicated", "dedicted")).warnings(),
+        check(&format!("{POOLS}    acceptRefusals: audited").replace("dedicated", "dedicted"))
+            .warnings(),
         ["reservation `pools` reserves nothing: no node has the taint `dedicted`"]
     );
 }

@@ -26,7 +26,7 @@ version: 1
 rules:
   - {{name: pool, nodeSelector: {{pool: {pool}}}, tolerations: [{{key: dedicated, value: {pool}}}]}}
 reservations:
-  - {{name: pools, taint: dedicated, allow: [{{value: {pool}, namespace: [shop, probe]}}, {more_entries}]}}
+  - {{name: pools, taint: dedicated, allow: [{{value: {pool}, namespace: [shop, probe, unplaced]}}, {more_entries}]}}
 "
     )
 }
@@ -184,9 +184,15 @@ fn no_series_of_edits_refuses_a_pod_or_admits_an_intruder() {
                 let_podplacer_write(&cluster, true);
             }
             // The pauses are part of the input: they put the next edit at each step of this one.
-            thread::sleep(Duration::from_millis(
-                random.draw(&select(vec![0, 100, 1000, 2300, 3000])),
-            ));
+            let pause = random.draw(&select(vec![None, None, Some(0), Some(200), Some(2000)]));
+            match pause {
+                None if may_write && matches!(edit, Rename | RenameBack) => {
+                    wait_until("a replica switches", || {
+                        pool_of_a_new_pod(&cluster).as_ref() == Ok(pools.last().unwrap())
+                    });
+                }
+                pause => thread::sleep(Duration::from_millis(pause.unwrap_or(1000))),
+            }
         }
         let_podplacer_write(&cluster, true);
         store("pools", &renaming("last", ""));
@@ -300,7 +306,8 @@ fn narrowing_waits_for_a_live_replica_and_not_for_a_dead_one() {
             .api
             .apply(&laggard.clone().with(json!({"spec": {"leaseTransitions": signs.get()}})));
     };
-    let allows = |pool| cluster.api.dry_run(&claiming("shop", pool)).is_success();
+    cluster.add_namespace("unplaced", "");
+    let allows = |pool| cluster.api.dry_run(&claiming("unplaced", pool)).is_success();
 
     give_a_sign();
     release.apply_policy("pools", &renaming("second", ""));

@@ -118,6 +118,12 @@ pub fn what_is_deleted_or_edited_is_put_back(release: &Release) {
         api.delete(path);
         wait_until("it is made again", is_back);
     }
+
+    // An old export also says that it was made from other reservations.
+    let (path, cluster) = (path_of(KINDS[0]), release.cluster);
+    let spec = api.get(&path)["spec"].take();
+    export_and_apply(cluster, &allowing("exported"));
+    wait_until("the export is undone", || api.get(&path)["spec"] == spec);
 }
 
 /// As in a rolling upgrade that changes what is generated.
