@@ -74,7 +74,7 @@ const EFFECTS: &str = r#"
       matchExpressions: [{key: c, operator: NotIn, values: [d, e]}, {key: f, operator: DoesNotExist}]
   - [CONTAINER, /args/11, --drift-interval=2h]
   - [CONTAINER, /args/12, "--drift-namespace-selector=a=b,c notin (d,e),!f"]
-  - [ClusterRole, /rules/7, {apiGroups: [""], resources: [pods], verbs: [list]}]
+  - [ClusterRole, /rules/7, {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}]
 - - {fallback: {enabled: true}}
   - [ClusterRole, /rules/0/resourceNames, [podplacer-fallback]]
 - - {reservations: {enabled: true}}
@@ -168,10 +168,11 @@ fn the_defaults_are_self_contained_and_repeatable() {
     kinds.sort_unstable();
     let built_in = format!(
         "ClusterRole ClusterRoleBinding Deployment {MUTATING} PodDisruptionBudget \
-         Role RoleBinding Service ServiceAccount {VALIDATING}"
+         Role RoleBinding Service ServiceAccount ValidatingAdmissionPolicy \
+         ValidatingAdmissionPolicyBinding {VALIDATING}"
     );
     assert_eq!(kinds.join(" "), built_in);
-    assert!(objects.iter().all(|object| object.name() == "podplacer"));
+    assert!(objects.iter().all(|object| object.name().replace("-guard", "") == "podplacer"));
 
     let deployment = of_kind(&objects, "Deployment");
     assert_eq!(deployment.node_selector(), &json!({"kubernetes.io/os": "linux"}));
@@ -183,7 +184,7 @@ fn the_defaults_are_self_contained_and_repeatable() {
     }
 
     let renamed = objects_from(&mut template(&scratch, "blue", ""));
-    assert!(renamed.iter().all(|object| object.name() == "podplacer-blue"));
+    assert!(renamed.iter().all(|object| object.name().replace("-guard", "") == "podplacer-blue"));
 }
 
 #[test]

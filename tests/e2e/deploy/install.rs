@@ -180,6 +180,7 @@ fn the_installation_guide_works() {
     let has_the_image = |pod: &Value| pod.text("/spec/containers/0/image") == image;
     let wait_for_pods = |count| {
         wait_until("the Deployment has its Pods", || {
+            cluster.play_kubelets("podplacer-system");
             let pods = cluster.pods_in("podplacer-system");
             pods.len() == count && pods.iter().all(has_the_image)
         });
