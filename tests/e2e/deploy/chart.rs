@@ -222,13 +222,11 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
 /// `helm upgrade --reuse-values` renders with the earlier chart's defaults.
 #[test]
 #[ignore = "needs Helm: make test"]
-fn values_that_an_earlier_chart_lacks_take_their_defaults() {
-    let absent = yaml(
-        "{image: {digest: null}, monitoring: {dashboard: null}, ports: null, hostNetwork: null, \
-         networkPolicy: null, registrationName: null, shutdownDelay: null, podLabels: null, \
-         podAnnotations: null, reservations: null, fallback: null, drift: null}",
-    );
-    assert_eq!(render(&absent), render(&json!({})));
+fn a_value_that_an_earlier_chart_lacks_is_named() {
+    for name in ["ports", "networkPolicy", "shutdownDelay", "reservations", "fallback", "drift"] {
+        let ran = Ran::from(&mut template(&Scratch::new(), "podplacer", &format!("{name}: null")));
+        assert!(ran.exits(1).stderr.contains(name), "{name}");
+    }
 }
 
 #[test]

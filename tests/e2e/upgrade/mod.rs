@@ -17,7 +17,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Object, REQUIRED, Release, repo, yaml};
+use crate::support::{Cluster, Object, REQUIRED, Release, read, repo, yaml};
 
 const HOME: &str = "podplacer-system";
 const SECRET: &str = "/api/v1/namespaces/podplacer-system/secrets/podplacer-tls";
@@ -94,8 +94,23 @@ fn what_a_release_offered_is_still_offered() {
             let (then, now) = (released.text(&file), current.text(&file));
             assert!(!then.is_empty(), "{file} is empty");
             let missing = then.lines().filter(|line| !now.lines().any(|kept| kept == *line));
+            let missing = missing.filter(|line| !is_retired(line, &read("CHANGELOG.md")));
             lost.extend(missing.map(|line| format!("{file}: {line}")));
         }
         assert!(lost.is_empty(), "lost since {}:\n{}", released.version(), lost.join("\n"));
     }
+}
+
+/// Whether the changelog has an upgrade step for the flag, value, metric or field that `line` offers.
+fn is_retired(line: &str, changelog: &str) -> bool {
+    let is_name = |word: &&str| word.starts_with(['-', '.']) || word.starts_with("podplacer_");
+    let name = line.split([' ', '{']).find(is_name);
+    name.is_some_and(|name| changelog.contains(&format!("- Removed `{}`: ", name.trim_start_matches('.'))))
+}
+
+#[test]
+fn a_name_may_go_only_with_its_upgrade_step() {
+    let changelog = "- Removed `--old`: use `--new`.\n- Removed `tls.old`: leave it out.";
+    assert!(is_retired("drift --old default 1", changelog) && is_retired(".tls.old", changelog));
+    assert!(!is_retired("drift --new", changelog) && !is_retired(".tls", changelog));
 }

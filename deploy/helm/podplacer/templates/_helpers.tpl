@@ -18,19 +18,6 @@
 {{- end -}}
 {{- end }}
 
-{{/* These three repeat their defaults, because `helm upgrade --reuse-values` keeps an older chart's, which lack them. */}}
-{{- define "podplacer.webhookPort" -}}
-{{ (.Values.ports).webhook | default 10250 }}
-{{- end }}
-
-{{- define "podplacer.adminPort" -}}
-{{ (.Values.ports).admin | default 8080 }}
-{{- end }}
-
-{{- define "podplacer.shutdownSeconds" -}}
-{{ include "podplacer.seconds" (.Values.shutdownDelay | default "20s") }}
-{{- end }}
-
 {{- define "podplacer.labels" -}}
 app.kubernetes.io/name: podplacer
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -29,11 +29,11 @@
 {{- if and (hasKey .Values "enabled") (not .Values.enabled) }}
   {{- fail "enabled=false works only in a parent chart whose dependency has `condition: podplacer.enabled`" }}
 {{- end }}
-{{- $ports := list (include "podplacer.webhookPort" .) (include "podplacer.adminPort" .) }}
+{{- $ports := list (int .Values.ports.webhook) (int .Values.ports.admin) }}
 {{- if eq (first $ports) (last $ports) }}
   {{- fail "ports.webhook and ports.admin must differ" }}
 {{- end }}
-{{- if and .Values.hostNetwork (has "10250" $ports) }}
+{{- if and .Values.hostNetwork (has 10250 $ports) }}
   {{- fail "on the host's network 10250 is the kubelet's port: set ports.webhook and ports.admin to ones that are free on your nodes" }}
 {{- end }}
 {{- with .Values.networkPolicy }}
@@ -44,7 +44,7 @@
     {{- fail "networkPolicy.webhookFrom, adminFrom and egress need networkPolicy.enabled" }}
   {{- end }}
 {{- end }}
-{{- if gt (include "podplacer.shutdownSeconds" . | int64) 600 }}
+{{- if gt (include "podplacer.seconds" .Values.shutdownDelay | int64) 600 }}
   {{- fail "shutdownDelay must be at most 10m" }}
 {{- end }}
 {{- range $key, $_ := include "podplacer.labels" . | fromYaml }}
@@ -52,7 +52,7 @@
     {{- fail (printf "podLabels cannot set %s, by which the Deployment and the Service find their Pods" $key) }}
   {{- end }}
 {{- end }}
-{{- with (.Values.drift).interval }}
+{{- with .Values.drift.interval }}
   {{- if not $.Values.drift.enabled }}
     {{- fail "drift.interval needs drift.enabled" }}
   {{- end }}

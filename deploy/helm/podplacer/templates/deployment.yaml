@@ -1,6 +1,6 @@
 {{- $name := include "podplacer.name" . -}}
 {{- $mountedSecret := include "podplacer.mountedSecret" . -}}
-{{- $shutdownSeconds := include "podplacer.shutdownSeconds" . -}}
+{{- $shutdownSeconds := include "podplacer.seconds" .Values.shutdownDelay -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "podplacer.metadata" (list . "") }}
@@ -46,8 +46,8 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
-            - --listen=[$(POD_IP)]:{{ include "podplacer.webhookPort" . }}
-            - --admin-listen=[$(POD_IP)]:{{ include "podplacer.adminPort" . }}
+            - --listen=[$(POD_IP)]:{{ .Values.ports.webhook }}
+            - --admin-listen=[$(POD_IP)]:{{ .Values.ports.admin }}
             - --namespace={{ .Release.Namespace }}
             - --watch-label-selector={{ .Values.watchLabelSelector }}
             - --log-level={{ .Values.logLevel }}
@@ -72,16 +72,16 @@ spec:
             - --ca-lifetime={{ . }}
             {{- end }}
             {{- end }}
-            {{- if (.Values.reservations).enabled }}
+            {{- if .Values.reservations.enabled }}
             - --reservations={{ $name }}-reservations
             {{- end }}
-            {{- if (.Values.drift).enabled }}
+            {{- if .Values.drift.enabled }}
             - --drift-interval={{ .Values.drift.interval | default "10m" }}
             {{- with include "podplacer.selectorText" (.Values.namespaceSelector | default dict) }}
             - {{ print "--drift-namespace-selector=" . | quote }}
             {{- end }}
             {{- end }}
-            {{- if (.Values.fallback).enabled }}
+            {{- if .Values.fallback.enabled }}
             - --fallback={{ $name }}-fallback
             - --fallback-owner={{ include "podplacer.registrationName" . }}
             {{- end }}
@@ -94,8 +94,8 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
           ports:
-            - {name: webhook, containerPort: {{ include "podplacer.webhookPort" . }}}
-            - {name: admin, containerPort: {{ include "podplacer.adminPort" . }}}
+            - {name: webhook, containerPort: {{ .Values.ports.webhook }}}
+            - {name: admin, containerPort: {{ .Values.ports.admin }}}
           # A slow node gets 5 minutes to start it, before the liveness probe counts.
           startupProbe:
             httpGet: {path: /livez, port: admin}

@@ -53,13 +53,13 @@ subjects:
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 
-{{- if (.Values.reservations).enabled }}
+{{- if .Values.reservations.enabled }}
 {{- $name := printf "%s-reservations" (include "podplacer.name" .) }}
 ---
 {{ include "podplacer.generator" (dict "root" . "name" $name "resource" "validatingadmission" "policies" (list $name (printf "%s-audit" $name))) }}
 {{- end }}
 
-{{- if (.Values.fallback).enabled }}
+{{- if .Values.fallback.enabled }}
 {{- $registration := include "podplacer.registrationName" . }}
 ---
 {{ include "podplacer.generator" (dict "root" . "name" (printf "%s-fallback" $registration) "resource" "mutatingadmission" "policies" (list (printf "%s-fallback" (include "podplacer.name" .))) "registration" $registration) }}

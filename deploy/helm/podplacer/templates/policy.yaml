@@ -22,14 +22,14 @@ Refuse such a value wherever the policy expects text. Takes (list PATH VALUE).
 {{- with .Values.policy }}
 {{- include "podplacer.refuseRetyped" (list "policy" .) -}}
 {{- $text := ternary . (toYaml .) (kindIs "string" .) -}}
-{{- if and (regexMatch `(?m)^reservations:\s*(#.*\s*)*(-|\[\s*\{)` $text) (not ($.Values.reservations).enabled) }}
+{{- if and (regexMatch `(?m)^reservations:\s*(#.*\s*)*(-|\[\s*\{)` $text) (not $.Values.reservations.enabled) }}
   {{- fail "the policy has reservations, which need reservations.enabled=true" }}
 {{- end -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "podplacer.metadata" (list $ "-policy") }}
     {{- include "podplacer.policyLabels" $ | nindent 4 }}
-  {{- if ($.Values.reservations).enabled }}
+  {{- if $.Values.reservations.enabled }}
   # Replicas that still lack --reservations would otherwise refuse a policy with reservations.
   annotations:
     podplacer.io/reservations: enabled

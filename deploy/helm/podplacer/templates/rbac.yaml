@@ -64,7 +64,7 @@ rules:
     resourceNames: [{{ include "podplacer.registrationName" . | quote }}]
     verbs: [get, list, watch, patch]
   {{- end }}
-  {{- if (.Values.reservations).enabled }}
+  {{- if .Values.reservations.enabled }}
   # Tries a new reservation on the workloads that exist.
   - apiGroups: [apps]
     resources: [daemonsets, statefulsets]
@@ -82,7 +82,7 @@ rules:
     resourceNames: [{{ $name }}-reservations]
     verbs: [get, list, watch]
   {{- end }}
-  {{- if (.Values.drift).enabled }}
+  {{- if .Values.drift.enabled }}
   # Counts drift, by the Pods and their owners' templates.
   - apiGroups: [""]
     resources: [pods, replicationcontrollers]

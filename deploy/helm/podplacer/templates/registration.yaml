@@ -83,7 +83,7 @@ namespaceSelector:
 {{- /* Without the API, nothing would strip a mark that a workload has given itself. */ -}}
 {{- $hasFallback := false -}}
 {{- range list "v1" "v1beta1" -}}
-  {{- if and ($.Values.fallback).enabled ($.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .)) -}}
+  {{- if and $.Values.fallback.enabled ($.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .)) -}}
     {{- $hasFallback = true -}}
   {{- end -}}
 {{- end -}}
