@@ -74,7 +74,7 @@ const EFFECTS: &str = r#"
       matchExpressions: [{key: c, operator: NotIn, values: [d, e]}, {key: f, operator: DoesNotExist}]
   - [CONTAINER, /args/11, --drift-interval=2h]
   - [CONTAINER, /args/12, "--drift-namespace-selector=a=b,c notin (d,e),!f"]
-  - [ClusterRole, /rules/7, {apiGroups: [""], resources: [pods], verbs: [list]}]
+  - [ClusterRole, /rules/7, {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [list]}]
 - - {fallback: {enabled: true}}
   - [ClusterRole, /rules/0/resourceNames, [podplacer-fallback]]
 - - {reservations: {enabled: true}}
@@ -168,10 +168,11 @@ fn the_defaults_are_self_contained_and_repeatable() {
     kinds.sort_unstable();
     let built_in = format!(
         "ClusterRole ClusterRoleBinding Deployment {MUTATING} PodDisruptionBudget \
-         Role RoleBinding Service ServiceAccount {VALIDATING}"
+         Role RoleBinding Service ServiceAccount ValidatingAdmissionPolicy \
+         ValidatingAdmissionPolicyBinding {VALIDATING}"
     );
     assert_eq!(kinds.join(" "), built_in);
-    assert!(objects.iter().all(|object| object.name() == "podplacer"));
+    assert!(objects.iter().all(|object| object.name().replace("-guard", "") == "podplacer"));
 
     let deployment = of_kind(&objects, "Deployment");
     assert_eq!(deployment.node_selector(), &json!({"kubernetes.io/os": "linux"}));
@@ -183,7 +184,7 @@ fn the_defaults_are_self_contained_and_repeatable() {
     }
 
     let renamed = objects_from(&mut template(&scratch, "blue", ""));
-    assert!(renamed.iter().all(|object| object.name() == "podplacer-blue"));
+    assert!(renamed.iter().all(|object| object.name().replace("-guard", "") == "podplacer-blue"));
 }
 
 #[test]
@@ -221,13 +222,11 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
 /// `helm upgrade --reuse-values` renders with the earlier chart's defaults.
 #[test]
 #[ignore = "needs Helm: make test"]
-fn values_that_an_earlier_chart_lacks_take_their_defaults() {
-    let absent = yaml(
-        "{image: {digest: null}, monitoring: {dashboard: null}, ports: null, hostNetwork: null, \
-         networkPolicy: null, registrationName: null, shutdownDelay: null, podLabels: null, \
-         podAnnotations: null, reservations: null, fallback: null, drift: null}",
-    );
-    assert_eq!(render(&absent), render(&json!({})));
+fn a_value_that_an_earlier_chart_lacks_is_named() {
+    for name in ["ports", "networkPolicy", "shutdownDelay", "reservations", "fallback", "drift"] {
+        let ran = Ran::from(&mut template(&Scratch::new(), "podplacer", &format!("{name}: null")));
+        assert!(ran.exits(1).stderr.contains(name), "{name}");
+    }
 }
 
 #[test]
