@@ -8,7 +8,7 @@ use anyhow::Context;
 use super::flags::{self, TolerationFlags};
 use super::{Finding, files, output};
 use crate::engine::analysis::opt_in;
-use crate::engine::cel::{self, Fallback, Surroundings, Target};
+use crate::engine::cel::{self, AdmissionTarget, ClusterSnapshot, Fallback};
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::Policy;
 use crate::engine::yaml::kubectl;
@@ -46,7 +46,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<Finding> {
     let policy = files::policy(&args.files)?;
     let share = opt_in::share(&args.policy_namespace, args.namespace_selector.as_ref());
-    let target = |feature, namespaces: &Selector| Target {
+    let target = |feature, namespaces: &Selector| AdmissionTarget {
         name: format!("{}-{feature}", args.name),
         namespaces: namespaces.clone().into(),
     };
@@ -55,10 +55,10 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
     let mut objects: Vec<_> = reservations.into_iter().flatten().flatten().collect();
     if !args.no_rules && policy.rules().next().is_some() {
         let default_tolerations = args.default_tolerations.into();
-        let surroundings = Surroundings {
+        let surroundings = ClusterSnapshot {
             default_tolerations,
             trusts_named_classes: true,
-            ..Surroundings::default()
+            ..ClusterSnapshot::default()
         };
         let target = target("fallback", &opt_in::opted_in(&share));
         let fallback = cel::fallback(&policy, &surroundings, &target, &args.api_version)

@@ -19,7 +19,7 @@ use super::mirror::{Cached, Mirror};
 use super::watch::Subscription;
 use super::{Cluster, Error, deployment};
 use crate::engine::analysis::opt_in::OptIn;
-use crate::engine::cel::Surroundings;
+use crate::engine::cel::ClusterSnapshot;
 use crate::engine::kubernetes::{
     Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef,
     Scheduling, Syntax, Workload,
@@ -98,7 +98,7 @@ impl Lookups {
     }
 
     /// What the caches hold of that which `policy` needs. Where one is empty, `last_seen` stands.
-    pub fn surroundings(&self, policy: &Policy, last_seen: &Surroundings) -> Surroundings {
+    pub fn surroundings(&self, policy: &Policy, last_seen: &ClusterSnapshot) -> ClusterSnapshot {
         let mirrors = self.mirrors.load();
         let deployments = mirrors.deployments.iter().filter_map(|(name, mirror)| {
             let template = match mirror.get(&name.name) {
@@ -112,7 +112,7 @@ impl Lookups {
             let defaults = self.classes[&ClassKind::Priority].global_defaults(&self.metrics);
             defaults.or_else(|| last_seen.default_priorities.clone())
         });
-        Surroundings {
+        ClusterSnapshot {
             deployments: deployments.collect(),
             default_priorities: default_priorities.flatten(),
             ..*last_seen

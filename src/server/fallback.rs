@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::ActivePolicy;
 use super::upkeep::{Lapse, Upkeep};
 use crate::cluster::{Cluster, Generated};
-use crate::engine::cel::{self, MUTATING_POLICY, Surroundings, Target};
+use crate::engine::cel::{self, AdmissionTarget, ClusterSnapshot, MUTATING_POLICY};
 use crate::engine::kubernetes::DefaultTolerations;
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
@@ -29,7 +29,7 @@ pub struct Fallback {
     names: FallbackNames,
     active: Arc<ActivePolicy>,
     metrics: Arc<Metrics>,
-    surroundings: Surroundings,
+    surroundings: ClusterSnapshot,
     /// With the version of the API that it uses.
     generated: Option<(&'static str, Generated)>,
     is_withdrawn: bool,
@@ -50,7 +50,7 @@ impl Fallback {
             names,
             active: Arc::clone(active),
             metrics: Arc::clone(metrics),
-            surroundings: Surroundings { default_tolerations, ..Surroundings::default() },
+            surroundings: ClusterSnapshot { default_tolerations, ..ClusterSnapshot::default() },
             generated: None,
             is_withdrawn: false,
             disowned: None,
@@ -86,7 +86,7 @@ impl Fallback {
         }
     }
 
-    async fn look_around(&self) -> Surroundings {
+    async fn look_around(&self) -> ClusterSnapshot {
         let policy = self.active.first().await;
         let lookups = self.active.lookups().expect("--fallback needs a cluster");
         lookups.surroundings(&policy, &self.surroundings)
@@ -104,7 +104,7 @@ impl Fallback {
         let (_, generated) = self.generated.as_mut().expect("a version was found");
         let stored = generated.read().await?;
         let grant = generated.grant(&stored)?;
-        let target = Target { name: self.names.policy.clone(), ..grant.target.clone() };
+        let target = AdmissionTarget { name: self.names.policy.clone(), ..grant.target.clone() };
         let nothing = cel::no_fallback(&target, version);
         let registration = match self.cluster.registration_as_owner(&self.names.registration).await
         {

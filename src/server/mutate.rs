@@ -9,7 +9,7 @@ use super::{Rejection, State};
 use crate::cluster::{self, Deadline};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::opt_in::OptIn;
-use crate::engine::fields::{Obstacle, Record, Update, patch};
+use crate::engine::fields::{Blocker, Record, Update, patch};
 use crate::engine::kubernetes::{Class, Facts, Object, Workload};
 use crate::engine::placement::{self, Decision, Notice, Options};
 use crate::engine::policy::Policy;
@@ -139,7 +139,7 @@ impl Review<'_> {
         decision.selection.rules().for_each(|rule| metrics.rule_applications.count(rule));
         decision.conflicts.iter().for_each(|conflict| metrics.rule_conflicts.count(conflict.rule));
         for conflict in &decision.conflicts {
-            if let Obstacle::NoSuchClass(class) = &conflict.obstacle {
+            if let Blocker::NoSuchClass(class) = &conflict.blocker {
                 metrics.missing_classes.with([class.kind.group_and_kind().1]).inc();
             }
         }

@@ -63,6 +63,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         Some(cluster) => Some(inventory(cluster, valid).await?),
         None => None,
     };
+    let is_past_limits = lint::is_past_limits(&parts);
     let mut by_document = lint::warnings(&parts, inventory.as_ref()).into_iter();
 
     let reports = files.iter().zip(loaded).map(|((_, source), loaded)| {
@@ -80,6 +81,9 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     });
     let reports: Vec<_> = reports.collect();
     report::print(args.output, &reports, &others)?;
+    if is_past_limits {
+        report::note_limits();
+    }
     let fails = |it: &FileReport| !it.is_valid || (args.strict && !it.diagnostics.is_empty());
     Ok(if reports.iter().any(fails) { Finding::Some } else { Finding::None })
 }

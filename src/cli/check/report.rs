@@ -39,6 +39,15 @@ pub fn print(format: Format, files: &[FileReport], skipped: &[String]) -> anyhow
     }
 }
 
+/// Says that the lints left out some warnings. The note is not a warning itself, so that `--strict`
+/// does not fail a policy for its size alone.
+pub fn note_limits() {
+    output::diagnose(format_args!(
+        "note: there are too many rules to compare every pair, so some warnings may be missing, \
+         including those of `--cluster` about rules that no node fits"
+    ));
+}
+
 fn text(files: &[FileReport], skipped: &[String]) -> anyhow::Result<()> {
     for (position, file) in files.iter().enumerate() {
         if !file.diagnostics.is_empty() {

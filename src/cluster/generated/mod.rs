@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::{Cluster, Error, call};
-use crate::engine::cel::{Bound, GROUP, Target};
+use crate::engine::cel::{AdmissionTarget, Bound, GROUP};
 use crate::engine::kubernetes::{LabelSelector, Requirement, Selector};
 use crate::runtime::metrics::Metrics;
 use step::{Stance, Step, sealed, step};
@@ -44,7 +44,7 @@ pub struct Stored {
 
 /// What a feature's ClusterRole says.
 pub struct Grant {
-    pub target: Target,
+    pub target: AdmissionTarget,
     role: Owner,
 }
 
@@ -125,7 +125,10 @@ impl Generated {
         let namespaces = serde_json::from_str(namespaces).map_err(|error| {
             unusable(format!("its annotation {NAMESPACES} is no LabelSelector: {error}"))
         })?;
-        Ok(Grant { target: Target { name: self.name.clone(), namespaces }, role: Owner::of(role) })
+        Ok(Grant {
+            target: AdmissionTarget { name: self.name.clone(), namespaces },
+            role: Owner::of(role),
+        })
     }
 
     /// Takes away the role's owner, since Argo CD prunes nothing that is owned. Returns whether it had one.

@@ -1,16 +1,18 @@
 //! A policy as admission policies, which the API server carries out by itself.
 
+mod capacity;
 mod claims;
-mod enforceable;
 mod fallback;
+mod load;
 mod program;
 mod reservations;
 mod syntax;
 
 use serde_json::{Value, json};
 
-pub use enforceable::{Enforcement, fit_together, load};
-pub use fallback::{Fallback, MUTATING_POLICY, Surroundings, VERSIONS, fallback, no_fallback};
+pub use capacity::fit_together;
+pub use fallback::{ClusterSnapshot, Fallback, MUTATING_POLICY, VERSIONS, fallback, no_fallback};
+pub use load::{Enforcement, load};
 pub use program::TooLarge;
 pub use reservations::{audit_name, auditing, enforcing, names_in, reservations, sets_in};
 
@@ -20,7 +22,7 @@ pub const GROUP: &str = "admissionregistration.k8s.io";
 
 /// What an installation's generated objects are called, and where they hold.
 #[derive(Clone, Default, PartialEq)]
-pub struct Target {
+pub struct AdmissionTarget {
     pub name: String,
     pub namespaces: LabelSelector,
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::claims::{self, Claims, Judgement};
 use super::program::{Program, TooLarge};
 use super::syntax::{all, any, list, string};
-use super::{Bound, Target, object, workloads_in};
+use super::{AdmissionTarget, Bound, object, workloads_in};
 use crate::engine::json;
 use crate::engine::policy::{ANY_VALUE, MAX_TOLERATIONS, Reservation, ReservationSet};
 use crate::engine::text::Text;
@@ -27,12 +27,18 @@ pub fn audit_name(name: &str) -> String {
 }
 
 /// The policy that enforces `set`, and then the one that audits it. `None` where there is no need.
-pub fn reservations(set: &ReservationSet, target: &Target) -> Result<[Option<Bound>; 2], TooLarge> {
+pub fn reservations(
+    set: &ReservationSet,
+    target: &AdmissionTarget,
+) -> Result<[Option<Bound>; 2], TooLarge> {
     Ok([enforcing(std::slice::from_ref(set), target)?, auditing(set, target)?])
 }
 
 /// The policy that admits whatever one of `sets` admits. A refusal is in the words of the last.
-pub fn enforcing(sets: &[ReservationSet], target: &Target) -> Result<Option<Bound>, TooLarge> {
+pub fn enforcing(
+    sets: &[ReservationSet],
+    target: &AdmissionTarget,
+) -> Result<Option<Bound>, TooLarge> {
     sets.iter().try_for_each(check_counts)?;
     if sets.iter().any(ReservationSet::is_open) {
         return Ok(None);
@@ -49,7 +55,7 @@ pub fn enforcing(sets: &[ReservationSet], target: &Target) -> Result<Option<Boun
     Ok(Some(bound(&target.name, &spec, &["Deny"], sets)))
 }
 
-pub fn auditing(set: &ReservationSet, target: &Target) -> Result<Option<Bound>, TooLarge> {
+pub fn auditing(set: &ReservationSet, target: &AdmissionTarget) -> Result<Option<Bound>, TooLarge> {
     check_counts(set)?;
     let audited: Vec<_> = set.iter().filter(|reservation| reservation.audit).collect();
     if audited.is_empty() {
@@ -100,7 +106,7 @@ fn bound(name: &str, spec: &Value, actions: &[&str], sets: &[ReservationSet]) ->
 /// A policy's spec. It admits a request that passes all the reservations of some alternative.
 fn spec(
     alternatives: &[Vec<&Reservation>],
-    target: &Target,
+    target: &AdmissionTarget,
     on_failure: &str,
 ) -> Result<Value, TooLarge> {
     let (latest, earlier) = alternatives.split_last().expect("the callers have some");

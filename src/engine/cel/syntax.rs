@@ -101,6 +101,18 @@ pub fn selects(labels: &str, selector: &Selector) -> String {
     }))
 }
 
+/// The value under `key` in the map `entries`, as a list of no value or one. CEL's own way to write
+/// that, `[?value]`, makes the API server panic.
+pub fn entry(entries: &str, key: &str) -> String {
+    let key = string(key);
+    format!("({key} in {entries} ? [{entries}[{key}]] : [])")
+}
+
+/// The strings of the list `values` that are not empty.
+pub fn filled(values: &str) -> String {
+    format!("{values}.map(it, it != '', string(it))")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,9 +4,7 @@ use std::fmt;
 
 use super::edit::{Edit, undo_map};
 use super::record::{MAX_ANNOTATION_BYTES, annotation_bytes};
-use super::{
-    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
-};
+use super::{Blocker, Field, Merge, Offer, Precision, Record, Setting, Update, VisitText};
 use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax};
 use crate::engine::text::Text;
 
@@ -38,10 +36,6 @@ impl Field for Annotations {
         Some(key.clone())
     }
 
-    fn constraint(_: &Annotation) -> Option<Constraint<'_>> {
-        None
-    }
-
     fn merge(merge: &mut Merge, offers: &[Offer<Annotation>]) {
         let own = &merge.input.own.annotations;
         let mut bytes = annotation_bytes(own);
@@ -50,12 +44,12 @@ impl Field for Annotations {
             let was = own.get(key);
             let bytes_after =
                 bytes + key.len() + value.len() - was.map_or(0, |was| key.len() + was.len());
-            let obstacle = if bytes_after > MAX_ANNOTATION_BYTES {
-                Some(Obstacle::TooLarge)
+            let blocker = if bytes_after > MAX_ANNOTATION_BYTES {
+                Some(Blocker::TooLarge)
             } else {
-                was.map(|was| Obstacle::Value(Setting::Annotation((key.clone(), was.clone()))))
+                was.map(|was| Blocker::Value(Setting::Annotation((key.clone(), was.clone()))))
             };
-            if obstacle.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
+            if blocker.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
                 bytes = bytes_after;
                 merge.result.annotations.insert(key.clone(), value.clone());
                 merge.record.annotations.insert(key.clone(), Edit::new(value, was));

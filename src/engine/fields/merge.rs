@@ -6,9 +6,11 @@ use std::hash::Hash;
 use serde::Serialize;
 
 use super::edit::{Edit, append_in_place};
-use super::{Fate, Obstacle, Offer, Record, Setting};
+use super::{Blocker, Fate, Offer, Record};
 use crate::engine::json;
-use crate::engine::kubernetes::{Class, ClassAdditions, ClassKind, Facts, Scheduling, Toleration};
+use crate::engine::kubernetes::{
+    Class, ClassAdditions, ClassKind, Facts, Labels, Scheduling, Toleration,
+};
 use crate::engine::text::Text;
 
 /// The workload that is merged into.
@@ -43,23 +45,22 @@ pub struct Merge<'a> {
     /// One for each offer.
     pub fates: Vec<Fate>,
     /// With the position of the offer that met each.
-    pub obstacles: Vec<(usize, Obstacle)>,
+    pub blockers: Vec<(usize, Blocker)>,
 }
 
 impl<'a> Merge<'a> {
-    pub fn of(input: MergeInput<'a>, offers: &[Offer<Setting>]) -> Self {
-        let mut merge = Self {
+    /// A merge that has changed nothing yet, for this number of offers.
+    pub(super) fn start(input: MergeInput<'a>, offers: usize) -> Self {
+        Self {
             input,
             unwanted_tolerations: HashSet::new(),
             pinned_to: None,
             result: input.own.clone(),
             record: Record::default(),
             room: input.room,
-            fates: vec![Fate::Holds; offers.len()],
-            obstacles: vec![],
-        };
-        merge.each_field(offers);
-        merge
+            fates: vec![Fate::Holds; offers],
+            blockers: vec![],
+        }
     }
 
     /// What the runtime class in force adds, if that is known.
@@ -74,23 +75,23 @@ impl<'a> Merge<'a> {
         Some((self.class()?, is_added))
     }
 
-    /// The obstacle for an offer that contradicts the selector of the class in force.
-    pub(super) fn class_obstacle(&self) -> Obstacle {
-        Obstacle::Class(self.result.runtime_class_name.clone().unwrap_or_default())
+    /// The blocker for an offer that contradicts the selector of the class in force.
+    pub(super) fn class_blocker(&self) -> Blocker {
+        Blocker::Class(self.result.runtime_class_name.clone().unwrap_or_default())
     }
 
     /// Notes a conflict, and says whether the rule has its way.
-    pub(super) fn overcomes<V>(&mut self, offer: &Offer<V>, obstacle: Obstacle) -> bool {
-        let gives_way = obstacle.gives_way(offer.on_conflict);
-        self.note_conflict(offer, obstacle, gives_way);
+    pub(super) fn overcomes<V>(&mut self, offer: &Offer<V>, blocker: Blocker) -> bool {
+        let gives_way = blocker.gives_way(offer.on_conflict);
+        self.note_conflict(offer, blocker, gives_way);
         gives_way
     }
 
-    pub(super) fn note_conflict<V>(&mut self, offer: &Offer<V>, obstacle: Obstacle, is_set: bool) {
+    pub(super) fn note_conflict<V>(&mut self, offer: &Offer<V>, blocker: Blocker, is_set: bool) {
         if !is_set {
             self.fates[offer.position] = Fate::Refused;
         }
-        self.obstacles.push((offer.position, obstacle));
+        self.blockers.push((offer.position, blocker));
     }
 
     pub(super) fn mark_not_needed<V>(&mut self, offer: &Offer<V>) {
@@ -101,14 +102,14 @@ impl<'a> Merge<'a> {
     pub(super) fn require_class(&mut self, offer: &Offer<Text>, kind: ClassKind) -> bool {
         let class = kind.named(offer.value);
         !matches!(self.input.facts.class(&class), Ok(Class::Missing))
-            || self.overcomes(offer, Obstacle::NoSuchClass(class))
+            || self.overcomes(offer, Blocker::NoSuchClass(class))
     }
 
     /// Takes room for `bytes`, or notes a conflict.
     pub(super) fn take_bytes<V>(&mut self, offer: &Offer<V>, bytes: usize) -> bool {
         let left = self.room.checked_sub(bytes);
         self.room = left.unwrap_or(self.room);
-        left.is_some() || self.overcomes(offer, Obstacle::TooLarge)
+        left.is_some() || self.overcomes(offer, Blocker::TooLarge)
     }
 
     pub(super) fn take_room<V: Serialize>(&mut self, offer: &Offer<V>) -> bool {
@@ -130,5 +131,19 @@ impl<'a> Merge<'a> {
         let edits = added.iter().map(|value| Edit::new(value, None)).collect();
         append_in_place(list(&mut self.result), added, earlier, arrived);
         edits
+    }
+
+    /// Takes entries out of the workload's own selector.
+    pub(super) fn remove_selectors(&mut self, mut is_unwanted: impl FnMut(&Text, &Text) -> bool) {
+        let removed =
+            self.result.node_selector.extract_if(.., |key, value| is_unwanted(key, value));
+        self.record.removed.node_selector.extend(removed);
+    }
+
+    /// The selector as it stands, with that of the runtime class in force.
+    pub(super) fn whole_selector(&self) -> Labels {
+        let mut selector = self.result.node_selector.clone();
+        selector.extend(self.class().into_iter().flat_map(|class| class.node_selector.clone()));
+        selector
     }
 }

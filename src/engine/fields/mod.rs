@@ -3,6 +3,7 @@
 
 mod annotations;
 mod edit;
+mod mend;
 mod merge;
 mod name;
 mod node_selector;
@@ -17,6 +18,7 @@ mod removal;
 mod required_affinity;
 mod runtime_class;
 mod scheduler_name;
+mod setting;
 mod spread;
 mod tolerations;
 mod update;
@@ -29,10 +31,10 @@ use serde::Serialize;
 
 pub use annotations::OUR_PREFIX;
 pub use merge::{Merge, MergeInput};
-pub use offer::{Fate, Obstacle, Offer, OnConflict};
+pub use offer::{Blocker, Fate, Offer, OnConflict};
 pub use record::{APPLIED, MAX_ANNOTATION_BYTES, NoRoom, RULES, Record};
-pub use registry::{FIELD_NAMES, Setting, patch};
-pub use removal::Removal;
+pub use registry::{FIELD_NAMES, patch};
+pub use setting::{Removal, Setting};
 pub use update::Update;
 
 use crate::engine::kubernetes::{
@@ -40,42 +42,70 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
-/// Every step in the life of one field. None has a default, so none can be forgotten.
+/// Every step in the life of one placed field. The steps that only some fields need have defaults.
+/// The others have none, because a field that forgot one would lose or corrupt a workload's values.
 pub trait Field {
     /// One value, such as a toleration: the unit that is layered, merged and explained.
     type Value: Clone + Debug + Eq + Hash + Serialize;
+    /// What two values must have in common to displace each other, such as a selector's key.
     type Slot: Eq + Hash;
 
-    /// The key of a rule that it is written under.
+    /// The key of a rule under which the field is written.
     const NAME: &'static str;
+    /// When the field is merged, in relation to the other fields.
+    const STAGE: Stage = Stage::Refinements;
 
-    /// The values that a Pod has.
+    /// The values of this field that `pod` has.
     fn values(pod: &Scheduling) -> impl Iterator<Item = Self::Value>;
 
-    /// The value in words, as warnings, `explain` and `drift` show it.
+    /// Writes the value in words, as warnings, `explain` and `drift` show it.
     fn describe(value: &Self::Value, f: &mut fmt::Formatter) -> fmt::Result;
 
-    /// Shows `visit` each text in which variables may stand, and what that text must be.
+    /// Calls `visit` with each text of the value that may hold variables, and with its syntax.
     fn visit_texts(value: &mut Self::Value, visit: VisitText);
 
-    /// Layering: a later rule's value displaces an earlier rule's in the same slot.
-    fn slot(value: &Self::Value, precision: Precision) -> Option<Self::Slot>;
+    /// The slot that a value fills. A later rule's value displaces an earlier rule's value in the
+    /// same slot. By default a value fills no slot, so the values of all rules add up.
+    fn slot(_value: &Self::Value, _precision: Precision) -> Option<Self::Slot> {
+        None
+    }
 
-    /// Layering: a value that selects nodes also displaces earlier ones that it contradicts.
-    fn constraint(value: &Self::Value) -> Option<Constraint<'_>>;
+    /// How a value narrows down the nodes, which by default it does not. A value with a constraint
+    /// also displaces the earlier rules' values that it contradicts.
+    fn constraint(_value: &Self::Value) -> Option<Constraint<'_>> {
+        None
+    }
 
-    /// Puts what the rules offer into the workload, and notes each conflict and each edit.
+    /// Puts the rules' offers into the workload, and notes each conflict and each edit.
     fn merge(merge: &mut Merge, offers: &[Offer<Self::Value>]);
 
-    /// Takes the recorded values that are still there out of `pod`.
+    /// Reverses the field's recorded edits in `pod`, where the values that they set are still there.
     fn undo(record: &Record, pod: &mut Scheduling);
 
     /// Puts back the recorded values that an update has taken out.
     fn restore(update: &mut Update);
 
+    /// Writes the JSON patch operations that change the field from its value in `from` to that in `to`.
     fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling);
 }
 
+/// The stages of a merge. A field can be judged against the result of the stages before its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    /// The runtime class comes first, because it brings a selector and tolerations with it.
+    RuntimeClass,
+    /// The selector, the tolerations, the scheduler and the priority. They are small, and get
+    /// their room in the object before an affinity can use it up.
+    Basics,
+    /// Affinities, spread and annotations. A required affinity is judged against the final selector.
+    Refinements,
+}
+
+impl Stage {
+    const IN_ORDER: [Self; 3] = [Self::RuntimeClass, Self::Basics, Self::Refinements];
+}
+
+/// A callback that may read or replace a text of a value. The syntax says what the text must be.
 pub type VisitText<'a> = &'a mut dyn FnMut(&mut Text, Syntax);
 
 /// How alike two values must be to share a slot.

@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use super::edit::{Edit, restore_map, undo_map};
 use super::{
-    Constraint, Field, Merge, Obstacle, Offer, OnConflict, Precision, Record, Setting, Update,
-    VisitText,
+    Blocker, Constraint, Field, Merge, Offer, OnConflict, Precision, Record, Setting, Stage,
+    Update, VisitText,
 };
-use crate::engine::kubernetes::{
-    HOSTNAME, Labels, NodeSet, PatchWriter, Required, Scheduling, Syntax,
-};
+use crate::engine::kubernetes::{HOSTNAME, NodeSet, PatchWriter, Required, Scheduling, Syntax};
 use crate::engine::text::Text;
 
 pub struct NodeSelector;
@@ -23,6 +21,7 @@ impl Field for NodeSelector {
     type Slot = Text;
 
     const NAME: &'static str = "nodeSelector";
+    const STAGE: Stage = Stage::Basics;
 
     fn values(pod: &Scheduling) -> impl Iterator<Item = Label> {
         pod.node_selector.clone().into_iter()
@@ -57,7 +56,7 @@ impl Field for NodeSelector {
             merge.pinned_to = None;
         }
         for offer in accepted {
-            let pinned = merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer));
+            let pinned = merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer));
             if pinned.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
                 let (key, value) = offer.value;
                 let was = merge.result.node_selector.insert(key.clone(), value.clone());
@@ -85,31 +84,15 @@ impl Field for NodeSelector {
     }
 }
 
-impl Merge<'_> {
-    /// Takes entries out of the workload's own selector.
-    pub(super) fn remove_selectors(&mut self, mut is_unwanted: impl FnMut(&Text, &Text) -> bool) {
-        let removed =
-            self.result.node_selector.extract_if(.., |key, value| is_unwanted(key, value));
-        self.record.removed.node_selector.extend(removed);
-    }
-
-    /// The selector as it stands, with that of the runtime class in force.
-    pub(super) fn whole_selector(&self) -> Labels {
-        let mut selector = self.result.node_selector.clone();
-        selector.extend(self.class().into_iter().flat_map(|class| class.node_selector.clone()));
-        selector
-    }
-}
-
 /// Whether the offer is still to be set, after the class and the workload's selector have had their say.
 fn suits_selector(merge: &mut Merge, offer: &Offer<Label>) -> bool {
     let (key, value) = offer.value;
     if merge.class().and_then(|class| class.node_selector.get(key)).is_some_and(|it| it != value) {
-        return merge.overcomes(offer, merge.class_obstacle());
+        return merge.overcomes(offer, merge.class_blocker());
     }
     match merge.result.node_selector.get(key).cloned() {
         Some(own) if own == *value => false,
-        Some(own) => merge.overcomes(offer, Obstacle::Value(Setting::Selector((key.clone(), own)))),
+        Some(own) => merge.overcomes(offer, Blocker::Value(Setting::Selector((key.clone(), own)))),
         None => true,
     }
 }
@@ -121,12 +104,12 @@ fn settle_with_affinity(
     offers: &mut Vec<&Offer<Label>>,
     required: &Arc<Required>,
 ) {
-    let obstacle = || Obstacle::RulesOut(vec![Setting::Required(Arc::clone(required))]);
+    let blocker = || Blocker::RulesOut(vec![Setting::Required(Arc::clone(required))]);
     let (nodes, mut forced) = (NodeSet::matching(required), false);
     offers.retain(|offer| {
         let is_ruled_out =
             nodes.is_emptied_by(&NodeSet::with_label(&offer.value.0, &offer.value.1));
-        let is_set = !is_ruled_out || merge.overcomes(offer, obstacle());
+        let is_set = !is_ruled_out || merge.overcomes(offer, blocker());
         forced |= is_ruled_out && is_set;
         is_set
     });
@@ -144,7 +127,7 @@ fn settle_with_affinity(
             offers.retain(|offer| {
                 !mentioned.contains(&offer.value.0)
                     || (offer.on_conflict == OnConflict::Keep) != is_keep
-                    || merge.overcomes(offer, obstacle())
+                    || merge.overcomes(offer, blocker())
             });
         }
     }

@@ -38,7 +38,7 @@ pub enum Fate {
 
 /// What stands in an offer's way.
 #[derive(Clone)]
-pub enum Obstacle {
+pub enum Blocker {
     /// The workload has this in the same place.
     Value(Setting),
     /// No node can satisfy the rule and these values of the workload's, which are never removed.
@@ -60,7 +60,7 @@ pub enum Obstacle {
     TooLarge,
 }
 
-impl Obstacle {
+impl Blocker {
     pub(super) fn pinned<V>(node: &Text, offer: &Offer<V>) -> Self {
         Self::Pinned { node: node.clone(), is_set: offer.on_conflict != OnConflict::Keep }
     }

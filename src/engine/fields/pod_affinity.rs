@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::edit::{Edit, undo_list};
 use super::peers::{self, visit_texts};
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
+use super::{Field, Merge, Offer, Precision, Record, Update, VisitText};
 use crate::engine::kubernetes::{
     HasPeers, PREFERRED, PatchWriter, PodTerm, REQUIRED, Scheduling, TermList,
 };
@@ -37,10 +37,6 @@ impl Field for PodAffinity {
 
     fn slot(listed: &Listed, _: Precision) -> Option<Listed> {
         Some(listed.clone())
-    }
-
-    fn constraint(_: &Listed) -> Option<Constraint<'_>> {
-        None
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Listed>]) {

@@ -4,9 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::edit::undo_list;
-use super::{
-    Constraint, Field, Merge, MergeInput, Offer, Precision, Record, Update, VisitText, visit_term,
-};
+use super::{Field, Merge, MergeInput, Offer, Precision, Record, Update, VisitText, visit_term};
 use crate::engine::kubernetes::{PREFERRED, PatchWriter, Preference, Scheduling};
 
 const PATH: [&str; 4] = ["spec", "affinity", "nodeAffinity", PREFERRED];
@@ -33,10 +31,6 @@ impl Field for PreferredAffinity {
 
     fn slot(preference: &Arc<Preference>, _: Precision) -> Option<Arc<Preference>> {
         Some(Arc::clone(preference))
-    }
-
-    fn constraint(_: &Arc<Preference>) -> Option<Constraint<'_>> {
-        None
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Arc<Preference>>]) {

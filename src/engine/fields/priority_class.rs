@@ -1,85 +1,65 @@
 //! `priorityClassName`. Kubernetes copies `priority` and `preemptionPolicy` from the class, refuses
 //! a Pod where they disagree with it, and works them out again if they are absent.
 
-use std::fmt;
-
-use super::edit::undo_value;
-use super::name::Name;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Setting, Update, VisitText};
-use crate::engine::kubernetes::{ClassKind, PatchWriter, Scheduling, Syntax};
+use super::edit::Edit;
+use super::name::NameField;
+use super::{Merge, MergeInput, Record, Setting, Update};
+use crate::engine::kubernetes::{ClassKind, PatchWriter, Scheduling};
 use crate::engine::text::Text;
-
-const CLASS: Name = Name { unset: "", setting: Setting::PriorityClass };
 
 pub struct PriorityClass;
 
-impl Field for PriorityClass {
-    type Value = Text;
-    type Slot = ();
+impl NameField for PriorityClass {
+    const KEY: &'static str = "priorityClassName";
+    const CLASS: Option<ClassKind> = Some(ClassKind::Priority);
+    const SETTING: fn(Text) -> Setting = Setting::PriorityClass;
 
-    const NAME: &'static str = "priorityClassName";
-
-    fn values(pod: &Scheduling) -> impl Iterator<Item = Text> {
-        pod.priority_class().cloned().into_iter()
+    fn name(pod: &Scheduling) -> Option<&Text> {
+        pod.priority_class_name.as_ref()
     }
 
-    fn describe(name: &Text, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "priorityClassName {name}")
+    fn name_mut(pod: &mut Scheduling) -> &mut Option<Text> {
+        &mut pod.priority_class_name
     }
 
-    fn visit_texts(name: &mut Text, visit: VisitText) {
-        visit(name, Syntax::DnsSubdomain);
+    fn edit(record: &Record) -> Option<&Edit<Text>> {
+        record.priority_class_name.as_ref()
     }
 
-    fn slot(_: &Text, _: Precision) -> Option<()> {
-        Some(())
+    fn edit_mut(record: &mut Record) -> &mut Option<Edit<Text>> {
+        &mut record.priority_class_name
     }
 
-    fn constraint(_: &Text) -> Option<Constraint<'_>> {
-        None
+    fn chosen_name(input: MergeInput<'_>) -> Option<&Text> {
+        input.facts.chosen_priority_class(input.own)
     }
 
-    fn merge(merge: &mut Merge, offers: &[Offer<Text>]) {
-        let (own, arrived) = (merge.input.own, merge.input.arrived);
-        if let Some(offer) = offers.last().filter(|offer| own.priority_class() != Some(offer.value))
-            && merge.require_class(offer, ClassKind::Priority)
-            && let Some(mut edit) =
-                CLASS.merge(merge, offer, merge.input.facts.chosen_priority_class(own))
-        {
-            edit.was.clone_from(&own.priority_class_name);
-            merge.result.priority_class_name = Some(edit.set.clone());
-            merge.record.priority_class_name = Some(edit);
-        }
-        if merge.result.priority_class() != arrived.priority_class() {
+    fn merge_copies(merge: &mut Merge) {
+        if merge.result.priority_class() != merge.input.arrived.priority_class() {
             (merge.result.priority, merge.result.preemption_policy) = (None, None);
         }
     }
 
-    fn undo(record: &Record, pod: &mut Scheduling) {
-        undo_value(record.priority_class_name.as_ref(), &mut pod.priority_class_name);
-    }
-
-    fn restore(update: &mut Update) {
+    fn restore_name(update: &mut Update) {
         let [stored, original, sent, undone] =
             [update.stored, &update.original, update.sent, &update.result]
                 .map(Scheduling::priority_class);
-        // A manifest does not name the global default. An exported one has the `priority` of the
-        // class that it had then, which a client may merge with the stored name.
+        // A manifest does not name the cluster's default class, so a missing name is no edit. An
+        // exported manifest has the `priority` of an older class, which a client may merge with
+        // the stored name.
         let is_unedited = [None, original, stored].contains(&undone);
         if is_unedited && (stored != original || sent != undone) {
-            let (result, stored) = (&mut update.result, update.stored);
-            result.priority_class_name.clone_from(&stored.priority_class_name);
-            result.priority = stored.priority;
-            result.preemption_policy.clone_from(&stored.preemption_policy);
+            update.result.priority_class_name.clone_from(&update.stored.priority_class_name);
+            Self::restore_copies(update);
         }
     }
 
-    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
-        patch.value(
-            &["spec", Self::NAME],
-            from.priority_class_name.as_ref(),
-            to.priority_class_name.as_ref(),
-        );
+    fn restore_copies(update: &mut Update) {
+        update.result.priority = update.stored.priority;
+        update.result.preemption_policy.clone_from(&update.stored.preemption_policy);
+    }
+
+    fn patch_copies(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
         patch.value(&["spec", "priority"], from.priority, to.priority);
         patch.value(
             &["spec", "preemptionPolicy"],

@@ -3,104 +3,111 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 
-use serde::Serialize;
-
 use super::annotations::Annotations;
 use super::node_selector::NodeSelector;
 use super::pod_affinity::{self, PodAffinity};
 use super::preferred_affinity::PreferredAffinity;
 use super::priority_class::PriorityClass;
-use super::removal::Remove;
 use super::required_affinity::RequiredAffinity;
 use super::runtime_class::RuntimeClass;
 use super::scheduler_name::SchedulerName;
 use super::spread::TopologySpread;
 use super::tolerations::Tolerations;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
-use crate::engine::kubernetes::{ClassKind, ClassRef, Patch, PatchWriter, Scheduling, Workload};
-
-#[derive(PartialEq)]
-enum Stage {
-    First,
-    Second,
-    Third,
-    Last,
-}
+use super::{
+    Constraint, Field, Merge, MergeInput, Offer, Precision, Record, Setting, Stage, Update,
+    VisitText, removal,
+};
+use crate::engine::kubernetes::{Patch, PatchWriter, Scheduling, Workload};
 
 macro_rules! registry {
-    ($($variant:ident: $field:ty, merged $stage:ident;)*) => {
-        /// Fields that are written under one key repeat its name.
+    ($($variant:ident: $field:ty,)*) => {
+        /// The key of each field in a rule. A key that several fields share is repeated.
         pub const FIELD_NAMES: &[&str] = &[$(<$field>::NAME,)*];
 
-        /// One value of any field.
-        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-        #[serde(untagged)]
-        pub enum Setting {
-            $($variant(<$field as Field>::Value),)*
-        }
-
-        /// The place that a value takes among the rules' values.
+        /// The [slot](Field::slot) of a value of any field.
         #[derive(PartialEq, Eq, Hash)]
         pub enum Slot {
             $($variant(<$field as Field>::Slot),)*
         }
 
         impl Setting {
-            /// Each value that a Pod has.
+            /// Every value that `pod` has, field by field.
             pub fn all_in(pod: &Scheduling) -> Vec<Self> {
                 let mut all = Vec::new();
                 $(all.extend(<$field>::values(pod).map(Self::$variant));)*
                 all
             }
 
+            /// The key of a rule under which the setting is written.
             pub fn field(&self) -> &'static str {
-                match self { $(Self::$variant(_) => <$field>::NAME,)* }
+                match self {
+                    $(Self::$variant(_) => <$field>::NAME,)*
+                    Self::Removal(_) => removal::KEY,
+                }
             }
 
             pub fn visit_texts(&mut self, visit: VisitText) {
-                match self { $(Self::$variant(it) => <$field>::visit_texts(it, visit),)* }
+                match self {
+                    $(Self::$variant(value) => <$field>::visit_texts(value, visit),)*
+                    Self::Removal(_) => {}
+                }
             }
 
             pub fn slot(&self, precision: Precision) -> Option<Slot> {
-                match self { $(Self::$variant(it) => <$field>::slot(it, precision).map(Slot::$variant),)* }
+                match self {
+                    $(Self::$variant(value) => <$field>::slot(value, precision).map(Slot::$variant),)*
+                    Self::Removal(_) => None,
+                }
             }
 
             pub fn constraint(&self) -> Option<Constraint<'_>> {
-                match self { $(Self::$variant(it) => <$field>::constraint(it),)* }
+                match self {
+                    $(Self::$variant(value) => <$field>::constraint(value),)*
+                    Self::Removal(_) => None,
+                }
             }
         }
 
         impl Display for Setting {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                match self { $(Self::$variant(it) => <$field>::describe(it, f),)* }
-            }
-        }
-
-        impl Merge<'_> {
-            pub(super) fn each_field(&mut self, offers: &[Offer<Setting>]) {
-                for stage in [Stage::First, Stage::Second, Stage::Third, Stage::Last] {
-                    $(if stage == Stage::$stage {
-                        let of_field = offers.iter().filter_map(|offer| match offer.value {
-                            Setting::$variant(value) => Some(offer.with(value)),
-                            _ => None,
-                        });
-                        <$field>::merge(self, &of_field.collect::<Vec<_>>());
-                    })*
+                match self {
+                    $(Self::$variant(value) => <$field>::describe(value, f),)*
+                    Self::Removal(removal) => removal.fmt(f),
                 }
             }
         }
 
+        impl<'a> Merge<'a> {
+            /// Merges `offers` into the workload: first the removals, then each field in its stage.
+            pub fn of(input: MergeInput<'a>, offers: &[Offer<Setting>]) -> Self {
+                let mut merge = Self::start(input, offers.len());
+                removal::take_out(&mut merge, offers);
+                for stage in Stage::IN_ORDER {
+                    $(if stage == <$field>::STAGE {
+                        let of_field = offers.iter().filter_map(|offer| match offer.value {
+                            Setting::$variant(value) => Some(offer.with(value)),
+                            _ => None,
+                        });
+                        <$field>::merge(&mut merge, &of_field.collect::<Vec<_>>());
+                    })*
+                }
+                merge
+            }
+        }
+
         impl Record {
-            /// `placed` without the recorded values that are still there.
+            /// The workload as it was before podplacer placed it. A recorded value that someone
+            /// has changed since is left as it is.
             pub fn undo(&self, placed: &Scheduling) -> Scheduling {
                 let mut pod = placed.clone();
                 $(<$field>::undo(self, &mut pod);)*
+                removal::put_back(self, &mut pod);
                 pod
             }
         }
 
         impl Update<'_> {
-            pub(super) fn each_field(&mut self) {
+            pub(super) fn restore_each_field(&mut self) {
                 $(<$field>::restore(self);)*
             }
         }
@@ -114,20 +121,18 @@ macro_rules! registry {
     };
 }
 
-// Fields are shown and undone in this order, and merged in stages: first what is removed, then the
-// runtime class, then the selector, which is judged against it, and then an affinity against both.
+// Fields are shown, undone and patched in this order. Within a stage, they are merged in it too.
 registry! {
-    Selector: NodeSelector, merged Third;
-    Toleration: Tolerations, merged Third;
-    Required: RequiredAffinity, merged Last;
-    Preferred: PreferredAffinity, merged Last;
-    PodTerm: PodAffinity, merged Last;
-    Spread: TopologySpread, merged Last;
-    Scheduler: SchedulerName, merged Third;
-    RuntimeClass: RuntimeClass, merged Second;
-    PriorityClass: PriorityClass, merged Third;
-    Annotation: Annotations, merged Last;
-    Removal: Remove, merged First;
+    Selector: NodeSelector,
+    Toleration: Tolerations,
+    Required: RequiredAffinity,
+    Preferred: PreferredAffinity,
+    PodTerm: PodAffinity,
+    Spread: TopologySpread,
+    Scheduler: SchedulerName,
+    RuntimeClass: RuntimeClass,
+    PriorityClass: PriorityClass,
+    Annotation: Annotations,
 }
 
 impl Setting {
@@ -143,14 +148,6 @@ impl Setting {
             Self::Required(_) | Self::Preferred(_) => "nodeAffinity",
             Self::PodTerm((list, _)) => pod_affinity::parent(*list),
             other => other.field(),
-        }
-    }
-
-    pub fn class(&self) -> Option<ClassRef> {
-        match self {
-            Self::RuntimeClass(name) => Some(ClassKind::Runtime.named(name)),
-            Self::PriorityClass(name) => Some(ClassKind::Priority.named(name)),
-            _ => None,
         }
     }
 

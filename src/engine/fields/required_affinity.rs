@@ -10,8 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::edit::{Edit, undo_value};
 use super::record::LongRequired;
 use super::{
-    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
-    visit_term,
+    Blocker, Constraint, Field, Merge, Offer, Record, Setting, Update, VisitText, visit_term,
 };
 use crate::engine::json;
 use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, REQUIRED, Required, Scheduling};
@@ -41,10 +40,6 @@ impl Field for RequiredAffinity {
         Arc::make_mut(required).terms.iter_mut().for_each(|term| visit_term(term, visit));
     }
 
-    fn slot(_: &Arc<Required>, _: Precision) -> Option<()> {
-        None
-    }
-
     fn constraint(required: &Arc<Required>) -> Option<Constraint<'_>> {
         Some(Constraint::Affinity(required))
     }
@@ -60,20 +55,20 @@ impl Field for RequiredAffinity {
         for offer in offers {
             let wanted = NodeSet::matching(offer.value);
             let Some(growth) = nodes.growth(&wanted) else { continue };
-            let obstacle = if growth.terms_after > MAX_TERMS {
-                Some(Obstacle::TooManyTerms)
+            let blocker = if growth.terms_after > MAX_TERMS {
+                Some(Blocker::TooManyTerms)
             } else if growth.bytes > merge.room {
-                Some(Obstacle::TooLarge)
+                Some(Blocker::TooLarge)
             } else if !wanted.is_empty()
                 && class.as_ref().is_some_and(|it| it.is_emptied_by(&wanted))
             {
-                Some(merge.class_obstacle())
+                Some(merge.class_blocker())
             } else if nodes.is_emptied_by(&wanted) {
                 Some(what_rules_out(merge, offer.value))
             } else {
-                merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer))
+                merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer))
             };
-            if obstacle.is_none_or(|it| merge.overcomes(offer, it))
+            if blocker.is_none_or(|it| merge.overcomes(offer, it))
                 && merge.take_bytes(offer, growth.bytes)
             {
                 nodes.narrow(&wanted);
@@ -115,13 +110,13 @@ impl Field for RequiredAffinity {
 }
 
 /// The selector values that `wanted` refuses, and the workload's own affinity.
-fn what_rules_out(merge: &Merge, wanted: &Required) -> Obstacle {
+fn what_rules_out(merge: &Merge, wanted: &Required) -> Blocker {
     let refused = wanted.expressions().filter_map(|requirement| {
         let (key, value) = merge.result.node_selector.get_key_value(&requirement.key)?;
         (!requirement.admits(Some(value))).then(|| (key.clone(), value.clone()))
     });
     let selector = refused.collect::<BTreeSet<_>>().into_iter().map(Setting::Selector);
-    Obstacle::RulesOut(
+    Blocker::RulesOut(
         selector.chain(merge.input.own.required.clone().map(Setting::Required)).collect(),
     )
 }

@@ -2,87 +2,67 @@
 //! so those come and go with the name.
 
 use std::collections::HashSet;
-use std::fmt;
 
-use super::edit::{Edit, undo_value};
-use super::name::Name;
-use super::{
-    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
-};
+use super::edit::Edit;
+use super::name::NameField;
+use super::{Blocker, Merge, Offer, Record, Setting, Stage, Update};
 use crate::engine::kubernetes::{
-    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, Syntax,
-    os_selected_by,
+    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, os_selected_by,
 };
 use crate::engine::text::Text;
 
-const CLASS: Name = Name { unset: "", setting: Setting::RuntimeClass };
-
 pub struct RuntimeClass;
 
-impl Field for RuntimeClass {
-    type Value = Text;
-    type Slot = ();
+impl NameField for RuntimeClass {
+    const KEY: &'static str = "runtimeClassName";
+    const CLASS: Option<ClassKind> = Some(ClassKind::Runtime);
+    const MERGED_IN: Stage = Stage::RuntimeClass;
+    const SETTING: fn(Text) -> Setting = Setting::RuntimeClass;
 
-    const NAME: &'static str = "runtimeClassName";
-
-    fn values(pod: &Scheduling) -> impl Iterator<Item = Text> {
-        CLASS.chosen(pod.runtime_class_name.as_ref()).cloned().into_iter()
+    fn name(pod: &Scheduling) -> Option<&Text> {
+        pod.runtime_class_name.as_ref()
     }
 
-    fn describe(name: &Text, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "runtimeClassName {name}")
+    fn name_mut(pod: &mut Scheduling) -> &mut Option<Text> {
+        &mut pod.runtime_class_name
     }
 
-    fn visit_texts(name: &mut Text, visit: VisitText) {
-        visit(name, Syntax::DnsSubdomain);
+    fn edit(record: &Record) -> Option<&Edit<Text>> {
+        record.scalars.runtime_class_name.as_ref()
     }
 
-    fn slot(_: &Text, _: Precision) -> Option<()> {
-        Some(())
+    fn edit_mut(record: &mut Record) -> &mut Option<Edit<Text>> {
+        &mut record.scalars.runtime_class_name
     }
 
-    fn constraint(_: &Text) -> Option<Constraint<'_>> {
-        None
-    }
-
-    fn merge(merge: &mut Merge, offers: &[Offer<Text>]) {
-        let own = merge.input.own.runtime_class_name.as_ref();
-        let edit = offers.last().and_then(|offer| {
-            let exists = own == Some(offer.value) || merge.require_class(offer, ClassKind::Runtime);
-            let edit = exists.then(|| CLASS.merge(merge, offer, own))??;
-            settle_selector(merge, offer).then_some(edit)
-        });
-        if let Some(edit) = edit {
-            merge.result.runtime_class_name = Some(edit.set.clone());
-            merge.record.scalars.runtime_class_name = Some(edit);
+    fn make_way(merge: &mut Merge, offer: &Offer<Text>) -> bool {
+        let wins = settle_selector(merge, offer);
+        if wins {
             merge.record.overhead = merge.result.overhead.take();
         }
+        wins
+    }
+
+    fn merge_copies(merge: &mut Merge) {
         let arrived = merge.input.arrived;
         if merge.result.runtime_class_name == arrived.runtime_class_name {
-            // Kubernetes filled it in from that class, after we chose it.
+            // The Pod came with this class, so its overhead is the one that Kubernetes filled in.
             merge.result.overhead.clone_from(&arrived.overhead);
         } else if merge.class().is_some() {
-            // A recorded one may be out of date, and Kubernetes works it out again.
+            // A recorded overhead may be out of date, and Kubernetes works out an absent one again.
             merge.result.overhead = None;
         }
     }
 
-    fn undo(record: &Record, pod: &mut Scheduling) {
-        if undo_value(record.scalars.runtime_class_name.as_ref(), &mut pod.runtime_class_name) {
-            pod.overhead.clone_from(&record.overhead);
-        }
+    fn undo_copies(record: &Record, pod: &mut Scheduling) {
+        pod.overhead.clone_from(&record.overhead);
     }
 
-    fn restore(update: &mut Update) {
-        let known = [update.stored, &update.original].map(|it| it.runtime_class_name.as_ref());
-        if CLASS.restore(known, &mut update.result.runtime_class_name) {
-            update.result.overhead.clone_from(&update.stored.overhead);
-        }
+    fn restore_copies(update: &mut Update) {
+        update.result.overhead.clone_from(&update.stored.overhead);
     }
 
-    fn patch(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
-        let [from_name, to_name] = [from, to].map(|pod| pod.runtime_class_name.as_ref());
-        patch.value(&["spec", Self::NAME], from_name, to_name);
+    fn patch_copies(patch: &mut PatchWriter, from: &Scheduling, to: &Scheduling) {
         patch.value(&["spec", "overhead"], from.overhead.as_ref(), to.overhead.as_ref());
     }
 }
@@ -99,21 +79,21 @@ fn settle_selector(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     selector.retain(|key, value| outgoing.node_selector.get(key) != Some(value));
     let contradicts = |key: &Text, value: &mut Text| wanted.get(key).is_some_and(|it| it != value);
     let contradicting: Labels = selector.extract_if(.., contradicts).collect();
-    let by_value = contradicting.into_iter().map(|it| Obstacle::Value(Setting::Selector(it)));
-    let mut obstacles: Vec<_> = by_value.collect();
-    if obstacles.is_empty() {
-        obstacles.extend(other_os(merge.input.declared_os.or(os_selected_by(&selector)), wanted));
+    let by_value = contradicting.into_iter().map(|it| Blocker::Value(Setting::Selector(it)));
+    let mut blockers: Vec<_> = by_value.collect();
+    if blockers.is_empty() {
+        blockers.extend(other_os(merge.input.declared_os.or(os_selected_by(&selector)), wanted));
     }
     if let Some(required) = &merge.input.own.required
         && NodeSet::new(selector.clone(), Some(required))
             .is_emptied_by(&NodeSet::new(wanted.clone(), None))
     {
-        obstacles.push(Obstacle::RulesOut(vec![Setting::Required(required.clone())]));
+        blockers.push(Blocker::RulesOut(vec![Setting::Required(required.clone())]));
     }
     if let Some(node) = merge.result.pinned_to().filter(|_| !wanted.is_empty()) {
-        obstacles.push(Obstacle::Pinned { node: node.clone(), is_set: true });
+        blockers.push(Blocker::Pinned { node: node.clone(), is_set: true });
     }
-    let wins = obstacles.into_iter().all(|obstacle| merge.overcomes(offer, obstacle));
+    let wins = blockers.into_iter().all(|blocker| merge.overcomes(offer, blocker));
     if wins {
         merge.remove_selectors(|key, _| !selector.contains_key(key));
         merge.unwanted_tolerations.extend(outgoing.tolerations.iter().cloned());
@@ -121,9 +101,9 @@ fn settle_selector(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     wins
 }
 
-fn other_os(declared: Option<&str>, wanted: &Labels) -> Option<Obstacle> {
+fn other_os(declared: Option<&str>, wanted: &Labels) -> Option<Blocker> {
     let (declared, wanted) = declared.zip(os_selected_by(wanted))?;
-    (declared != wanted).then(|| Obstacle::OtherOs(declared.into()))
+    (declared != wanted).then(|| Blocker::OtherOs(declared.into()))
 }
 
 impl Record {

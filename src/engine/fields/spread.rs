@@ -8,9 +8,7 @@ use serde_json::{Value, json};
 
 use super::edit::{Edit, append_in_place, undo_list};
 use super::peers::{as_recorded, visit_texts};
-use super::{
-    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
-};
+use super::{Blocker, Field, Merge, Offer, Precision, Record, Setting, Update, VisitText};
 use crate::engine::kubernetes::{HasPeers, PatchWriter, Scheduling, Spread};
 use crate::engine::text::Text;
 
@@ -38,10 +36,6 @@ impl Field for TopologySpread {
         Some(slot(spread))
     }
 
-    fn constraint(_: &Arc<Spread>) -> Option<Constraint<'_>> {
-        None
-    }
-
     fn merge(merge: &mut Merge, offers: &[Offer<Arc<Spread>>]) {
         if offers.is_empty() {
             return;
@@ -54,7 +48,7 @@ impl Field for TopologySpread {
             let was = place.map(|place: usize| &own[place]);
             let wins = was.map(HasPeers::unmerged).is_none_or(|was| {
                 was != offer.value.unmerged()
-                    && merge.overcomes(offer, Obstacle::Value(Setting::Spread(was)))
+                    && merge.overcomes(offer, Blocker::Value(Setting::Spread(was)))
             });
             if wins && merge.take_room(offer) {
                 match place {

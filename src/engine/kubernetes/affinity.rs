@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::scheduling::{HOSTNAME, WINDOWS_BUILD, os_named_by};
+use super::node_labels::{HOSTNAME, WINDOWS_BUILD, os_named_by};
 use crate::engine::json::{Unknown, bounded, null_as_default};
 use crate::engine::kubernetes::{Labels, Requirement};
 use crate::engine::text::{Text, joined};

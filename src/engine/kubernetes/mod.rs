@@ -8,6 +8,7 @@ pub mod image;
 mod labels;
 mod namespace;
 mod node;
+mod node_labels;
 mod node_set;
 mod object_ref;
 mod patch;
@@ -23,11 +24,12 @@ pub use facts::{DeploymentRef, Facts, Need, OwnerFacts};
 pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_api};
 pub use namespace::{DEFAULT_TOLERATIONS, NODE_SELECTOR, NamespaceFacts, SkippedAnnotation};
 pub use node::Node;
+pub use node_labels::{HOSTNAME, os_named_by, os_selected_by};
 pub use node_set::{MAX_TERMS, NodeSet};
 pub use object_ref::{ObjectKind, ObjectRef, pod_pointer};
 pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
-pub use scheduling::{HOSTNAME, Scheduling, os_named_by, os_selected_by};
+pub use scheduling::Scheduling;
 pub use toleration::{
     DefaultTolerations, EFFECTS, KnownSeconds, NOT_READY, OPERATORS, Toleration, TolerationPart,
     UNREACHABLE,

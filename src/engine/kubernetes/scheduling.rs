@@ -4,18 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::demands::can_be_met;
+use super::node_labels::{HOSTNAME, OS, PLATFORM, os_named_by, os_selected_by};
 use super::{
     ClassAdditions, ClassKind, ClassRef, Labels, PodTerms, Preference, Required, Spread, TermList,
     Toleration,
 };
 use crate::engine::text::Text;
-
-const OS: &str = "kubernetes.io/os";
-const BETA_OS: &str = "beta.kubernetes.io/os";
-pub const HOSTNAME: &str = "kubernetes.io/hostname";
-pub(super) const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
-const PLATFORM: [&str; 5] =
-    [OS, BETA_OS, WINDOWS_BUILD, "kubernetes.io/arch", "beta.kubernetes.io/arch"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scheduling {
@@ -119,17 +113,4 @@ impl Scheduling {
             || self.pod_terms.has_affinity()
             || self.pod_terms.has_anti_affinity()
     }
-}
-
-/// The OS of a node that has this label, if the label tells.
-pub fn os_named_by<'a>(key: &str, value: &'a str) -> Option<&'a str> {
-    match key {
-        OS | BETA_OS => Some(value),
-        WINDOWS_BUILD => Some("windows"),
-        _ => None,
-    }
-}
-
-pub fn os_selected_by(selector: &Labels) -> Option<&str> {
-    [OS, BETA_OS, WINDOWS_BUILD].iter().find_map(|key| os_named_by(key, selector.get(*key)?))
 }

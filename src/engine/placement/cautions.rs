@@ -1,10 +1,9 @@
 //! Results that are what the policy says, and yet unlikely to be what anyone wants.
 
 use std::collections::HashSet;
-use std::ptr;
 
 use super::{Conflict, Decision, Notice, Supplied};
-use crate::engine::fields::{Fate, Merge, MergeInput, Obstacle, Offer, OnConflict, Setting};
+use crate::engine::fields::{Blocker, Fate, Merge, MergeInput, Offer, OnConflict, Setting};
 
 const ASSISTANT_ANNOTATION: &str = "pipeline.tekton.dev/affinity-assistant";
 
@@ -18,9 +17,7 @@ pub(super) fn about<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notic
 /// What a rule insisted on, and a later rule took away without a word about conflicts.
 fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
     let lost = decision.layers.lost.iter().filter(|(lost, to)| {
-        lost.rule.on_conflict != OnConflict::Keep
-            && !to.states_on_conflict
-            && !ptr::eq(lost.rule, *to)
+        lost.rule.on_conflict != OnConflict::Keep && !to.states_on_conflict && lost.rule.id != to.id
     });
     let mut notices = Vec::new();
     let mut denying = Vec::new();
@@ -40,8 +37,8 @@ fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> 
             value: &*lost.setting,
             on_conflict: OnConflict::Deny,
         });
-        let Merge { obstacles, .. } = Merge::of(input, &offers.collect::<Vec<_>>());
-        let refusals = obstacles.iter().filter(|(_, it)| it.refuses(OnConflict::Deny));
+        let Merge { blockers, .. } = Merge::of(input, &offers.collect::<Vec<_>>());
+        let refusals = blockers.iter().filter(|(_, it)| it.refuses(OnConflict::Deny));
         notices.extend(refusals.map(|(position, _)| {
             let (lost, to) = denying[*position];
             Notice::DenialLapsed { lost: lost.clone(), to }
@@ -52,9 +49,9 @@ fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> 
 
 /// The last resort, for what no conflict has told of: `Gt`, `Lt`, node names and `spec.os`.
 fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>> {
-    let is_told = |Conflict { rule, obstacle, .. }: &Conflict| {
-        matches!(obstacle, Obstacle::RulesOut(_) | Obstacle::OtherOs(_))
-            && obstacle.gives_way(rule.on_conflict)
+    let is_told = |Conflict { rule, blocker, .. }: &Conflict| {
+        matches!(blocker, Blocker::RulesOut(_) | Blocker::OtherOs(_))
+            && blocker.gives_way(rule.on_conflict)
     };
     let is_stranded = (decision.placed.required.is_some()
         || decision.class.is_some()
@@ -69,7 +66,7 @@ fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>
                     || matches!(*it.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
         });
         let mut rules: Vec<_> = narrowing.map(|(supplied, _)| supplied.rule).collect();
-        rules.dedup_by(|a, b| ptr::eq(*a, *b));
+        rules.dedup_by(|a, b| a.id == b.id);
         Notice::Stranded(rules)
     })
 }

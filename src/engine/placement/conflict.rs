@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::Supplied;
-use crate::engine::fields::{Obstacle, Setting};
+use crate::engine::fields::{Blocker, Setting};
 use crate::engine::kubernetes::MAX_TERMS;
 use crate::engine::policy::Rule;
 use crate::engine::text::{clipped, joined};
@@ -12,25 +12,22 @@ use crate::engine::text::{clipped, joined};
 pub struct Conflict<'p> {
     pub rule: &'p Rule,
     pub wanted: Setting,
-    pub obstacle: Obstacle,
+    pub blocker: Blocker,
 }
 
 impl<'p> Conflict<'p> {
-    /// In the order of the rules. Each obstacle comes with a position in `offered`.
-    pub(super) fn all(
-        offered: &[Supplied<'p>],
-        mut obstacles: Vec<(usize, Obstacle)>,
-    ) -> Vec<Self> {
-        obstacles.sort_by_key(|(position, _)| *position);
-        let conflicts = obstacles.into_iter().map(|(position, obstacle)| {
+    /// In the order of the rules. Each blocker comes with a position in `offered`.
+    pub(super) fn all(offered: &[Supplied<'p>], mut blockers: Vec<(usize, Blocker)>) -> Vec<Self> {
+        blockers.sort_by_key(|(position, _)| *position);
+        let conflicts = blockers.into_iter().map(|(position, blocker)| {
             let Supplied { rule, setting, .. } = &offered[position];
-            Self { rule, wanted: setting.clone().into_owned(), obstacle }
+            Self { rule, wanted: setting.clone().into_owned(), blocker }
         });
         conflicts.collect()
     }
 
     pub(super) fn denies(&self) -> bool {
-        self.obstacle.refuses(self.rule.on_conflict)
+        self.blocker.refuses(self.rule.on_conflict)
     }
 }
 
@@ -38,25 +35,25 @@ impl<'p> Conflict<'p> {
 impl Display for Conflict<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (rule, wanted) = (&self.rule.name, clipped(&self.wanted));
-        let is_set = self.obstacle.gives_way(self.rule.on_conflict);
-        let cause = match &self.obstacle {
-            Obstacle::TooManyTerms => {
+        let is_set = self.blocker.gives_way(self.rule.on_conflict);
+        let cause = match &self.blocker {
+            Blocker::TooManyTerms => {
                 return write!(f, "rule {rule} needs over {MAX_TERMS} affinity terms for {wanted}");
             }
-            Obstacle::TooLarge => {
+            Blocker::TooLarge => {
                 return write!(
                     f,
                     "rule {rule} would make the workload too large to store with {wanted}"
                 );
             }
-            Obstacle::Value(own) if is_set => {
+            Blocker::Value(own) if is_set => {
                 return write!(
                     f,
                     "rule {rule} sets {wanted} in place of the workload's {}",
                     clipped(own)
                 );
             }
-            Obstacle::Eviction(own) => {
+            Blocker::Eviction(own) => {
                 let place = if is_set { "in front of" } else { "behind" };
                 let decider = if is_set { "the rule's" } else { "the workload's" };
                 let own = clipped(own);
@@ -65,24 +62,24 @@ impl Display for Conflict<'_> {
                     "rule {rule} sets {wanted} {place} the workload's toleration {own}, so {decider} decides eviction"
                 );
             }
-            Obstacle::Pinned { node, .. } if is_set => {
+            Blocker::Pinned { node, .. } if is_set => {
                 let node = clipped(node);
                 return write!(
                     f,
                     "the Pod is pinned to node {node}, and stays Pending unless that suits rule {rule}, which sets {wanted}"
                 );
             }
-            Obstacle::Pinned { node, .. } => {
+            Blocker::Pinned { node, .. } => {
                 clipped(format_args!("the workload is pinned to node {node}"))
             }
-            Obstacle::Class(name) => format!("the selector of RuntimeClass {name} rules it out"),
-            Obstacle::OtherOs(os) => clipped(format_args!("the workload is for {os}")),
-            Obstacle::NoSuchClass(class) => format!("{class} does not exist"),
-            Obstacle::RulesOut(own) if own.is_empty() => "no node can satisfy it".to_owned(),
-            Obstacle::RulesOut(own) => {
+            Blocker::Class(name) => format!("the selector of RuntimeClass {name} rules it out"),
+            Blocker::OtherOs(os) => clipped(format_args!("the workload is for {os}")),
+            Blocker::NoSuchClass(class) => format!("{class} does not exist"),
+            Blocker::RulesOut(own) if own.is_empty() => "no node can satisfy it".to_owned(),
+            Blocker::RulesOut(own) => {
                 clipped(format_args!("the workload has {}", joined(own, " and ")))
             }
-            Obstacle::Value(own) => clipped(format_args!("the workload has {own}")),
+            Blocker::Value(own) => clipped(format_args!("the workload has {own}")),
         };
         if is_set {
             write!(f, "the Pod cannot be scheduled: rule {rule} sets {wanted}, but {cause}")

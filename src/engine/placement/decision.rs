@@ -3,14 +3,11 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::{Conflict, Layered, Notice, Selection, Supplied, cautions};
+use super::{Conflict, Denial, Layered, Notice, Selection, Supplied};
 use crate::engine::fields::{Fate, Merge, MergeInput, Setting};
 use crate::engine::kubernetes::{ClassFacts, ClassKind, Scheduling, Workload};
 use crate::engine::policy::Rule;
 use crate::engine::text::joined;
-
-/// Past these, more reasons would only make the message unreadable.
-const REASONS_GIVEN: usize = 16;
 
 pub struct Decision<'p> {
     pub outcome: Outcome<'p>,
@@ -48,10 +45,6 @@ pub enum Exemption<'p> {
     Charged,
 }
 
-/// Why a workload is refused.
-#[derive(Clone)]
-pub struct Denial<'p>(pub(super) Vec<Notice<'p>>);
-
 impl<'p> Decision<'p> {
     /// One that changes nothing.
     pub(super) fn leaving(arrived: &Scheduling, outcome: Outcome<'p>) -> Self {
@@ -74,9 +67,9 @@ impl<'p> Decision<'p> {
         layers: Layered<'p>,
         input: MergeInput,
     ) -> Self {
-        let Merge { result: mut placed, mut record, room, fates, obstacles, .. } =
+        let Merge { result: mut placed, mut record, room, fates, blockers, .. } =
             Merge::of(input, &layers.offers());
-        let conflicts = Conflict::all(&layers.won, obstacles);
+        let conflicts = Conflict::all(&layers.won, blockers);
         let skipped_by = selection.skipped_by();
         let mut notices = Vec::new();
         if skipped_by.is_none() {
@@ -107,21 +100,7 @@ impl<'p> Decision<'p> {
         };
         let class = placed.runtime_class().map(|name| ClassKind::Runtime.named(name));
         let class = class.and_then(|class| input.facts.class(&class).ok()?.found().cloned());
-        let mut decision = Self {
-            outcome,
-            placed,
-            notices,
-            selection,
-            layers,
-            conflicts,
-            fates,
-            undone: None,
-            class,
-        };
-        if decision.denial().is_none() {
-            decision.notices.extend(cautions::about(&decision, input));
-        }
-        decision
+        Self { outcome, placed, notices, selection, layers, conflicts, fates, undone: None, class }
     }
 
     pub fn denial(&self) -> Option<&Denial<'p>> {
@@ -164,26 +143,6 @@ fn is_unchanged(placed: &Scheduling, MergeInput { arrived, is_stored, .. }: Merg
         || (is_stored
             && placed.annotations == arrived.annotations
             && Setting::all_in(placed) == Setting::all_in(arrived))
-}
-
-impl<'p> Denial<'p> {
-    /// Whether the API server would refuse it, which it does whether or not the namespace has opted in.
-    pub fn is_by_reservation(&self) -> bool {
-        self.0.iter().any(|it| matches!(it, Notice::Breach(_)))
-    }
-
-    /// If any of `notices` refuses the workload, takes those and drops the rest, which are then moot.
-    pub(super) fn among(notices: &mut Vec<Notice<'p>>) -> Option<Self> {
-        let refuses = notices.iter().any(Notice::refuses);
-        refuses
-            .then(|| Self(notices.drain(..).filter(Notice::refuses).take(REASONS_GIVEN).collect()))
-    }
-}
-
-impl Display for Denial<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        joined(&self.0, "; ").fmt(f)
-    }
 }
 
 impl Display for Exemption<'_> {

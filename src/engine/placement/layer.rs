@@ -3,7 +3,6 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
-use std::ptr;
 
 use super::{Layer, Supplied};
 use crate::engine::fields::Precision::{Exact, Loose};
@@ -63,7 +62,7 @@ impl<'p> Layered<'p> {
     }
 
     pub(super) fn offers(&self) -> Vec<Offer<'_, Setting>> {
-        let by_rule = self.won.chunk_by(|a, b| ptr::eq(a.rule, b.rule)).enumerate();
+        let by_rule = self.won.chunk_by(|a, b| a.rule.id == b.rule.id).enumerate();
         let ranked = by_rule.flat_map(|(rank, supplies)| supplies.iter().map(move |it| (rank, it)));
         let offers = ranked.enumerate().map(|(position, (rank, supplied))| Offer {
             position,

@@ -5,20 +5,23 @@ mod cautions;
 mod conflict;
 mod decision;
 mod fill;
+mod inherit;
 mod layer;
 mod notice;
 mod queue;
 mod reserved;
 mod select;
+mod supplied;
 mod supply;
 
-pub use decision::{Decision, Denial, Exemption, Outcome};
+pub use decision::{Decision, Exemption, Outcome};
 pub use layer::Layered;
-pub use notice::Notice;
+pub use notice::{Denial, Notice};
 pub use queue::JobPlacement;
 pub use reserved::Judged;
 pub use select::{Miss, Selection, Verdict};
-pub use supply::{Layer, Origin, Supplied};
+pub use supplied::{Origin, Supplied};
+pub use supply::Layer;
 
 use std::sync::LazyLock;
 
@@ -178,7 +181,11 @@ impl<'p> Question<'_, 'p> {
         if earlier.is_some() && queue::is_charged(workload) && self.lets_stand(&selection, input)? {
             return Ok(left_alone(Exemption::Charged, selection));
         }
-        Ok(Decision::merging(selection, layers, input))
+        let mut decision = Decision::merging(selection, layers, input);
+        if decision.denial().is_none() {
+            decision.notices.extend(cautions::about(&decision, input));
+        }
+        Ok(decision)
     }
 }
 

@@ -4,13 +4,15 @@ use std::error::Error;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::audit::AuditDifference;
 use super::fill::Unfilled;
 use super::{Conflict, Supplied};
-use crate::engine::fields::NoRoom;
+use crate::engine::fields::{NoRoom, Setting};
 use crate::engine::kubernetes::{DeploymentRef, SkippedAnnotation};
 use crate::engine::policy::{Breach, Condition, Rule};
 use crate::engine::text::{clipped, joined};
+
+/// Past these, more reasons would only make the message unreadable.
+const REASONS_GIVEN: usize = 16;
 
 #[derive(Clone)]
 pub enum Notice<'p> {
@@ -109,4 +111,61 @@ impl Display for Notice<'_> {
 fn write_inapplicable(f: &mut fmt::Formatter, rule: &Rule, cause: impl Display) -> fmt::Result {
     let verdict = if rule.is_strict() { "cannot place this workload" } else { "does not apply" };
     write!(f, "rule {} {verdict}: {cause}", rule.name)
+}
+
+/// Why a workload is refused.
+#[derive(Clone)]
+pub struct Denial<'p>(pub(super) Vec<Notice<'p>>);
+
+impl<'p> Denial<'p> {
+    /// Whether the API server would refuse it, which it does whether or not the namespace has opted in.
+    pub fn is_by_reservation(&self) -> bool {
+        self.0.iter().any(|it| matches!(it, Notice::Breach(_)))
+    }
+
+    /// If any of `notices` refuses the workload, takes those and drops the rest, which are then moot.
+    pub(super) fn among(notices: &mut Vec<Notice<'p>>) -> Option<Self> {
+        let refuses = notices.iter().any(Notice::refuses);
+        refuses
+            .then(|| Self(notices.drain(..).filter(Notice::refuses).take(REASONS_GIVEN).collect()))
+    }
+}
+
+impl Display for Denial<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        joined(&self.0, "; ").fmt(f)
+    }
+}
+
+#[derive(Clone)]
+pub struct AuditDifference<'p> {
+    /// The audit rules that would apply.
+    pub rules: Vec<&'p Rule>,
+    pub(super) would: Would<'p>,
+}
+
+#[derive(Clone)]
+pub(super) enum Would<'p> {
+    Deny(Denial<'p>),
+    Admit,
+    Change { set: Vec<Setting>, drop: Vec<Setting> },
+}
+
+impl Display for AuditDifference<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "audit: rule {} would ", joined(self.rules.iter().map(|rule| &rule.name), ", "))?;
+        match &self.would {
+            Would::Deny(denial) => write!(f, "deny this workload: {denial}"),
+            Would::Admit => f.write_str("admit this workload"),
+            Would::Change { set, drop } => {
+                let steps = [("set", set), ("drop", drop)];
+                let steps = steps.iter().filter(|(_, settings)| !settings.is_empty());
+                joined(
+                    steps.map(|(verb, it)| clipped(format_args!("{verb} {}", joined(*it, ", ")))),
+                    " and ",
+                )
+                .fmt(f)
+            }
+        }
+    }
 }

@@ -59,6 +59,6 @@ pub(super) fn satisfies(selection: &Selection, input: MergeInput) -> bool {
     offers.iter_mut().enumerate().for_each(|(position, offer)| offer.position = position);
     let earlier = &Record::default();
     let merge = Merge::of(MergeInput { own: arrived, earlier, ..input }, &offers);
-    let is_refused = merge.obstacles.iter().any(|(at, it)| it.refuses(offers[*at].on_conflict));
+    let is_refused = merge.blockers.iter().any(|(at, it)| it.refuses(offers[*at].on_conflict));
     !is_refused && !selection.notices.iter().any(Notice::refuses) && merge.result == *arrived
 }

@@ -228,10 +228,10 @@ impl<'p> Selection<'p> {
         let mut misses = HashMap::new();
         self.applying.retain(|layer| {
             let miss = other_os(layer.os(), os.as_deref());
-            miss.map(|miss| misses.insert(std::ptr::from_ref(layer.rule), miss)).is_none()
+            miss.map(|miss| misses.insert(layer.rule.id, miss)).is_none()
         });
         for verdict in self.verdicts.iter_mut().filter(|verdict| verdict.miss.is_none()) {
-            verdict.miss = misses.remove(&std::ptr::from_ref(verdict.rule));
+            verdict.miss = misses.remove(&verdict.rule.id);
         }
     }
 }

@@ -1,26 +1,10 @@
 //! What one rule supplies: its own values, over those that it inherits.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use super::{Layered, Notice};
+use super::{Notice, Origin, Supplied};
 use crate::engine::fields::Setting;
-use crate::engine::kubernetes::{Facts, Need, Scheduling};
 use crate::engine::policy::Rule;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Rule,
-    Deployment,
-    Namespace,
-}
-
-#[derive(Clone)]
-pub struct Supplied<'p> {
-    pub rule: &'p Rule,
-    pub origin: Origin,
-    pub setting: Cow<'p, Setting>,
-}
 
 /// Values that are laid over earlier ones together.
 #[derive(Clone)]
@@ -50,50 +34,6 @@ impl<'p> Layer<'p> {
             replaces: &rule.replace,
             notices: vec![],
         }
-    }
-
-    /// Adds what the rule inherits.
-    pub(super) fn inheriting(mut self, facts: &Facts) -> Result<Self, Need> {
-        let rule = self.rule;
-        let deployment = rule.inherit_deployment.as_deref();
-        let template = deployment.map(|name| facts.deployment(name)).transpose()?;
-        if let (Some(name), Some(None)) = (deployment, template) {
-            self.notices.push(Notice::NoDeployment(rule, name));
-        }
-        if rule.inherit_namespace {
-            let namespace = facts.namespace()?;
-            let skipped = namespace.skipped.iter().cloned();
-            self.notices.extend(skipped.map(|it| Notice::SkippedAnnotation(rule, it)));
-            self.inherit(Origin::Namespace, namespace.asked.as_deref());
-        }
-        self.inherit(Origin::Deployment, template.flatten());
-        Ok(self)
-    }
-
-    /// Puts the selector and tolerations of `from` under what it has, and the node affinity if the
-    /// rule asks for that.
-    pub fn inherit(&mut self, origin: Origin, from: Option<&Scheduling>) {
-        let (rule, Some(from)) = (self.rule, from) else { return };
-        if let (Some(name), None, Some(_)) =
-            (&rule.inherit_deployment, rule.inherit_affinity, &from.required)
-        {
-            self.notices.push(Notice::AffinityNotInherited(rule, name));
-        }
-        let takes_affinity = rule.inherit_affinity == Some(true);
-        let inherited = Setting::all_in(from).into_iter().filter_map(|setting| match setting {
-            Setting::Selector(_) | Setting::Toleration(_) => Some(setting),
-            Setting::Preferred(_) if takes_affinity => Some(setting),
-            // An empty term matches no node, so it adds nothing to the others.
-            Setting::Required(required) if takes_affinity => {
-                let terms: Vec<_> = required.possible_terms().cloned().collect();
-                (!terms.is_empty()).then(|| Setting::Required(Arc::new(terms.into())))
-            }
-            _ => None,
-        });
-        let under = inherited.map(|it| Supplied { rule, origin, setting: Cow::Owned(it) });
-        let layer = |supplies| Self { rule, supplies, replaces: &[], notices: vec![] };
-        let over = layer(std::mem::take(&mut self.supplies));
-        self.supplies = Layered::of(&[layer(under.collect()), over], &Facts::default()).won;
     }
 
     pub fn settings(&self) -> impl DoubleEndedIterator<Item = &Setting> + Clone {

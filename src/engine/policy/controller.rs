@@ -1,12 +1,10 @@
 //! Controller definitions: how to recognise a controller's workloads.
 
 use std::fmt::{self, Display};
-use std::sync::LazyLock;
 
-use super::{Attribute, Match, compile};
+use super::{Attribute, Match};
 use crate::engine::pattern::Glob;
 use crate::engine::text::Text;
-use crate::engine::yaml::{self, Source};
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Controller {
@@ -17,11 +15,12 @@ pub struct Controller {
     pub run: Vec<ValueSource>,
     pub patch_jobs: bool,
     pub strict_tolerations: bool,
+    pub(super) is_built_in: bool,
 }
 
 impl Controller {
     pub fn is_built_in(&self) -> bool {
-        built_in().iter().any(|controller| std::ptr::eq(controller, self))
+        self.is_built_in
     }
 
     /// Where the shard, the build or the run is read.
@@ -61,17 +60,11 @@ impl Display for ValueSource {
     }
 }
 
-pub fn built_in() -> &'static [Controller] {
-    static BUILT_IN: LazyLock<Vec<Controller>> = LazyLock::new(|| {
-        let source = Source::new("built-in controllers", include_bytes!("controllers.yaml"));
-        let mut documents = yaml::read(&source).expect("every test loads these definitions");
-        compile::controllers(&source, &documents.remove(0)).expect("and compiles them")
-    });
-    &BUILT_IN
-}
-
 /// A document's own definitions, then the built-in ones that they do not shadow.
-pub(super) fn visible(own: &[Controller]) -> impl Iterator<Item = &Controller> + Clone {
+pub(super) fn visible<'a>(
+    own: &'a [Controller],
+    built_in: &'a [Controller],
+) -> impl Iterator<Item = &'a Controller> + Clone {
     let unshadowed = |built_in: &&Controller| own.iter().all(|own| own.name != built_in.name);
-    own.iter().chain(built_in().iter().filter(unshadowed))
+    own.iter().chain(built_in.iter().filter(unshadowed))
 }

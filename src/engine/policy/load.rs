@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 
-use super::{Document, compile, file};
+use super::{Loaded, built_in, compile, file};
 use crate::engine::text::quoted;
 use crate::engine::yaml::{self, AliasBudget, At, Diagnostic, Diagnostics, Nature, Source};
 
@@ -15,14 +15,6 @@ pub const KEY: &str = "policy.yaml";
 const NO_KEY: &str = "this ConfigMap has no `policy.yaml` key";
 
 const MAX_BYTES: usize = 4 << 20;
-
-/// A valid document, with the text that it came from and the warnings from loading it.
-pub struct Loaded {
-    pub document: Arc<Document>,
-    /// The text that the spans of the document's rules point into.
-    pub source: Arc<Source>,
-    pub warnings: Vec<Diagnostic>,
-}
 
 /// Loads each document in `source`. `name` is the ConfigMap's name or the file's path, and becomes
 /// the `policy` of each rule.
@@ -97,7 +89,7 @@ fn compile_all(
     source: &Arc<Source>,
     policies: &[file::Policy],
 ) -> Result<Vec<Loaded>, Diagnostics> {
-    policies.iter().map(|policy| compile::document(name, source, policy)).collect()
+    policies.iter().map(|policy| compile::document(name, source, policy, built_in())).collect()
 }
 
 /// The few fields of a manifest that show whether it holds a policy.

@@ -6,7 +6,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::load::{config_maps, load};
-use super::{compile, file};
+use super::{built_in, compile, file};
 use crate::engine::yaml::tree::{self, Node, Pair, Shape};
 use crate::engine::yaml::{
     AliasBudget, At, Diagnostic, Diagnostics, Extract, MAX_ERRORS, Nature, Scalar, Source, Span,
@@ -119,7 +119,9 @@ impl Search<'_> {
     /// Notes the invalid values in `node`. Unless it `knows_controllers`, a rule may name any.
     fn check(&mut self, node: &Node, knows_controllers: bool) {
         let Some((policy, extract)) = self.read(node) else { return };
-        let Err(errors) = compile::document("", &extract.source, &policy) else { return };
+        let Err(errors) = compile::document("", &extract.source, &policy, built_in()) else {
+            return;
+        };
         let certain = (errors.0.into_iter())
             .filter(|error| knows_controllers || error.nature() != Nature::UnknownIdentity);
         let traced: Vec<_> = certain.map(|error| extract.trace(error)).collect();

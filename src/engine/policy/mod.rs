@@ -2,6 +2,8 @@
 //! it, and the types here are what is left.
 
 mod assistant;
+mod attribute;
+mod built_in;
 mod compile;
 mod controller;
 pub mod file;
@@ -18,23 +20,26 @@ mod viewpoint;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use attribute::Attribute;
+pub use built_in::built_in;
 pub use compile::{WrittenTerms, settings};
-pub use controller::{Component, Controller, ValueSource, built_in};
+pub use controller::{Component, Controller, ValueSource};
 pub use identity::Identity;
-pub use load::{KEY, Loaded, config_map_source, load};
+pub use load::{KEY, config_map_source, load};
 pub use matcher::{Condition, Match};
 pub use mistakes::every_mistake;
 pub use reservation::{
     ANY_VALUE, Allowance, Breach, MAX_TOLERATIONS, Reservation, ReservationSet, is_value_character,
 };
-pub use subject::{Attribute, Identified, Subject};
+pub use subject::{Identified, Subject};
 pub use version::{Standing, Version};
 
 use crate::engine::fields::{OnConflict, Setting};
 use crate::engine::kubernetes::{ClassKind, DeploymentRef};
 use crate::engine::text::Text;
-use crate::engine::yaml::Span;
+use crate::engine::yaml::{Diagnostic, Source, Span};
 use variable::Variable;
 use version::short_hash;
 use viewpoint::Viewpoints;
@@ -165,12 +170,36 @@ pub struct Document {
 impl Document {
     /// The definitions that its rules see, in the order that they are tried.
     pub fn controllers(&self) -> impl Iterator<Item = &Controller> + Clone {
-        controller::visible(&self.own_controllers)
+        controller::visible(&self.own_controllers, built_in())
     }
 }
 
+/// A valid document, with the text that it came from and the warnings from loading it.
+pub struct Loaded {
+    pub document: Arc<Document>,
+    /// The text that the spans of the document's rules point into.
+    pub source: Arc<Source>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// Tells a rule from every other rule that is loaded. A name cannot, because names repeat across
+/// documents. An id means nothing outside the process, so it is never shown or stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RuleId(u64);
+
+impl RuleId {
+    /// An id that no other rule has. Documents are compiled apart and combined in any order, so a
+    /// rule's position is not known yet.
+    fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// One checked rule: which workloads it applies to, and what it gives them.
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own in the file")]
 pub struct Rule {
+    pub id: RuleId,
     /// The ConfigMap or file that it is in.
     pub policy: Text,
     pub name: Text,

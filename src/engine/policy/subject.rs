@@ -1,5 +1,6 @@
 //! A workload as conditions see it.
 
+use super::Attribute;
 use super::variable::{Map, Variable};
 use crate::engine::kubernetes::{
     Facts, Kind, Labels, Need, OwnerRef, Scheduling, UNKNOWN, Workload,
@@ -32,48 +33,6 @@ pub trait Identified {
 
     /// Whether those come from the Pod's environment or arguments, and so must stay out of the log.
     fn is_private(&self, attribute: Attribute) -> bool;
-}
-
-/// Something about a workload that a pattern can match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Attribute {
-    Controller,
-    Component,
-    Shard,
-    Build,
-    Run,
-    Namespace,
-    ServiceAccount,
-    Name,
-    PriorityClass,
-    Container,
-    Image,
-    Resource,
-    Os,
-}
-
-impl Attribute {
-    pub fn field(self) -> &'static str {
-        match self {
-            Self::Controller => "controller",
-            Self::Component => "component",
-            Self::Shard => "shard",
-            Self::Build => "build",
-            Self::Run => "run",
-            Self::Namespace => "namespace",
-            Self::ServiceAccount => "serviceAccount",
-            Self::Name => "name",
-            Self::PriorityClass => "priorityClassName",
-            Self::Container => "container",
-            Self::Image => "image",
-            Self::Resource => "resource",
-            Self::Os => "os",
-        }
-    }
-
-    pub fn is_identity(self) -> bool {
-        matches!(self, Self::Controller | Self::Component | Self::Shard | Self::Build | Self::Run)
-    }
 }
 
 impl<'a> Subject<'a> {

@@ -1,7 +1,5 @@
 //! Rules against a cluster's classes. One that cannot be read is taken on trust.
 
-use std::ptr;
-
 use super::{Linter, Reach, Warning, is_open};
 use crate::engine::fields::{Constraint, OnConflict, Setting};
 use crate::engine::kubernetes::{Class, ClassKind, ClassRef, Facts, NodeSet};
@@ -48,8 +46,8 @@ impl<'a> Linter<'a> {
         let nodes = NodeSet::new(selector.clone(), None);
         let is_told_of = |other: &Rule| {
             let mut wider = reach.wider.iter();
-            ptr::eq(other, rule)
-                || wider.any(|(at, it)| ptr::eq(*it, other) && reach.is_told_of(*at, it))
+            other.id == rule.id
+                || wider.any(|(at, it)| it.id == other.id && reach.is_told_of(*at, it))
         };
         let contradicts = |it: &Supplied| {
             let theirs = it
@@ -58,21 +56,21 @@ impl<'a> Linter<'a> {
                 .filter(|_| !is_open(it.rule, &it.setting))
                 .map(Constraint::nodes);
             theirs.is_some_and(|theirs| !theirs.is_empty() && nodes.is_emptied_by(&theirs))
-                && [chooser, it.rule].iter().any(|it| ptr::eq(*it, rule))
+                && [chooser, it.rule].iter().any(|it| it.id == rule.id)
                 && [chooser, it.rule].into_iter().all(is_told_of)
         };
         let (position, value) = won.iter().enumerate().rfind(|(_, it)| contradicts(it))?;
 
         let (name, class) = (quoted(&rule.name), ClassKind::Runtime.named(class));
         let mention = |other| self.parts.mention(rule, other);
-        let message = match (ptr::eq(chooser, rule), ptr::eq(value.rule, rule)) {
+        let message = match (chooser.id == rule.id, value.rule.id == rule.id) {
             (true, true) => format!("rule {name} contradicts its own {class}"),
             (true, false) => format!("{class} of rule {name} contradicts {}", mention(value.rule)),
             (false, _) => format!("rule {name} contradicts {class} of {}", mention(chooser)),
         };
         let selector = joined(selector.iter().map(|(key, it)| format!("{key}={it}")), ",");
         let (selector, setting) = (clipped(selector), clipped(&value.setting));
-        let help = if position > at && !ptr::eq(chooser, value.rule) {
+        let help = if position > at && chooser.id != value.rule.id {
             format!("the class selects {selector}, so it is dropped for {setting}")
         } else {
             format!("the class selects {selector}, so {setting} is never set")

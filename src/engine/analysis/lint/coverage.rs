@@ -1,7 +1,9 @@
 //! Finding the rules that match every workload that another rule matches, by comparing pairs. In a
 //! very large policy a pair may be missed, but none is ever invented.
 
-use super::{Parts, Reach, always_holds};
+use std::ops::Range;
+
+use super::{Part, Parts, Reach, always_holds};
 use crate::engine::kubernetes::image::DOCKER_HUB;
 use crate::engine::kubernetes::{Operator, Requirement};
 use crate::engine::pattern::Glob;
@@ -14,6 +16,18 @@ const FULLY_COMPARED_BYTES: usize = 96 << 10;
 
 /// The most wider rules that are kept on either side of a rule. The lints layer them all.
 const MAX_WIDER: usize = 32;
+
+/// Whether `parts` are past either limit above, so that the lints may leave out some warnings.
+pub fn is_past_limits(parts: &[Part]) -> bool {
+    let parts = Parts::new(parts);
+    let (coverage, count) = (Coverage::new(&parts), parts.rules.len());
+    (0..count).any(|position| {
+        let has_too_many = |side| coverage.wider_among(side, position).nth(MAX_WIDER).is_some();
+        coverage.neighbours(position).len() < count
+            || has_too_many(0..position)
+            || has_too_many(position + 1..count)
+    })
+}
 
 /// Finds the wider rules of each rule in `parts`.
 pub struct Coverage<'a> {
@@ -34,23 +48,33 @@ impl<'a> Coverage<'a> {
         Self { parts, offsets, radius: FULLY_COMPARED_BYTES.saturating_pow(2) / total.max(1) }
     }
 
-    /// The rule at `position`, with the others whose `match` covers its own.
+    /// The rule at `position`, with the other rules whose `match` covers its own.
     pub(super) fn reach(&self, position: usize) -> Reach<'a> {
-        let (rules, offsets) = (&self.parts.rules, &self.offsets);
-        let first = offsets.partition_point(|start| start + self.radius < offsets[position]);
-        let end = offsets.partition_point(|end| *end <= offsets[position + 1] + self.radius) - 1;
-
-        let rule = rules[position];
-        let if_wider = |at: usize| {
-            let is_wider =
-                covers(&rules[at].matcher, &rule.matcher) && self.reads_alike(rules[at], rule);
-            is_wider.then_some((at, rules[at]))
-        };
-        let mut wider: Vec<_> =
-            (first..position).rev().filter_map(if_wider).take(MAX_WIDER).collect();
+        let (rules, compared) = (&self.parts.rules, self.neighbours(position));
+        let earlier = self.wider_among(compared.start..position, position);
+        let mut wider: Vec<_> = earlier.rev().take(MAX_WIDER).collect();
         wider.reverse();
-        wider.extend((position + 1..end).filter_map(if_wider).take(MAX_WIDER));
-        Reach { position, rule, wider, is_partial: end - first < rules.len() }
+        wider.extend(self.wider_among(position + 1..compared.end, position).take(MAX_WIDER));
+        Reach { position, rule: rules[position], wider, is_partial: compared.len() < rules.len() }
+    }
+
+    /// The positions of the rules that are near enough to be compared with the rule at `position`.
+    fn neighbours(&self, position: usize) -> Range<usize> {
+        let offsets = &self.offsets;
+        let first = offsets.partition_point(|start| start + self.radius < offsets[position]);
+        first..offsets.partition_point(|end| *end <= offsets[position + 1] + self.radius) - 1
+    }
+
+    /// The rules at `positions` whose `match` covers that of the rule at `narrow`.
+    fn wider_among(
+        &self,
+        positions: Range<usize>,
+        narrow: usize,
+    ) -> impl DoubleEndedIterator<Item = (usize, &'a Rule)> {
+        let narrow = self.parts.rules[narrow];
+        positions.map(|position| (position, self.parts.rules[position])).filter(move |(_, wide)| {
+            covers(&wide.matcher, &narrow.matcher) && self.reads_alike(wide, narrow)
+        })
     }
 
     /// Whether the conditions of `wide` would mean the same in the document of `narrow`.

@@ -11,6 +11,7 @@ mod single;
 
 pub use classes::classes_of;
 pub use cluster::Inventory;
+pub use coverage::is_past_limits;
 pub use parts::Part;
 
 use crate::engine::fields::Setting;

@@ -1,7 +1,6 @@
 //! Rules that get in each other's way.
 
 use std::collections::{HashMap, HashSet};
-use std::ptr;
 
 use super::{Linter, Reach, Warning, differ, os_of};
 use crate::engine::fields::{Constraint, OnConflict, Setting};
@@ -39,12 +38,12 @@ impl<'a> Linter<'a> {
             return None;
         }
         let Layered { won, lost } = Layered::of(&layers, &Facts::default());
-        if won.iter().any(|supplied| ptr::eq(supplied.rule, rule)) {
+        if won.iter().any(|supplied| supplied.rule.id == rule.id) {
             return None;
         }
         let mut seen = HashSet::new();
         let winners = lost.iter().filter(|(supplied, to)| {
-            ptr::eq(supplied.rule, rule) && !ptr::eq(*to, rule) && seen.insert(ptr::from_ref(*to))
+            supplied.rule.id == rule.id && to.id != rule.id && seen.insert(to.id)
         });
         let winners: Vec<_> = winners.map(|(_, to)| *to).collect();
         let others: Vec<_> = winners.iter().map(|to| self.parts.mention(rule, to)).collect();
@@ -99,16 +98,16 @@ impl<'a> Linter<'a> {
             return vec![];
         }
         let untold = reach.overlapping().filter(|(position, it)| reach.is_told_of(*position, it));
-        let mut untold: HashSet<_> = untold.map(|(_, it)| ptr::from_ref(it)).collect();
+        let mut untold: HashSet<_> = untold.map(|(_, it)| it.id).collect();
         let layers = self.layers(reach, reach.overlapping());
         let Layered { mut lost, .. } = Layered::of(&layers, &Facts::default());
         lost.retain(|(lost, to)| {
-            let (is_ours, is_to_us) = (ptr::eq(lost.rule, reach.rule), ptr::eq(*to, reach.rule));
+            let (is_ours, is_to_us) = (lost.rule.id == reach.rule.id, to.id == reach.rule.id);
             denies(lost.rule)
                 && !to.states_on_conflict
                 && can_conflict(&lost.setting)
                 && is_ours != is_to_us
-                && untold.remove(&ptr::from_ref(if is_ours { *to } else { lost.rule }))
+                && untold.remove(&if is_ours { to.id } else { lost.rule.id })
         });
         let warnings = lost.into_iter().map(|(lost, to)| {
             let (name, other) = (quoted(&to.name), self.parts.mention(to, lost.rule));

@@ -1,10 +1,9 @@
 //! The documents that are judged together, and which of them a warning belongs to.
 
 use std::collections::HashMap;
-use std::ptr;
 
 use super::{Inventory, reservations};
-use crate::engine::policy::{Attribute, Controller, Document, Loaded, Rule};
+use crate::engine::policy::{Attribute, Controller, Document, Loaded, Rule, RuleId};
 use crate::engine::text::{joined, quoted};
 use crate::engine::yaml::{Diagnostic, Excerpt, Source};
 
@@ -53,7 +52,7 @@ pub(super) struct Parts<'a> {
     all: &'a [Part<'a>],
     /// Of all the parts, in order. A rule's position is its place here.
     pub rules: Vec<&'a Rule>,
-    part_of: HashMap<*const Rule, usize>,
+    part_of: HashMap<RuleId, usize>,
     /// For each part, a number that it shares with those that define the same controllers.
     vocabularies: Vec<usize>,
     /// For each part, whether `tekton` is the built-in controller.
@@ -66,7 +65,7 @@ impl<'a> Parts<'a> {
         let (mut vocabularies, mut knows_tekton) = (Vec::new(), Vec::new());
         for (number, document) in parts.iter().map(|part| part.document()).enumerate() {
             rules.extend(&document.rules);
-            part_of.extend(document.rules.iter().map(|rule| (ptr::from_ref(rule), number)));
+            part_of.extend(document.rules.iter().map(|rule| (rule.id, number)));
             let own = document.controllers().take_while(|it| !it.is_built_in());
             knows_tekton.push(own.clone().all(|it| it.name != "tekton"));
             let definitions: Vec<_> = own.flat_map(definition).collect();
@@ -76,7 +75,7 @@ impl<'a> Parts<'a> {
     }
 
     fn part_of(&self, rule: &Rule) -> usize {
-        self.part_of[&ptr::from_ref(rule)]
+        self.part_of[&rule.id]
     }
 
     /// Rules with the same number see the same identity in any Pod. A document's own controllers

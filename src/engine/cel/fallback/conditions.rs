@@ -1,8 +1,8 @@
 //! `match` and `except` as CEL.
 
-use super::identity::{Scope, only_value};
+use super::naming::{Naming, only_value};
 use super::words::Beyond;
-use crate::engine::cel::syntax::{all, any, matches, selects, string, strings};
+use crate::engine::cel::syntax::{all, any, entry, matches, selects, string, strings};
 use crate::engine::kubernetes::{
     DEFAULT_TOLERATIONS, NODE_SELECTOR, Operator, Requirement, Selector, image,
 };
@@ -30,10 +30,10 @@ pub struct Tests {
 }
 
 impl Tests {
-    pub fn of(rule: &Rule, scope: &Scope) -> Self {
-        let (mut needed, mut doubts) = (tests(&rule.matcher, scope), Vec::new());
+    pub fn of(rule: &Rule, naming: &Naming) -> Self {
+        let (mut needed, mut doubts) = (tests(&rule.matcher, naming), Vec::new());
         for except in &rule.except {
-            let holds = holds(except, scope);
+            let holds = holds(except, naming);
             if looks_at_owner(except) {
                 doubts.push((format!("({holds})"), Beyond::Owner));
             } else {
@@ -60,18 +60,18 @@ impl Tests {
 }
 
 /// Whether all of its conditions hold, but for `owner`.
-pub fn holds(matcher: &Match, scope: &Scope) -> String {
-    all(tests(matcher, scope).into_iter().map(|test| test.holds))
+pub fn holds(matcher: &Match, naming: &Naming) -> String {
+    all(tests(matcher, naming).into_iter().map(|test| test.holds))
 }
 
 fn looks_at_owner(matcher: &Match) -> bool {
     matcher.conditions().iter().any(|it| matches!(it, Condition::Owner(_)))
 }
 
-fn tests(matcher: &Match, scope: &Scope) -> Vec<Test> {
+fn tests(matcher: &Match, naming: &Naming) -> Vec<Test> {
     let plain = |holds| vec![Test { holds, lookup: None }];
     let each = matcher.conditions().iter().flat_map(|condition| match condition {
-        Condition::Attribute(attribute, pattern) => vec![of_attribute(*attribute, pattern, scope)],
+        Condition::Attribute(attribute, pattern) => vec![of_attribute(*attribute, pattern, naming)],
         Condition::PodLabels(selector) => of_labels("variables.labels", selector),
         Condition::NodeSelector(selector) => of_labels("variables.ownSelector", selector),
         Condition::NamespaceLabels(selector) => of_labels("variables.namespaceLabels", selector),
@@ -87,8 +87,8 @@ fn tests(matcher: &Match, scope: &Scope) -> Vec<Test> {
     each.collect()
 }
 
-fn of_attribute(attribute: Attribute, pattern: &Pattern, scope: &Scope) -> Test {
-    let values = scope.values_of_attribute(attribute);
+fn of_attribute(attribute: Attribute, pattern: &Pattern, naming: &Naming) -> Test {
+    let values = naming.values_of_attribute(attribute);
     let on_hub = pattern.0.iter().filter(|glob| glob.starts_with(image::DOCKER_HUB));
     let on_hub = Pattern(on_hub.cloned().collect());
     if let Some(value) = only_value(attribute) {
@@ -122,11 +122,4 @@ fn of_labels(labels: &str, selector: &Selector) -> Vec<Test> {
             .then(|| Lookup { among: entry(labels, &it.key), values: it.values.to_vec() }),
     };
     selector.0.iter().map(test).collect()
-}
-
-/// The value under `key` in the map `entries`, as a list of no value or one. CEL's own way to write
-/// that, `[?value]`, makes the API server panic.
-pub fn entry(entries: &str, key: &str) -> String {
-    let key = string(key);
-    format!("({key} in {entries} ? [{entries}[{key}]] : [])")
 }

@@ -9,38 +9,46 @@ ordered: |-
 values: |-
   // ? stands for a value that is not set, and ! for one that could not be valid anywhere.
   variables.sources.transformMap(_, given, size(given) == 0 ? '?' :
-    given.all(it, it == given[0]) && given[0].matches('^[-\\w.]{1,253}$') ? string(given[0]) : '!')
+    given.all(value, value == given[0]) && given[0].matches('^[-\\w.]{1,253}$') ? string(given[0]) : '!')
 filled: |-
   variables.ordered.map(rule, rule.split('$(').transformList(place, part,
     place == 0 ? part : variables.values[part.split(')')[0]] + part.split(')')[1]).join(''))
-words: |-
-  // Each word as a list: [0] is its rule's number and [1] its field. A selector goes on with [2] key and [3] value,
-  // and a toleration with [2] key, [3] operator, [4] value, [5] effect and [6] seconds.
+encodedWords: |-
+  // The words of all those rules, split at their colons. Each gets its rule's number in front.
   variables.filled.map(rule, !rule.contains('?'), rule.replace(' ', ' ' + rule.split(' ')[0] + ':'))
     .join(' ').split(' ').map(word, word.contains(':'), word.split(':'))
+words: |-
+  // The same words with named fields. Nothing after this reads a word by position.
+  variables.encodedWords.map(parts,
+    parts[1] == 'tolerations' ?
+      {'rule': parts[0], 'field': parts[1], 'key': parts[2], 'operator': parts[3], 'value': parts[4], 'effect': parts[5], 'seconds': parts[6]} :
+    parts[1] == 'nodeSelector' ?
+      {'rule': parts[0], 'field': parts[1], 'key': parts[2], 'value': parts[3]} :
+      {'rule': parts[0], 'field': parts[1], 'value': size(parts) > 2 ? parts[2] : ''})
 
 unfit: |-
-  // The rules to which a variable has given an invalid value.
+  // The numbers of the rules to which a variable has given an invalid value.
   variables.words.map(word,
-    word[1] == 'schedulerName' ? size(word[2]) > 253 || !word[2].matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$') :
-    word[1] in ['nodeSelector', 'tolerations'] && !word[word[1] == 'nodeSelector' ? 3 : 4].matches('^([[:alnum:]]([-\\w.]{0,61}[[:alnum:]])?)?$'),
-    word[0])
-fit: variables.words.filter(word, !(word[0] in variables.unfit))
+    word.field == 'schedulerName' ? size(word.value) > 253 || !word.value.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$') :
+    word.field in ['nodeSelector', 'tolerations'] && !word.value.matches('^([[:alnum:]]([-\\w.]{0,61}[[:alnum:]])?)?$'),
+    word.rule)
+fit: variables.words.filter(word, !(word.rule in variables.unfit))
 systems: |-
-  // The last one counts: the workload's own, or else the last rule's.
-  variables.fit.map(word, word[1] == 'os', word[2]) + variables.os
+  // The last OS in this list counts: the workload's own, or else that of the last rule to select one.
+  variables.fit.map(word, word.field == 'os', word.value) + variables.os
 forOtherSystems: |-
-  variables.fit.map(word, word[1] == 'os' && word[2] != variables.systems[size(variables.systems) - 1], word[0])
-applying: variables.fit.filter(word, !(word[0] in variables.forOtherSystems))
+  variables.fit.map(word, word.field == 'os' && word.value != variables.systems[size(variables.systems) - 1], word.rule)
+applying: variables.fit.filter(word, !(word.rule in variables.forOtherSystems))
 
-selecting: variables.applying.map(word, word[1] == 'nodeSelector', word[0])
+selecting: variables.applying.map(word, word.field == 'nodeSelector', word.rule)
 won: |-
-  // A later rule wins. One that selects no nodes displaces only the very same toleration of one that does.
-  variables.applying.filter(word, word[1] in ['nodeSelector', 'tolerations', 'schedulerName'] &&
-    !variables.applying.exists(later, later[0] > word[0] && (
-      later[1] == 'replace' ? later[2] == word[1] :
-      later[1] != word[1] ? false :
-      word[1] == 'schedulerName' ? true :
-      word[1] == 'nodeSelector' ? later[2] == word[2] :
-      later[2] == word[2] && later[5] == word[5] &&
-        (later[4] == word[4] || later[0] in variables.selecting || !(word[0] in variables.selecting)))))
+  // A later rule wins. But a rule that selects nodes keeps its toleration against a later rule that
+  // selects none, unless the two tolerations have the same value too.
+  variables.applying.filter(word, word.field in ['nodeSelector', 'tolerations', 'schedulerName'] &&
+    !variables.applying.exists(later, later.rule > word.rule && (
+      later.field == 'replace' ? later.value == word.field :
+      later.field != word.field ? false :
+      word.field == 'schedulerName' ? true :
+      word.field == 'nodeSelector' ? later.key == word.key :
+      later.key == word.key && later.effect == word.effect &&
+        (later.value == word.value || later.rule in variables.selecting || !(word.rule in variables.selecting)))))

@@ -2,7 +2,7 @@
 # a conflict.
 
 offeredSelector: |-
-  variables.won.transformMapEntry(_, word, word[1] == 'nodeSelector', {word[2]: word[3]})
+  variables.won.transformMapEntry(_, word, word.field == 'nodeSelector', {word.key: word.value})
 addedKeys: variables.offeredSelector.filter(key, !(key in variables.ownSelector))
 selectorIsContested: |-
   variables.offeredSelector.exists(key, value, variables.ownSelector[?key].orValue(value) != value) ||
@@ -11,47 +11,57 @@ selectorIsContested: |-
   size(variables.addedKeys) > 0 &&
     ('kubernetes.io/hostname' in variables.ownSelector || 'kubernetes.io/hostname' in variables.affinityKeys || variables.termsNameNodes)
 
+arrivedWords: |-
+  // The tolerations that the workload came with, in the form of a rule's.
+  variables.arrivedTolerations.map(toleration, {
+    'rule': '',
+    'key': string(toleration[?'key'].orValue(dyn(''))),
+    'operator': string(toleration[?'operator'].orValue(dyn(''))),
+    'value': string(toleration[?'value'].orValue(dyn(''))),
+    'effect': string(toleration[?'effect'].orValue(dyn(''))),
+    'seconds': string(toleration[?'tolerationSeconds'].orValue(dyn('')))
+  })
 tolerations: |-
-  // Those that the workload came with, then the rules'.
-  (variables.arrivedTolerations.map(it, ['', ''] + ['key', 'operator', 'value', 'effect', 'tolerationSeconds'].map(field, string(it[?field].orValue(dyn(''))))) +
-    variables.won.filter(word, word[1] == 'tolerations')).transformList(place, it, {
-    'place': string(place), 'rule': it[0], 'key': it[2], 'operator': it[3], 'value': it[4], 'effect': it[5], 'seconds': it[6],
-    'json': '{' + ['key', 'operator', 'value', 'effect'].transformList(part, field, it[part + 2] != '', '"' + field + '":"' + it[part + 2] + '"').join(',') +
-      (it[6] == '' ? '' : ',"tolerationSeconds":' + it[6]) + '}'
+  // The workload's tolerations and then the rules', each with its position and its JSON.
+  (variables.arrivedWords + variables.won.filter(word, word.field == 'tolerations')).transformList(place, word, {
+    'place': string(place), 'rule': word.rule,
+    'key': word.key, 'operator': word.operator, 'value': word.value, 'effect': word.effect, 'seconds': word.seconds,
+    'json': '{' + ['key', 'operator', 'value', 'effect'].map(field, word[field] != '', '"' + field + '":"' + word[field] + '"').join(',') +
+      (word.seconds == '' ? '' : ',"tolerationSeconds":' + word.seconds) + '}'
   })
 ownTolerations: |-
-  variables.tolerations.filter(it, it.rule == '' && !variables.arrivedRecord.contains('{"set":' + it.json + '}'))
-offers: variables.tolerations.filter(it, it.rule != '')
+  variables.tolerations.filter(toleration, toleration.rule == '' && !variables.arrivedRecord.contains('{"set":' + toleration.json + '}'))
+offers: variables.tolerations.filter(toleration, toleration.rule != '')
 defaults: |-
-  variables.ownTolerations.filter(it, it.operator == 'Exists' && it.effect == 'NoExecute' && variables.defaultSeconds[?it.key] == optional.of(it.seconds))
+  variables.ownTolerations.filter(toleration, toleration.operator == 'Exists' && toleration.effect == 'NoExecute' && variables.defaultSeconds[?toleration.key] == optional.of(toleration.seconds))
 rivals: |-
   // For each offer, the others that tolerate one of its NoExecute taints. The first of them decides eviction.
-  variables.offers.map(offer, (variables.ownTolerations + variables.offers).filter(it,
-    offer.effect in ['', 'NoExecute'] && it.effect in ['', 'NoExecute'] && it.place != offer.place &&
-    (it.key == offer.key || '' in [it.key, offer.key]) && (it.value == offer.value || 'Exists' in [it.operator, offer.operator])))
+  variables.offers.map(offer, (variables.ownTolerations + variables.offers).filter(other,
+    offer.effect in ['', 'NoExecute'] && other.effect in ['', 'NoExecute'] && other.place != offer.place &&
+    (other.key == offer.key || '' in [other.key, offer.key]) && (other.value == offer.value || 'Exists' in [other.operator, offer.operator])))
 displaced: |-
   // Kubernetes' own two give way without a conflict.
   variables.offers.transformList(place, offer,
-    variables.rivals[place].filter(it, it in variables.defaults && it.seconds != offer.seconds && offer.value == ''))
+    variables.rivals[place].filter(rival, rival in variables.defaults && rival.seconds != offer.seconds && offer.value == ''))
 tolerationsAreContested: |-
-  variables.won.exists(word, word[1] == 'tolerations') && (
-    variables.arrivedTolerations.exists(it, !(it.?operator.orValue('Equal') in ['Equal', 'Exists']) ||
-      it.exists(field, !(field in ['key', 'operator', 'value', 'effect', 'tolerationSeconds']))) ||
-    variables.offers.exists(place, offer, variables.rivals[place].exists(it,
-      it in variables.defaults ? offer.value != '' :
-      it.seconds != offer.seconds || size(variables.displaced[place]) > 0)))
+  variables.won.exists(word, word.field == 'tolerations') && (
+    variables.arrivedTolerations.exists(other, !(other.?operator.orValue('Equal') in ['Equal', 'Exists']) ||
+      other.exists(field, !(field in ['key', 'operator', 'value', 'effect', 'tolerationSeconds']))) ||
+    variables.offers.exists(place, offer, variables.rivals[place].exists(other,
+      other in variables.defaults ? offer.value != '' :
+      other.seconds != offer.seconds || size(variables.displaced[place]) > 0)))
 tolerationEdits: |-
   // Each is an offer that no earlier toleration covers, followed by the default that it replaces, if any.
   variables.offers.transformList(place, offer,
-    size(variables.displaced[place]) > 0 || !(variables.ownTolerations + variables.offers).exists(it,
-      int(it.place) < int(offer.place) && it.key in ['', offer.key] && it.effect in ['', offer.effect] &&
-      (it.operator == 'Exists' || offer.operator != 'Exists' && it.value == offer.value)),
+    size(variables.displaced[place]) > 0 || !(variables.ownTolerations + variables.offers).exists(earlier,
+      int(earlier.place) < int(offer.place) && earlier.key in ['', offer.key] && earlier.effect in ['', offer.effect] &&
+      (earlier.operator == 'Exists' || offer.operator != 'Exists' && earlier.value == offer.value)),
     [offer] + variables.displaced[place])
 
 ownScheduler: |-
   variables.arrivedRecord.contains('"schedulerName":{"set":"' + variables.spec.schedulerName + '","was":"default-scheduler"}') ?
     'default-scheduler' : string(variables.spec.schedulerName)
-scheduler: variables.won.map(word, word[1] == 'schedulerName' && word[2] != variables.ownScheduler, word[2])
+scheduler: variables.won.map(word, word.field == 'schedulerName' && word.value != variables.ownScheduler, word.value)
 
 keyPlaces: variables.addedKeys.map(key, size(variables.addedKeys.filter(other, other < key)))
 record: |-
@@ -62,7 +72,7 @@ record: |-
   (size(variables.tolerationEdits) == 0 ? '' : ',"tolerations":[' +
     variables.tolerationEdits.map(edit, '{"set":' + edit[0].json + (size(edit) > 1 ? ',"was":' + edit[1].json : '') + '}').join(',') + ']') +
   variables.scheduler.map(name, ',"scalars":{"schedulerName":{"set":"' + name + '","was":"default-scheduler"}}').join('') + '}'
-rules: variables.applying.map(word, word[1] == 'rule', word[2]).join(',')
+rules: variables.applying.map(word, word.field == 'rule', word.value).join(',')
 changes: variables.record != '{"version":1}'
 isAsRecorded: |-
   variables.changes && variables.record == variables.arrivedRecord &&
@@ -70,7 +80,7 @@ isAsRecorded: |-
   size(variables.ownSelector) + size(variables.addedKeys) == size(variables.arrivedSelector) &&
   variables.addedKeys.all(key, key in variables.arrivedSelector && variables.arrivedSelector[key] == variables.offeredSelector[key]) &&
   size(variables.ownTolerations) + size(variables.tolerationEdits) == size(variables.arrivedTolerations) &&
-  variables.tolerationEdits.all(edit, size(edit) == 1 && variables.tolerations.exists(it, it.rule == '' && it.json == edit[0].json)) &&
+  variables.tolerationEdits.all(edit, size(edit) == 1 && variables.tolerations.exists(toleration, toleration.rule == '' && toleration.json == edit[0].json)) &&
   variables.scheduler.all(name, name == variables.spec.schedulerName)
 
 isExempt: |-
@@ -78,16 +88,16 @@ isExempt: |-
   object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
 isTooBusy: |-
   // Some steps above take the square of these.
-  size(variables.found) > 32 || size(variables.words) > 128 || size(variables.arrivedTolerations) > 64
+  size(variables.found) > 32 || size(variables.encodedWords) > 128 || size(variables.arrivedTolerations) > 64
 hasRoom: |-
   // Well within what the API server and etcd take. Only podplacer counts exactly.
   size(bytes('%s'.format([variables.arrivedAnnotations]))) < 200000 && size(bytes('%s'.format([object]))) < 1000000
-patchJobs: variables.applying.map(word, word[1] == 'patchJobs', word[2] == 'true')
+patchJobs: variables.applying.map(word, word.field == 'patchJobs', word.value == 'true')
 verdict: |-
   // Patched or Kept if the workload is settled. Empty if it is left to podplacer.
   variables.isExempt || variables.spec.?runtimeClassName.orValue('') != '' || variables.priorityIsInDoubt || variables.isTooBusy ? '' :
-  size(variables.words) == 0 || variables.words.exists(word, word[1] == 'skip') ? (variables.hasRecord ? '' : 'Kept') :
-  variables.words.exists(word, word[1] == 'pass' || word[1] == 'strict' && word[0] in variables.unfit) ? '' :
+  size(variables.words) == 0 || variables.words.exists(word, word.field == 'skip') ? (variables.hasRecord ? '' : 'Kept') :
+  variables.words.exists(word, word.field == 'pass' || word.field == 'strict' && word.rule in variables.unfit) ? '' :
   variables.barring.exists(reservation, reservation != '') ? '' :
   variables.isJob && !(size(variables.patchJobs) > 0 ? variables.patchJobs[size(variables.patchJobs) - 1] : variables.controllerAllowsPatch) ?
     (variables.hasRecord ? '' : 'Kept') :

@@ -6,6 +6,7 @@
 
 mod conditions;
 mod identity;
+mod naming;
 mod sources;
 mod tables;
 mod words;
@@ -18,7 +19,7 @@ use serde_json::{Map as Fields, Value, json};
 use super::claims::{self, Claims};
 use super::program::{Program, TooLarge};
 use super::syntax::{map, string, strings};
-use super::{Bound, Target, object, workloads_in};
+use super::{AdmissionTarget, Bound, object, workloads_in};
 use crate::engine::kubernetes::{
     DefaultTolerations, DeploymentRef, NOT_READY, Scheduling, UNREACHABLE,
 };
@@ -40,7 +41,7 @@ const MAX_TESTS: usize = 400;
 
 /// What a decision depends on beyond the workload and its namespace, as it was last seen.
 #[derive(Clone, Default, PartialEq)]
-pub struct Surroundings {
+pub struct ClusterSnapshot {
     /// Their pod templates, or `None` for one that does not exist. Those never seen are left out.
     pub deployments: BTreeMap<DeploymentRef, Option<Arc<Scheduling>>>,
     /// The priority classes that are a global default, if that is known.
@@ -50,7 +51,7 @@ pub struct Surroundings {
     pub default_tolerations: DefaultTolerations,
 }
 
-impl Surroundings {
+impl ClusterSnapshot {
     pub fn suffice_for(&self, policy: &Policy) -> bool {
         self.deployments.len() == policy.inherited_deployments().len()
             && (self.default_priorities.is_some() || !policy.matches_on_priority())
@@ -66,8 +67,8 @@ pub struct Fallback<'p> {
 /// `version` is that of the API, such as `v1`.
 pub fn fallback<'p>(
     policy: &'p Policy,
-    surroundings: &Surroundings,
-    target: &Target,
+    snapshot: &ClusterSnapshot,
+    target: &AdmissionTarget,
     version: &str,
 ) -> Result<Fallback<'p>, TooLarge> {
     let count = policy.rules().count();
@@ -78,17 +79,17 @@ pub fn fallback<'p>(
     program.define("policyName", string(&target.name));
     define_written(&mut program, include_str!("workload.yaml"));
     program.namespace_map(Map::NamespaceLabels);
-    define_surroundings(&mut program, policy, surroundings);
+    define_snapshot(&mut program, policy, snapshot);
     let mut identities = Identities::default();
     let (mut entries, mut passed) = (Vec::new(), Vec::new());
     let (mut sources, mut tolerated) = (BTreeMap::new(), HashSet::new());
     for document in policy.documents() {
-        let scope = identities.define(&mut program, document)?;
+        let naming = identities.define(&mut program, document)?;
         for rule in document.rules.iter().filter(|rule| !rule.audit) {
-            let tests = Tests::of(rule, &scope);
-            let words = Words::of(rule, &scope, surroundings);
+            let tests = Tests::of(rule, &naming);
+            let words = Words::of(rule, &naming, snapshot);
             passed.extend(words.beyond.or(tests.beyond()).map(|why| (rule, why)));
-            let values = |it| (scope.name_of(it), scope.values_of(it, &mut program));
+            let values = |it| (naming.name_of(it), naming.values_of(it, &mut program));
             sources.extend(rule.variables.iter().map(values));
             tolerated.extend(words.tolerated.iter().cloned());
             let number = format!("{:01$}", entries.len(), count.to_string().len());
@@ -115,11 +116,15 @@ pub fn fallback<'p>(
 }
 
 /// What remains when there can be no fallback. It only keeps workloads from claiming to be settled.
-pub fn no_fallback(target: &Target, version: &str) -> Bound {
+pub fn no_fallback(target: &AdmissionTarget, version: &str) -> Bound {
     bound(&[include_str!("strip.cel")], target, version)
 }
 
-fn bound(steps: &[&str], Target { name, namespaces }: &Target, version: &str) -> Bound {
+fn bound(
+    steps: &[&str],
+    AdmissionTarget { name, namespaces }: &AdmissionTarget,
+    version: &str,
+) -> Bound {
     let mutation =
         |step: &&str| json!({"patchType": "JSONPatch", "jsonPatch": {"expression": step.trim()}});
     let policy = json!({
@@ -141,19 +146,19 @@ fn define_written(program: &mut Program, yaml: &str) {
     }
 }
 
-fn define_surroundings(program: &mut Program, policy: &Policy, surroundings: &Surroundings) {
+fn define_snapshot(program: &mut Program, policy: &Policy, snapshot: &ClusterSnapshot) {
     let DefaultTolerations { not_ready_seconds, unreachable_seconds } =
-        surroundings.default_tolerations;
+        snapshot.default_tolerations;
     let seconds = [(NOT_READY, not_ready_seconds), (UNREACHABLE, unreachable_seconds)];
     program.define("defaultSeconds", map(seconds.map(|(key, it)| (key, string(&it.to_string())))));
 
-    let defaults = surroundings.default_priorities.iter().flatten().map(Text::as_str);
+    let defaults = snapshot.default_priorities.iter().flatten().map(Text::as_str);
     let unchosen = strings([""].into_iter().chain(defaults));
     let class = "string(variables.spec.?priorityClassName.orValue(''))";
     program.define("priorityClassName", format!("[{class}].filter(it, !(it in {unchosen}))"));
-    let doubt = if !policy.matches_on_priority() || surroundings.default_priorities.is_some() {
+    let doubt = if !policy.matches_on_priority() || snapshot.default_priorities.is_some() {
         "false"
-    } else if surroundings.trusts_named_classes {
+    } else if snapshot.trusts_named_classes {
         "// Its client did not write the class, so that may be the cluster's default.\n\
          !variables.isJob && size(variables.priorityClassName) > 0 &&\n\
          !object.metadata.?managedFields.orValue([]).exists(it, it.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())"
@@ -175,8 +180,8 @@ fn define_barring(
         .filter(|it| !it.audit && (tolerated.contains("") || tolerated.contains(&it.taint)));
     let offered = program.define(
         "offeredClaims",
-        "variables.fit.map(word, word[1] == 'tolerations' && word[5] != 'PreferNoSchedule',\n  \
-         {'key': word[2], 'operator': word[3] == '' ? 'Equal' : word[3], 'value': word[4], 'effect': word[5]})",
+        "variables.fit.map(word, word.field == 'tolerations' && word.effect != 'PreferNoSchedule',\n  \
+         {'key': word.key, 'operator': word.operator == '' ? 'Equal' : word.operator, 'value': word.value, 'effect': word.effect})",
     );
     let claims = Claims { tolerations: &offered, spec: None };
     let (mut lists, mut tests) = (Vec::new(), 0);

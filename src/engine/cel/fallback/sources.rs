@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::conditions::entry;
 use crate::engine::cel::program::Program;
-use crate::engine::cel::syntax::{matches, string};
+use crate::engine::cel::syntax::{entry, filled, matches, string};
 use crate::engine::pattern::Pattern;
 use crate::engine::policy::ValueSource;
 use crate::engine::text::Text;
@@ -90,11 +89,6 @@ fn selectors(texts: &str) -> String {
         string(TOKEN),
         string(&valid),
     )
-}
-
-/// The strings of the list `values` that are not empty.
-pub fn filled(values: &str) -> String {
-    format!("{values}.map(it, it != '', string(it))")
 }
 
 /// The first of `lists` that is not empty.

@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 
-use super::Surroundings;
-use super::identity::Scope;
+use super::ClusterSnapshot;
+use super::naming::Naming;
 use crate::engine::fields::{Precision, Setting};
 use crate::engine::kubernetes::{Scheduling, Toleration};
 use crate::engine::placement::{Layer, Origin};
@@ -45,10 +45,10 @@ pub struct Words {
 }
 
 impl Words {
-    pub fn of(rule: &Rule, scope: &Scope, surroundings: &Surroundings) -> Self {
-        let needs = rule.variables.iter().map(|it| format!(" needs:$({})", scope.name_of(it)));
+    pub fn of(rule: &Rule, naming: &Naming, snapshot: &ClusterSnapshot) -> Self {
+        let needs = rule.variables.iter().map(|it| format!(" needs:$({})", naming.name_of(it)));
         let pass = format!("rule:{} pass{}", rule.name, needs.collect::<String>());
-        let written = layer(rule, surroundings).and_then(|it| Ok((exact(&it, scope)?, it)));
+        let written = layer(rule, snapshot).and_then(|it| Ok((exact(&it, naming)?, it)));
         match written {
             Err(why) => Self { exact: None, pass, beyond: Some(why), tolerated: vec![] },
             Ok((exact, layer)) => {
@@ -71,10 +71,10 @@ impl Words {
 }
 
 /// The rule over what it inherits, with its variables still in place.
-fn layer<'p>(rule: &'p Rule, surroundings: &Surroundings) -> Result<Layer<'p>, Beyond> {
+fn layer<'p>(rule: &'p Rule, snapshot: &ClusterSnapshot) -> Result<Layer<'p>, Beyond> {
     let mut layer = Layer::written(rule);
     let Some(name) = rule.inherit_deployment.as_deref() else { return Ok(layer) };
-    let template = surroundings.deployments.get(name).ok_or(Beyond::UnseenDeployment)?.as_deref();
+    let template = snapshot.deployments.get(name).ok_or(Beyond::UnseenDeployment)?.as_deref();
     if rule.inherit_affinity == Some(true) && template.is_some_and(Scheduling::has_node_affinity) {
         return Err(Beyond::InheritedAffinity);
     }
@@ -89,20 +89,20 @@ fn layer<'p>(rule: &'p Rule, surroundings: &Surroundings) -> Result<Layer<'p>, B
     if rule.settings.iter().any(may_displace) { Err(Beyond::OddValue) } else { Ok(layer) }
 }
 
-fn exact(layer: &Layer, scope: &Scope) -> Result<String, Beyond> {
+fn exact(layer: &Layer, naming: &Naming) -> Result<String, Beyond> {
     let rule = layer.rule;
     let mut words = vec![format!("rule:{}", rule.name)];
     for setting in layer.settings() {
         let parts = match setting {
-            Setting::Selector((key, value)) => format!("{key}:{}", template(value, scope)?),
-            Setting::Toleration(it) => toleration(it, scope)?,
-            Setting::Scheduler(name) => template(name, scope)?,
+            Setting::Selector((key, value)) => format!("{key}:{}", template(value, naming)?),
+            Setting::Toleration(it) => toleration(it, naming)?,
+            Setting::Scheduler(name) => template(name, naming)?,
             other => return Err(Beyond::Field(other.field())),
         };
         words.push(format!("{}:{parts}", setting.field()));
     }
     if let Some(os) = layer.os() {
-        words.push(format!("os:{}", template(os, scope)?));
+        words.push(format!("os:{}", template(os, naming)?));
     }
     words.extend(rule.replace.iter().map(|field| format!("replace:{field}")));
     words.extend(rule.patch_jobs.map(|patches| format!("patchJobs:{patches}")));
@@ -111,19 +111,19 @@ fn exact(layer: &Layer, scope: &Scope) -> Result<String, Beyond> {
     Ok(words.join(" "))
 }
 
-fn toleration(it: &Toleration, scope: &Scope) -> Result<String, Beyond> {
+fn toleration(it: &Toleration, naming: &Naming) -> Result<String, Beyond> {
     let Toleration { key, operator, value, effect, seconds, .. } = it;
     if !it.is_understood() || seconds.is_some_and(|it| it.unsigned_abs() > MAX_SECONDS) {
         return Err(Beyond::OddValue);
     }
     let seconds = seconds.map(|it| it.to_string()).unwrap_or_default();
-    Ok(format!("{key}:{operator}:{}:{effect}:{seconds}", template(value, scope)?))
+    Ok(format!("{key}:{operator}:{}:{effect}:{seconds}", template(value, naming)?))
 }
 
 /// `text`, with the names that its variables have in the generated policy.
-fn template(text: &str, scope: &Scope) -> Result<String, Beyond> {
+fn template(text: &str, naming: &Naming) -> Result<String, Beyond> {
     let pieces = pieces(text).or(Err(Beyond::OddValue))?.into_iter().map(|piece| match piece {
-        Piece::Variable(variable) => Ok(format!("$({})", scope.name_of(&variable))),
+        Piece::Variable(variable) => Ok(format!("$({})", naming.name_of(&variable))),
         Piece::Text(text) if text.chars().all(is_value_character) => Ok(text.to_owned()),
         Piece::Text(_) => Err(Beyond::OddValue),
     });

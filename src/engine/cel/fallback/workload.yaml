@@ -33,19 +33,19 @@ labels: |-
     .transformMapEntry(_, key, {key: variables.arrivedLabels[?key].orValue(variables.jobName)})
 name: |-
   variables.isJob ? [variables.jobName + (object.spec.?completionMode.orValue('') == 'Indexed' ? '-0-' : '-')] :
-  [string(object.metadata.?name.or(object.metadata.?generateName).orValue(''))].filter(it, it != '')
+  [string(object.metadata.?name.or(object.metadata.?generateName).orValue(''))].filter(name, name != '')
 serviceAccount: string(variables.spec.?serviceAccountName.orValue('default'))
-commandLines: variables.containers.map(it, (it.?command.orValue([]) + it.?args.orValue([])).map(word, string(word)))
-container: variables.containers.map(it, string(it.name))
-image: variables.containers.map(it, string(it.?image.orValue('')))
+commandLines: variables.containers.map(container, (container.?command.orValue([]) + container.?args.orValue([])).map(word, string(word)))
+container: variables.containers.map(container, string(container.name))
+image: variables.containers.map(container, string(container.?image.orValue('')))
 hubPaths: |-
-  variables.image.map(it, it.matches('^(index[.])?docker[.]io/'), it.substring(it.indexOf('/') + 1)) +
-  variables.image.filter(it, it != '' && !it.matches('^([^/]*[.:][^/]*|localhost)/'))
+  variables.image.map(image, image.matches('^(index[.])?docker[.]io/'), image.substring(image.indexOf('/') + 1)) +
+  variables.image.filter(image, image != '' && !image.matches('^([^/]*[.:][^/]*|localhost)/'))
 hubImage: |-
   // The long ways to write each image that is on Docker Hub.
-  variables.hubPaths.map(it, 'docker.io/' + it) + variables.hubPaths.map(it, !it.contains('/'), 'docker.io/library/' + it)
+  variables.hubPaths.map(path, 'docker.io/' + path) + variables.hubPaths.map(path, !path.contains('/'), 'docker.io/library/' + path)
 resource: |-
-  variables.containers.map(it, ['requests', 'limits'].map(kind, it.?resources[?kind].orValue({}).map(name, string(name)).join(' ')).join(' '))
+  variables.containers.map(container, ['requests', 'limits'].map(kind, container.?resources[?kind].orValue({}).map(name, string(name)).join(' ')).join(' '))
     .join(' ').split(' ').filter(name, name != '')
 
 terms: |-
@@ -53,18 +53,18 @@ terms: |-
     .filter(term, size(term) > 0)
 termsNameNodes: variables.terms.exists(term, term.exists(field, field != 'matchExpressions'))
 affinityKeys: |-
-  variables.terms.map(term, term.?matchExpressions.orValue([]).map(it, string(it.key)).join(' ')).join(' ').split(' ').filter(key, key != '')
+  variables.terms.map(term, term.?matchExpressions.orValue([]).map(wanted, string(wanted.key)).join(' ')).join(' ').split(' ').filter(key, key != '')
 selectsNodes: |-
   variables.termsNameNodes || (variables.ownSelector.map(key, string(key)) + variables.affinityKeys).exists(key, !(key in
     ['kubernetes.io/os', 'beta.kubernetes.io/os', 'node.kubernetes.io/windows-build', 'kubernetes.io/arch', 'beta.kubernetes.io/arch']))
 
 termSystems: |-
-  variables.terms.map(term, term.?matchExpressions.orValue([]).map(it,
-    it.key == 'node.kubernetes.io/windows-build' ? it.operator in ['In', 'Exists', 'Gt', 'Lt'] :
-    it.key in ['kubernetes.io/os', 'beta.kubernetes.io/os'] && it.operator == 'In' && size(it.?values.orValue([])) == 1,
-    it.key == 'node.kubernetes.io/windows-build' ? 'windows' : string(it.values[0])))
+  variables.terms.map(term, term.?matchExpressions.orValue([]).map(wanted,
+    wanted.key == 'node.kubernetes.io/windows-build' ? wanted.operator in ['In', 'Exists', 'Gt', 'Lt'] :
+    wanted.key in ['kubernetes.io/os', 'beta.kubernetes.io/os'] && wanted.operator == 'In' && size(wanted.?values.orValue([])) == 1,
+    wanted.key == 'node.kubernetes.io/windows-build' ? 'windows' : string(wanted.values[0])))
 isHostProcess: |-
-  (variables.containers + [variables.spec]).exists(it, it.?securityContext.?windowsOptions.?hostProcess.orValue(false))
+  (variables.containers + [variables.spec]).exists(part, part.?securityContext.?windowsOptions.?hostProcess.orValue(false))
 os: |-
   // The one that the workload declares itself.
   has(variables.spec.os) ? [string(variables.spec.os.name)] :
@@ -72,5 +72,5 @@ os: |-
   'kubernetes.io/os' in variables.ownSelector ? [string(variables.ownSelector['kubernetes.io/os'])] :
   'beta.kubernetes.io/os' in variables.ownSelector ? [string(variables.ownSelector['beta.kubernetes.io/os'])] :
   'node.kubernetes.io/windows-build' in variables.ownSelector ? ['windows'] :
-  size(variables.terms) > 0 && variables.termSystems.all(it, size(it) > 0 && it[?0] == variables.termSystems[0][?0]) ? [variables.termSystems[0][0]] :
+  size(variables.terms) > 0 && variables.termSystems.all(systems, size(systems) > 0 && systems[?0] == variables.termSystems[0][?0]) ? [variables.termSystems[0][0]] :
   []

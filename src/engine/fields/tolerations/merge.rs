@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use super::list::{List, Seat};
 use crate::engine::fields::edit::Edit;
 use crate::engine::fields::record::RemovedEntry;
-use crate::engine::fields::{Merge, Obstacle, Offer, OnConflict, Setting};
+use crate::engine::fields::{Blocker, Merge, Offer, OnConflict, Setting};
 use crate::engine::kubernetes::Toleration;
 
 pub fn offers(merge: &mut Merge, offers: &[Offer<Toleration>]) {
@@ -120,8 +120,8 @@ fn contest(
 ) -> Option<Destination> {
     let wanted = offer.value;
     let (same_place, first) =
-        (Obstacle::Value(Setting::Toleration(own.clone())), Obstacle::Eviction(own.clone()));
-    let (obstacle, destination) = match offer.on_conflict {
+        (Blocker::Value(Setting::Toleration(own.clone())), Blocker::Eviction(own.clone()));
+    let (blocker, destination) = match offer.on_conflict {
         // In the place of a wider one, the Pod would lose the rest of what that tolerates.
         OnConflict::Override
             if (&own.key, &own.value) == (&wanted.key, &wanted.value) && wanted.spans(own) =>
@@ -133,7 +133,7 @@ fn contest(
         OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Seat::Back))),
         OnConflict::Keep | OnConflict::Deny => (same_place, None),
     };
-    merge.note_conflict(offer, obstacle, destination.is_some());
+    merge.note_conflict(offer, blocker, destination.is_some());
     destination
 }
 

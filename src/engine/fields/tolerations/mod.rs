@@ -9,7 +9,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::edit::undo_list;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
+use super::{Field, Merge, Offer, Precision, Record, Stage, Update, VisitText};
 use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax, Toleration};
 use crate::engine::text::Text;
 
@@ -21,6 +21,7 @@ impl Field for Tolerations {
     type Slot = (Text, Text, Option<Text>);
 
     const NAME: &'static str = "tolerations";
+    const STAGE: Stage = Stage::Basics;
 
     fn values(pod: &Scheduling) -> impl Iterator<Item = Toleration> {
         pod.tolerations.iter().cloned()
@@ -39,10 +40,6 @@ impl Field for Tolerations {
         precision: Precision,
     ) -> Option<Self::Slot> {
         Some((key.clone(), effect.clone(), (precision == Precision::Exact).then(|| value.clone())))
-    }
-
-    fn constraint(_: &Toleration) -> Option<Constraint<'_>> {
-        None
     }
 
     fn merge(merge: &mut Merge, offers: &[Offer<Toleration>]) {

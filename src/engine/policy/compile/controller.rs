@@ -25,6 +25,7 @@ impl Compiler<'_> {
             run: self.sources(list(&written.run)),
             patch_jobs: written.patch_jobs.unwrap_or(true),
             strict_tolerations: written.strict_tolerations.unwrap_or(false),
+            is_built_in: false,
         }
     }
 

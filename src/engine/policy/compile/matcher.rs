@@ -1,7 +1,6 @@
 //! Compiling `match` and `except`, and the patterns and selectors in them.
 
 use super::affinity::About;
-use super::identity::Known;
 use super::{Compiler, NO_VARIABLES_HERE, advice_on, list};
 use crate::engine::kubernetes::{Requirement, Selector, Syntax};
 use crate::engine::pattern::{Glob, Pattern};
@@ -10,30 +9,9 @@ use crate::engine::policy::matcher::OwnerMatch;
 use crate::engine::policy::variable::{Piece, is_template, pieces};
 use crate::engine::policy::{Attribute, Condition, Match};
 use crate::engine::text::{quoted, suggestion};
-use crate::engine::yaml::{At, Span};
+use crate::engine::yaml::Span;
 
 impl Compiler<'_> {
-    /// Compiles a rule's `match`, and each entry of its `except`.
-    pub(super) fn scope(&mut self, rule: &file::Rule, known: &Known) -> (Match, Box<[Match]>) {
-        let mut named = None;
-        let mut matcher = Match::default();
-        if let Some(written) = &rule.r#match {
-            matcher = self.matcher(written);
-            named = self.check_identity(written, known, None);
-        }
-        let except = rule.except.iter().flat_map(At::each).map(|(written, span)| {
-            let errors_before = self.errors.len();
-            let except = self.matcher(written);
-            if except.0.is_empty() && self.errors.len() == errors_before {
-                let help = "give it a condition, or remove it";
-                self.error(span, "an empty `except` excludes every workload", help);
-            }
-            self.check_identity(written, known, named.as_ref());
-            except
-        });
-        (matcher, except.collect())
-    }
-
     pub(super) fn matcher(&mut self, written: &file::Match) -> Match {
         let mut conditions = Vec::new();
         for (attribute, globs) in patterns(written) {

@@ -36,6 +36,7 @@ pub fn document(
     name: &str,
     source: &Arc<Source>,
     policy: &file::Policy,
+    built_in: &[Controller],
 ) -> Result<Loaded, Diagnostics> {
     let mut compiler = Compiler::new(source);
     if **policy.version != *"1" {
@@ -52,7 +53,7 @@ pub fn document(
     compiler.unique("controller", list(&policy.controllers).iter().map(|own| &own.name));
 
     let own = compiler.controllers(list(&policy.controllers));
-    let known = identity::Known::new(super::controller::visible(&own));
+    let known = identity::Known::new(super::controller::visible(&own, built_in));
     let name = Text::from(name);
     let rules = written.iter().map(|rule| compiler.rule(&name, rule, &known)).collect();
     let reservations = compiler.reservations(list(&policy.reservations));

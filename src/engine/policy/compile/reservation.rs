@@ -69,7 +69,7 @@ impl Compiler<'_> {
     }
 
     /// `reserved` is the reservation's value, if it has only one.
-    fn allowance(&mut self, written: &file::Allowance, reserved: Option<&Text>) -> Allowance {
+    fn allowance(&mut self, written: &file::AllowEntry, reserved: Option<&Text>) -> Allowance {
         let values = self.some_words(&written.value);
         let errors_before = self.errors.len();
         let namespace_selector = self.selector(written.namespace_selector.as_ref());

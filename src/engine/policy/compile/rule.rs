@@ -9,15 +9,16 @@ use crate::engine::kubernetes::{DeploymentRef, Labels, Syntax, TermList};
 use crate::engine::pattern::Glob;
 use crate::engine::policy::file::{self, Globs, MODES, ON_CONFLICT, REPLACEABLE, Word};
 use crate::engine::policy::variable::{Map, Variable, has_template, is_template};
-use crate::engine::policy::{Attribute, Condition, Match, Rule};
+use crate::engine::policy::{Attribute, Condition, Match, Rule, RuleId};
 use crate::engine::text::{Text, quoted};
+use crate::engine::yaml::At;
 
 impl Compiler<'_> {
     pub(super) fn rule(&mut self, policy: &Text, written: &file::Rule, known: &Known) -> Rule {
         use OnConflict::{Deny, Keep, Override};
 
         let errors_before = self.errors.len();
-        let (matcher, except) = self.scope(written, known);
+        let (matcher, except) = self.match_and_except(written, known);
         let strict = written.strict_tolerations.unwrap_or_else(|| names_strict(&matcher, known));
         let inherit = written.inherit_from.as_ref();
         self.variables = Some(vec![]);
@@ -29,6 +30,7 @@ impl Compiler<'_> {
         settings.extend(written.remove.iter().flat_map(|it| self.removals(it)));
         settings.shrink_to_fit();
         let rule = Rule {
+            id: RuleId::unique(),
             policy: policy.clone(),
             name: self.name(&written.name, Syntax::DnsLabel),
             span: written.name.span,
@@ -61,6 +63,27 @@ impl Compiler<'_> {
             self.check_variables(&rule, known);
         }
         rule
+    }
+
+    /// Compiles a rule's `match`, and each entry of its `except`.
+    fn match_and_except(&mut self, rule: &file::Rule, known: &Known) -> (Match, Box<[Match]>) {
+        let mut named = None;
+        let mut matcher = Match::default();
+        if let Some(written) = &rule.r#match {
+            matcher = self.matcher(written);
+            named = self.check_identity(written, known, None);
+        }
+        let except = rule.except.iter().flat_map(At::each).map(|(written, span)| {
+            let errors_before = self.errors.len();
+            let except = self.matcher(written);
+            if except.0.is_empty() && self.errors.len() == errors_before {
+                let help = "give it a condition, or remove it";
+                self.error(span, "an empty `except` excludes every workload", help);
+            }
+            self.check_identity(written, known, named.as_ref());
+            except
+        });
+        (matcher, except.collect())
     }
 
     fn settings(&mut self, written: &file::Rule, strict: bool) -> Vec<Setting> {

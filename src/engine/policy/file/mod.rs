@@ -60,7 +60,7 @@ pub struct Reservation {
     /// A taint's key, or `key=value` to reserve one value only.
     pub taint: Word,
     /// A Pod may tolerate that key only with a value that one of these gives its namespace.
-    pub allow: Option<Vec<Allowance>>,
+    pub allow: Option<Vec<AllowEntry>>,
     /// The namespaces that have not opted in, and whose workloads are meant to be refused.
     pub accept_refusals: Option<Globs>,
     /// An audited reservation only warns. Default: enforce.
@@ -70,7 +70,8 @@ pub struct Reservation {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Allowance {
+#[schemars(rename = "Allowance")]
+pub struct AllowEntry {
     /// A pattern, which may use the namespace's variables. `*` also allows `Exists` and `nodeName`.
     pub value: Globs,
     /// The namespace's name. Absent: any.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Target, TooLarge, reservations};
-use crate::engine::policy::{self, Document, Loaded};
+use super::fit_together;
+use crate::engine::policy::{self, Loaded};
 use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
 
 /// Whether the installation may write the policies that enforce reservations. Commands assume so.
@@ -34,27 +34,4 @@ pub fn load(
     }
     fit_together(&documents, &[])?;
     Ok(documents)
-}
-
-/// Refuses `documents` if their reservations do not fit beside those of `others`.
-pub fn fit_together<'a>(
-    documents: impl IntoIterator<Item = &'a Loaded>,
-    others: &[Arc<Document>],
-) -> Result<(), Diagnostic> {
-    let (mut all, mut last) = (others.to_vec(), None);
-    for Loaded { document, source, .. } in documents {
-        all.push(Arc::clone(document));
-        last = document.reservations.last().map(|it| (source, it.span)).or(last);
-    }
-    let Some((source, span)) = last else { return Ok(()) };
-    reservations(&all.iter().collect(), &Target::default()).map(drop).map_err(|cause: TooLarge| {
-        let error = Diagnostic::error(
-            source,
-            span,
-            format!("the API server cannot take these reservations: {cause}"),
-        );
-        error.with_help(
-            "let one entry stand for many, with a variable, a glob or a `namespaceSelector`",
-        )
-    })
 }
