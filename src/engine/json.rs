@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-/// Far more than any real Pod has. Without a bound, 3 MB of `{}` would take over 100 MB to hold.
+/// The most entries that a [`bounded`] list may have, which is far more than any real Pod has.
+/// Without a limit, 3 MB of `{}` would take over 100 MB of memory.
 const MAX_ENTRIES: usize = 10_000;
 
 const OVER_BOUND: &str = "a list that is over the limit";
@@ -28,7 +29,8 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// For one part of a whole, where a part that cannot be read must not spoil the rest.
+/// Deserializes a field, and gives the default if the field cannot be read. So one bad field does
+/// not spoil the rest of its object.
 pub fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
@@ -37,13 +39,14 @@ where
     Deserialize::deserialize(deserializer).map(read_raw)
 }
 
-/// A value of the wrong type counts as absent.
+/// Parses `raw` as a `T`. A value that is absent or of the wrong type gives the default.
 pub fn read_raw<'a, T: Deserialize<'a> + Default>(raw: Option<&'a RawValue>) -> T {
     raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
 }
 
-/// The fields of an object that are newer than we are. We rewrite some objects whole, so these must
-/// travel along. It is for `#[serde(flatten)]`, and takes one word of memory while it is empty.
+/// The fields of an object that this release does not know. podplacer rewrites some objects whole,
+/// and must not lose such fields. Use it with `#[serde(flatten)]`. While it is empty, it takes one
+/// word of memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(from = "Map<String, Value>")]
 pub struct Unknown(Option<Arc<Map<String, Value>>>);
@@ -60,7 +63,7 @@ impl From<Map<String, Value>> for Unknown {
     }
 }
 
-/// Go makes no difference between `null` and an empty value.
+/// Deserializes a field, and reads `null` as the default, as Kubernetes' Go code does.
 pub fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
@@ -69,7 +72,7 @@ where
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-/// A list of at most [`MAX_ENTRIES`], or `null`.
+/// Deserializes a list, and fails if it has more than [`MAX_ENTRIES`]. `null` is an empty list.
 pub fn bounded<'de, D, T>(deserializer: D) -> Result<Vec<T>, D::Error>
 where
     D: Deserializer<'de>,
@@ -78,6 +81,7 @@ where
     deserializer.deserialize_any(Bounded(Vec::new()))
 }
 
+/// Whether `error` says that a [`bounded`] list was too long.
 pub fn is_over_bound(error: &serde_json::Error) -> bool {
     error.to_string().starts_with(OVER_BOUND)
 }

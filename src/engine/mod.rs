@@ -1,5 +1,5 @@
 //! All that podplacer knows about placement, as pure code: no async, no I/O and no cluster client.
-//! It asks for the facts that it lacks, and answers with data.
+//! The engine asks its caller for the facts that it lacks, and answers with data.
 
 // `.clippy.toml` lists the I/O and the clocks that these lints keep out of the engine.
 #![forbid(clippy::disallowed_macros, clippy::disallowed_methods, clippy::disallowed_types)]

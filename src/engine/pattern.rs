@@ -1,4 +1,4 @@
-//! Globs.
+//! Globs with `*` and `?`, and the patterns that a policy makes of them.
 
 use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
@@ -8,7 +8,8 @@ use wildmatch::WildMatch;
 
 use crate::engine::text::{Text, joined};
 
-/// Most globs are plain names, which compare faster and can be indexed.
+/// One glob. Most globs are plain names, which are kept apart because they compare faster and can
+/// be indexed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Glob {
     Literal(Text),
@@ -71,7 +72,7 @@ impl Display for Glob {
     }
 }
 
-/// Globs of which any may hold.
+/// A list of globs. A text matches the pattern if it matches any one of them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(pub Box<[Glob]>);
 

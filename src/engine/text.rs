@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 
-/// Most label keys and values fit inline, and a clone never allocates.
+/// The string type for keys, values and names. Most of them fit inline, and a clone never
+/// allocates.
 pub type Text = smol_str::SmolStr;
 
-/// Users' text in backticks: on one line, and short enough to read.
+/// Shows a user's text in backticks, on one line, and cut short enough to read.
 pub fn quoted(text: &str) -> String {
     const LONGEST: usize = 100;
     let mut shown = String::from("`");
@@ -22,13 +23,14 @@ pub fn quoted(text: &str) -> String {
     shown + "`"
 }
 
-/// Text that may hold users' own, with nothing left in it that a terminal would act on.
+/// Escapes the control characters in `text`, so that a terminal cannot act on what a user wrote.
 pub fn printable(text: impl Display) -> String {
     let escaped = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
     text.to_string().chars().map(escaped).collect()
 }
 
-/// The start of `text`. A workload's value can be megabytes long, and only this much is ever made.
+/// The first 500 bytes of `text`. A workload's value can be megabytes long, so the rest is never
+/// formatted.
 pub fn clipped(text: impl Display) -> String {
     const LONGEST: usize = 500;
     struct Start(String);
@@ -49,7 +51,7 @@ pub fn clipped(text: impl Display) -> String {
 /// Suggests the candidate that `typed` most resembles, or else lists them all.
 pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let mut seen = HashSet::new();
-    let distinct: Vec<_> = candidates.into_iter().filter(|it| seen.insert(*it)).collect();
+    let distinct: Vec<_> = candidates.into_iter().filter(|name| seen.insert(*name)).collect();
     let typed = typed.to_lowercase();
     let closest = distinct
         .iter()
@@ -62,7 +64,7 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
     }
 }
 
-/// As in "1 rule" and "2 rules".
+/// `count` with `noun` in the singular or the plural, as in "1 rule" and "2 rules".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

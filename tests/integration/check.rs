@@ -220,6 +220,23 @@ fn among_many_thousands_of_rules_only_neighbours_are_compared() {
 }
 
 #[test]
+fn past_a_limit_check_says_once_that_warnings_may_be_missing_and_strict_still_passes() {
+    let notes = |rules: &str| {
+        let run = Ran::with_files("check --strict -", &[("-", policy(rules))]).exits(0);
+        run.stderr.matches("some warnings may be missing").count()
+    };
+    assert_eq!(notes(&rules_for_builds(0..1000)), 0);
+    assert_eq!(notes(&rules_for_builds(0..5000)), 1);
+
+    let for_every_pod = |count| {
+        let rule = |number| format!("- {{name: r{number}, nodeSelector: {{k{number}: v}}}}");
+        (0..count).map(rule).collect::<Vec<_>>().join("\n")
+    };
+    assert_eq!(notes(&for_every_pod(33)), 0);
+    assert_eq!(notes(&for_every_pod(34)), 1);
+}
+
+#[test]
 fn a_later_toleration_overrides_only_as_it_does_in_a_pod() {
     let tolerates = |value| format!("tolerations: [{{key: dedicated, value: {value}}}]");
     let (x, y) = (tolerates("x"), tolerates("y"));

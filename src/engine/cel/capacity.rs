@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Installation, TooLarge, reservations};
+use super::{AdmissionTarget, TooLarge, reservations};
 use crate::engine::policy::{Document, Loaded};
 use crate::engine::yaml::Diagnostic;
 
-/// Refuses `documents` if their reservations do not fit beside those of `others`.
+/// Fails if the reservations of `documents` and of `others` are together too large for the API
+/// server. The error points at the last reservation in `documents`.
 pub fn fit_together<'a>(
     documents: impl IntoIterator<Item = &'a Loaded>,
     others: &[Arc<Document>],
@@ -14,10 +15,10 @@ pub fn fit_together<'a>(
     let (mut all, mut last) = (others.to_vec(), None);
     for Loaded { document, source, .. } in documents {
         all.push(Arc::clone(document));
-        last = document.reservations.last().map(|it| (source, it.span)).or(last);
+        last = document.reservations.last().map(|reservation| (source, reservation.span)).or(last);
     }
     let Some((source, span)) = last else { return Ok(()) };
-    reservations(&all.iter().collect(), &Installation::default()).map(drop).map_err(
+    reservations(&all.iter().collect(), &AdmissionTarget::default()).map(drop).map_err(
         |cause: TooLarge| {
             let error = Diagnostic::error(
                 source,

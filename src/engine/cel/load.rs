@@ -1,4 +1,5 @@
-//! A reservation that nobody enforces would be a false promise, so a policy with one is invalid.
+//! Loads a policy and checks that its reservations can be enforced. A reservation that nobody
+//! enforces would be a false promise, so it makes the policy invalid.
 
 use std::sync::Arc;
 
@@ -6,7 +7,8 @@ use super::fit_together;
 use crate::engine::policy::{self, Loaded};
 use crate::engine::yaml::{Diagnostic, Diagnostics, Source};
 
-/// Whether the installation may write the policies that enforce reservations. Commands assume so.
+/// Whether the installation may write the admission policies that enforce reservations. The
+/// commands that read files assume that it may.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Enforcement {
     Enabled,
@@ -20,8 +22,9 @@ pub fn load(
     enforcement: Enforcement,
 ) -> Result<Vec<Loaded>, Diagnostics> {
     let documents = policy::load(name, source)?;
-    let first =
-        documents.iter().find_map(|it| Some((&it.source, it.document.reservations.first()?.span)));
+    let first = documents
+        .iter()
+        .find_map(|loaded| Some((&loaded.source, loaded.document.reservations.first()?.span)));
     if let Some((source, span)) = first.filter(|_| enforcement == Enforcement::Disabled) {
         let error = Diagnostic::error(
             source,

@@ -1,4 +1,4 @@
-//! A policy as admission policies, which the API server carries out by itself.
+//! Translates a policy into admission policies in CEL, which the API server carries out by itself.
 
 mod capacity;
 mod claims;
@@ -20,7 +20,8 @@ use crate::engine::kubernetes::LabelSelector;
 
 pub const GROUP: &str = "admissionregistration.k8s.io";
 
-/// What an installation's generated objects are called, and where they hold.
+/// The name of an installation's generated admission policy, and the namespaces in which it
+/// applies.
 #[derive(Clone, Default, PartialEq)]
 pub struct AdmissionTarget {
     pub name: String,
@@ -30,7 +31,8 @@ pub struct AdmissionTarget {
 /// An admission policy, and the binding that puts it in force.
 pub type Bound = [Value; 2];
 
-/// Every default is written out, so that the API server stores the spec just as it is here.
+/// The `matchConstraints` for these `operations` on Pods and Jobs in `namespaces`. Every default is
+/// written out, so that the API server stores the spec exactly as it was generated.
 fn workloads_in(namespaces: &LabelSelector, operations: &[&str]) -> Value {
     let rule = |group, resource| {
         json!({

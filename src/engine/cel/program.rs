@@ -1,4 +1,5 @@
-//! The variables of one admission policy, kept within what the API server takes.
+//! Collects the CEL variables of one admission policy, and keeps them within the API server's
+//! limits.
 
 use std::collections::HashSet;
 
@@ -6,11 +7,14 @@ use serde_json::{Value, json};
 
 use crate::engine::policy::variable::Map;
 
-/// CEL parses 100,000 characters. The rest is for what a caller puts around its parts.
+/// The most characters in one generated expression. CEL parses 100,000, and the rest is left for
+/// the text that a caller puts around the expression.
 const MAX_EXPRESSION: usize = 95_000;
-/// The object must fit in etcd, with its escapes and the rest of its spec.
+/// The most characters of CEL in one admission policy. The object must fit in etcd, with its
+/// escapes and the rest of its spec.
 const MAX_TOTAL: usize = 700_000;
-/// Each `+` is a level, of 250 at most, and checking an expression takes the square of its length.
+/// The most lists that one expression joins with `+`. Each `+` nests one level deeper, CEL allows
+/// 250 levels, and the time to check an expression grows with the square of its length.
 const MAX_OPERANDS: usize = 25;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -23,8 +27,9 @@ pub enum TooLarge {
     Count { most: usize, what: &'static str },
 }
 
+/// The variables of an admission policy that is being generated, in the order of their definition.
 pub struct Program {
-    /// What goes before a variable's name, to read it.
+    /// The text that an expression puts before a variable's name to read that variable.
     prefix: &'static str,
     variables: Vec<(String, String)>,
     names: HashSet<String>,
@@ -32,6 +37,7 @@ pub struct Program {
 }
 
 impl Program {
+    /// A program whose variables are type-checked by the API server.
     pub fn typed() -> Self {
         Self {
             prefix: "variables.",
@@ -41,19 +47,22 @@ impl Program {
         }
     }
 
-    /// Older API servers look up a typed variable on every request, in one map that they write with
-    /// no lock when any policy changes. That can crash them (kubernetes/kubernetes#135757).
+    /// A program that reads its variables through `dyn`. Older API servers look up a typed variable
+    /// on every request, in a map that they write without a lock when any policy changes. That can
+    /// crash them (kubernetes/kubernetes#135757).
     pub fn untyped() -> Self {
         Self { prefix: "dyn(variables).", ..Self::typed() }
     }
 
-    /// For a policy that holds two versions at once, each of which is within the limit.
+    /// Doubles the limit on the program's size, for an admission policy that holds two versions at
+    /// once. Each version is within the usual limit.
     pub fn double_the_limit(&mut self) {
         self.max_total = 2 * MAX_TOTAL;
     }
 
-    /// Defines `name` unless it is defined already, and returns the way to refer to it. A variable
-    /// is worked out only if it is used, and may use those before it.
+    /// Defines the variable `name` unless it is defined already, and returns the CEL that refers to
+    /// it. The API server works out a variable only when it is used. A variable may use those
+    /// defined before it.
     pub fn define(&mut self, name: &str, expression: impl Into<String>) -> String {
         if self.names.insert(name.to_owned()) {
             self.variables.push((name.to_owned(), expression.into()));
@@ -61,7 +70,8 @@ impl Program {
         format!("{}{name}", self.prefix)
     }
 
-    /// Defines the namespace's labels, or else its annotations.
+    /// Defines a variable for the namespace's labels or its annotations, whichever `map` names, and
+    /// returns the CEL that refers to it.
     pub fn namespace_map(&mut self, map: Map) -> String {
         let (name, field) = match map {
             Map::NamespaceLabels => ("namespaceLabels", "labels"),
@@ -70,8 +80,9 @@ impl Program {
         self.define(name, format!("namespaceObject.metadata.?{field}.orValue({{}})"))
     }
 
-    /// Defines `name` as the concatenation of `lists`, one to a line, in as many parts as that takes.
-    /// Each list comes with what to call it, should it be too long by itself.
+    /// Defines `name` as the concatenation of the CEL `lists`, split over several variables if one
+    /// would be too long. Each list comes with a description, for the error if that list alone is
+    /// too long.
     pub fn define_sum(
         &mut self,
         name: &str,
@@ -108,14 +119,16 @@ impl Program {
         Ok(self.define(name, sum))
     }
 
-    /// Puts a comment of ours, never a user's text, above the last variable.
+    /// Puts `comment` above the expression of the last variable. The comment is not escaped, so it
+    /// must never hold a user's text.
     pub fn explain_last(&mut self, comment: &'static str) {
         if let Some((_, expression)) = self.variables.last_mut() {
             expression.insert_str(0, comment);
         }
     }
 
-    /// The `variables` of the policy's spec: those that `rest`, its other expressions, depend on.
+    /// The `variables` of the admission policy's spec. `rest` holds the policy's other expressions,
+    /// and a variable that they do not depend on is left out.
     pub fn finish(mut self, rest: &str) -> Result<Value, TooLarge> {
         let mut used: HashSet<_> = names_in(rest, self.prefix).collect();
         self.variables.reverse();
@@ -139,9 +152,11 @@ impl Program {
     }
 }
 
-/// The variables that `expression` refers to. A string that looks like one only keeps one more.
+/// The names of the variables that `expression` refers to. A string literal that looks like a
+/// reference is counted too, which only keeps a needless variable.
 fn names_in(expression: &str, prefix: &str) -> impl Iterator<Item = String> {
-    let name =
-        |rest: &str| rest.chars().take_while(|it| it.is_alphanumeric() || *it == '_').collect();
+    let name = |rest: &str| {
+        rest.chars().take_while(|letter| letter.is_alphanumeric() || *letter == '_').collect()
+    };
     expression.split(prefix).skip(1).map(name)
 }

@@ -1,4 +1,4 @@
-//! Pieces of CEL. Users' text gets into an expression only through [`string`].
+//! Builds small CEL expressions. A user's text gets into an expression only through [`string`].
 
 use std::fmt::{Display, Write};
 
@@ -6,6 +6,7 @@ use crate::engine::kubernetes::{Operator, Requirement, Selector};
 use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::text::joined;
 
+/// `text` as a CEL string literal, with everything but printable ASCII escaped.
 pub fn string(text: &str) -> String {
     let mut literal = String::from("'");
     for character in text.chars() {
@@ -26,13 +27,16 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", items.into_iter().collect::<Vec<_>>().join(", "))
 }
 
-/// One entry to a line. The keys are text, and the values are expressions.
+/// A CEL map, with one entry to a line. The keys of `entries` are text, and the values are
+/// expressions.
 pub fn map(entries: impl IntoIterator<Item = (impl AsRef<str>, String)>) -> String {
-    let lines = entries.into_iter().map(|(key, it)| format!("\n  {}: {it}", string(key.as_ref())));
+    let lines =
+        entries.into_iter().map(|(key, value)| format!("\n  {}: {value}", string(key.as_ref())));
     format!("{{{}\n}}", lines.collect::<Vec<_>>().join(","))
 }
 
-/// Each of `tests` must bind at least as tightly as `&&`, and so does the result.
+/// CEL for whether all of `tests` hold. Each test must bind at least as tightly as `&&`, and the
+/// result does too.
 pub fn all(tests: impl IntoIterator<Item = String>) -> String {
     let tests: Vec<_> = tests.into_iter().filter(|test| test != "true").collect();
     if tests.is_empty() { "true".into() } else { tests.join(" && ") }
@@ -46,12 +50,12 @@ pub fn any(tests: impl IntoIterator<Item = String>) -> String {
     }
 }
 
-/// `then`, if `test` holds.
+/// CEL that gives `then` if `test` holds, and `otherwise` if it does not.
 pub fn when(test: &str, then: impl Display, otherwise: impl Display) -> String {
     if test == "true" { then.to_string() } else { format!("({test} ? {then} : {otherwise})") }
 }
 
-/// Whether the string `text` matches.
+/// CEL for whether the string expression `text` matches the pattern.
 pub fn matches(text: &str, Pattern(globs): &Pattern) -> String {
     let literals: Vec<_> = globs.iter().filter_map(Glob::literal).collect();
     let wild: Vec<_> = globs.iter().filter(|glob| glob.literal().is_none()).map(regex).collect();
@@ -79,14 +83,14 @@ fn regex(glob: &Glob) -> String {
     regex
 }
 
-/// Whether the map `labels` is selected.
+/// CEL for whether the map expression `labels` meets `selector`.
 pub fn selects(labels: &str, selector: &Selector) -> String {
     all(selector.0.iter().map(|Requirement { key, operator, values, .. }| {
         let key = string(key);
         let (has, value) = (format!("{key} in {labels}"), format!("{labels}[{key}]"));
         let is_listed = format!("{has} && {value} in {}", strings(values.iter()));
         let compared = |sign| {
-            let bound: i64 = values.first().and_then(|it| it.parse().ok()).unwrap_or_default();
+            let bound: i64 = values.first().and_then(|text| text.parse().ok()).unwrap_or_default();
             format!("{has} && {value}.matches('^[0-9]+$') && double({value}) <= 9223372036854775807.0 && int({value}) {sign} {bound}")
         };
         match operator {
@@ -101,14 +105,14 @@ pub fn selects(labels: &str, selector: &Selector) -> String {
     }))
 }
 
-/// The value under `key` in the map `entries`, as a list of no value or one. CEL's own way to write
-/// that, `[?value]`, makes the API server panic.
+/// A CEL list that holds the value under `key` in the map `entries`, or is empty. CEL's own way to
+/// write that, `[?value]`, makes the API server panic.
 pub fn entry(entries: &str, key: &str) -> String {
     let key = string(key);
     format!("({key} in {entries} ? [{entries}[{key}]] : [])")
 }
 
-/// The strings of the list `values` that are not empty.
+/// CEL for the strings in the list `values` that are not empty.
 pub fn filled(values: &str) -> String {
     format!("{values}.map(it, it != '', string(it))")
 }

@@ -1,4 +1,5 @@
-//! The Pod's `annotations`, key by key. No rule can set podplacer's own two, but they are patched here.
+//! The Pod's `annotations` field, merged key by key. No rule can set podplacer's own two
+//! annotations, but this field writes their patch too.
 
 use std::fmt;
 
@@ -8,6 +9,7 @@ use super::{Blocker, Field, Merge, Offer, Precision, Record, Setting, Update, Vi
 use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax};
 use crate::engine::text::Text;
 
+/// The prefix of podplacer's own annotations, which no rule may use.
 pub const OUR_PREFIX: &str = "podplacer.io/";
 
 pub struct Annotations;
@@ -49,7 +51,9 @@ impl Field for Annotations {
             } else {
                 was.map(|was| Blocker::Value(Setting::Annotation((key.clone(), was.clone()))))
             };
-            if blocker.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
+            if blocker.is_none_or(|blocker| merge.overcomes(offer, blocker))
+                && merge.take_room(offer)
+            {
                 bytes = bytes_after;
                 merge.result.annotations.insert(key.clone(), value.clone());
                 merge.record.annotations.insert(key.clone(), Edit::new(value, was));
@@ -62,8 +66,9 @@ impl Field for Annotations {
         Record::erase(&mut pod.annotations);
     }
 
-    /// Someone may take `do-not-disrupt` off a Pod on purpose, and then it stays off. Such an edit
-    /// leaves the record in place, while a manifest that replaces all annotations does not.
+    /// Someone may take an annotation such as `do-not-disrupt` off a Pod on purpose, and then the
+    /// annotation stays off. Such an edit leaves podplacer's record in place. A manifest that
+    /// replaces all the annotations does not, which is how the two are told apart.
     fn restore(update: &mut Update) {
         let may_remove = update.annotations_are_editable && update.keeps_record;
         for (key, Edit { set, was }) in &update.record.annotations {

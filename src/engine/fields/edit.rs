@@ -1,4 +1,5 @@
-//! One entry of a record, and how such entries come out of a value, a map or a list again.
+//! One edit that podplacer made to a workload, and how edits are reversed in a value, a map or a
+//! list.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
@@ -8,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::engine::kubernetes::Labels;
 use crate::engine::text::Text;
 
+/// A value that podplacer set, with the value that it replaced.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Edit<T> {
     pub set: T,
-    /// Absent for a value that was added.
+    /// The workload's own value. It is `None` if podplacer added `set` and replaced nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub was: Option<T>,
 }
@@ -22,12 +24,13 @@ impl<T: Clone> Edit<T> {
     }
 }
 
-/// Says whether the recorded value was still there.
+/// Reverses `edit` if `value` still holds what the edit set, and returns whether it did.
 pub fn undo_value<T: Clone + PartialEq>(edit: Option<&Edit<T>>, value: &mut Option<T>) -> bool {
     let standing = edit.filter(|edit| value.as_ref() == Some(&edit.set));
     standing.inspect(|edit| value.clone_from(&edit.was)).is_some()
 }
 
+/// Reverses each of `edits` whose key in `map` still holds what the edit set.
 pub fn undo_map(edits: &BTreeMap<Text, Edit<Text>>, map: &mut Labels) {
     for (key, Edit { set, was }) in edits {
         if map.get(key) == Some(set) {
@@ -37,7 +40,8 @@ pub fn undo_map(edits: &BTreeMap<Text, Edit<Text>>, map: &mut Labels) {
     }
 }
 
-/// Gives each key of `updated` that is as in `original` its stored value, or none.
+/// Puts podplacer's edits back into the map `updated`. A key that has its `original` value, from
+/// before placement, gets its `stored` value, or is removed if `stored` lacks the key.
 pub fn restore_map([stored, original]: [&Labels; 2], updated: &mut Labels) {
     for key in stored.keys().chain(original.keys().filter(|key| !stored.contains_key(*key))) {
         if updated.get(key) == original.get(key) {
@@ -47,11 +51,13 @@ pub fn restore_map([stored, original]: [&Labels; 2], updated: &mut Labels) {
     }
 }
 
+/// Reverses each of `edits` whose entry is still in `list`.
 pub fn undo_list<T: Clone + Eq + Hash>(edits: &[Edit<T>], list: &mut Vec<T>) {
     *list = originals(edits, list).flatten().cloned().collect();
 }
 
-/// For each entry of `placed`, what the workload itself had there.
+/// For each entry of `placed`, the entry that the workload itself had in that position. It is
+/// `None` for an entry that podplacer added.
 fn originals<'a, T: Eq + Hash>(
     edits: &'a [Edit<T>],
     placed: &'a [T],
@@ -63,8 +69,9 @@ fn originals<'a, T: Eq + Hash>(
     placed.iter().map(move |entry| pending.get_mut(entry).and_then(Vec::pop).unwrap_or(Some(entry)))
 }
 
-/// Appends `added` to `list`. An entry that the `earlier` edits had added too goes back to the place
-/// that it has in `arrived`, so that deciding again moves nothing.
+/// Appends `added` to `list`. An entry that the `earlier` edits had also added goes back to its
+/// position in `arrived`, the list that the workload came with. So placing a workload a second time
+/// reorders nothing.
 pub fn append_in_place<T: Clone + Eq + Hash>(
     list: &mut Vec<T>,
     mut added: Vec<T>,
@@ -77,7 +84,7 @@ pub fn append_in_place<T: Clone + Eq + Hash>(
     let mut places: HashMap<_, _> = added.iter().zip(0..).collect();
     let mut is_placed = vec![false; added.len()];
     let originals: Vec<_> = originals(earlier, arrived).collect();
-    // From the back, because values may have been put in front of the workload's own.
+    // Walk from the back, because podplacer may have put entries in front of the workload's own.
     let mut tail = Vec::new();
     for (entry, original) in arrived.iter().zip(originals).rev() {
         if original.is_some() {
@@ -88,5 +95,7 @@ pub fn append_in_place<T: Clone + Eq + Hash>(
         }
     }
     list.extend(tail.into_iter().rev());
-    list.extend(added.iter().zip(is_placed).filter(|(_, done)| !done).map(|(it, _)| it.clone()));
+    list.extend(
+        added.iter().zip(is_placed).filter(|(_, done)| !done).map(|(entry, _)| entry.clone()),
+    );
 }

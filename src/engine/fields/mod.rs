@@ -1,5 +1,5 @@
-//! The fields that podplacer places. Each is one module that implements [`Field`], and one line in
-//! `registry.rs`.
+//! The fields that podplacer places. Each field is a module that implements [`Field`], with a
+//! variant in `setting.rs` and a line in `registry.rs`.
 
 mod annotations;
 mod edit;
@@ -108,12 +108,14 @@ impl Stage {
 /// A callback that may read or replace a text of a value. The syntax says what the text must be.
 pub type VisitText<'a> = &'a mut dyn FnMut(&mut Text, Syntax);
 
-/// How alike two values must be to share a slot.
+/// How alike two rules' values must be for the later one to displace the earlier one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Precision {
+    /// The usual case, in which two tolerations need only the same key and effect.
     Loose,
-    /// Between a rule that selects nodes and a later one that does not. The Pod still goes to the
-    /// first rule's nodes, and must keep what lets it in there.
+    /// Two tolerations need the same value too. This applies when the earlier rule selects nodes
+    /// and the later rule does not. The Pod still goes to the earlier rule's nodes, so it must keep
+    /// the toleration that lets it in there.
     Exact,
 }
 
@@ -125,6 +127,7 @@ pub enum Constraint<'a> {
 }
 
 impl<'a> Constraint<'a> {
+    /// The nodes that meet the constraint.
     pub fn nodes(self) -> NodeSet {
         match self {
             Self::Label(key, value) => NodeSet::with_label(key, value),
@@ -132,7 +135,7 @@ impl<'a> Constraint<'a> {
         }
     }
 
-    /// The OS that it selects.
+    /// The OS that the constraint selects, if it selects one.
     pub fn os(self) -> Option<&'a str> {
         match self {
             Self::Label(key, value) => os_named_by(key, value),

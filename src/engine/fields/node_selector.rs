@@ -1,4 +1,4 @@
-//! `nodeSelector`, key by key.
+//! The `nodeSelector` field, merged key by key.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -45,19 +45,23 @@ impl Field for NodeSelector {
 
     fn merge(merge: &mut Merge, offers: &[Offer<Label>]) {
         merge.pinned_to = merge.result.pinned_to().cloned();
-        let mut accepted: Vec<_> = offers.iter().filter(|it| suits_selector(merge, it)).collect();
+        let mut accepted: Vec<_> =
+            offers.iter().filter(|offer| suits_selector(merge, offer)).collect();
         if let Some(required) = merge.input.own.required.as_ref().filter(|_| !accepted.is_empty()) {
             settle_with_affinity(merge, &mut accepted, required);
         }
         if merge.result.node_selector.contains_key(HOSTNAME)
-            && accepted.iter().any(|it| it.value.0 == HOSTNAME)
+            && accepted.iter().any(|offer| offer.value.0 == HOSTNAME)
         {
-            // A rule moves it to another node.
+            // A rule moves the workload to another node, so the workload's own pin no longer
+            // counts.
             merge.pinned_to = None;
         }
         for offer in accepted {
             let pinned = merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer));
-            if pinned.is_none_or(|it| merge.overcomes(offer, it)) && merge.take_room(offer) {
+            if pinned.is_none_or(|blocker| merge.overcomes(offer, blocker))
+                && merge.take_room(offer)
+            {
                 let (key, value) = offer.value;
                 let was = merge.result.node_selector.insert(key.clone(), value.clone());
                 merge.record.node_selector.insert(key.clone(), Edit::new(value, was.as_ref()));
@@ -84,10 +88,15 @@ impl Field for NodeSelector {
     }
 }
 
-/// Whether the offer is still to be set, after the class and the workload's selector have had their say.
+/// Settles `offer` against the runtime class's selector and the workload's own selector. Returns
+/// whether the offer is still to be set.
 fn suits_selector(merge: &mut Merge, offer: &Offer<Label>) -> bool {
     let (key, value) = offer.value;
-    if merge.class().and_then(|class| class.node_selector.get(key)).is_some_and(|it| it != value) {
+    if merge
+        .class()
+        .and_then(|class| class.node_selector.get(key))
+        .is_some_and(|of_class| of_class != value)
+    {
         return merge.overcomes(offer, merge.class_blocker());
     }
     match merge.result.node_selector.get(key).cloned() {
@@ -97,8 +106,9 @@ fn suits_selector(merge: &mut Merge, offer: &Offer<Label>) -> bool {
     }
 }
 
-/// Keeps in `offers` those that are set in spite of the workload's affinity. Values that it admits
-/// one by one may still fit no one of its terms together.
+/// Settles `offers` against the workload's `required` affinity, and keeps only the offers that are
+/// still to be set. They are judged one by one and then together, because labels that each fit some
+/// term of the affinity may fit no single term together.
 fn settle_with_affinity(
     merge: &mut Merge,
     offers: &mut Vec<&Offer<Label>>,
@@ -118,8 +128,8 @@ fn settle_with_affinity(
     if forced || NodeSet::new(own.clone(), Some(required)).is_empty() {
         return;
     }
-    let mentioned: HashSet<_> = required.expressions().map(|it| &it.key).collect();
-    // The values that may give way go first, since the others may fit without them.
+    let mentioned: HashSet<_> = required.expressions().map(|wanted| &wanted.key).collect();
+    // Offers from `keep` rules are dropped first, since the other offers may fit without them.
     for is_keep in [true, false] {
         let mut selector = own.clone();
         selector.extend(offers.iter().map(|offer| offer.value.clone()));
@@ -133,8 +143,8 @@ fn settle_with_affinity(
     }
 }
 
-/// Kubernetes adds the selector of a class that a rule has set. It is recorded as ours, so that it
-/// goes when the class does.
+/// If a rule has set the runtime class, records the selector that Kubernetes adds for that class as
+/// podplacer's edit. Undoing the record then removes the selector together with the class.
 fn record_class(merge: &mut Merge) {
     let Some((class, is_added)) = merge.class_of_ours() else { return };
     for (key, value) in &class.node_selector {

@@ -1,9 +1,10 @@
-//! A value that has won among the rules, and what can become of it in a workload.
+//! An offer is a value that has won among the rules. This says what can become of it in a workload.
 
 use super::Setting;
 use crate::engine::kubernetes::{ClassRef, Toleration};
 use crate::engine::text::Text;
 
+/// A rule's `onConflict`: what happens when the workload has a value that contradicts the rule's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnConflict {
     Keep,
@@ -11,52 +12,58 @@ pub enum OnConflict {
     Deny,
 }
 
+/// A value that has won among the rules, and is now to be merged into a workload.
 pub struct Offer<'a, V> {
-    /// Its place among all the offers.
+    /// The offer's index among all the offers of a merge.
     pub position: usize,
-    /// Offers of one rule share it, and a later rule's is higher.
+    /// The order of the offer's rule. Offers of one rule have the same rank, and a later rule's is
+    /// higher.
     pub rank: usize,
     pub value: &'a V,
     pub on_conflict: OnConflict,
 }
 
 impl<V> Offer<'_, V> {
+    /// The same offer with `value` in place of its own, which is usually a part of that value.
     pub(super) fn with<'a, W>(&self, value: &'a W) -> Offer<'a, W> {
         Offer { position: self.position, rank: self.rank, value, on_conflict: self.on_conflict }
     }
 }
 
+/// What became of an offer in the workload.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
-    /// The result has it, whether or not the workload had it already.
+    /// The result has the offered value, whether or not the workload had that value already.
     Holds,
-    /// Another value does its job.
+    /// The offered value was not added, because another value does the same job.
     NotNeeded,
-    /// A conflict kept it out.
+    /// A conflict kept the offered value out.
     Refused,
 }
 
-/// What stands in an offer's way.
+/// What stands in the way of an offer, and so makes a conflict.
 #[derive(Clone)]
 pub enum Blocker {
-    /// The workload has this in the same place.
+    /// The workload has this other value where the offer would go.
     Value(Setting),
-    /// No node can satisfy the rule and these values of the workload's, which are never removed.
+    /// No node can satisfy both the offer and these values of the workload's, which are never
+    /// removed.
     RulesOut(Vec<Setting>),
-    /// The workload is for this OS, and a runtime class is for another.
+    /// The workload is for this OS, and the offered runtime class is for another OS.
     OtherOs(Text),
-    /// The workload's toleration comes first for a taint, and so decides when the Pod is evicted.
+    /// This toleration of the workload's matches one of the offer's taints first, and so decides
+    /// when the Pod is evicted.
     Eviction(Toleration),
-    /// The workload names its node, which may or may not fit the value.
-    Pinned {
-        node: Text,
-        is_set: bool,
-    },
-    /// Kubernetes would refuse the Pod, or find it no node, for the selector of this runtime class.
+    /// The workload names its node, and podplacer cannot tell whether that node fits the offer.
+    Pinned { node: Text, is_set: bool },
+    /// The offer contradicts the selector of this runtime class, so Kubernetes would refuse the Pod
+    /// or find no node for it.
     Class(Text),
+    /// The offer names a class that does not exist.
     NoSuchClass(ClassRef),
+    /// The offer and the workload's required affinity would multiply to too many terms.
     TooManyTerms,
-    /// etcd would not store the result.
+    /// With the offer, the workload or its annotations would be too large to store.
     TooLarge,
 }
 
@@ -65,7 +72,7 @@ impl Blocker {
         Self::Pinned { node: node.clone(), is_set: offer.on_conflict != OnConflict::Keep }
     }
 
-    /// Whether the rule's value is used all the same.
+    /// Whether the offer is set in spite of this blocker, for a rule with this `on_conflict`.
     pub fn gives_way(&self, on_conflict: OnConflict) -> bool {
         match self {
             Self::Value(_) | Self::RulesOut(_) | Self::OtherOs(_) | Self::Eviction(_) => {
@@ -76,11 +83,12 @@ impl Blocker {
         }
     }
 
-    /// Whether the workload is refused over it.
+    /// Whether the workload is refused because of this blocker, for a rule with this `on_conflict`.
     pub fn refuses(&self, on_conflict: OnConflict) -> bool {
         match self {
             Self::Pinned { .. } => false,
-            // The class may be a sandbox, which a rule that insists must not go without.
+            // The missing class may be a sandbox. If the rule insists, the Pod must not run without
+            // it.
             Self::NoSuchClass(_) => on_conflict != OnConflict::Keep,
             _ => on_conflict == OnConflict::Deny,
         }

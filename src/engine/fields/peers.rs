@@ -1,4 +1,4 @@
-//! What spread constraints and Pod affinity terms have in common.
+//! The steps that spread constraints and Pod affinity terms have in common.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -20,7 +20,8 @@ pub fn visit_texts<T: HasPeers>(term: &mut Arc<T>, visit: VisitText) {
     }
 }
 
-/// `list` with our entries as they were recorded, before Kubernetes merged label keys into them.
+/// Returns `list` with podplacer's entries in the form that `edits` recorded. After admission
+/// Kubernetes adds label keys to an entry's selector, and the entry then no longer equals its edit.
 pub fn as_recorded<T: HasPeers + Eq + Hash>(
     list: &[Arc<T>],
     edits: &[Edit<Arc<T>>],
@@ -29,13 +30,15 @@ pub fn as_recorded<T: HasPeers + Eq + Hash>(
     for edit in edits.iter().rev() {
         recorded.entry(edit.set.unmerged()).or_default().push(&edit.set);
     }
-    // An edit stands for one entry. Or else a forged long one could take the place of thousands.
+    // Each edit is used for one entry only. Otherwise one long, forged edit could be copied
+    // thousands of times.
     let mut take = |entry: &Arc<T>| recorded.get_mut(&entry.unmerged())?.pop();
     list.iter().map(|entry| Arc::clone(take(entry).unwrap_or(entry))).collect()
 }
 
 impl Setting {
-    /// Whether it is a term that selects no Pods itself, and so means the Pod's siblings.
+    /// Whether the setting is a spread constraint or a Pod affinity term with no `labelSelector`.
+    /// In a rule, such a term stands for the Pod's siblings.
     pub fn means_siblings(&self) -> bool {
         match self {
             Self::Spread(spread) => spread.peers.label_selector.is_none(),
@@ -44,7 +47,8 @@ impl Setting {
         }
     }
 
-    /// Makes such a term select the Pods with these `labels`. `None` if there are none to go by.
+    /// If the setting [means the Pod's siblings](Self::means_siblings), makes it select the Pods
+    /// with these `labels`. Returns `None` if no label is left to select by.
     pub fn among_siblings(mut self, labels: &Labels) -> Option<Self> {
         let peers = match &mut self {
             Self::Spread(spread) => Arc::make_mut(spread).peers_mut(),

@@ -41,8 +41,9 @@ impl Field for PodAffinity {
 
     fn merge(merge: &mut Merge, offers: &[Offer<Listed>]) {
         let input = merge.input;
-        for list in
-            TermList::ALL.into_iter().filter(|list| offers.iter().any(|it| it.value.0 == *list))
+        for list in TermList::ALL
+            .into_iter()
+            .filter(|list| offers.iter().any(|offer| offer.value.0 == *list))
         {
             let own: Vec<_> = input.own.pod_terms[list].iter().map(HasPeers::unmerged).collect();
             let offers = offers.iter().filter(|offer| offer.value.0 == list);
@@ -85,12 +86,13 @@ impl Field for PodAffinity {
     }
 }
 
-/// `None` if the update has edited the workload's own terms.
+/// The terms that `list` must hold after the update, with podplacer's terms put back. `None` if the
+/// update has edited the workload's own terms.
 fn restored(update: &Update, list: TermList) -> Option<Vec<Arc<PodTerm>>> {
     let [stored, original, sent] =
         [update.stored, &update.original, &update.result].map(|pod| &pod.pod_terms[list]);
     let edits = update.record.pod_terms.get(&list).map_or(&[][..], Vec::as_slice);
-    // Where Kubernetes has kept label keys, to add or remove some is an edit.
+    // If this Kubernetes stores label keys, then adding or removing some is a real edit.
     let keeps_keys = stored.iter().any(|term| term.peers().has_label_keys());
     let mut without_ours =
         if keeps_keys { peers::as_recorded(sent, edits) } else { as_recorded(sent, edits) };
@@ -98,15 +100,19 @@ fn restored(update: &Update, list: TermList) -> Option<Vec<Arc<PodTerm>>> {
     let own = [sent, &without_ours]
         .into_iter()
         .find(|&own| own == original || (!keeps_keys && is_stored_as(own, original)))?;
-    // The API server drops the workload's keys again, or else refuses them as an edit.
+    // The workload's label keys stay as they were sent. The API server either drops them again, or
+    // refuses them as an edit.
     Some(with_label_keys(stored.clone(), own))
 }
 
+/// Returns `list` with podplacer's terms as they were recorded, even if Kubernetes dropped their
+/// label keys.
 fn as_recorded(list: &[Arc<PodTerm>], edits: &[Edit<Arc<PodTerm>>]) -> Vec<Arc<PodTerm>> {
     with_label_keys(peers::as_recorded(list, edits), edits.iter().map(|edit| &edit.set))
 }
 
-/// `stored`, with the label keys back that Kubernetes has dropped from any of `sent`.
+/// Returns `stored`, with each term of `sent` in place of its copy that has lost its label keys.
+/// Kubernetes 1.30 drops those keys when it stores a Pod.
 fn with_label_keys<'a>(
     mut stored: Vec<Arc<PodTerm>>,
     sent: impl IntoIterator<Item = &'a Arc<PodTerm>>,
@@ -118,7 +124,7 @@ fn with_label_keys<'a>(
             dropped.entry(bare).or_default().push(term);
         }
     }
-    // From the back, since ours follow any like them that the workload has.
+    // Walk from the back, because podplacer's terms follow any equal terms of the workload's.
     for term in stored.iter_mut().rev() {
         if let Some(sent) = dropped.get_mut(&**term).and_then(Vec::pop) {
             term.clone_from(sent);
@@ -127,6 +133,7 @@ fn with_label_keys<'a>(
     stored
 }
 
+/// Whether `stored` is `sent`, but for the label keys that Kubernetes may have dropped.
 fn is_stored_as(sent: &[Arc<PodTerm>], stored: &[Arc<PodTerm>]) -> bool {
     sent.len() == stored.len()
         && sent.iter().zip(stored).all(|(sent, stored)| {
@@ -134,7 +141,7 @@ fn is_stored_as(sent: &[Arc<PodTerm>], stored: &[Arc<PodTerm>]) -> bool {
         })
 }
 
-/// The key under `affinity` that holds the list.
+/// The key under `affinity` that holds `list`.
 pub(super) fn parent(list: TermList) -> &'static str {
     if list.is_anti() { "podAntiAffinity" } else { "podAffinity" }
 }

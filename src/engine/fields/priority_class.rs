@@ -1,5 +1,6 @@
-//! `priorityClassName`. Kubernetes copies `priority` and `preemptionPolicy` from the class, refuses
-//! a Pod where they disagree with it, and works them out again if they are absent.
+//! The `priorityClassName` field. Kubernetes copies `priority` and `preemptionPolicy` from the
+//! class into the Pod. It refuses a Pod in which the two disagree with the class, and fills them in
+//! again if they are absent.
 
 use super::edit::Edit;
 use super::name::NameField;

@@ -1,9 +1,9 @@
-//! `podplacer.io/applied`: what podplacer added and replaced, so that it can tell its own output
-//! from the workload's.
+//! The record in the annotation `podplacer.io/applied`. It lists what podplacer added and replaced,
+//! so that podplacer can tell its own values from the workload's.
 //!
-//! Clusters hold these records, so every later release must read version 1. So must every earlier
-//! one, after a rollback. The first release ignores an unknown key only at the top level, so that
-//! is where a new field goes.
+//! Clusters hold these records, so every later release must read version 1. After a rollback, every
+//! earlier release must too. The first release ignores an unknown key only at the top level, so a
+//! new field's edits go at the top level.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,13 +17,16 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
+/// The annotation that names the rules which placed a workload.
 pub const RULES: &str = "podplacer.io/rules";
+/// The annotation that holds the [`Record`].
 pub const APPLIED: &str = "podplacer.io/applied";
 
-/// The API server refuses an object with more.
+/// The API server refuses an object whose annotations have more bytes than this in all.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-/// A part that cannot be read counts as empty, and takes no other part with it.
+/// The edits that podplacer made to one workload. A part of a record that cannot be read counts as
+/// empty, and the other parts are still used.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -43,7 +46,8 @@ pub struct Record {
     pub(super) overhead: Option<serde_json::Value>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) removed: Removed,
-    /// In place of `required`, where that would be too long to keep.
+    /// The edit of the required affinity, in place of `required`, if that would be too long to
+    /// record.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) long_required: Option<LongRequired>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
@@ -54,14 +58,16 @@ pub struct Record {
     pub(super) pod_terms: BTreeMap<TermList, Vec<Edit<Arc<PodTerm>>>>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) annotations: BTreeMap<Text, Edit<Text>>,
-    /// The labels that stood for the Pod's siblings. A running Pod's labels can change.
+    /// The labels by which terms selected the Pod's siblings. They are recorded because a running
+    /// Pod's labels can change.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub siblings: Labels,
 }
 
+/// An edit of the required affinity that holds a digest in place of the affinity that was set.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(super) struct LongRequired {
-    /// Of the JSON of what was set.
+    /// The digest of the JSON of the affinity that was set, in Base64.
     pub sha256: String,
     pub was: Option<Arc<Required>>,
 }
@@ -72,18 +78,20 @@ pub(super) struct LongRequired {
 pub(super) struct Removed {
     #[serde(skip_serializing_if = "is_default")]
     pub node_selector: Labels,
-    /// In ascending order of their places.
+    /// The removed tolerations, in ascending order of their positions.
     #[serde(skip_serializing_if = "is_default")]
     pub tolerations: Vec<RemovedEntry>,
 }
 
+/// A toleration that was removed, and its position among the workload's own.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(super) struct RemovedEntry {
     pub at: usize,
     pub was: Toleration,
 }
 
-/// Nothing may be added here: the first release would drop the whole record.
+/// The edits of the two names that the first release placed. No field may be added here, because
+/// that release would then drop the whole record.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Scalars {
@@ -93,6 +101,7 @@ pub(super) struct Scalars {
     pub runtime_class_name: Option<Edit<Text>>,
 }
 
+/// Why a record could not be written to a workload.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum NoRoom {
     #[error("the annotations are too large to take {APPLIED} as well")]
@@ -101,16 +110,18 @@ pub enum NoRoom {
     InObject,
 }
 
-/// As the API server counts them.
+/// The size of `annotations`, counted as the API server counts it.
 pub(super) fn annotation_bytes(annotations: &Labels) -> usize {
     annotations.iter().map(|(key, value)| key.len() + value.len()).sum()
 }
 
 impl Record {
-    /// `None` if the Pod has none, or one of another version.
+    /// Reads the record that `pod` carries. `None` if the Pod has no record, or one of another
+    /// version.
     pub fn on(pod: &Scheduling) -> Option<Self> {
-        // Not validated yet, so it may be larger than any that we could have written.
-        let text = pod.annotations.get(APPLIED).filter(|it| it.len() <= MAX_ANNOTATION_BYTES)?;
+        // The API server has not validated the Pod yet, so the annotation may be over its limit.
+        let text =
+            pod.annotations.get(APPLIED).filter(|text| text.len() <= MAX_ANNOTATION_BYTES)?;
         serde_json::from_str(text).ok()
     }
 
@@ -118,7 +129,8 @@ impl Record {
         *self == Self::default()
     }
 
-    /// Writes it and the rules' names into `annotations`, if they and the object have room for that.
+    /// Writes the record and the names of the `rules` into `annotations`. Fails if the annotations
+    /// would be over their limit, or if the two need more than the object's `room` in bytes.
     pub fn write(&self, rules: Text, annotations: &mut Labels, room: usize) -> Result<(), NoRoom> {
         let applied = serde_json::to_string(self).expect("every key is a string");
         let ours = RULES.len() + rules.len() + APPLIED.len() + applied.len();
@@ -133,6 +145,7 @@ impl Record {
         Ok(())
     }
 
+    /// Removes both of podplacer's annotations.
     pub fn erase(annotations: &mut Labels) {
         annotations.remove(RULES);
         annotations.remove(APPLIED);

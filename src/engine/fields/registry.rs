@@ -1,4 +1,4 @@
-//! The one list of fields, and the code that takes each step through all of them.
+//! The one list of fields, and the code that runs each step of [`Field`] for all of them.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -142,7 +142,8 @@ impl Setting {
         Self::all_in(pod).into_iter().filter(|ours| !theirs.contains(ours)).collect()
     }
 
-    /// The key under `affinity` that it is written under, or else its field.
+    /// The key under `affinity` where the setting is written. For a setting that is not an
+    /// affinity, this is the same as [`field`](Self::field).
     pub fn subfield(&self) -> &'static str {
         match self {
             Self::Required(_) | Self::Preferred(_) => "nodeAffinity",
@@ -151,7 +152,7 @@ impl Setting {
         }
     }
 
-    /// The OS that it selects.
+    /// The OS that the setting selects, if it selects one.
     pub fn os(&self) -> Option<&str> {
         self.constraint()?.os()
     }

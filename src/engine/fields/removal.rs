@@ -1,5 +1,6 @@
-//! `remove`: the workload's own selector entries and tolerations that go before anything is merged.
-//! What Kubernetes put there stays, since it would only put it back.
+//! A rule's `remove`: a first pass that takes selector entries and tolerations out of the workload
+//! before any field is merged. Entries that Kubernetes added stay, since Kubernetes would only add
+//! them again.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -12,7 +13,8 @@ use crate::engine::pattern::Glob;
 /// The key of a rule under which removals are written.
 pub const KEY: &str = "remove";
 
-/// The keys that rules remove. A plain one is looked up, and only a glob is tried on each key.
+/// The keys that the rules remove. Plain keys are in a set, so that only the globs have to be tried
+/// on each key of the workload.
 #[derive(Default)]
 struct Keys<'a> {
     plain: HashSet<&'a str>,
@@ -56,10 +58,10 @@ pub fn take_out(merge: &mut Merge, offers: &[Offer<Setting>]) {
     merge.remove_selectors(|key, value| {
         class.node_selector.get(key) != Some(value) && selector_keys.contain(key)
     });
-    let unwanted = input.own.tolerations.iter().filter(|it| {
-        !it.is_default(input.facts.default_tolerations)
-            && !of_class.contains(it)
-            && taint_keys.contain(&it.key)
+    let unwanted = input.own.tolerations.iter().filter(|own| {
+        !own.is_default(input.facts.default_tolerations)
+            && !of_class.contains(own)
+            && taint_keys.contain(&own.key)
     });
     merge.unwanted_tolerations.extend(unwanted.cloned());
 }
@@ -76,7 +78,7 @@ pub fn put_back(record: &Record, pod: &mut Scheduling) {
     let kept = std::mem::take(&mut pod.tolerations);
     let (present, mut kept): (HashSet<_>, _) = (kept.iter().collect(), kept.iter().cloned());
     for RemovedEntry { at, was } in
-        record.removed.tolerations.iter().filter(|it| !present.contains(&it.was))
+        record.removed.tolerations.iter().filter(|entry| !present.contains(&entry.was))
     {
         let before = at.saturating_sub(pod.tolerations.len());
         pod.tolerations.extend(kept.by_ref().take(before).chain([was.clone()]));

@@ -1,4 +1,5 @@
-//! Required node affinity. The rules' and the workload's are ANDed into one.
+//! Required node affinity. The rules' affinities and the workload's are combined into one, which a
+//! node meets only if it meets them all.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -17,7 +18,8 @@ use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, REQUIRED, Requi
 
 const PATH: [&str; 4] = ["spec", "affinity", "nodeAffinity", REQUIRED];
 
-/// A cross product can outgrow the annotations long before it outgrows the Pod.
+/// An affinity with more bytes than this is recorded by its digest. A cross product of terms can
+/// outgrow the annotations long before it outgrows the Pod.
 const LONGEST_RECORDED: usize = 64 << 10;
 
 pub struct RequiredAffinity;
@@ -60,7 +62,7 @@ impl Field for RequiredAffinity {
             } else if growth.bytes > merge.room {
                 Some(Blocker::TooLarge)
             } else if !wanted.is_empty()
-                && class.as_ref().is_some_and(|it| it.is_emptied_by(&wanted))
+                && class.as_ref().is_some_and(|class| class.is_emptied_by(&wanted))
             {
                 Some(merge.class_blocker())
             } else if nodes.is_emptied_by(&wanted) {
@@ -68,7 +70,7 @@ impl Field for RequiredAffinity {
             } else {
                 merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer))
             };
-            if blocker.is_none_or(|it| merge.overcomes(offer, it))
+            if blocker.is_none_or(|blocker| merge.overcomes(offer, blocker))
                 && merge.take_bytes(offer, growth.bytes)
             {
                 nodes.narrow(&wanted);
@@ -109,7 +111,8 @@ impl Field for RequiredAffinity {
     }
 }
 
-/// The selector values that `wanted` refuses, and the workload's own affinity.
+/// The blocker for an affinity that leaves the workload no node. It lists the selector entries that
+/// `wanted` refuses, and the workload's own affinity.
 fn what_rules_out(merge: &Merge, wanted: &Required) -> Blocker {
     let refused = wanted.expressions().filter_map(|requirement| {
         let (key, value) = merge.result.node_selector.get_key_value(&requirement.key)?;

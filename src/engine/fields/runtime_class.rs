@@ -1,5 +1,5 @@
-//! `runtimeClassName`. Kubernetes adds the class's selector, tolerations and overhead to the Pod,
-//! so those come and go with the name.
+//! The `runtimeClassName` field. Kubernetes adds the class's selector, tolerations and overhead to
+//! the Pod, so podplacer must add and remove those together with the name.
 
 use std::collections::HashSet;
 
@@ -67,8 +67,9 @@ impl NameField for RuntimeClass {
     }
 }
 
-/// Settles the conflicts between the offered class's selector and the workload. If the class wins,
-/// takes out what contradicts it, and what the workload's own class had added.
+/// Settles the conflicts between the offered class's selector and the workload, and returns whether
+/// the class wins. If it wins, this removes the selector entries that contradict it, and all that
+/// Kubernetes had added for the workload's own class.
 fn settle_selector(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     let facts = merge.input.facts;
     let nothing = ClassAdditions::default();
@@ -77,9 +78,10 @@ fn settle_selector(merge: &mut Merge, offer: &Offer<Text>) -> bool {
 
     let mut selector = merge.result.node_selector.clone();
     selector.retain(|key, value| outgoing.node_selector.get(key) != Some(value));
-    let contradicts = |key: &Text, value: &mut Text| wanted.get(key).is_some_and(|it| it != value);
+    let contradicts =
+        |key: &Text, value: &mut Text| wanted.get(key).is_some_and(|ours| ours != value);
     let contradicting: Labels = selector.extract_if(.., contradicts).collect();
-    let by_value = contradicting.into_iter().map(|it| Blocker::Value(Setting::Selector(it)));
+    let by_value = contradicting.into_iter().map(|label| Blocker::Value(Setting::Selector(label)));
     let mut blockers: Vec<_> = by_value.collect();
     if blockers.is_empty() {
         blockers.extend(other_os(merge.input.declared_os.or(os_selected_by(&selector)), wanted));
@@ -107,21 +109,22 @@ fn other_os(declared: Option<&str>, wanted: &Labels) -> Option<Blocker> {
 }
 
 impl Record {
-    /// The name of the runtime class that it set, if `pod` still has it.
+    /// The name of the runtime class that this record set, if `pod` still has that class.
     pub fn runtime_class_on<'a>(&self, pod: &'a Scheduling) -> Option<&'a Text> {
         let edit = self.scalars.runtime_class_name.as_ref()?;
         pod.runtime_class_name.as_ref().filter(|name| **name == edit.set)
     }
 
-    /// Counts what Kubernetes added for that class as ours, where the record does not say. The first
-    /// release did not record it, and a class can change.
+    /// Counts what Kubernetes adds for `class` as podplacer's edits, where the record lacks them.
+    /// The first release did not record those additions, and a class can change after a record is
+    /// written.
     pub fn adopt(&mut self, class: &Class) {
         let Some(class) = class.found() else { return };
         for (key, value) in &class.adds.node_selector {
             self.node_selector.entry(key.clone()).or_insert_with(|| Edit::new(value, None));
         }
-        let mut known: HashSet<_> = self.tolerations.iter().map(|it| it.set.clone()).collect();
-        let unknown = class.adds.tolerations.iter().filter(|it| known.insert((*it).clone()));
-        self.tolerations.extend(unknown.map(|it| Edit::new(it, None)));
+        let mut known: HashSet<_> = self.tolerations.iter().map(|edit| edit.set.clone()).collect();
+        let unknown = class.adds.tolerations.iter().filter(|added| known.insert((*added).clone()));
+        self.tolerations.extend(unknown.map(|added| Edit::new(added, None)));
     }
 }

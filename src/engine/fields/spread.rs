@@ -1,4 +1,5 @@
-//! `topologySpreadConstraints`. The API server allows one for each key and `whenUnsatisfiable`.
+//! The `topologySpreadConstraints` field. The API server allows one constraint for each pair of
+//! `topologyKey` and `whenUnsatisfiable`.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -41,7 +42,7 @@ impl Field for TopologySpread {
             return;
         }
         let own = &merge.input.own.spread;
-        let places: HashMap<_, _> = own.iter().map(|it| slot(it)).zip(0..).collect();
+        let places: HashMap<_, _> = own.iter().map(|spread| slot(spread)).zip(0..).collect();
         let mut added = Vec::new();
         for offer in offers {
             let place = places.get(&slot(offer.value)).copied();
@@ -68,28 +69,33 @@ impl Field for TopologySpread {
         undo_list(&record.spread, &mut pod.spread);
     }
 
-    /// Clients merge this list entry by entry, and may reorder it.
+    /// Clients merge the list of constraints entry by entry, and may reorder it. So each constraint
+    /// is compared with the stored constraint in the same slot.
     fn restore(update: &mut Update) {
-        let [stored, original, sent] = [update.stored, &update.original, &update.result]
-            .map(|pod| pod.spread.iter().map(|it| (slot(it), it)).collect::<HashMap<_, _>>());
-        // kubectl tells constraints apart by key alone, so all its changes for a key go into one.
+        let [stored, original, sent] =
+            [update.stored, &update.original, &update.result].map(|pod| {
+                pod.spread.iter().map(|spread| (slot(spread), spread)).collect::<HashMap<_, _>>()
+            });
+        // kubectl tells constraints apart by `topologyKey` alone, so it applies all of its changes
+        // for one key to a single constraint.
         let mut changes = HashMap::<_, Vec<_>>::new();
         for original in &update.original.spread {
-            let change =
-                stored.get(&slot(original)).map(|it| changes_to(&json!(it), json!(original)));
+            let change = stored
+                .get(&slot(original))
+                .map(|stored| changes_to(&json!(stored), json!(original)));
             changes.entry(&original.peers.topology_key).or_default().extend(change);
         }
         let older: HashMap<_, _> =
-            update.older.spread.iter().map(|it| (slot(&it.set), &it.set)).collect();
+            update.older.spread.iter().map(|edit| (slot(&edit.set), &edit.set)).collect();
         let is_unedited = original.keys().all(|slot| sent.contains_key(slot))
             && sent.iter().all(|(slot, sent)| {
                 let Some(stored) = stored.get(slot) else { return false };
                 let own = original.get(slot);
                 stored == sent
-                    || own.is_some_and(|it| is_applied_over(it, stored, &changes[&slot.0], sent))
+                    || own.is_some_and(|own| is_applied_over(own, stored, &changes[&slot.0], sent))
                     || older
                         .get(slot)
-                        .is_some_and(|it| is_applied_over(it, stored, &[json!(it)], sent))
+                        .is_some_and(|older| is_applied_over(older, stored, &[json!(older)], sent))
             });
         if is_unedited {
             update.result.spread.clone_from(&update.stored.spread);
@@ -105,12 +111,12 @@ fn slot(spread: &Spread) -> (Text, Text) {
     (spread.peers.topology_key.clone(), spread.when_unsatisfiable.clone())
 }
 
-/// Whether `sent` is what comes of applying `original` over `stored`: by replacing it, by merging
-/// its fields as the API server does, or by merging `changes` in depth and in either order, as
-/// kubectl does.
+/// Whether the constraint `sent` is only the result of applying the manifest's `original` over
+/// `stored`. A client may replace the constraint, merge its top-level fields as the API server
+/// does, or merge `changes` in depth and in either order, as kubectl does.
 fn is_applied_over(original: &Spread, stored: &Spread, changes: &[Value], sent: &Spread) -> bool {
-    let [original, stored, sent] = [original, stored, sent].map(|it| json!(it));
-    let fields = |it: &Value| it.as_object().cloned().unwrap_or_default();
+    let [original, stored, sent] = [original, stored, sent].map(|spread| json!(spread));
+    let fields = |spread: &Value| spread.as_object().cloned().unwrap_or_default();
     let by_field = fields(&stored).into_iter().chain(fields(&original)).collect();
     let merged = |mut into: Value, change: &Value| {
         json_patch::merge(&mut into, change);
@@ -121,7 +127,7 @@ fn is_applied_over(original: &Spread, stored: &Spread, changes: &[Value], sent: 
     [original, by_field, forwards, backwards].contains(&sent)
 }
 
-/// What `wanted` has that `stored` lacks, as a merge patch that removes nothing.
+/// The fields of `wanted` that differ from `stored`, as a JSON merge patch that removes nothing.
 fn changes_to(stored: &Value, wanted: Value) -> Value {
     let Value::Object(fields) = wanted else { return wanted };
     let changed = fields.into_iter().filter(|(key, value)| stored[key] != *value);

@@ -24,7 +24,7 @@ pub struct Term {
 }
 
 impl Term {
-    /// An empty term matches no node.
+    /// Whether the term has no requirements. An empty term matches no node.
     pub fn is_empty(&self) -> bool {
         self.match_expressions.is_empty() && self.match_fields.is_empty() && self.unknown.is_empty()
     }
@@ -36,15 +36,17 @@ impl Term {
     }
 
     fn os(&self) -> Option<&str> {
-        self.match_expressions.iter().find_map(|it| {
-            let on_windows = it.key == WINDOWS_BUILD && !it.admits(None);
-            on_windows.then_some("windows").or_else(|| os_named_by(&it.key, it.only_value()?))
+        self.match_expressions.iter().find_map(|wanted| {
+            let on_windows = wanted.key == WINDOWS_BUILD && !wanted.admits(None);
+            on_windows
+                .then_some("windows")
+                .or_else(|| os_named_by(&wanted.key, wanted.only_value()?))
         })
     }
 
-    /// The one node that it names.
+    /// The node that the term pins a Pod to, by hostname or by name, if it names exactly one.
     fn node(&self) -> Option<&Text> {
-        let by_label = self.match_expressions.iter().filter(|it| it.key == HOSTNAME);
+        let by_label = self.match_expressions.iter().filter(|wanted| wanted.key == HOSTNAME);
         by_label.chain(&self.match_fields).find_map(Requirement::only_value)
     }
 }
@@ -55,7 +57,7 @@ impl Display for Term {
     }
 }
 
-/// `requiredDuringSchedulingIgnoredDuringExecution`.
+/// A Pod's required node affinity. A node must match at least one of its terms.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Required {
@@ -76,19 +78,19 @@ impl Required {
         self.terms.iter().any(|term| term.matches(node_name, labels))
     }
 
-    /// The requirements on labels, of all its terms.
+    /// The requirements on node labels, from all the terms.
     pub fn expressions(&self) -> impl Iterator<Item = &Requirement> {
         self.terms.iter().flat_map(|term| &term.match_expressions)
     }
 
-    /// The OS that every term insists on.
+    /// The OS that every term insists on, if they all insist on the same one.
     pub fn os(&self) -> Option<&str> {
         let mut insisted = self.possible_terms().map(Term::os);
         let first = insisted.next()??;
         insisted.all(|os| os == Some(first)).then_some(first)
     }
 
-    /// If every term names one node, that of the first.
+    /// The node that the first term names, if every term pins the Pod to one node.
     pub(super) fn node(&self) -> Option<&Text> {
         let mut nodes = self.possible_terms().map(Term::node);
         let first = nodes.next()?;
@@ -106,7 +108,7 @@ impl Display for Required {
     }
 }
 
-/// One entry of `preferredDuringSchedulingIgnoredDuringExecution`.
+/// One entry of a Pod's preferred node affinity.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default)]
 #[expect(clippy::struct_field_names, reason = "they are Kubernetes' names")]

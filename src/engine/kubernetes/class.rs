@@ -1,5 +1,6 @@
-//! Runtime and priority classes. Kubernetes applies a Pod's class before the webhook and again after it, and
-//! refuses the Pod if the class does not exist or if its selector is contradicted.
+//! Runtime classes and priority classes. Kubernetes applies a Pod's class before the webhook and
+//! again after it. It refuses the Pod if the class does not exist, or if the Pod contradicts the
+//! class's selector.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -27,17 +28,17 @@ pub struct ClassRef {
 pub enum Class {
     Found(Arc<ClassFacts>),
     Missing,
-    /// There is no way to tell, so it is taken to exist and to ask for nothing.
+    /// The class cannot be looked up, so it is assumed to exist and to add nothing to a Pod.
     Trusted,
 }
 
-/// It is read from the class object itself.
+/// The fields of a runtime class or a priority class that bear on placement.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClassFacts {
     #[serde(rename = "scheduling", deserialize_with = "null_as_default")]
     pub adds: ClassAdditions,
-    /// Kubernetes gives this priority class to each Pod that names none.
+    /// Whether Kubernetes gives this priority class to each Pod that names none.
     #[serde(deserialize_with = "null_as_default")]
     pub global_default: bool,
 }

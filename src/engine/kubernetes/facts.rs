@@ -1,5 +1,5 @@
-//! What a decision needs to know beyond the workload. The engine does no I/O: it names the first
-//! fact that it lacks, and is called again once the cluster, or a manifest, has supplied it.
+//! The facts that a decision needs beyond the workload. The engine does no I/O. It names the first
+//! fact that it lacks, and is called again once the cluster or a manifest has supplied that fact.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -17,17 +17,19 @@ use crate::engine::text::Text;
 /// A fact that a decision cannot do without.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
-    /// The workload's own.
+    /// The workload's namespace.
     Namespace,
     /// A Job or ReplicaSet in the workload's namespace.
     Owner(OwnerRef),
-    /// All at once, since a decision that started over for each would take quadratic time.
+    /// The Deployments that rules inherit from. They are asked for together, since a decision that
+    /// started over for each one would take quadratic time.
     Deployments(Vec<DeploymentRef>),
     Class(ClassRef),
 }
 
 impl Need {
-    /// Takes `other` along, if the two can be met together.
+    /// Adds `other` to this need, if one look-up can meet both. Otherwise `other` is asked for
+    /// later.
     pub fn include(&mut self, other: Self) {
         if let (Self::Deployments(ours), Self::Deployments(theirs)) = (self, other) {
             ours.extend(theirs);
@@ -35,17 +37,18 @@ impl Need {
     }
 }
 
-/// The facts gathered for one workload. `None` among them is an object that does not exist.
+/// The facts gathered for one workload. An owner or a Deployment that is `None` does not exist.
 #[derive(Default)]
 pub struct Facts {
     pub namespace: Option<Arc<NamespaceFacts>>,
     pub owners: Vec<(OwnerRef, Option<Arc<OwnerFacts>>)>,
-    /// Their pod templates.
+    /// The pod template of each Deployment that has been looked up.
     pub deployments: BTreeMap<DeploymentRef, Option<Arc<Scheduling>>>,
-    /// `None` where there is nobody to ask, so that every class is taken on trust.
+    /// The classes that have been looked up. `None` if there is no cluster to ask, in which case
+    /// every class is assumed to exist.
     pub classes: Option<BTreeMap<ClassRef, Class>>,
     pub default_tolerations: DefaultTolerations,
-    /// Why the last [`Need`] could not be met. A decision then does without it, if it can.
+    /// Why the last [`Need`] could not be met. A decision then does without that fact, if it can.
     pub failure: Option<Arc<dyn Error + Send + Sync>>,
 }
 
@@ -79,7 +82,7 @@ impl Facts {
             self.class(&ClassKind::Priority.named(name))
                 .ok()?
                 .found()
-                .filter(|it| it.global_default)
+                .filter(|class| class.global_default)
         };
         pod.priority_class().filter(|name| is_default(name).is_none())
     }
@@ -109,12 +112,12 @@ pub struct OwnerFacts {
 
 impl From<ObjectMeta> for OwnerFacts {
     fn from(metadata: ObjectMeta) -> Self {
-        let owners = metadata.owner_references.into_iter().flatten().map(|it| OwnerRef {
-            api_version: it.api_version.into(),
-            kind: it.kind.into(),
-            name: it.name.into(),
-            uid: it.uid.into(),
-            controller: it.controller == Some(true),
+        let owners = metadata.owner_references.into_iter().flatten().map(|owner| OwnerRef {
+            api_version: owner.api_version.into(),
+            kind: owner.kind.into(),
+            name: owner.name.into(),
+            uid: owner.uid.into(),
+            controller: owner.controller == Some(true),
         });
         let owner = OwnerRef::principal(&owners.collect::<Vec<_>>()).cloned();
         Self { labels: labels_from_api(metadata.labels), owner }

@@ -1,4 +1,6 @@
-//! A namespace, and what it asks of the plugins PodNodeSelector and PodTolerationRestriction.
+//! What a decision knows of a namespace, including the placement that its annotations ask for.
+//! Those annotations are the ones that the plugins PodNodeSelector and PodTolerationRestriction
+//! read.
 
 use std::sync::Arc;
 
@@ -16,8 +18,9 @@ pub const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTole
 pub struct NamespaceFacts {
     pub labels: Labels,
     pub annotations: Labels,
-    /// What the plugins' annotations ask for. Few namespaces have them.
+    /// The selector and tolerations that the plugins' annotations ask for. Few namespaces have any.
     pub asked: Option<Box<Scheduling>>,
+    /// The plugins' annotations that are invalid, and so supply nothing.
     pub skipped: Vec<Arc<SkippedAnnotation>>,
 }
 
@@ -82,13 +85,15 @@ fn annotated_selector(text: &str) -> Result<Labels, AnnotationError> {
 fn annotated_tolerations(text: &str) -> Result<Vec<Toleration>, AnnotationError> {
     let entries: Option<Vec<Map<String, Value>>> = serde_json::from_str(text)?;
     let read = |entry: Map<String, Value>| {
-        // Go, and so the plugin, reads field names in any letter case.
+        // The plugin reads field names in any letter case, as Go does.
         let fields = entry.into_iter().map(|(name, value)| {
             (name.to_lowercase().replace("tolerationseconds", "tolerationSeconds"), value)
         });
         let toleration: Toleration = serde_json::from_value(Value::Object(fields.collect()))?;
         let toleration = Toleration { unknown: Unknown::default(), ..toleration };
-        toleration.fault().map_or(Ok(toleration), |it| Err(AnnotationError::Toleration(it.message)))
+        toleration
+            .fault()
+            .map_or(Ok(toleration), |fault| Err(AnnotationError::Toleration(fault.message)))
     };
     entries.into_iter().flatten().map(read).collect()
 }
@@ -103,7 +108,7 @@ mod tests {
         let Scheduling { node_selector, tolerations, .. } = *facts.asked.unwrap_or_default();
         let selector =
             node_selector.iter().map(|(key, value)| format!("nodeSelector {key}={value}"));
-        let tolerations = tolerations.iter().map(|it| format!("toleration {it}"));
+        let tolerations = tolerations.iter().map(|toleration| format!("toleration {toleration}"));
         (selector.chain(tolerations).collect(), facts.skipped.len())
     }
 

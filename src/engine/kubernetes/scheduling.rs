@@ -1,4 +1,4 @@
-//! Everything in a Pod that podplacer may change.
+//! The scheduling fields of a Pod, and what they say about the nodes that it can run on.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use super::{
 };
 use crate::engine::text::Text;
 
+/// The fields of a Pod that podplacer may change.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scheduling {
     pub node_selector: Labels,
@@ -19,10 +20,11 @@ pub struct Scheduling {
     pub preferred: Vec<Arc<Preference>>,
     pub scheduler_name: Option<Text>,
     pub runtime_class_name: Option<Text>,
-    /// Kubernetes copies it from the runtime class, and refuses a Pod where the two disagree.
+    /// The Pod's overhead. Kubernetes copies it from the runtime class, and refuses a Pod whose
+    /// overhead differs from its class's.
     pub overhead: Option<serde_json::Value>,
     pub priority_class_name: Option<Text>,
-    /// Kubernetes copies these two from the priority class.
+    /// Kubernetes copies `priority` and `preemption_policy` from the priority class.
     pub priority: Option<i64>,
     pub preemption_policy: Option<Text>,
     pub spread: Vec<Arc<Spread>>,
@@ -36,7 +38,8 @@ impl Scheduling {
         os_selected_by(&self.node_selector).or_else(|| self.required.as_ref()?.os())
     }
 
-    /// The node that the selector names, or that the required affinity does in each of its terms.
+    /// The node that the Pod is pinned to, by its selector or by every term of its required
+    /// affinity.
     pub fn pinned_to(&self) -> Option<&Text> {
         self.node_selector.get(HOSTNAME).or_else(|| self.required.as_ref()?.node())
     }
@@ -49,7 +52,7 @@ impl Scheduling {
         self.priority_class_name.as_ref().filter(|name| !name.is_empty())
     }
 
-    /// The classes that it names.
+    /// The runtime class and the priority class that the Pod names.
     pub fn classes(&self) -> impl Iterator<Item = ClassRef> {
         let names = [self.runtime_class(), self.priority_class()];
         ClassKind::ALL.into_iter().zip(names).filter_map(|(kind, name)| Some(kind.named(name?)))
@@ -61,17 +64,17 @@ impl Scheduling {
         let mut terms = self.required.iter().flat_map(|required| &required.terms);
         selector.keys().any(is_choice)
             || terms.any(|term| {
-                term.match_expressions.iter().any(|it| is_choice(&it.key))
+                term.match_expressions.iter().any(|wanted| is_choice(&wanted.key))
                     || !term.match_fields.is_empty()
                     || !term.unknown.is_empty()
             })
     }
 
-    /// Whether any node could suit it, whatever its labels and name. `os` is the one that the Pod
-    /// declares elsewhere.
+    /// Whether some node, with any labels and any name, could suit the Pod. `os` is the OS that the
+    /// Pod declares outside its selector and affinity.
     pub fn admits_some_node(&self, os: Option<&str>) -> bool {
         let mut systems =
-            self.node_selector.iter().filter_map(|(key, it)| os_named_by(key, it)).chain(os);
+            self.node_selector.iter().filter_map(|(key, value)| os_named_by(key, value)).chain(os);
         if systems.next().is_some_and(|first| systems.any(|other| other != first)) {
             return false;
         }
@@ -90,7 +93,8 @@ impl Scheduling {
         })
     }
 
-    /// As the scheduler will see it, once Kubernetes has added what its runtime class asks for.
+    /// The placement as the scheduler will see it, once Kubernetes has added the selector and
+    /// tolerations of the runtime `class`.
     pub fn with_additions(mut self, class: Option<&ClassAdditions>) -> Self {
         if let Some(class) = class {
             self.node_selector.extend(class.node_selector.clone());
@@ -99,7 +103,7 @@ impl Scheduling {
         self
     }
 
-    /// Whether the two differ in nothing but annotations.
+    /// Whether this placement and `other` differ in nothing but annotations.
     pub fn has_spec_of(&self, other: &Self) -> bool {
         *self == Self { annotations: self.annotations.clone(), ..other.clone() }
     }

@@ -16,7 +16,8 @@ pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 pub const OPERATORS: [&str; 2] = ["Equal", "Exists"];
 pub const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
-/// The operator and effect stay text: a workload may use ones that are newer than we are.
+/// One of a Pod's tolerations. The operator and the effect are kept as text, because a workload may
+/// use values that this release does not know.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Toleration {
@@ -34,7 +35,7 @@ pub struct Toleration {
     pub unknown: Unknown,
 }
 
-/// What the API server's flags give every Pod.
+/// The seconds of the two tolerations that the API server gives every Pod. Its flags set them.
 #[derive(Clone, Copy, PartialEq)]
 pub struct DefaultTolerations {
     pub not_ready_seconds: i64,
@@ -47,7 +48,7 @@ impl Default for DefaultTolerations {
     }
 }
 
-/// As much of [`DefaultTolerations`] as a flag or a Pod tells.
+/// The seconds of the [`DefaultTolerations`], as far as a flag or a Pod reveals them.
 #[derive(Clone, Copy)]
 pub struct KnownSeconds {
     pub not_ready: Option<i64>,
@@ -55,7 +56,8 @@ pub struct KnownSeconds {
 }
 
 impl KnownSeconds {
-    /// What the API server gave a Pod that has `tolerations`, and was made from a template with `own`.
+    /// The seconds that the API server gave to a Pod which has `tolerations`, and whose template
+    /// had `own`.
     pub fn given_to(tolerations: &[Toleration], own: &[Toleration]) -> Self {
         let seconds = |key| {
             let mut given = tolerations.iter().filter(|toleration| !own.contains(toleration));
@@ -64,7 +66,7 @@ impl KnownSeconds {
         Self { not_ready: seconds(NOT_READY), unreachable: seconds(UNREACHABLE) }
     }
 
-    /// Takes from `otherwise` what is not known.
+    /// The default tolerations, with the seconds from `otherwise` where they are not known.
     pub fn over(self, otherwise: DefaultTolerations) -> DefaultTolerations {
         DefaultTolerations {
             not_ready_seconds: self.not_ready.unwrap_or(otherwise.not_ready_seconds),
@@ -98,14 +100,14 @@ impl Toleration {
         self.operator == "Exists"
     }
 
-    /// Whether we know its operator, its effect and all its fields.
+    /// Whether podplacer knows the toleration's operator, its effect and all its fields.
     pub fn is_understood(&self) -> bool {
         OPERATORS.contains(&self.operator())
             && (self.effect.is_empty() || EFFECTS.contains(&&*self.effect))
             && self.unknown.is_empty()
     }
 
-    /// Whether it is for one value of one key.
+    /// Whether the toleration is for exactly one value of one key.
     pub fn names_one_value(&self) -> bool {
         !self.key.is_empty() && self.operator() == "Equal"
     }
@@ -114,7 +116,8 @@ impl Toleration {
         self.effect == "NoExecute"
     }
 
-    /// As in Kubernetes 1.35, which admits `Lt` and `Gt` only if its gate for them is on.
+    /// Whether the toleration matches the taint with this key, value and effect. This follows
+    /// Kubernetes 1.35, which admits `Lt` and `Gt` only if their feature gate is on.
     pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
         let order = || Some(integer(value)?.cmp(&integer(&self.value)?));
         (self.key == key || self.key.is_empty())
@@ -128,14 +131,14 @@ impl Toleration {
             }
     }
 
-    /// Whether it tolerates every taint that `other` does, for however long.
+    /// Whether this toleration matches every taint that `other` does. Seconds are ignored.
     pub fn spans(&self, other: &Self) -> bool {
         self.unknown.is_empty()
             && (self.any_value() || other.operator() == "Equal")
             && self.tolerates(&other.key, &other.value, &other.effect)
     }
 
-    /// Whether it tolerates every taint that `other` does, for at least as long.
+    /// Whether this toleration matches every taint that `other` does, for at least as long.
     pub fn covers(&self, other: &Self) -> bool {
         let as_long = match self.seconds {
             Some(ours) if self.is_no_execute() => {
@@ -146,25 +149,27 @@ impl Toleration {
         self == other || (as_long && self.spans(other))
     }
 
+    /// Whether the toleration's effect includes `NoExecute`.
     pub fn covers_eviction(&self) -> bool {
         self.is_no_execute() || self.effect.is_empty()
     }
 
-    /// Whether there is a `NoExecute` taint that both tolerate.
+    /// Whether there is a `NoExecute` taint that both this toleration and `other` match.
     pub fn shares_eviction_with(&self, other: &Self) -> bool {
         let key = if self.key.is_empty() { &other.key } else { &self.key };
         let value = if self.any_value() { &other.value } else { &self.value };
         [self, other]
             .iter()
-            .all(|it| it.unknown.is_empty() && it.tolerates(key, value, "NoExecute"))
+            .all(|side| side.unknown.is_empty() && side.tolerates(key, value, "NoExecute"))
     }
 
-    /// All of it but its seconds.
+    /// The key, operator, value and effect, which together say which taints the toleration matches.
     pub fn taints(&self) -> [&str; 4] {
         [&self.key, self.operator(), &self.value, &self.effect]
     }
 
-    /// Whether it is like the two that the API server gives every Pod, whatever its seconds.
+    /// Whether the toleration is like one of the two that the API server gives every Pod, with any
+    /// seconds.
     pub fn may_be_default(&self) -> bool {
         matches!(&*self.key, NOT_READY | UNREACHABLE)
             && self.any_value()
@@ -185,7 +190,8 @@ impl Toleration {
         self.faults().into_iter().next()
     }
 
-    /// At most one for each part, and none that mending another part might clear.
+    /// The reasons why the API server would refuse the toleration. There is at most one for each
+    /// part, and none that mending another part might clear.
     pub fn faults(&self) -> Vec<TolerationFault> {
         use TolerationPart::{Effect, Key, Operator, Seconds, Value};
         let unknown = |part, noun, text: &str, known: &[&'static str]| {
@@ -228,7 +234,7 @@ impl Toleration {
     }
 }
 
-/// With no `+` and no leading zero.
+/// Parses `text` as Kubernetes parses a number in a taint: with no `+` and no leading zero.
 fn integer(text: &str) -> Option<i64> {
     text.parse().ok().filter(|number: &i64| number.to_string() == text)
 }
@@ -249,7 +255,7 @@ impl Hash for Toleration {
     }
 }
 
-/// As `kubectl taint` writes the taint, with `*` for "any".
+/// Shows a toleration as `kubectl taint` writes its taint, with `*` for any key or any value.
 impl Display for Toleration {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (&*self.key, self.operator()) {

@@ -1,4 +1,5 @@
-//! Audit rules change nothing. A second decision with them enforced shows what they would change.
+//! Audit rules change nothing. To tell what they would change, the workload is decided a second
+//! time with them enforced, and the two decisions are compared.
 
 use std::collections::HashMap;
 
@@ -7,7 +8,8 @@ use super::{Decision, Miss, Notice};
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{Facts, Need};
 
-/// Adds to `decision` how the `audited` one differs.
+/// Adds a notice to `decision` that says how it differs from `audited`, the decision with the audit
+/// rules enforced.
 pub(super) fn compare<'p>(
     decision: &mut Decision<'p>,
     audited: Result<Decision<'p>, Need>,
@@ -16,14 +18,15 @@ pub(super) fn compare<'p>(
     let audited = match (audited, &facts.failure) {
         (Ok(audited), _) => audited,
         (Err(need), None) => return Err(need),
-        // An audit rule must not be able to refuse a Pod.
+        // A look-up that only an audit rule needs has failed. That must not get the Pod refused.
         (Err(_), Some(cause)) => {
             decision.notices.push(Notice::AuditFailed(cause.clone()));
             return Ok(());
         }
     };
     if let Some(would) = would(decision, &audited) {
-        // A strict rule that cannot use a variable's value refuses without applying.
+        // A strict rule that cannot use a variable's value refuses the workload, but is not among
+        // the rules that apply. It must be named too.
         let reasons = audited.denial().into_iter().flat_map(|denial| &denial.0);
         let refusing = reasons.filter_map(|notice| match notice {
             Notice::BadValue(rule, _) => Some(*rule),
@@ -33,11 +36,12 @@ pub(super) fn compare<'p>(
         decision.notices.push(Notice::Audit(AuditDifference { rules, would }));
     }
 
-    // Where an audit rule would not apply anyway, that is the better reason to give.
+    // If an audit rule would not apply even when enforced, an explanation gives that reason, and
+    // not the rule's mode.
     let verdicts = audited.selection.verdicts.into_iter();
     let mut misses: HashMap<_, _> =
-        verdicts.filter_map(|it| Some((it.rule.id, it.miss?))).collect();
-    for verdict in decision.selection.verdicts.iter_mut().filter(|it| it.rule.audit) {
+        verdicts.filter_map(|verdict| Some((verdict.rule.id, verdict.miss?))).collect();
+    for verdict in decision.selection.verdicts.iter_mut().filter(|verdict| verdict.rule.audit) {
         verdict.miss = misses.remove(&verdict.rule.id).or(Some(Miss::Audit));
     }
     Ok(())

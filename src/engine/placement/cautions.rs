@@ -1,4 +1,4 @@
-//! Results that are what the policy says, and yet unlikely to be what anyone wants.
+//! Warnings about results that follow from the policy, but that nobody is likely to want.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,8 @@ pub(super) fn about<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notic
     notices
 }
 
-/// What a rule insisted on, and a later rule took away without a word about conflicts.
+/// Warns of each value that a rule insisted on, and that a later rule with no `onConflict`
+/// displaced, if the workload so escapes a denial or a runtime class.
 fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
     let lost = decision.layers.lost.iter().filter(|(lost, to)| {
         lost.rule.on_conflict != OnConflict::Keep && !to.states_on_conflict && lost.rule.id != to.id
@@ -38,7 +39,7 @@ fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> 
             on_conflict: OnConflict::Deny,
         });
         let Merge { blockers, .. } = Merge::of(input, &offers.collect::<Vec<_>>());
-        let refusals = blockers.iter().filter(|(_, it)| it.refuses(OnConflict::Deny));
+        let refusals = blockers.iter().filter(|(_, blocker)| blocker.refuses(OnConflict::Deny));
         notices.extend(refusals.map(|(position, _)| {
             let (lost, to) = denying[*position];
             Notice::DenialLapsed { lost: lost.clone(), to }
@@ -47,7 +48,8 @@ fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> 
     notices
 }
 
-/// The last resort, for what no conflict has told of: `Gt`, `Lt`, node names and `spec.os`.
+/// Warns if the rules leave the Pod no possible node, and no conflict has said so. Conflicts do not
+/// cover `Gt`, `Lt`, node names or `spec.os`.
 fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>> {
     let is_told = |Conflict { rule, blocker, .. }: &Conflict| {
         matches!(blocker, Blocker::RulesOut(_) | Blocker::OtherOs(_))
@@ -60,10 +62,10 @@ fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>
         && !decision.as_scheduled().admits_some_node(input.declared_os)
         && input.own.admits_some_node(input.declared_os);
     is_stranded.then(|| {
-        let narrowing = decision.merged().filter(|(it, fate)| {
+        let narrowing = decision.merged().filter(|(supplied, fate)| {
             *fate == Fate::Holds
-                && (it.setting.constraint().is_some()
-                    || matches!(*it.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
+                && (supplied.setting.constraint().is_some()
+                    || matches!(*supplied.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
         });
         let mut rules: Vec<_> = narrowing.map(|(supplied, _)| supplied.rule).collect();
         rules.dedup_by(|a, b| a.id == b.id);
@@ -71,17 +73,25 @@ fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>
     })
 }
 
-/// A Tekton task must run on the node of its affinity assistant, which is placed on its own.
+/// Warns if a rule sends a Tekton task to other nodes than its affinity assistant. The two must
+/// share a node, but the assistant is a separate Pod that the rule may not match.
 fn parted_from_assistant<'p>(decision: &Decision<'p>) -> Option<Notice<'p>> {
     decision.placed.annotations.get(ASSISTANT_ANNOTATION)?;
-    let lost = decision.layers.lost.iter().filter(|(it, _)| it.rule.misses_assistant().is_none());
-    let assistants: HashSet<_> = lost.map(|(it, _)| &*it.setting).collect();
-    let mut elsewhere = selecting(decision).filter(|it| !assistants.contains(&*it.setting));
-    elsewhere.find_map(|it| Some(Notice::PartedFromAssistant(it.rule, it.rule.misses_assistant()?)))
+    let lost = decision
+        .layers
+        .lost
+        .iter()
+        .filter(|(supplied, _)| supplied.rule.misses_assistant().is_none());
+    let assistants: HashSet<_> = lost.map(|(supplied, _)| &*supplied.setting).collect();
+    let mut elsewhere =
+        selecting(decision).filter(|supplied| !assistants.contains(&*supplied.setting));
+    elsewhere.find_map(|supplied| {
+        Some(Notice::PartedFromAssistant(supplied.rule, supplied.rule.misses_assistant()?))
+    })
 }
 
 /// The rules' values in the result that select nodes.
 fn selecting<'a, 'p>(decision: &'a Decision<'p>) -> impl Iterator<Item = &'a Supplied<'p>> {
     let holding = decision.merged().filter(|(_, fate)| *fate == Fate::Holds);
-    holding.map(|(supplied, _)| supplied).filter(|it| it.setting.constraint().is_some())
+    holding.map(|(supplied, _)| supplied).filter(|supplied| supplied.setting.constraint().is_some())
 }

@@ -1,4 +1,4 @@
-//! Where a rule and a workload disagree.
+//! Conflicts between a rule and a workload, and the messages that tell of them.
 
 use std::fmt::{self, Display};
 
@@ -8,6 +8,7 @@ use crate::engine::kubernetes::MAX_TERMS;
 use crate::engine::policy::Rule;
 use crate::engine::text::{clipped, joined};
 
+/// A value that a rule wanted to set, and what stood in its way.
 #[derive(Clone)]
 pub struct Conflict<'p> {
     pub rule: &'p Rule,
@@ -16,7 +17,8 @@ pub struct Conflict<'p> {
 }
 
 impl<'p> Conflict<'p> {
-    /// In the order of the rules. Each blocker comes with a position in `offered`.
+    /// The conflicts of a merge, in the order of the rules. Each of `blockers` comes with the
+    /// position in `offered` of the value that it blocked.
     pub(super) fn all(offered: &[Supplied<'p>], mut blockers: Vec<(usize, Blocker)>) -> Vec<Self> {
         blockers.sort_by_key(|(position, _)| *position);
         let conflicts = blockers.into_iter().map(|(position, blocker)| {
@@ -31,7 +33,8 @@ impl<'p> Conflict<'p> {
     }
 }
 
-/// The verdict comes first, because the API server cuts a long warning short.
+/// The message gives the outcome before the cause, because the API server cuts a long warning
+/// short.
 impl Display for Conflict<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (rule, wanted) = (&self.rule.name, clipped(&self.wanted));

@@ -1,4 +1,4 @@
-//! What was decided, with the trace of how.
+//! The result of placing a workload, with the trace of how it was reached.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -9,20 +9,22 @@ use crate::engine::kubernetes::{ClassFacts, ClassKind, Scheduling, Workload};
 use crate::engine::policy::Rule;
 use crate::engine::text::joined;
 
+/// What podplacer does with one workload, and why.
 pub struct Decision<'p> {
     pub outcome: Outcome<'p>,
-    /// What the workload must become. For a denied one, what it is.
+    /// The placement that the workload must get. For a denied workload, it is the placement that
+    /// the workload came with.
     pub placed: Scheduling,
     pub notices: Vec<Notice<'p>>,
 
     pub selection: Selection<'p>,
     pub layers: Layered<'p>,
     pub conflicts: Vec<Conflict<'p>>,
-    /// One for each value that won among the rules.
+    /// What became of each value in `layers.won`, in the same order.
     pub(super) fates: Vec<Fate>,
-    /// The workload with its record undone, if it came with one.
+    /// The workload with its record undone, if the workload came with a record.
     pub(super) undone: Option<Scheduling>,
-    /// The runtime class of `placed`, if it is known.
+    /// The runtime class of `placed`, if that class is known.
     pub(super) class: Option<Arc<ClassFacts>>,
 }
 
@@ -41,12 +43,12 @@ pub enum Exemption<'p> {
     NodeName,
     Rule(&'p Rule),
     PodsOnly,
-    /// Its queue has charged quota for the nodes that it has now.
+    /// The Pod's queue has charged quota for the nodes that the Pod selects now.
     Charged,
 }
 
 impl<'p> Decision<'p> {
-    /// One that changes nothing.
+    /// A decision that leaves the workload as it `arrived`.
     pub(super) fn leaving(arrived: &Scheduling, outcome: Outcome<'p>) -> Self {
         Self {
             outcome,
@@ -61,7 +63,8 @@ impl<'p> Decision<'p> {
         }
     }
 
-    /// Merges what the rules ask for into the workload, and records it.
+    /// The decision that merges the rules' values into the workload, and writes the record of the
+    /// edits.
     pub(super) fn merging(
         selection: Selection<'p>,
         layers: Layered<'p>,
@@ -114,7 +117,7 @@ impl<'p> Decision<'p> {
         self.notices.iter().map(ToString::to_string)
     }
 
-    /// What `workload` asks for itself, without the values of an earlier placement.
+    /// The values that `workload` asks for itself, without those from an earlier placement.
     pub fn own<'a>(&'a self, workload: &'a Workload) -> &'a Scheduling {
         self.undone.as_ref().unwrap_or(&workload.scheduling)
     }
@@ -124,10 +127,11 @@ impl<'p> Decision<'p> {
         self.layers.won.iter().zip(self.fates.iter().copied())
     }
 
-    /// The values that Kubernetes adds for the runtime class in force, if that is known.
+    /// The values that Kubernetes adds for the placed workload's runtime class, if that class is
+    /// known.
     pub fn added_by_class(&self) -> Vec<Setting> {
         Setting::all_in(
-            &Scheduling::default().with_additions(self.class.as_deref().map(|it| &it.adds)),
+            &Scheduling::default().with_additions(self.class.as_deref().map(|class| &class.adds)),
         )
     }
 
@@ -137,7 +141,8 @@ impl<'p> Decision<'p> {
     }
 }
 
-/// A stored Pod may have our terms as Kubernetes rewrote them after admission.
+/// Whether `placed` is what the workload came with. In a stored Pod, Kubernetes may have rewritten
+/// podplacer's terms after admission, which does not count as a difference.
 fn is_unchanged(placed: &Scheduling, MergeInput { arrived, is_stored, .. }: MergeInput) -> bool {
     placed == arrived
         || (is_stored

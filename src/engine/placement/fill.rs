@@ -1,5 +1,5 @@
-//! Puts a workload's values in for a rule's variables. What is put in is never read again, and the
-//! result is checked, so nothing that a Pod says can make a patch invalid.
+//! Fills in a rule's variables with a workload's values. A value that is put in is never searched
+//! for variables itself, and each result is checked. So nothing in a Pod can make a patch invalid.
 
 use std::fmt::{self, Display};
 
@@ -9,19 +9,22 @@ use crate::engine::policy::variable::{Piece, Variable, is_template, pieces};
 use crate::engine::policy::{Rule, Subject};
 use crate::engine::text::{Text, quoted};
 
-/// No Pod could hold more, and a Pod's own annotation must not be multiplied without end.
+/// The most bytes that one rule's filled values may have. No Pod could hold more, and the limit
+/// keeps a rule from multiplying a Pod's long annotation without end.
 const MAX_FILLED_BYTES: usize = 256 << 10;
-/// The same for all the rules of one decision, since each holds its own copy.
+/// The most bytes of long values that all the rules of one decision may copy together.
 const MAX_COPIED_BYTES: usize = 1 << 20;
-/// Values up to this long, which is any name's limit, count against no other rule. So a Pod cannot
-/// switch off a rule about its namespace by giving earlier rules too much.
+/// A value of up to this many bytes, the limit of any name, does not count towards
+/// [`MAX_COPIED_BYTES`]. Otherwise a Pod could switch off a rule about its namespace by using up
+/// the limit in earlier rules.
 const SHORT_VALUE: usize = 253;
 
 /// Why a rule's variables cannot be filled in.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unfilled {
-    /// It is missing or empty.
+    /// The variable's value is missing or empty.
     Unset(Variable),
+    /// The variable has several different values.
     Several(Variable),
     Invalid {
         template: Text,
@@ -32,25 +35,27 @@ pub enum Unfilled {
     TooLongTogether(Text),
 }
 
-/// The rule's settings for this workload. `copied` counts the bytes of long values in all rules.
+/// The settings of `rule`, with its variables filled in from `subject`. `copied` counts the bytes
+/// of long values that all rules have copied so far.
 pub(super) fn settings(
     rule: &Rule,
     subject: &Subject,
     copied: &mut usize,
 ) -> Result<Result<Vec<Setting>, Unfilled>, Need> {
     let mut several = None;
-    // Those that need a look-up come last, so an unset one may spare it.
+    // Variables that need a look-up come last, so an unset variable before them spares the look-up.
     for variable in &rule.variables {
         match subject.values_of(variable)? {
             [] => return Ok(Err(Unfilled::Unset(variable.clone()))),
-            [first, others @ ..] if others.iter().all(|it| it == first) => {}
+            [first, others @ ..] if others.iter().all(|other| other == first) => {}
             _ => several = Some(Unfilled::Several(variable.clone())),
         }
     }
     Ok(several.map_or_else(|| fill(rule, subject, copied), Err))
 }
 
-/// Each of the rule's variables has one value by now.
+/// Fills in the settings of `rule`. The caller has checked that each of its variables has one
+/// value.
 fn fill(rule: &Rule, subject: &Subject, copied: &mut usize) -> Result<Vec<Setting>, Unfilled> {
     let (mut settings, mut outcome, mut room) = (rule.settings.clone(), Ok(()), MAX_FILLED_BYTES);
     for setting in &mut settings {

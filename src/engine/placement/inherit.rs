@@ -8,7 +8,7 @@ use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{Facts, Need, Scheduling};
 
 impl Layer<'_> {
-    /// Adds what the rule inherits.
+    /// Adds to the layer what its rule inherits from the namespace and from a Deployment.
     pub(super) fn inheriting(mut self, facts: &Facts) -> Result<Self, Need> {
         let rule = self.rule;
         let deployment = rule.inherit_deployment.as_deref();
@@ -19,15 +19,16 @@ impl Layer<'_> {
         if rule.inherit_namespace {
             let namespace = facts.namespace()?;
             let skipped = namespace.skipped.iter().cloned();
-            self.notices.extend(skipped.map(|it| Notice::SkippedAnnotation(rule, it)));
+            self.notices
+                .extend(skipped.map(|annotation| Notice::SkippedAnnotation(rule, annotation)));
             self.inherit(Origin::Namespace, namespace.asked.as_deref());
         }
         self.inherit(Origin::Deployment, template.flatten());
         Ok(self)
     }
 
-    /// Puts the selector and tolerations of `from` under what it has, and the node affinity if the
-    /// rule asks for that.
+    /// Lays the layer's values over the selector and tolerations of `from`. The node affinity of
+    /// `from` is inherited too, if the rule asks for that.
     pub fn inherit(&mut self, origin: Origin, from: Option<&Scheduling>) {
         let (rule, Some(from)) = (self.rule, from) else { return };
         if let (Some(name), None, Some(_)) =
@@ -39,14 +40,15 @@ impl Layer<'_> {
         let inherited = Setting::all_in(from).into_iter().filter_map(|setting| match setting {
             Setting::Selector(_) | Setting::Toleration(_) => Some(setting),
             Setting::Preferred(_) if takes_affinity => Some(setting),
-            // An empty term matches no node, so it adds nothing to the others.
+            // An empty term matches no node, so it can be dropped without changing the affinity.
             Setting::Required(required) if takes_affinity => {
                 let terms: Vec<_> = required.possible_terms().cloned().collect();
                 (!terms.is_empty()).then(|| Setting::Required(Arc::new(terms.into())))
             }
             _ => None,
         });
-        let under = inherited.map(|it| Supplied { rule, origin, setting: Cow::Owned(it) });
+        let under =
+            inherited.map(|setting| Supplied { rule, origin, setting: Cow::Owned(setting) });
         let layer = |supplies| Self { rule, supplies, replaces: &[], notices: vec![] };
         let over = layer(std::mem::take(&mut self.supplies));
         self.supplies = Layered::of(&[layer(under.collect()), over], &Facts::default()).won;

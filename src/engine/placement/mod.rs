@@ -1,4 +1,5 @@
-//! The decision. The server and every command call [`decide`], so they cannot disagree.
+//! Decides where a workload goes. The server and every command call [`decide`], so they cannot
+//! disagree.
 
 mod audit;
 mod cautions;
@@ -34,22 +35,26 @@ use crate::engine::policy::Policy;
 use crate::engine::text::Text;
 use conflict::Conflict;
 
+/// What a caller wants from [`decide`] beyond the placement itself.
 #[derive(Clone, Copy, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own")]
 pub struct Options {
-    /// Also says what the audit rules would change.
+    /// Adds a notice that says what the audit rules would change.
     pub audit: bool,
-    /// Takes the audit rules as enforced.
+    /// Treats the audit rules as enforced.
     pub includes_audit: bool,
     /// Judges every rule, not only the index's candidates, and keeps the verdicts.
     pub trace: bool,
-    /// It is a Pod that has been admitted already, and is judged as if it were new.
+    /// Says that the workload is a Pod that has been admitted already. It is judged as if it were
+    /// new.
     pub is_stored: bool,
-    /// Also refuses, or warns of, what the API server will for the reservations.
+    /// Also judges the workload against the reservations, and refuses or warns as the API server
+    /// will.
     pub reservations: Option<Judged>,
 }
 
-/// Decides where a new Pod or Job goes, or names a fact that it must know first.
+/// Decides where a new Pod or Job goes. If the decision needs a fact that `facts` lack, this
+/// returns that [`Need`], and the caller supplies the fact and calls again.
 pub fn decide<'p>(
     policy: &'p Policy,
     workload: &Workload,
@@ -69,6 +74,7 @@ pub fn decide<'p>(
     Ok(decision)
 }
 
+/// The inputs of one decision.
 #[derive(Clone, Copy)]
 struct Question<'a, 'p> {
     policy: &'p Policy,
@@ -93,7 +99,8 @@ impl<'p> Question<'_, 'p> {
         Ok(Decision { undone, ..decision })
     }
 
-    /// The record that the workload came with, and the workload with that undone.
+    /// The record that the workload came with, and the workload with that record undone. `None` if
+    /// there is no record, or if undoing it would get the Pod refused.
     fn undo(self) -> Result<Option<(Record, Scheduling)>, Need> {
         let arrived = &self.workload.scheduling;
         let Some(mut record) = Record::on(arrived) else { return Ok(None) };
@@ -102,17 +109,18 @@ impl<'p> Question<'_, 'p> {
         }
         let mut own = record.undo(arrived);
         // Bringing back a class that has since been deleted would get the Pod refused.
-        for class in own.classes().filter(|own| arrived.classes().all(|it| it != *own)) {
+        for class in own.classes().filter(|own| arrived.classes().all(|other| other != *own)) {
             if matches!(self.facts.class(&class)?, Class::Missing) {
                 return Ok(None);
             }
         }
-        // So would bringing back a selector that its class has since come to contradict.
+        // A selector entry that the runtime class has since come to contradict would get the Pod
+        // refused too, so such an entry is not brought back.
         if let Some(name) = own.runtime_class()
             && let Some(class) = self.facts.class(&ClassKind::Runtime.named(name))?.found()
         {
             own.node_selector.retain(|key, value| {
-                class.adds.node_selector.get(key).is_none_or(|it| it == value)
+                class.adds.node_selector.get(key).is_none_or(|wanted| wanted == value)
                     || arrived.node_selector.get(key) == Some(value)
             });
         }
@@ -120,7 +128,8 @@ impl<'p> Question<'_, 'p> {
         Ok((!self.forbids_class_of(&own)?).then_some((record, own)))
     }
 
-    /// These have their node already, and a selector could only strand them.
+    /// Why the workload is left alone whatever the rules say, if it is. DaemonSet Pods, mirror Pods
+    /// and Pods with a `nodeName` have their node already, so a selector could only strand them.
     fn exemption(self) -> Option<Exemption<'p>> {
         let workload = self.workload;
         if workload.owners.iter().any(|OwnerRef { kind, .. }| kind == "DaemonSet") {
@@ -134,14 +143,16 @@ impl<'p> Question<'_, 'p> {
         }
     }
 
-    /// Whether no rule that insists would change the workload as it came. Its record may be forged,
-    /// so the rules for what it claims to have been and those for what it is must both agree.
+    /// Whether the workload, just as it came, satisfies every `deny` and `override` rule. Its
+    /// record may be forged, so this checks both the rules in `selection`, which match the workload
+    /// with the record undone, and the rules that match the workload as it is.
     fn lets_stand(self, selection: &Selection, input: MergeInput) -> Result<bool, Need> {
         let as_it_is = Selection::of(self, input.arrived)?;
         Ok([selection, &as_it_is].into_iter().all(|selection| queue::satisfies(selection, input)))
     }
 
-    /// `own` is the workload with the `earlier` record undone.
+    /// Selects the rules, layers them and merges the result into `own`, which is the workload with
+    /// the `earlier` record undone.
     fn place(self, own: &Scheduling, earlier: Option<&Record>) -> Result<Decision<'p>, Need> {
         let Self { workload, facts, .. } = self;
         let arrived = &workload.scheduling;
@@ -154,7 +165,8 @@ impl<'p> Question<'_, 'p> {
         // A skipped workload gets no values, and so loses those of an earlier policy.
         let is_skipped = selection.skipped_by().is_some();
         for class in selection.classes().filter(|_| !is_skipped) {
-            // The workload's own may be the cluster's default, which counts as none.
+            // The workload's own class is looked up too, because it may be only the cluster's
+            // default.
             for class in own.classes().filter(|own| own.kind == class.kind).chain([class.clone()]) {
                 facts.class(&class)?;
             }
@@ -191,9 +203,10 @@ impl<'p> Question<'_, 'p> {
 
 static NO_RECORD: LazyLock<Record> = LazyLock::new(Record::default);
 
-/// The bytes that `own` can grow by. What the workload has from us already counts as free.
+/// How many bytes `own` can grow by before etcd would refuse `workload`. The bytes of an earlier
+/// placement and of its record count as free, since they are about to be replaced.
 fn room_of(own: &Scheduling, workload: &Workload) -> usize {
-    // With this much to spare, the few bytes that a record can free make no difference.
+    // With this many bytes to spare, the few that an earlier placement frees make no difference.
     const PLENTY: usize = 5 << 18;
     let (room, arrived) = (workload.room(), &workload.scheduling);
     if room > PLENTY {

@@ -1,4 +1,4 @@
-//! What a decision has to tell whoever creates the workload.
+//! The warnings and the reasons for refusal that a decision gives to whoever creates the workload.
 
 use std::error::Error;
 use std::fmt::{self, Display};
@@ -11,23 +11,27 @@ use crate::engine::kubernetes::{DeploymentRef, SkippedAnnotation};
 use crate::engine::policy::{Breach, Condition, Rule};
 use crate::engine::text::{clipped, joined};
 
-/// Past these, more reasons would only make the message unreadable.
+/// The most reasons that a denial gives. More would only make the message unreadable.
 const REASONS_GIVEN: usize = 16;
 
+/// Something to tell the user about a decision. Most notices are warnings, and some refuse the
+/// workload.
 #[derive(Clone)]
 pub enum Notice<'p> {
     NoDeployment(&'p Rule, &'p DeploymentRef),
     AffinityNotInherited(&'p Rule, &'p DeploymentRef),
     /// A variable has a value that the rule cannot use.
     BadValue(&'p Rule, Unfilled),
-    /// The rule's terms for the Pod's siblings would be too large with all of its labels in each.
+    /// The rule's terms for the Pod's siblings would be too large, with all the Pod's labels in
+    /// each term.
     TooManyLabels(&'p Rule),
     /// The rule would bring a toleration that the namespace may not have.
     Barred(&'p Rule, Breach<'p>),
-    /// The workload has one.
+    /// The workload has a toleration that its namespace may not have.
     Breach(Breach<'p>),
     SkippedAnnotation(&'p Rule, Arc<SkippedAnnotation>),
     Conflict(Conflict<'p>),
+    /// The workload was placed, but had no room for the record.
     Unrecorded(NoRoom),
     /// These rules' values leave the Pod no node.
     Stranded(Vec<&'p Rule>),
@@ -41,15 +45,17 @@ pub enum Notice<'p> {
         lost: Supplied<'p>,
         to: &'p Rule,
     },
-    /// The rule sends a Tekton task elsewhere, by a condition that its assistant does not meet.
+    /// The rule places a Tekton task by this condition, which the task's affinity assistant does
+    /// not meet.
     PartedFromAssistant(&'p Rule, &'p Condition),
+    /// Only the Job's Pods are placed, so the Job's queue cannot see the placement.
     HiddenFromQueue,
     Audit(AuditDifference<'p>),
     AuditFailed(Arc<dyn Error + Send + Sync>),
 }
 
 impl Notice<'_> {
-    /// Whether it is a reason to refuse the workload, and not only a warning.
+    /// Whether the notice is a reason to refuse the workload, and not only a warning.
     pub(super) fn refuses(&self) -> bool {
         match self {
             Self::Conflict(conflict) => conflict.denies(),
@@ -118,12 +124,14 @@ fn write_inapplicable(f: &mut fmt::Formatter, rule: &Rule, cause: impl Display) 
 pub struct Denial<'p>(pub(super) Vec<Notice<'p>>);
 
 impl<'p> Denial<'p> {
-    /// Whether the API server would refuse it, which it does whether or not the namespace has opted in.
+    /// Whether a reservation refuses the workload. The API server enforces reservations whether or
+    /// not the namespace has opted in.
     pub fn is_by_reservation(&self) -> bool {
-        self.0.iter().any(|it| matches!(it, Notice::Breach(_)))
+        self.0.iter().any(|notice| matches!(notice, Notice::Breach(_)))
     }
 
-    /// If any of `notices` refuses the workload, takes those and drops the rest, which are then moot.
+    /// The denial made of those `notices` that refuse the workload, if any does. `notices` is then
+    /// emptied, because warnings about a refused workload are of no use.
     pub(super) fn among(notices: &mut Vec<Notice<'p>>) -> Option<Self> {
         let refuses = notices.iter().any(Notice::refuses);
         refuses
@@ -137,6 +145,7 @@ impl Display for Denial<'_> {
     }
 }
 
+/// What the audit rules would change about a decision, if they were enforced.
 #[derive(Clone)]
 pub struct AuditDifference<'p> {
     /// The audit rules that would apply.
@@ -144,6 +153,7 @@ pub struct AuditDifference<'p> {
     pub(super) would: Would<'p>,
 }
 
+/// What enforcing the audit rules would do to a workload.
 #[derive(Clone)]
 pub(super) enum Would<'p> {
     Deny(Denial<'p>),
@@ -161,7 +171,9 @@ impl Display for AuditDifference<'_> {
                 let steps = [("set", set), ("drop", drop)];
                 let steps = steps.iter().filter(|(_, settings)| !settings.is_empty());
                 joined(
-                    steps.map(|(verb, it)| clipped(format_args!("{verb} {}", joined(*it, ", ")))),
+                    steps.map(|(verb, settings)| {
+                        clipped(format_args!("{verb} {}", joined(*settings, ", ")))
+                    }),
                     " and ",
                 )
                 .fmt(f)

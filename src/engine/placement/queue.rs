@@ -1,5 +1,6 @@
-//! Living with Kueue. It picks nodes from a suspended Job's template and charges quota for them, so
-//! placement must be in the template, and must not change afterwards.
+//! Placing workloads that Kueue manages. Kueue picks nodes from a suspended Job's template and
+//! charges quota for them. So the placement must be in the template, and must not change
+//! afterwards.
 
 use super::{Layered, Notice, Selection};
 use crate::engine::fields::{Merge, MergeInput, OnConflict, Record};
@@ -8,19 +9,21 @@ use crate::engine::kubernetes::{Class, ClassKind, Facts, Kind, Labels, Schedulin
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 const CHARGED_ANNOTATION: &str = "kueue.x-k8s.io/workload";
 
-/// Which of a Job and its Pods get the placement.
+/// Whether a Job's template gets the placement as well as its Pods.
 #[derive(Clone, Copy, PartialEq)]
 pub enum JobPlacement {
     Both,
     PodsOnly,
-    /// The same, though a queue needed to see it.
+    /// Only the Pods are placed, although the Job's queue needed to see the placement in the
+    /// template.
     HiddenFromQueue,
 }
 
 impl JobPlacement {
-    /// A runtime class's selector is added to each Pod before we see it. Were a value that
-    /// contradicts it in the template, every Pod would be refused. So with a class in play the
-    /// template is left alone, unless a queue needs it and the class is known.
+    /// Decides whether a Job's template is placed. Kubernetes adds a runtime class's selector to
+    /// each Pod before it calls the webhook, and would refuse every Pod of a template that
+    /// contradicts that selector. So if a runtime class is involved, the template is left alone,
+    /// unless a queue needs the placement and the class is known.
     pub fn of(selection: &Selection, own: &Scheduling, job_labels: &Labels, facts: &Facts) -> Self {
         let is_queued = job_labels.contains_key(QUEUE_LABEL);
         let patches =
@@ -28,7 +31,7 @@ impl JobPlacement {
                 let mut classes = own
                     .classes()
                     .chain(selection.classes())
-                    .filter(|it| it.kind == ClassKind::Runtime);
+                    .filter(|class| class.kind == ClassKind::Runtime);
                 let is_known =
                     |class| matches!(facts.class(&class), Ok(Class::Found(_) | Class::Missing));
                 selection.identities.iter().flatten().all(|identity| identity.controller.patch_jobs)
@@ -43,7 +46,7 @@ impl JobPlacement {
     }
 }
 
-/// Whether it is a Pod for whose nodes a queue has charged quota.
+/// Whether `pod` is a Pod for whose nodes a queue has charged quota.
 pub(super) fn is_charged(pod: &Workload) -> bool {
     pod.kind == Kind::Pod && pod.scheduling.annotations.contains_key(CHARGED_ANNOTATION)
 }
@@ -59,6 +62,7 @@ pub(super) fn satisfies(selection: &Selection, input: MergeInput) -> bool {
     offers.iter_mut().enumerate().for_each(|(position, offer)| offer.position = position);
     let earlier = &Record::default();
     let merge = Merge::of(MergeInput { own: arrived, earlier, ..input }, &offers);
-    let is_refused = merge.blockers.iter().any(|(at, it)| it.refuses(offers[*at].on_conflict));
+    let is_refused =
+        merge.blockers.iter().any(|(at, blocker)| blocker.refuses(offers[*at].on_conflict));
     !is_refused && !selection.notices.iter().any(Notice::refuses) && merge.result == *arrived
 }

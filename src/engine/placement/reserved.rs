@@ -1,5 +1,5 @@
-//! Decisions and reservations. The API server enforces those, after us, so nothing that we add may
-//! break one.
+//! How reservations bear on a decision. The API server enforces reservations after the webhook has
+//! run, so podplacer must add nothing that breaks one.
 
 use std::collections::HashSet;
 
@@ -8,11 +8,13 @@ use crate::engine::fields::Setting;
 use crate::engine::kubernetes::{ClassKind, Need, Scheduling, Toleration};
 use crate::engine::policy::Breach;
 
-/// Which form of a workload to hold against the reservations, as the API server would.
+/// Which form of a workload is judged against the reservations.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Judged {
+    /// The workload with its placement, as the API server sees it in a namespace that has opted in.
     AsPlaced,
-    /// For a namespace that has not opted in.
+    /// The workload without a placement, as the API server sees it in a namespace that has not
+    /// opted in.
     AsItCame,
 }
 
@@ -23,12 +25,14 @@ impl<'p> Question<'_, 'p> {
         tolerations: &(impl Iterator<Item = &'a Toleration> + Clone),
     ) -> Result<Option<Breach<'p>>, Need> {
         let enforced = self.policy.reservations().filter(|reservation| !reservation.audit);
-        let mut breaches =
-            enforced.map(|it| it.breach(tolerations.clone(), false, self.workload, self.facts));
+        let mut breaches = enforced.map(|reservation| {
+            reservation.breach(tolerations.clone(), false, self.workload, self.facts)
+        });
         breaches.find_map(Result::transpose).transpose()
     }
 
-    /// Why the rule cannot apply in this namespace, if it brings a toleration that is not allowed.
+    /// The breach that keeps the rule of `layer` from applying in this namespace, if the rule or
+    /// its runtime class brings a toleration that a reservation forbids.
     pub(super) fn forbids_rule(self, layer: &Layer) -> Result<Option<Breach<'p>>, Need> {
         if self.policy.reservations().next().is_none() {
             return Ok(None);
@@ -47,7 +51,8 @@ impl<'p> Question<'_, 'p> {
         self.forbids(&brought.into_iter())
     }
 
-    /// Takes out of `own` what undoing a record has brought back, and a reservation has since forbidden.
+    /// Takes out of `own` the tolerations that undoing a record has brought back, if a reservation
+    /// has since forbidden them.
     pub(super) fn drop_forbidden(self, own: &mut Scheduling) -> Result<(), Need> {
         if self.policy.reservations().next().is_none() {
             return Ok(());
@@ -64,21 +69,24 @@ impl<'p> Question<'_, 'p> {
 
     /// Whether undoing a record has brought back a runtime class with a forbidden toleration.
     pub(super) fn forbids_class_of(self, own: &Scheduling) -> Result<bool, Need> {
-        let restored =
-            own.runtime_class().filter(|it| Some(*it) != self.workload.scheduling.runtime_class());
+        let restored = own
+            .runtime_class()
+            .filter(|name| Some(*name) != self.workload.scheduling.runtime_class());
         let tolerations =
             self.facts.added_by(restored).into_iter().flat_map(|class| &class.tolerations);
         Ok(self.forbids(&tolerations)?.is_some())
     }
 
-    /// Adds to `decision` what the API server would make of the workload.
+    /// Judges the workload against the reservations as the API server will, and adds the warnings
+    /// or the denial to `decision`.
     pub(super) fn judge_reservations(
         self,
         decision: &mut Decision<'p>,
         judged: Judged,
     ) -> Result<(), Need> {
         let Self { workload, facts, options, .. } = self;
-        // Only a kubelet may create a mirror Pod, and only a stored one shows that a kubelet did.
+        // Only a kubelet may create a mirror Pod, but any request can claim to be one. Only a
+        // stored Pod has passed that check.
         let is_exempt = options.is_stored && workload.is_mirror();
         let is_refused = judged == Judged::AsPlaced && decision.denial().is_some();
         if is_exempt || is_refused || self.policy.reservations().next().is_none() {
@@ -93,7 +101,8 @@ impl<'p> Question<'_, 'p> {
         for reservation in self.policy.reservations() {
             let mut breach =
                 reservation.breach(pod.tolerations.iter(), has_node_name, workload, facts)?;
-            // A stored Pod has the toleration for its resources already, if the cluster adds one.
+            // If the cluster adds tolerations for extended resources, a stored Pod has them
+            // already.
             if breach.is_none() && !options.is_stored {
                 breach = reservation.breach_for_resource(workload, facts)?;
             }

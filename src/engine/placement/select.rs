@@ -1,4 +1,4 @@
-//! Which rules apply to a workload.
+//! Selects the rules that apply to a workload.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -14,62 +14,66 @@ use crate::engine::policy::variable::{Variable, is_template};
 use crate::engine::policy::{Condition, Identity, Rule, Subject};
 use crate::engine::text::Text;
 
-/// Each term for a Pod's siblings has a copy of its labels. etcd could store little more than this.
+/// The most bytes of labels that the terms for a Pod's siblings may copy in all. Each term has its
+/// own copy, and etcd could store little more than this.
 const MAX_SIBLING_BYTES: usize = 1 << 20;
 
 /// Why a rule does not apply.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Miss {
     Unmatched,
-    /// By the entry of `except` in this place.
+    /// The entry of `except` at this index holds.
     Excepted(usize),
     Unfilled(Unfilled),
-    /// By the reservation of this name.
+    /// The reservation of this name forbids a toleration that the rule brings.
     Barred(Text),
     OtherOs {
         rule: Text,
         workload: Text,
     },
-    /// It is an audit rule, and this decision leaves those out.
+    /// The rule is an audit rule, and this decision does not enforce audit rules.
     Audit,
 }
 
-/// How one rule fared, for an explanation.
+/// Whether one rule applied and if not why, for an explanation.
 pub struct Verdict<'p> {
     pub rule: &'p Rule,
     pub miss: Option<Miss>,
-    /// The conditions of its `match` that are known to fail, and what the workload has instead.
+    /// The conditions of the rule's `match` that are known to fail, each with what the workload has
+    /// instead.
     pub failed: Vec<(&'p Condition, Vec<String>)>,
 }
 
+/// The rules that apply to a workload, and what was learnt while they were judged.
 #[derive(Default)]
 pub struct Selection<'p> {
-    /// What each set of controller definitions takes the workload for.
+    /// The workload's identity under each set of controller definitions in the policy.
     pub identities: Vec<Option<Identity<'p>>>,
     pub applying: Vec<Layer<'p>>,
-    /// Of the rules that would apply but for a value that they cannot or may not use.
+    /// The notices about rules that would apply, but for a value that they cannot or may not use.
     pub notices: Vec<Notice<'p>>,
-    /// The labels that stand for the Pod's siblings, if a rule has asked for those.
+    /// The labels that select the Pod's siblings, if a rule has a term that needs them.
     pub siblings: Option<Labels>,
-    /// The bytes of those labels that terms have taken so far.
+    /// How many bytes of sibling labels have been copied into terms so far.
     sibling_bytes: usize,
-    /// The bytes of long values that variables have given so far.
+    /// How many bytes of long values the rules' variables have copied so far.
     copied_bytes: usize,
     /// Whether a variable has brought in a value from the Pod's environment or arguments.
     pub has_private_values: bool,
-    /// One for every rule of the policy if the decision is traced, else none.
+    /// The verdict on every rule of the policy if the decision is traced. Otherwise this is empty.
     pub verdicts: Vec<Verdict<'p>>,
 }
 
 impl<'p> Selection<'p> {
     pub(super) fn of(question: Question<'_, 'p>, own: &Scheduling) -> Result<Self, Need> {
         let Question { policy, workload, facts, options, .. } = question;
-        // Kubernetes is yet to add a class's selector to the Pods of a Job.
+        // In a Job's template, Kubernetes has not added the runtime class's selector yet. So the
+        // class is asked for its OS too.
         let class = own.runtime_class();
         let os = (workload.os_name.as_deref().or_else(|| own.os()))
             .or_else(|| os_selected_by(&facts.added_by(class)?.node_selector));
         let unknown: Vec<_> = (own.classes())
-            .filter(|it| it.kind == ClassKind::Runtime || policy.matches_on_priority())
+            .filter(|class| class.kind == ClassKind::Runtime || policy.matches_on_priority())
             .filter(|class| facts.class(class).is_err())
             .collect();
         let mut needed = unknown.first().cloned().map(Need::Class);
@@ -105,9 +109,11 @@ impl<'p> Selection<'p> {
             policy.candidates(&seen_from).for_each(&mut consider);
         }
         selection.identities = identities;
-        // A skipped workload must not wait for a look-up, nor fail with it, unless that could unskip it.
-        let surely_skips =
-            |rule: &Rule| rule.skip && !unknown.iter().any(|it| policy.hinges_on(rule, it.kind));
+        // A skipped workload must neither wait for a look-up nor fail with one, unless the result
+        // of the look-up could keep the skipping rule from matching.
+        let surely_skips = |rule: &Rule| {
+            rule.skip && !unknown.iter().any(|class| policy.hinges_on(rule, class.kind))
+        };
         if let Some(need) = needed.filter(|_| !selection.rules().any(surely_skips)) {
             return Err(need);
         }
@@ -123,7 +129,7 @@ impl<'p> Selection<'p> {
         self.identities.iter().flatten().next()
     }
 
-    /// The last class of each kind that a rule supplies.
+    /// The runtime class and the priority class of the last rules that supply one.
     pub(super) fn classes(&self) -> impl Iterator<Item = ClassRef> {
         let supplied =
             || self.applying.iter().flat_map(Layer::settings).rev().filter_map(Setting::class);
@@ -152,20 +158,21 @@ impl<'p> Selection<'p> {
         if question.options.trace {
             let conditions = rule.matcher.conditions().iter();
             let failed = conditions.filter(|condition| condition.holds(subject) == Ok(false));
-            let failed = failed.map(|it| (it, it.observed(subject))).collect();
+            let failed = failed.map(|condition| (condition, condition.observed(subject))).collect();
             self.verdicts.push(Verdict { rule, miss, failed });
         }
         Ok(())
     }
 
-    /// Takes up a rule whose conditions hold, unless its values turn out not to suit.
+    /// Adds `rule`, whose conditions hold, to the rules that apply. If its values turn out not to
+    /// suit the workload, returns the reason instead.
     fn apply(
         &mut self,
         rule: &'p Rule,
         subject: &Subject,
         question: Question<'_, 'p>,
     ) -> Result<Option<Miss>, Need> {
-        let is_private = |variable: &Variable| matches!((variable, subject.identity), (Variable::Attribute(it), Some(identity)) if identity.is_private(*it));
+        let is_private = |variable: &Variable| matches!((variable, subject.identity), (Variable::Attribute(attribute), Some(identity)) if identity.is_private(*attribute));
         self.has_private_values |= rule.variables.iter().any(is_private);
         let layer = if rule.is_literal {
             Layer::written(rule)
@@ -195,21 +202,24 @@ impl<'p> Selection<'p> {
         Ok(None)
     }
 
-    /// Gives the terms that mean the Pod's siblings a selector, or else leaves them out.
+    /// Gives a selector to each of `settings` that means the Pod's siblings. Such a setting is left
+    /// out if the Pod has no labels to select by, or too many.
     fn among_siblings(
         &mut self,
         rule: &'p Rule,
         mut settings: Vec<Setting>,
         Question { workload, options, .. }: Question,
     ) -> Vec<Setting> {
-        let terms = settings.iter().filter(|it| it.means_siblings()).count();
+        let terms = settings.iter().filter(|setting| setting.means_siblings()).count();
         if terms == 0 {
             return settings;
         }
         let labels = self.siblings.get_or_insert_with(|| {
-            // A label that a running Pod has gained since would not be on a new one.
+            // A running Pod may have gained labels that a new Pod would not have, so its record
+            // counts.
             let recorded = options.is_stored.then(|| Record::on(&workload.scheduling)).flatten();
-            let recorded = recorded.map(|record| record.siblings).filter(|it| !it.is_empty());
+            let recorded =
+                recorded.map(|record| record.siblings).filter(|labels| !labels.is_empty());
             recorded.unwrap_or_else(|| workload.sibling_labels())
         });
         if self.sibling_bytes <= MAX_SIBLING_BYTES {
@@ -217,12 +227,13 @@ impl<'p> Selection<'p> {
         }
         if self.sibling_bytes > MAX_SIBLING_BYTES {
             self.notices.push(Notice::TooManyLabels(rule));
-            settings.retain(|it| !it.means_siblings());
+            settings.retain(|setting| !setting.means_siblings());
         }
-        settings.into_iter().filter_map(|it| it.among_siblings(labels)).collect()
+        settings.into_iter().filter_map(|setting| setting.among_siblings(labels)).collect()
     }
 
-    /// A workload that declares no OS takes that of the last rule to select one.
+    /// Drops the rules that select another OS than the last rule to select one does. This matters
+    /// for a workload that declares no OS of its own.
     fn keep_one_os(&mut self) {
         let os = self.applying.iter().rev().find_map(Layer::os).map(Text::from);
         let mut misses = HashMap::new();
@@ -236,8 +247,8 @@ impl<'p> Selection<'p> {
     }
 }
 
-/// The rules that placed a Pod which has no owner. A restore from backup strips owners, so these
-/// may have matched on one.
+/// The names of the rules that once placed `workload`, if it is a Pod with a record but no owner. A
+/// restore from backup strips a Pod's owners, and these rules may have matched on an owner.
 fn rules_before_restore<'a>(workload: &'a Workload) -> HashSet<&'a str> {
     let (arrived, is_bare) =
         (&workload.scheduling, workload.kind == Kind::Pod && workload.owners.is_empty());
@@ -245,7 +256,8 @@ fn rules_before_restore<'a>(workload: &'a Workload) -> HashSet<&'a str> {
     names.into_iter().flat_map(|names| names.split(',')).collect()
 }
 
-/// Any certain reason for a miss comes before any look-up.
+/// Why `rule` does not apply to `subject` by its `match`, its `except` or its OS. A look-up is
+/// asked for only if no reason is certain without it.
 fn out_of_scope(rule: &Rule, subject: &Subject) -> Result<Option<Miss>, Need> {
     let matches = rule.matcher.holds(subject);
     if matches == Ok(false) {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use crate::engine::fields::Setting;
 use crate::engine::policy::Rule;
 
+/// Where a rule got a value from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Rule,
@@ -12,6 +13,7 @@ pub enum Origin {
     Namespace,
 }
 
+/// One value that a rule supplies, with its variables filled in.
 #[derive(Clone)]
 pub struct Supplied<'p> {
     pub rule: &'p Rule,

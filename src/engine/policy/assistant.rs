@@ -1,5 +1,6 @@
-//! Tekton's affinity assistant: a StatefulSet's Pod whose node a PipelineRun's tasks must share. It
-//! has the run's labels, namespace and service account, and nothing of any one task.
+//! Tells which rules cannot match Tekton's affinity assistant. The assistant is a StatefulSet's
+//! Pod, whose node a PipelineRun's tasks must share. It has the run's labels, namespace and service
+//! account, and nothing of any one task.
 
 use super::{Attribute, Condition, Rule};
 
@@ -13,7 +14,7 @@ const TASK_LABELS: [&str; 6] = [
 ];
 
 impl Rule {
-    /// A condition of its `match` that no assistant meets.
+    /// A condition of the rule's `match` that no affinity assistant meets, if there is one.
     pub fn misses_assistant(&self) -> Option<&Condition> {
         self.matcher.conditions().iter().find(|condition| match condition {
             Condition::Attribute(attribute, pattern) => {
@@ -26,11 +27,12 @@ impl Rule {
                 };
                 !assistants.iter().any(|value| pattern.matches(value))
             }
-            Condition::PodLabels(selector) => {
-                selector.0.iter().any(|it| TASK_LABELS.contains(&&*it.key) && !it.admits(None))
-            }
+            Condition::PodLabels(selector) => selector
+                .0
+                .iter()
+                .any(|wanted| TASK_LABELS.contains(&&*wanted.key) && !wanted.admits(None)),
             Condition::Owner(owner) => {
-                owner.kind.as_ref().is_some_and(|it| !it.matches("StatefulSet"))
+                owner.kind.as_ref().is_some_and(|kind| !kind.matches("StatefulSet"))
             }
             Condition::HostNetwork(wanted) => *wanted,
             Condition::Annotation(..)

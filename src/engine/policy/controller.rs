@@ -23,7 +23,7 @@ impl Controller {
         self.is_built_in
     }
 
-    /// Where the shard, the build or the run is read.
+    /// The sources from which `attribute` is read, if it is the shard, the build or the run.
     pub fn sources(&self, attribute: Attribute) -> &[ValueSource] {
         match attribute {
             Attribute::Shard => &self.shard,
@@ -34,12 +34,14 @@ impl Controller {
     }
 }
 
+/// One kind of workload that a controller has, and how to recognise it.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Component {
     pub name: Text,
     pub matcher: Match,
 }
 
+/// A place in a Pod from which a shard, a build or a run is read.
 #[derive(PartialEq, Eq, Hash)]
 pub enum ValueSource {
     Label(Text),
@@ -60,7 +62,8 @@ impl Display for ValueSource {
     }
 }
 
-/// A document's own definitions, then the built-in ones that they do not shadow.
+/// The controllers that a document sees: its `own` definitions, and then each of the `built_in`
+/// ones whose name it does not use.
 pub(super) fn visible<'a>(
     own: &'a [Controller],
     built_in: &'a [Controller],

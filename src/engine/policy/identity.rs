@@ -1,5 +1,5 @@
-//! Which controller a workload belongs to, and to which shard, build and run. It is read from the
-//! Pod alone, so it costs no look-up.
+//! A workload's identity: the controller that it belongs to, and its shard, build and run. The
+//! identity is read from the Pod alone, so it costs no look-up.
 
 use std::fmt::{self, Display};
 
@@ -10,25 +10,30 @@ use crate::engine::text::{Text, joined};
 
 pub struct Identity<'p> {
     pub controller: &'p Controller,
-    /// Its `matcher` is the evidence.
+    /// The component that matched. Its `matcher` shows why the workload has this identity.
     pub component: &'p Component,
     /// The shard, build and run, as far as the workload has them.
     pub details: Vec<Found<'p>>,
 }
 
+/// A workload's shard, build or run, with the source that it was read from.
 pub struct Found<'p> {
     pub attribute: Attribute,
-    /// More than one for a controller that serves `key in (a,b)`.
+    /// The values that were read. There are several for a controller that serves `key in (a,b)`.
     pub values: Vec<Text>,
     pub source: &'p ValueSource,
 }
 
 impl<'p> Identity<'p> {
-    /// By the first of the document's definitions that has a matching component.
+    /// The identity that `subject` gets from the first of the document's controllers that has a
+    /// matching component.
     pub fn of(document: &'p Document, subject: &Subject) -> Option<Self> {
         let (controller, component) = document.controllers().find_map(|controller| {
             let mut components = controller.components.iter();
-            Some((controller, components.find(|it| it.matcher.holds(subject) == Ok(true))?))
+            Some((
+                controller,
+                components.find(|component| component.matcher.holds(subject) == Ok(true))?,
+            ))
         })?;
         let details = [Attribute::Shard, Attribute::Build, Attribute::Run].into_iter().filter_map(
             |attribute| {
@@ -41,7 +46,8 @@ impl<'p> Identity<'p> {
         Some(Self { controller, component, details: details.collect() })
     }
 
-    /// The identity for a log, which may hold nothing from a Pod's environment or arguments.
+    /// Shows the identity for the log, which may hold nothing from a Pod's environment or
+    /// arguments.
     pub fn redacted(&self) -> impl Display {
         fmt::from_fn(|f| {
             write!(f, "{}/{}", self.controller.name, self.component.name)?;
@@ -57,10 +63,11 @@ impl<'p> Identity<'p> {
 }
 
 impl Identified for Identity<'_> {
-    /// The flags that built-in controllers read hold labels, and those are public.
+    /// A value from the environment or a flag is private, unless a built-in controller reads it.
+    /// The flags that those read hold only labels, which are public.
     fn is_private(&self, attribute: Attribute) -> bool {
         let mut found = self.details.iter().filter(|found| found.attribute == attribute);
-        found.any(|it| matches!(it.source, ValueSource::Env(_) | ValueSource::Flag { .. }))
+        found.any(|found| matches!(found.source, ValueSource::Env(_) | ValueSource::Flag { .. }))
             && !self.controller.is_built_in()
     }
 
@@ -71,12 +78,13 @@ impl Identified for Identity<'_> {
             _ => self
                 .details
                 .iter()
-                .find(|it| it.attribute == attribute)
-                .map_or(&[], |it| &it.values),
+                .find(|found| found.attribute == attribute)
+                .map_or(&[], |found| &found.values),
         }
     }
 }
 
+/// The values that `source` finds in the workload, without empty ones.
 fn read(source: &ValueSource, Subject { workload, own, .. }: &Subject) -> Vec<Text> {
     let non_empty = |value: &Text| !value.is_empty();
     let one = |value: Option<Text>| value.filter(non_empty).into_iter().collect::<Vec<_>>();
@@ -84,13 +92,15 @@ fn read(source: &ValueSource, Subject { workload, own, .. }: &Subject) -> Vec<Te
     match source {
         ValueSource::Label(key) => one(workload.labels.get(key).cloned()),
         ValueSource::Annotation(key) => one(own.annotations.get(key).cloned()),
-        ValueSource::Env(name) => one(containers.find_map(|it| it.env(name).filter(non_empty))),
+        ValueSource::Env(name) => {
+            one(containers.find_map(|container| container.env(name).filter(non_empty)))
+        }
         ValueSource::Flag { flag, key } => {
             let values_in = |text: &str| match key {
                 None => one(Some(text.into())),
                 Some(key) => Selector::readable_parts(text)
-                    .filter(|it| it.operator == Operator::In && key.matches(&it.key))
-                    .flat_map(|it| it.values.to_vec())
+                    .filter(|wanted| wanted.operator == Operator::In && key.matches(&wanted.key))
+                    .flat_map(|wanted| wanted.values.to_vec())
                     .filter(non_empty)
                     .collect(),
             };
@@ -104,7 +114,7 @@ fn read(source: &ValueSource, Subject { workload, own, .. }: &Subject) -> Vec<Te
     }
 }
 
-/// The `v` of each `--flag=v` and `--flag v`.
+/// The `v` of each `--flag=v` and `--flag v` in the command line `words`.
 fn flag_values<'a>(words: &'a [String], flag: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
     words.iter().enumerate().filter_map(move |(position, word)| match word.strip_prefix(flag)? {
         "" => words.get(position + 1).map(String::as_str).filter(|next| !next.starts_with("--")),

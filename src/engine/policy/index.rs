@@ -1,6 +1,7 @@
-//! Finds the few rules that may apply, so that a review costs the same at any number of rules.
+//! The index finds the few rules that may apply, so that a review costs the same at any number of
+//! rules.
 //!
-//! Each rule is filed under one of its conditions: the one that the fewest other rules share.
+//! Each rule is filed under one of its conditions: the condition that the fewest other rules share.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -8,7 +9,7 @@ use std::hash::{BuildHasher, RandomState};
 use super::{Attribute, Condition, Rule, Subject};
 use crate::engine::kubernetes::{Operator, image};
 
-/// Something that a workload has or lacks.
+/// A fact about a workload under which rules can be filed.
 #[derive(Hash)]
 enum IndexKey<'a> {
     Attribute(Attribute, &'a str),
@@ -23,11 +24,12 @@ pub struct Position(u32, u32);
 
 impl Position {
     pub fn new(document: usize, rule: usize) -> Self {
-        let [document, rule] = [document, rule].map(|it| it.try_into().expect("sizes are limited"));
+        let [document, rule] =
+            [document, rule].map(|place| place.try_into().expect("sizes are limited"));
         Self(document, rule)
     }
 
-    /// The document's place, and the rule's in it.
+    /// The document's index in the policy, and the rule's index in that document.
     pub fn places(self) -> (usize, usize) {
         (self.0 as usize, self.1 as usize)
     }
@@ -36,10 +38,13 @@ impl Position {
 #[derive(Default)]
 pub struct Index {
     hasher: RandomState,
-    /// A key's hash and a rule's position, sorted. A collision only adds a candidate.
+    /// The hash of each key with the position of a rule that is filed under it, sorted. A collision
+    /// of hashes only adds a needless candidate.
     filed: Vec<(u64, Position)>,
+    /// The rules that have no condition to be filed under. They are candidates for every workload.
     unfiled: Vec<Position>,
-    /// What is worth reading from a workload.
+    /// The attributes under which some rule is filed. The next two fields say the same of labels
+    /// and annotations. Nothing else has to be read from a workload.
     attributes: Vec<Attribute>,
     labels: bool,
     annotations: bool,
@@ -90,8 +95,11 @@ impl Index {
             subject.each(attribute, |value| look_up(IndexKey::Attribute(attribute, value)));
         }
         if self.attributes.contains(&Attribute::Image) {
-            let full_names =
-                subject.workload.containers.iter().flat_map(|it| image::full_names(&it.image));
+            let full_names = subject
+                .workload
+                .containers
+                .iter()
+                .flat_map(|container| image::full_names(&container.image));
             full_names.for_each(|name| look_up(IndexKey::Attribute(Attribute::Image, &name)));
         }
         if self.annotations {
@@ -108,7 +116,8 @@ impl Index {
     }
 }
 
-/// The ways to file `rule`. It can apply only to a workload that has a key from each.
+/// The ways in which `rule` could be filed, each as a list of keys. The rule can apply only to a
+/// workload that has one key from every list.
 fn filings(rule: &Rule) -> Vec<Vec<IndexKey<'_>>> {
     let mut ways = Vec::new();
     for condition in rule.matcher.conditions() {
@@ -121,12 +130,18 @@ fn filings(rule: &Rule) -> Vec<Vec<IndexKey<'_>>> {
                 ways.extend(keys.collect::<Option<Vec<_>>>());
             }
             Condition::PodLabels(selector) => {
-                ways.extend(selector.0.iter().filter_map(|it| match it.operator {
-                    Operator::In => {
-                        Some(it.values.iter().map(|v| IndexKey::Label(&it.key, v)).collect())
+                ways.extend(selector.0.iter().filter_map(|wanted| {
+                    match wanted.operator {
+                        Operator::In => Some(
+                            wanted
+                                .values
+                                .iter()
+                                .map(|value| IndexKey::Label(&wanted.key, value))
+                                .collect(),
+                        ),
+                        Operator::Exists => Some(vec![IndexKey::HasLabel(&wanted.key)]),
+                        _ => None,
                     }
-                    Operator::Exists => Some(vec![IndexKey::HasLabel(&it.key)]),
-                    _ => None,
                 }));
             }
             Condition::Annotation(key, pattern) => {

@@ -1,4 +1,4 @@
-//! `match` and `except`.
+//! The conditions of a rule's `match` and `except`, and how they are judged against a workload.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -58,14 +58,14 @@ impl Condition {
     pub fn holds(&self, subject: &Subject) -> Result<bool, Need> {
         match self {
             Self::Attribute(Attribute::Image, pattern) => {
-                Ok(subject.any(Attribute::Image, |it| matches_image(pattern, it)))
+                Ok(subject.any(Attribute::Image, |image| matches_image(pattern, image)))
             }
             Self::Attribute(attribute, pattern) => {
                 Ok(subject.any(*attribute, |value| pattern.matches(value)))
             }
             Self::PodLabels(selector) => Ok(selector.matches(&subject.workload.labels)),
             Self::Annotation(key, pattern) => {
-                Ok(subject.own.annotations.get(key).is_some_and(|it| pattern.matches(it)))
+                Ok(subject.own.annotations.get(key).is_some_and(|value| pattern.matches(value)))
             }
             Self::NodeSelector(selector) => Ok(selector.matches(subject.own_selector)),
             Self::SelectsNodes(wanted) => {
@@ -77,7 +77,8 @@ impl Condition {
             }
             Self::Owner(_) if subject.presumes_owner => Ok(true),
             Self::Owner(wanted) => subject.any_owner(|kind, name, labels| {
-                let selects = |selector: &Selector| labels.is_some_and(|it| selector.matches(it));
+                let selects =
+                    |selector: &Selector| labels.is_some_and(|labels| selector.matches(labels));
                 wanted.kind.as_ref().is_none_or(|pattern| pattern.matches(kind))
                     && wanted.name.as_ref().is_none_or(|pattern| pattern.matches(name))
                     && wanted.selector.as_ref().is_none_or(selects)
@@ -85,22 +86,25 @@ impl Condition {
         }
     }
 
-    /// What the workload has in the place where this condition looks.
+    /// The values that the workload has where this condition looks, for an explanation of why it
+    /// fails.
     pub fn observed(&self, subject: &Subject) -> Vec<String> {
         let mut seen = Vec::new();
         let mut distinct = HashSet::new();
         let mut note = |value: String| seen.extend(distinct.insert(value.clone()).then_some(value));
         let mut note_labels = |selector: &Selector, labels: &Labels| {
-            let named = selector.0.iter().filter_map(|it| labels.get_key_value(&it.key));
+            let named = selector.0.iter().filter_map(|wanted| labels.get_key_value(&wanted.key));
             named.for_each(|(key, value)| note(format!("{key}={value}")));
         };
         match (self, subject.facts.namespace()) {
             (Self::PodLabels(selector), _) => note_labels(selector, &subject.workload.labels),
-            (Self::NamespaceLabels(selector), Ok(it)) => note_labels(selector, &it.labels),
+            (Self::NamespaceLabels(selector), Ok(namespace)) => {
+                note_labels(selector, &namespace.labels)
+            }
             (Self::NamespaceLabels(_), Err(_)) => {}
             (Self::NodeSelector(selector), _) => note_labels(selector, subject.own_selector),
             (Self::Annotation(key, _), _) => {
-                subject.own.annotations.get(key).into_iter().for_each(|it| note(clipped(it)))
+                subject.own.annotations.get(key).into_iter().for_each(|value| note(clipped(value)))
             }
             (Self::SelectsNodes(_), _) => {
                 note(subject.own.selects_nodes(subject.own_selector).to_string())
@@ -110,7 +114,7 @@ impl Condition {
                 subject.each(*attribute, |value| note(value.to_owned()))
             }
             (Self::Owner(_), _) => {
-                // The links known so far are worth showing, even if more could be looked up.
+                // The owners known so far are worth showing, even if more could be looked up.
                 let _ = subject.any_owner(|kind, name, _| {
                     note(format!("{kind}/{name}"));
                     false
@@ -121,11 +125,12 @@ impl Condition {
     }
 }
 
-/// Only a glob that names Docker Hub sees the full name. Others keep to what is written in the Pod.
+/// Whether the image `name` matches `pattern`. A glob that names Docker Hub is also tried on the
+/// image's full names. Other globs see only the name that is written in the Pod.
 fn matches_image(pattern: &Pattern, name: &str) -> bool {
     let mut on_hub = pattern.0.iter().filter(|glob| glob.starts_with(image::DOCKER_HUB));
     pattern.matches(name)
-        || on_hub.any(|glob| image::full_names(name).iter().any(|it| glob.matches(it)))
+        || on_hub.any(|glob| image::full_names(name).iter().any(|full| glob.matches(full)))
 }
 
 impl Display for Condition {
@@ -150,7 +155,7 @@ impl Display for Condition {
     }
 }
 
-/// Conditions that must all hold. Those that need a cluster come last.
+/// Conditions that must all hold. The conditions that need a look-up in the cluster come last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Match(pub(super) Box<[Condition]>);
 
@@ -159,7 +164,8 @@ impl Match {
         &self.0
     }
 
-    /// `Ok(false)` as soon as one condition fails, so that the ones after it cost no look-up.
+    /// Whether all the conditions hold. This stops at the first that fails, so the conditions after
+    /// it cost no look-up.
     pub fn holds(&self, subject: &Subject) -> Result<bool, Need> {
         for condition in &self.0 {
             if !condition.holds(subject)? {

@@ -1,6 +1,7 @@
-//! Finding the other mistakes in a policy that does not load. Loading stops at the first value that
-//! it cannot read, which is all that a server needs to know. For people, each rule, reservation and
-//! controller is read on its own, and those that can be read are then checked together.
+//! Finds the other mistakes in a policy that does not load. Loading stops at the first value that
+//! it cannot read, which is all that a server needs to know. People want every mistake in one run,
+//! so here each rule, reservation and controller is read on its own. The ones that can be read are
+//! then checked together.
 
 use std::mem;
 use std::sync::Arc;
@@ -51,7 +52,8 @@ fn search_file(
     let is_manifest =
         |document: &Node| document.get("kind").is_some() && document.get(VERSION).is_none();
     if documents.is_empty() || documents.iter().any(is_manifest) {
-        // A list of a manifest's unknown fields would not say that it is no policy.
+        // This is no policy. Loading says so, which helps more than a list of a manifest's unknown
+        // fields.
         return load("", source).map(drop).map_err(|mut errors| errors.0.swap_remove(0));
     }
     for document in documents {
@@ -101,12 +103,14 @@ impl Search<'_> {
         self.check(&policy_of(readable, document.span), knows_controllers);
     }
 
-    /// Whether a policy can be read that has only this top-level field. If not, notes the mistake.
+    /// Whether a policy can be read that has only the top-level field `key`, with `value`. If not,
+    /// notes the mistake.
     fn can_read(&mut self, key: &At<Scalar>, value: Node) -> bool {
         self.read(&policy_of(vec![(key.clone(), value)], key.span)).is_some()
     }
 
-    /// Reads `node` as a policy, or else notes the mistake. Once there are too many, reads nothing.
+    /// Reads `node` as a policy, or else notes the mistake. Once there are too many mistakes, reads
+    /// nothing.
     fn read(&mut self, node: &Node) -> Option<(file::Policy, Extract<'_>)> {
         if self.mistakes.len() >= MAX_ERRORS {
             return None;
@@ -116,7 +120,8 @@ impl Search<'_> {
         Some((policy, extract))
     }
 
-    /// Notes the invalid values in `node`. Unless it `knows_controllers`, a rule may name any.
+    /// Notes the invalid values in `node`. If `knows_controllers` is false, a definition could not
+    /// be read, so an unknown controller in a rule is not reported.
     fn check(&mut self, node: &Node, knows_controllers: bool) {
         let Some((policy, extract)) = self.read(node) else { return };
         let Err(errors) = compile::document("", &extract.source, &policy, built_in()) else {

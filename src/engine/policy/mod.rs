@@ -1,5 +1,5 @@
-//! The policy. A loaded one holds no invalid value: `file` is what users write, `compile` checks
-//! it, and the types here are what is left.
+//! The policy, and how its rules are matched. `file` has the types that users write, `compile`
+//! checks them, and the types here are the result. So a loaded policy holds no invalid value.
 
 mod assistant;
 mod attribute;
@@ -51,11 +51,12 @@ pub fn schema() -> schemars::Schema {
         .into_root_schema_for::<file::Policy>()
 }
 
-/// Every document in force, in order.
+/// All the documents that are in force, in the order in which their rules are layered.
 #[derive(Default)]
 pub struct Policy {
     documents: Vec<Arc<Document>>,
-    // The rest spares a review from going through every document.
+    // The remaining fields are worked out once, so that a review need not go through every
+    // document.
     viewpoints: Viewpoints,
     reservations: ReservationSet,
     has_audit_rules: bool,
@@ -79,19 +80,23 @@ impl Policy {
         &self.reservations
     }
 
-    /// What each set of controller definitions takes the workload for.
+    /// The workload's identity under each distinct set of controller definitions in the policy.
+    /// `anonymous` is the workload with no identity yet.
     pub fn identities(&self, anonymous: &Subject) -> Vec<Option<Identity<'_>>> {
-        let firsts = self.viewpoints.all.iter().map(|it| &self.documents[it.first]);
+        let firsts = self.viewpoints.all.iter().map(|viewpoint| &self.documents[viewpoint.first]);
         firsts.map(|document| Identity::of(document, anonymous)).collect()
     }
 
-    /// Every rule, with the place among the [`identities`](Self::identities) of the one that it sees.
+    /// Each rule, with the index among the [`identities`](Self::identities) of the identity that
+    /// the rule is matched against.
     pub fn rules_with_viewpoints(&self) -> impl Iterator<Item = (&Rule, usize)> {
         let documents = self.documents.iter().zip(&self.viewpoints.of_document);
-        documents.flat_map(|(it, viewpoint)| it.rules.iter().map(|rule| (rule, *viewpoint)))
+        documents
+            .flat_map(|(document, viewpoint)| document.rules.iter().map(|rule| (rule, *viewpoint)))
     }
 
-    /// The same for the rules that may apply. No other rule does.
+    /// The rules that may apply to a workload, in order, each with the index of its identity. No
+    /// other rule can apply. `seen_from` gives the workload with the identity at an index.
     pub fn candidates<'s>(
         &self,
         seen_from: &impl Fn(usize) -> Subject<'s>,
@@ -116,17 +121,22 @@ impl Policy {
         self.matches_on_priority
     }
 
-    /// Whether `rule` could match otherwise, once the workload's class of this kind is known.
+    /// Whether knowing the workload's class of this `kind` could change whether `rule` matches.
     pub fn hinges_on(&self, rule: &Rule, kind: ClassKind) -> bool {
-        let controllers =
-            self.viewpoints.all.iter().flat_map(|it| &self.documents[it.first].own_controllers);
-        let mut of_identity =
-            controllers.flat_map(|it| &it.components).flat_map(|it| it.matcher.conditions());
-        rule.conditions().any(|it| it.reads_class(kind))
-            || of_identity.any(|it| it.reads_class(kind))
+        let controllers = self
+            .viewpoints
+            .all
+            .iter()
+            .flat_map(|viewpoint| &self.documents[viewpoint.first].own_controllers);
+        let mut of_identity = controllers
+            .flat_map(|controller| &controller.components)
+            .flat_map(|component| component.matcher.conditions());
+        rule.conditions().any(|condition| condition.reads_class(kind))
+            || of_identity.any(|condition| condition.reads_class(kind))
     }
 
-    /// An owner counts too, since the server tells of one only in a namespace that has opted in.
+    /// Whether the server must know the cluster's namespaces. An `owner` condition needs them too,
+    /// because the server looks up owners only in a namespace that has opted in.
     pub fn needs_namespaces(&self) -> bool {
         self.rules().any(Rule::needs_namespace)
             || self.rules().flat_map(Rule::conditions).any(Condition::needs_cluster)
@@ -143,10 +153,12 @@ impl FromIterator<Arc<Document>> for Policy {
         let documents: Vec<_> = documents.into_iter().collect();
         let rules = || documents.iter().flat_map(|document| &document.rules);
         let controllers = documents.iter().flat_map(|document| &document.own_controllers);
-        let of_identity = controllers.flat_map(|it| &it.components).map(|it| &it.matcher);
+        let of_identity = controllers
+            .flat_map(|controller| &controller.components)
+            .map(|component| &component.matcher);
         let matches_on_priority = (rules().flat_map(Rule::conditions))
             .chain(of_identity.flat_map(Match::conditions))
-            .any(|it| it.reads_class(ClassKind::Priority));
+            .any(|condition| condition.reads_class(ClassKind::Priority));
         let has_audit_rules = rules().any(|rule| rule.audit);
         Self {
             viewpoints: Viewpoints::new(&documents),
@@ -158,9 +170,9 @@ impl FromIterator<Arc<Document>> for Policy {
     }
 }
 
-/// One ConfigMap's or one file's rules, reservations and controllers.
+/// One YAML document of a ConfigMap or a file, checked: its rules, reservations and controllers.
 pub struct Document {
-    /// The ConfigMap or file that it is in.
+    /// The name of the ConfigMap or file that the document is in.
     pub name: Text,
     pub rules: Vec<Rule>,
     pub reservations: Vec<Reservation>,
@@ -168,7 +180,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// The definitions that its rules see, in the order that they are tried.
+    /// The controller definitions that the document's rules see, in the order that they are tried.
     pub fn controllers(&self) -> impl Iterator<Item = &Controller> + Clone {
         controller::visible(&self.own_controllers, built_in())
     }
@@ -200,25 +212,26 @@ impl RuleId {
 #[expect(clippy::struct_excessive_bools, reason = "each is a switch of its own in the file")]
 pub struct Rule {
     pub id: RuleId,
-    /// The ConfigMap or file that it is in.
+    /// The name of the ConfigMap or file that the rule is in.
     pub policy: Text,
     pub name: Text,
-    /// Where its name is written.
+    /// Where the rule's name is written in its source.
     pub span: Span,
     pub matcher: Match,
-    /// The rule does not apply where any of these holds.
+    /// The rule does not apply to a workload that meets any of these.
     pub except: Box<[Match]>,
     pub settings: Vec<Setting>,
     /// Whether `settings` can be used as they are, with no variables or siblings to fill in.
     pub is_literal: bool,
-    /// Those that need a look-up come last.
+    /// The variables that `settings` use. Those that need a look-up come last.
     pub variables: Box<[Variable]>,
     pub inherit_deployment: Option<Box<DeploymentRef>>,
     pub inherit_affinity: Option<bool>,
     pub inherit_namespace: bool,
+    /// The fields in which the rule discards what earlier rules supplied.
     pub replace: Vec<&'static str>,
     pub on_conflict: OnConflict,
-    /// Whether that is written, and not only the default.
+    /// Whether `onConflict` is written in the rule, and is not only the default.
     pub states_on_conflict: bool,
     pub audit: bool,
     pub skip: bool,
@@ -230,9 +243,11 @@ impl Rule {
         self.matcher.conditions().iter().chain(self.except.iter().flat_map(Match::conditions))
     }
 
-    /// Such a rule guards something, so a workload that it cannot place is refused.
+    /// Whether the rule guards something, so that a workload which it cannot place is refused. That
+    /// is a `deny` rule, or an `override` rule that sets a runtime class.
     pub fn is_strict(&self) -> bool {
-        let sets_sandbox = || self.settings.iter().any(|it| matches!(it, Setting::RuntimeClass(_)));
+        let sets_sandbox =
+            || self.settings.iter().any(|setting| matches!(setting, Setting::RuntimeClass(_)));
         self.on_conflict == OnConflict::Deny
             || (self.on_conflict == OnConflict::Override && sets_sandbox())
     }
@@ -240,7 +255,7 @@ impl Rule {
     fn needs_namespace(&self) -> bool {
         self.inherit_namespace
             || self.variables.iter().any(Variable::needs_namespace)
-            || self.conditions().any(|it| matches!(it, Condition::NamespaceLabels(_)))
+            || self.conditions().any(|condition| matches!(condition, Condition::NamespaceLabels(_)))
     }
 
     /// A field of this rule that cannot be judged without a cluster.

@@ -1,4 +1,4 @@
-//! A workload as conditions see it.
+//! The view of a workload that conditions are judged against and variables are read from.
 
 use super::Attribute;
 use super::variable::{Map, Variable};
@@ -7,40 +7,45 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
-/// Real chains have two links. Owner references can be made to loop.
+/// How many owners up the chain are followed. Real chains have two links, and owner references can
+/// be made to loop.
 const MAX_OWNER_LINKS: usize = 4;
 
 /// A workload as one document's conditions see it.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub workload: &'a Workload<'a>,
-    /// Its values, less those that podplacer gave it earlier.
+    /// The workload's values, without those that podplacer gave it earlier.
     pub own: &'a Scheduling,
-    /// Its selector, less also what its runtime class adds.
+    /// The selector of `own`, without the entries that the workload's runtime class adds.
     pub own_selector: &'a Labels,
     pub name: Option<&'a Text>,
-    /// The OS that it declares itself.
+    /// The OS that the workload declares itself.
     pub os: Option<&'a str>,
     pub identity: Option<&'a dyn Identified>,
     pub facts: &'a Facts,
-    /// Takes `owner` conditions as holding, for a Pod that has lost its owners.
+    /// Whether every `owner` condition counts as holding. This is for a Pod that has lost its
+    /// owners.
     pub presumes_owner: bool,
 }
 
-/// What controller definitions have made of a workload. They are conditions too, and see none.
+/// A workload's identity, as conditions read it. This is a trait so that conditions do not depend
+/// on controller definitions, which are made of conditions themselves.
 pub trait Identified {
     fn values(&self, attribute: Attribute) -> &[Text];
 
-    /// Whether those come from the Pod's environment or arguments, and so must stay out of the log.
+    /// Whether the values of `attribute` come from the Pod's environment or arguments, and so must
+    /// stay out of the log.
     fn is_private(&self, attribute: Attribute) -> bool;
 }
 
 impl<'a> Subject<'a> {
     pub fn identified_as(self, identity: Option<&'a impl Identified>) -> Self {
-        Self { identity: identity.map(|it| it as _), ..self }
+        Self { identity: identity.map(|identity| identity as _), ..self }
     }
 
-    /// Whether any value of `attribute` passes `test`. One that the workload lacks has no value.
+    /// Whether any value of `attribute` passes `test`. An attribute that the workload lacks has no
+    /// values.
     pub fn any(&self, attribute: Attribute, mut test: impl FnMut(&str) -> bool) -> bool {
         let mut containers = self.workload.containers.iter();
         match attribute {
@@ -48,9 +53,9 @@ impl<'a> Subject<'a> {
             | Attribute::Component
             | Attribute::Shard
             | Attribute::Build
-            | Attribute::Run => {
-                self.identity.is_some_and(|it| it.values(attribute).iter().any(|value| test(value)))
-            }
+            | Attribute::Run => self
+                .identity
+                .is_some_and(|identity| identity.values(attribute).iter().any(|value| test(value))),
             Attribute::Namespace => test(&self.workload.namespace),
             Attribute::ServiceAccount => test(&self.workload.service_account),
             Attribute::Name => self.name.is_some_and(|name| test(name)),
@@ -59,7 +64,9 @@ impl<'a> Subject<'a> {
             }
             Attribute::Container => containers.any(|container| test(&container.name)),
             Attribute::Image => containers.any(|container| test(&container.image)),
-            Attribute::Resource => containers.any(|it| it.resource_names().any(|name| test(&name))),
+            Attribute::Resource => {
+                containers.any(|container| container.resource_names().any(|name| test(&name)))
+            }
             Attribute::Os => self.os.is_some_and(test),
         }
     }
@@ -76,7 +83,7 @@ impl<'a> Subject<'a> {
         let entry = match variable {
             Variable::Attribute(Attribute::Namespace) => Some(&self.workload.namespace),
             Variable::Attribute(attribute) => {
-                return Ok(self.identity.map_or(&[], |it| it.values(*attribute)));
+                return Ok(self.identity.map_or(&[], |identity| identity.values(*attribute)));
             }
             Variable::Entry(Map::Labels, key) => self.workload.labels.get(key),
             Variable::Entry(Map::Annotations, key) => self.own.annotations.get(key),
@@ -85,7 +92,8 @@ impl<'a> Subject<'a> {
                 self.facts.namespace()?.annotations.get(key)
             }
         };
-        // A Job's Pods will have the label, once Kubernetes has made up the Job's name.
+        // The label holds a Job's name that Kubernetes is yet to make up. Only the Job's Pods will
+        // have its value.
         let is_to_come = |value: &Text| {
             matches!(variable, Variable::Entry(Map::Labels, _)) && value.contains(UNKNOWN)
         };
@@ -94,8 +102,9 @@ impl<'a> Subject<'a> {
             .map_or(&[], std::slice::from_ref))
     }
 
-    /// Whether any link of the owner chain passes `test`, which sees a link's kind and name first,
-    /// and its labels only if that was not enough. So a link is looked up only when it must be.
+    /// Whether any owner in the workload's chain of owners passes `test`. The test first gets an
+    /// owner's kind and name, and gets its labels only if that was not enough. So an owner is
+    /// looked up only when it must be.
     pub(super) fn any_owner(
         &self,
         mut test: impl FnMut(&str, &str, Option<&Labels>) -> bool,

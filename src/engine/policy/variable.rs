@@ -1,5 +1,5 @@
-//! `$(name)` in a rule's values. The spelling is Kubernetes' own: it needs no quotes in YAML, and
-//! Helm, Fleet and Flux leave it alone.
+//! Variables, written `$(name)`, in a rule's values. The spelling is Kubernetes' own: it needs no
+//! quotes in YAML, and Helm, Fleet and Flux leave it alone.
 
 use std::fmt::{self, Display};
 
@@ -19,12 +19,14 @@ const PLAIN: [Attribute; 6] = [
 const MAPS: [Map; 4] =
     [Map::Labels, Map::Annotations, Map::NamespaceLabels, Map::NamespaceAnnotations];
 
+/// Something about a workload that a rule can put into a value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Variable {
     Attribute(Attribute),
     Entry(Map, Text),
 }
 
+/// A map of labels or annotations from which a variable can read one entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Map {
     Labels,
@@ -33,6 +35,7 @@ pub enum Map {
     NamespaceAnnotations,
 }
 
+/// A part of a value: either literal text or a variable.
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Text(&'a str),
@@ -99,7 +102,7 @@ impl Variable {
         }
     }
 
-    /// As it is written between `$(` and `)`.
+    /// The variable's name, as it is written between `$(` and `)`.
     pub fn name(&self) -> String {
         match self {
             Self::Attribute(attribute) => attribute.field().into(),
@@ -111,7 +114,8 @@ impl Variable {
         matches!(self, Self::Entry(Map::NamespaceLabels | Map::NamespaceAnnotations, _))
     }
 
-    /// Whether whoever creates the Pod has no say in it.
+    /// Whether the variable's value comes from the namespace, so that whoever creates the Pod has
+    /// no say in it.
     pub fn is_of_namespace(&self) -> bool {
         self.needs_namespace() || *self == Self::Attribute(Attribute::Namespace)
     }
@@ -141,7 +145,7 @@ impl VariableError {
 
 /// Suggests the known name that is closest to `typed`, with the key that was typed.
 fn likely_name(typed: &str) -> String {
-    // A Pod's `fieldRef` spells them `metadata.labels['team']` and `metadata.namespace`.
+    // A Pod's `fieldRef` spells these names as `metadata.labels['team']` and `metadata.namespace`.
     let typed = typed.strip_prefix("metadata.").unwrap_or(typed);
     let typed = typed.replace("['", ".").replace("']", "");
     let entries = MAPS.map(|map| {

@@ -1,5 +1,6 @@
-//! Documents that see the same controller definitions take a workload for the same thing. So they
-//! share one identity and one index, and many small documents cost no more than one large one.
+//! A viewpoint is a group of documents that see the same controller definitions. They all give a
+//! workload the same identity, so they share that identity and one index. Many small documents then
+//! cost no more than one large document.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,16 +9,17 @@ use super::Document;
 use super::index::{Index, Position};
 
 pub struct Viewpoint {
-    /// The place of its first document, whose definitions stand for all.
+    /// The index of the group's first document, whose controller definitions stand for the whole
+    /// group.
     pub first: usize,
     pub index: Index,
 }
 
 #[derive(Default)]
 pub struct Viewpoints {
-    /// In the order of their first documents.
+    /// The viewpoints, in the order of their first documents.
     pub all: Vec<Viewpoint>,
-    /// For each document, the place of its own among those.
+    /// For each document, the index of its viewpoint in `all`.
     pub of_document: Vec<usize>,
 }
 
@@ -36,7 +38,7 @@ impl Viewpoints {
         let viewpoint = |group: &Vec<usize>| {
             let rules = group.iter().flat_map(|&document| {
                 let rules = documents[document].rules.iter().enumerate();
-                rules.map(move |(rule, it)| (Position::new(document, rule), it))
+                rules.map(move |(place, rule)| (Position::new(document, place), rule))
             });
             Viewpoint { first: group[0], index: Index::new(&rules) }
         };

@@ -1,4 +1,5 @@
-//! Random policies and workloads, from so few names that they collide all the time.
+//! Generates random policies and workloads. They use so few names that their values collide all the
+//! time.
 
 use proptest::collection::{btree_map, vec};
 use proptest::option::weighted;
@@ -9,7 +10,7 @@ use serde_json::{Map, Value, json};
 pub const KEYS: [&str; 3] = ["zone", "example.com/pool", "kubernetes.io/os"];
 pub const VALUES: [&str; 3] = ["1", "2", "3"];
 
-/// An object with each of `fields` at the given odds.
+/// A JSON object that has each of `fields` with the given probability.
 fn some_of(fields: Vec<(&'static str, f64, BoxedStrategy<Value>)>) -> BoxedStrategy<Value> {
     let fields = fields.into_iter().map(|(name, odds, value)| {
         weighted(odds, value.prop_map(move |value| (name.to_owned(), value)))
@@ -71,17 +72,21 @@ pub fn placement(keys: &'static [&'static str]) -> BoxedStrategy<Value> {
         ("requiredDuringSchedulingIgnoredDuringExecution", 0.7, required.boxed()),
         ("preferredDuringSchedulingIgnoredDuringExecution", 0.4, list_of(preference, 2)),
     ]);
-    let node_affinity = node_affinity.prop_filter("not empty", |it| *it != json!({}));
+    let node_affinity = node_affinity.prop_filter("not empty", |affinity| *affinity != json!({}));
     some_of(vec![
         ("nodeSelector", 0.5, labels(keys)),
         ("tolerations", 0.6, list_of(toleration(), 3)),
-        ("affinity", 0.5, node_affinity.prop_map(|it| json!({"nodeAffinity": it})).boxed()),
+        (
+            "affinity",
+            0.5,
+            node_affinity.prop_map(|affinity| json!({"nodeAffinity": affinity})).boxed(),
+        ),
         ("schedulerName", 0.2, one_of(json!(["default-scheduler", "volcano", "yunikorn"]))),
         ("runtimeClassName", 0.2, one_of(json!(["kata", "gvisor"]))),
     ])
 }
 
-/// Pods that a term selects. Without a selector, that is the siblings.
+/// The part of a term that selects other Pods. A term without a selector means the Pod's siblings.
 fn peers() -> BoxedStrategy<Value> {
     let which = one_of(json!([
         {},
@@ -93,7 +98,7 @@ fn peers() -> BoxedStrategy<Value> {
         .boxed()
 }
 
-/// The fields of both that have no bearing on which nodes fit.
+/// The fields of both a rule and a Pod that do not select nodes by their labels.
 fn more_placement() -> BoxedStrategy<Value> {
     let manner = one_of(json!([
         {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"},
@@ -107,11 +112,11 @@ fn more_placement() -> BoxedStrategy<Value> {
             ("requiredDuringSchedulingIgnoredDuringExecution", 0.6, list_of(peers(), 2)),
             ("preferredDuringSchedulingIgnoredDuringExecution", 0.6, list_of(preferred, 2)),
         ]);
-        lists.prop_filter("not empty", |it| *it != json!({}))
+        lists.prop_filter("not empty", |lists| *lists != json!({}))
     };
     let affinity = prop_oneof![
-        terms().prop_map(|it| json!({"podAffinity": it})),
-        terms().prop_map(|it| json!({"podAntiAffinity": it})),
+        terms().prop_map(|lists| json!({"podAffinity": lists})),
+        terms().prop_map(|lists| json!({"podAntiAffinity": lists})),
     ];
     some_of(vec![
         ("priorityClassName", 0.2, one_of(json!(["low", "high"]))),
@@ -148,7 +153,7 @@ fn conditions() -> BoxedStrategy<Value> {
         ("selectsNodes", 0.1, one_of(json!([true, false]))),
         ("hostNetwork", 0.05, one_of(json!([true, false]))),
     ]);
-    conditions.prop_filter("not empty", |it| *it != json!({})).boxed()
+    conditions.prop_filter("not empty", |chosen| *chosen != json!({})).boxed()
 }
 
 pub fn policy() -> impl Strategy<Value = Value> {
@@ -182,7 +187,7 @@ pub fn policy() -> impl Strategy<Value = Value> {
     vec(prop_oneof![15 => placing, 1 => skipping], 0..5).prop_map(policy_of)
 }
 
-/// Names the rules, and gives each something to do.
+/// A policy of `rules`. Each rule gets a name, and something to do so that it is valid.
 pub fn policy_of(mut rules: Vec<Value>) -> Value {
     for (position, rule) in rules.iter_mut().enumerate() {
         rule["name"] = format!("r{position}").into();

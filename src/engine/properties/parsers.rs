@@ -1,4 +1,5 @@
-//! No input panics a parser. Damaged valid input gets much further in than noise does.
+//! Properties of the parsers: no input makes one panic. The inputs are mostly valid text with some
+//! damage, which gets much further into a parser than noise does.
 
 use annotate_snippets::Renderer;
 use proptest::collection::vec;

@@ -1,4 +1,4 @@
-//! What holds for every policy and every workload.
+//! Properties of a placement that hold for every policy and every workload.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -25,7 +25,11 @@ const PLACED: [&str; 7] = [
 
 fn load(policy: &Value) -> Policy {
     let loaded = policy::load("test", &Source::new("test", policy.to_string().as_bytes()));
-    loaded.expect("generated policies are valid").into_iter().map(|it| it.document).collect()
+    loaded
+        .expect("generated policies are valid")
+        .into_iter()
+        .map(|loaded| loaded.document)
+        .collect()
 }
 
 fn as_workload<T>(object: &Value, look: impl FnOnce(&Workload) -> T) -> T {
@@ -36,13 +40,16 @@ fn as_workload<T>(object: &Value, look: impl FnOnce(&Workload) -> T) -> T {
 }
 
 fn decided<'p>(policy: &'p Policy, object: &Value, options: Options) -> Decision<'p> {
-    as_workload(object, |it| decide(policy, it, &Facts::default(), options)).expect("no look-up")
+    as_workload(object, |workload| decide(policy, workload, &Facts::default(), options))
+        .expect("no look-up")
 }
 
 fn admit(policy: &Policy, object: &Value) -> Value {
     let placed = decided(policy, object, Options::default()).placed;
     let mut after = object.clone();
-    as_workload(object, |it| patch(it, &placed)).apply(&mut after).expect("the patch applies");
+    as_workload(object, |workload| patch(workload, &placed))
+        .apply(&mut after)
+        .expect("the patch applies");
     assert_eq!(scheduling(&after), placed, "the patch gives what was decided");
     after
 }
@@ -77,7 +84,8 @@ fn all_nodes() -> impl Iterator<Item = (&'static str, Value)> {
     labels.flat_map(|labels| ["a", "b"].map(|name| (name, merged(json!({}), &labels))))
 }
 
-/// The scheduler's rule, on plain JSON, sharing no code with what is under test.
+/// Whether the scheduler would let a Pod with `spec` onto the node with this `name` and `labels`.
+/// This works on plain JSON, so that it shares no code with what is tested.
 fn fits(spec: &Value, name: &str, labels: &Value) -> bool {
     let entries = |value: &Value| value.as_array().cloned().unwrap_or_default();
     let holds = |requirement: &Value, actual: &Value| {
@@ -94,8 +102,12 @@ fn fits(spec: &Value, name: &str, labels: &Value) -> bool {
     let term_holds = |term: &Value| {
         let label =
             |requirement: &Value| labels[requirement["key"].as_str().unwrap_or_default()].clone();
-        entries(&term["matchExpressions"]).iter().all(|it| holds(it, &label(it)))
-            && entries(&term["matchFields"]).iter().all(|it| holds(it, &name.into()))
+        entries(&term["matchExpressions"])
+            .iter()
+            .all(|requirement| holds(requirement, &label(requirement)))
+            && entries(&term["matchFields"])
+                .iter()
+                .all(|requirement| holds(requirement, &name.into()))
     };
     let required =
         &spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
@@ -125,7 +137,7 @@ proptest! {
         let policy = load(&policy);
         let once = admit(&policy, &before);
         let again = decided(&policy, &once, Options::default()).placed;
-        prop_assert!(as_workload(&once, |it| patch(it, &again)).is_empty());
+        prop_assert!(as_workload(&once, |workload| patch(workload, &again)).is_empty());
     }
 
     #[test]
@@ -166,7 +178,7 @@ proptest! {
         let policy = load(&whole);
         let [indexed, scanned] = [false, true].map(|trace| decided(&policy, &workload, Options { trace, ..Options::default() }));
         prop_assert_eq!(scanned.selection.verdicts.len(), policy.rules().count());
-        let names = |decision: &Decision| decision.selection.rules().map(|it| it.name.clone()).collect::<Vec<_>>();
+        let names = |decision: &Decision| decision.selection.rules().map(|rule| rule.name.clone()).collect::<Vec<_>>();
         prop_assert_eq!(names(&indexed), names(&scanned));
         prop_assert_eq!(&indexed.placed, &scanned.placed);
 
@@ -186,7 +198,7 @@ proptest! {
         let (policy, pod) = (load(&generate::policy_of(rules.clone())), json!({"spec": own}));
         prop_assume!(scheduling(&pod).pinned_to().is_none());
         let (decision, after) = (decided(&policy, &pod, Options::default()), admit(&policy, &pod));
-        let about_nodes = |it: &Setting| it.constraint().is_some();
+        let about_nodes = |setting: &Setting| setting.constraint().is_some();
         let clash = decision.conflicts.iter().any(|conflict| about_nodes(&conflict.wanted))
             || decision.layers.lost.iter().any(|(lost, _)| {
                 about_nodes(&lost.setting) && decision.layers.won.iter().all(|won| won.setting != lost.setting)

@@ -21,11 +21,12 @@ pub struct Diagnostic {
     help: Option<String>,
 }
 
-/// What the search for further mistakes needs to know of an error.
+/// The kind of an error, as far as the search for further mistakes needs to know it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Nature {
     Ordinary,
-    /// A rule names an unknown controller or component, whose definition may only be unreadable.
+    /// A rule names an unknown controller or component. Its definition may exist, but be
+    /// unreadable.
     UnknownIdentity,
     /// The file is past a limit, so it is not searched further.
     PastLimit,

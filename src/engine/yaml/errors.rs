@@ -1,4 +1,4 @@
-//! The parser's errors, in the words of someone who wrote a file and not a deserializer.
+//! Turns the YAML parser's errors into messages for the person who wrote the file.
 
 use std::sync::Arc;
 
@@ -107,7 +107,8 @@ fn describe(error: &Error) -> (String, Option<String>) {
     }
 }
 
-/// Whether `error` expected one kind of value, which the parser and our visitors name differently.
+/// Whether `error` says that one kind of value was expected. The parser and podplacer's visitors
+/// have different words for that kind, so both words are given.
 fn expects(error: &Error, [parsers, ours]: [&str; 2]) -> bool {
     match error {
         Error::Unexpected { expected, .. } => expected.contains(parsers),

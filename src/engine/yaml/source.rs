@@ -1,4 +1,4 @@
-//! A file's text, and the way from a position in it to the line that its author sees.
+//! The text of a file, and how a byte offset in it maps to the line that its author sees.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -47,7 +47,8 @@ pub struct Place<'a> {
 /// The text of a file, or of a YAML string inside one, with the name that messages call it by.
 #[derive(Debug)]
 pub struct Source {
-    /// The name is cleared of control characters, since it may come from a user's test file.
+    /// The name for messages, with control characters escaped, since it may come from a user's test
+    /// file.
     name: String,
     text: String,
     /// Whether some bytes were not UTF-8.

@@ -1,4 +1,4 @@
-//! Values that remember where they were written. Serde's untagged enums would forget that, and
+//! Values that remember where they were written. Serde's untagged enums would lose that place, and
 //! would turn `1.10` into `1.1`.
 
 use std::borrow::Cow;
@@ -141,7 +141,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ScalarOrVisitor<T> {
     }
 }
 
-/// Gives a wrapper the schema of what is written in the file.
+/// Implements `JsonSchema` for a wrapper type, with the schema of the value that users write in the
+/// file.
 macro_rules! written_as {
     ($type:ty $(where $inner:ident)?, |$generator:pat_param| $schema:expr) => {
         impl$(<$inner: JsonSchema>)? JsonSchema for $type {

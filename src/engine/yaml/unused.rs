@@ -1,4 +1,5 @@
-//! Reading a field that is not in use. Charts write one as `{}` or as `[]`, whatever its real type.
+//! Reads an optional field that may be left empty. Charts write an unused field as `{}` or as `[]`,
+//! whatever its real type.
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -1,4 +1,5 @@
-//! Rules against a cluster's classes. One that cannot be read is taken on trust.
+//! Lints that judge rules against a cluster's classes. A class that cannot be read is assumed to be
+//! fine.
 
 use super::{Linter, Reach, Warning, is_open};
 use crate::engine::fields::{Constraint, OnConflict, Setting};
@@ -7,9 +8,13 @@ use crate::engine::placement::{Layered, Supplied};
 use crate::engine::policy::Rule;
 use crate::engine::text::{clipped, joined, quoted};
 
-/// The classes that a rule names.
+/// The classes that `rule` names without a variable.
 pub fn classes_of(rule: &Rule) -> Vec<ClassRef> {
-    rule.settings.iter().filter(|it| !is_open(rule, it)).filter_map(Setting::class).collect()
+    rule.settings
+        .iter()
+        .filter(|setting| !is_open(rule, setting))
+        .filter_map(Setting::class)
+        .collect()
 }
 
 impl<'a> Linter<'a> {
@@ -31,15 +36,16 @@ impl<'a> Linter<'a> {
         Some(Warning::new(rule, message, help))
     }
 
-    /// A value that contradicts the selector of the runtime class. One of the two is this rule's.
+    /// Warns if a rule's value contradicts the selector of a runtime class, where the rule in
+    /// `reach` supplies either the value or the class.
     pub(super) fn against_class(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let (facts, rule) = (&self.cluster?.facts, reach.rule);
-        // With no class known, nothing has given way to one yet.
+        // Layer without the facts, so that no value has lost to the class yet.
         let Layered { won, .. } =
             Layered::of(&self.layers(reach, reach.companions()), &Facts::default());
         let (at, chooser, class) =
-            won.iter().enumerate().find_map(|(at, it)| match &*it.setting {
-                Setting::RuntimeClass(name) => Some((at, it.rule, name)),
+            won.iter().enumerate().find_map(|(at, supplied)| match &*supplied.setting {
+                Setting::RuntimeClass(name) => Some((at, supplied.rule, name)),
                 _ => None,
             })?;
         let selector = &facts.added_by(Some(class))?.node_selector;
@@ -47,19 +53,20 @@ impl<'a> Linter<'a> {
         let is_told_of = |other: &Rule| {
             let mut wider = reach.wider.iter();
             other.id == rule.id
-                || wider.any(|(at, it)| it.id == other.id && reach.is_told_of(*at, it))
+                || wider.any(|(at, wide)| wide.id == other.id && reach.is_told_of(*at, wide))
         };
-        let contradicts = |it: &Supplied| {
-            let theirs = it
+        let contradicts = |supplied: &Supplied| {
+            let theirs = supplied
                 .setting
                 .constraint()
-                .filter(|_| !is_open(it.rule, &it.setting))
+                .filter(|_| !is_open(supplied.rule, &supplied.setting))
                 .map(Constraint::nodes);
             theirs.is_some_and(|theirs| !theirs.is_empty() && nodes.is_emptied_by(&theirs))
-                && [chooser, it.rule].iter().any(|it| it.id == rule.id)
-                && [chooser, it.rule].into_iter().all(is_told_of)
+                && [chooser, supplied.rule].iter().any(|party| party.id == rule.id)
+                && [chooser, supplied.rule].into_iter().all(is_told_of)
         };
-        let (position, value) = won.iter().enumerate().rfind(|(_, it)| contradicts(it))?;
+        let (position, value) =
+            won.iter().enumerate().rfind(|(_, supplied)| contradicts(supplied))?;
 
         let (name, class) = (quoted(&rule.name), ClassKind::Runtime.named(class));
         let mention = |other| self.parts.mention(rule, other);
@@ -68,7 +75,7 @@ impl<'a> Linter<'a> {
             (true, false) => format!("{class} of rule {name} contradicts {}", mention(value.rule)),
             (false, _) => format!("rule {name} contradicts {class} of {}", mention(chooser)),
         };
-        let selector = joined(selector.iter().map(|(key, it)| format!("{key}={it}")), ",");
+        let selector = joined(selector.iter().map(|(key, value)| format!("{key}={value}")), ",");
         let (selector, setting) = (clipped(selector), clipped(&value.setting));
         let help = if position > at && chooser.id != value.rule.id {
             format!("the class selects {selector}, so it is dropped for {setting}")

@@ -1,5 +1,6 @@
-//! Finding the rules that match every workload that another rule matches, by comparing pairs. In a
-//! very large policy a pair may be missed, but none is ever invented.
+//! Finds each rule's wider rules: the rules that match every workload that it matches. This
+//! compares pairs of rules. In a very large policy a pair may be missed, but a false pair is never
+//! reported.
 
 use std::ops::Range;
 
@@ -9,12 +10,13 @@ use crate::engine::kubernetes::{Operator, Requirement};
 use crate::engine::pattern::Glob;
 use crate::engine::policy::{Condition, Match, Rule};
 
-/// Up to this much text in all the rules, which is over a thousand ordinary ones, every pair is
-/// compared. That work grows with the square of the text, so in a policy ten times as large each
-/// rule is compared only with its neighbours within a tenth of this.
+/// Every pair of rules is compared while all the rules have at most this much text, which is over a
+/// thousand ordinary rules. The work grows with the square of the text. So in a policy ten times as
+/// large, each rule is compared only with its neighbours within a tenth of this many bytes.
 const FULLY_COMPARED_BYTES: usize = 96 << 10;
 
-/// The most wider rules that are kept on either side of a rule. The lints layer them all.
+/// The most wider rules that are kept on either side of a rule. The limit is needed because the
+/// lints layer all of them for each rule.
 const MAX_WIDER: usize = 32;
 
 /// Whether `parts` are past either limit above, so that the lints may leave out some warnings.
@@ -32,9 +34,10 @@ pub fn is_past_limits(parts: &[Part]) -> bool {
 /// Finds the wider rules of each rule in `parts`.
 pub struct Coverage<'a> {
     parts: &'a Parts<'a>,
-    /// For each position, the bytes of text in the rules before it. The total comes last.
+    /// For each position, the bytes of text in the rules before that position. The total comes
+    /// last.
     offsets: Vec<usize>,
-    /// How many bytes of rules on either side of a rule are compared with it.
+    /// A rule is compared with the rules within this many bytes of text on either side.
     radius: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Rules that get in each other's way.
+//! Lints about rules that get in each other's way.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,12 +10,14 @@ use crate::engine::policy::{Attribute, Rule};
 use crate::engine::text::{clipped, joined, quoted};
 
 impl<'a> Linter<'a> {
+    /// Warns if the rule in `reach` never has an effect, because wider rules skip its workloads or
+    /// displace all its values.
     pub(super) fn always_overridden(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let (rule, name) = (reach.rule, quoted(&reach.rule.name));
         if rule.skip {
             return None;
         }
-        if let Some((_, skipping)) = reach.companions().find(|(_, it)| it.skip) {
+        if let Some((_, skipping)) = reach.companions().find(|(_, wider)| wider.skip) {
             let other = self.parts.mention(rule, skipping);
             let message = format!("rule {name} never applies: {other} skips all that it matches");
             let help = "`skip` wins wherever it stands; give that rule an `except`";
@@ -24,15 +26,16 @@ impl<'a> Linter<'a> {
         if inherits(rule) || !rule.replace.is_empty() || rule.patch_jobs.is_some() {
             return None;
         }
-        // A rule that selects an OS, or may inherit one, leaves the Pods of other systems to ours.
+        // A later rule that selects an OS, or may inherit one, does not override this rule for the
+        // Pods of other systems.
         let later = reach.later_companions().filter(|later| match os_of(&later.settings) {
             Some(os) => os_of(&rule.settings) == Some(os),
             None => !inherits(later),
         });
         let layers: Vec<_> = [rule].into_iter().chain(later).map(Layer::written).collect();
         let mut settings = layers.iter().flat_map(Layer::settings);
-        if layers.iter().any(|it| !it.rule.variables.is_empty())
-            && settings.any(|it| matches!(it, Setting::Required(_)))
+        if layers.iter().any(|layer| !layer.rule.variables.is_empty())
+            && settings.any(|setting| matches!(setting, Setting::Required(_)))
         {
             // Whether an affinity contradicts a value depends on what the variables hold.
             return None;
@@ -52,7 +55,8 @@ impl<'a> Linter<'a> {
         Some(Warning::new(rule, message, help).naming(winners))
     }
 
-    /// Finds a wider rule that it contradicts: its controller's rule, or any rule through affinity.
+    /// Warns if the rule in `reach` contradicts a wider rule: a shard's rule its controller's rule
+    /// in any way, or any rule another through affinity.
     pub(super) fn contradiction(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let rule = reach.rule;
         let ours = self.known_layer(rule);
@@ -89,16 +93,18 @@ impl<'a> Linter<'a> {
         })
     }
 
-    /// A rule that takes over a value takes over its `onConflict` too. Either of the two may be the
-    /// one in `reach`; the warning goes to the later, where the mending is done.
+    /// Warns where a later rule displaces a `deny` rule's value, and so lifts the `deny` without
+    /// saying so. The rule in `reach` may be either of the two. The warning goes to the later rule,
+    /// which is the one to change.
     pub(super) fn lapsed_denials(&self, reach: &Reach<'a>) -> Vec<Warning<'a>> {
         let denies = |rule: &Rule| rule.on_conflict == OnConflict::Deny;
-        let any_denies = denies(reach.rule) || reach.wider.iter().any(|(_, it)| denies(it));
-        if !any_denies || reach.companions().any(|(_, it)| it.skip) {
+        let any_denies = denies(reach.rule) || reach.wider.iter().any(|(_, wider)| denies(wider));
+        if !any_denies || reach.companions().any(|(_, wider)| wider.skip) {
             return vec![];
         }
-        let untold = reach.overlapping().filter(|(position, it)| reach.is_told_of(*position, it));
-        let mut untold: HashSet<_> = untold.map(|(_, it)| it.id).collect();
+        let untold =
+            reach.overlapping().filter(|(position, wider)| reach.is_told_of(*position, wider));
+        let mut untold: HashSet<_> = untold.map(|(_, wider)| wider.id).collect();
         let layers = self.layers(reach, reach.overlapping());
         let Layered { mut lost, .. } = Layered::of(&layers, &Facts::default());
         lost.retain(|(lost, to)| {
@@ -122,10 +128,13 @@ impl<'a> Linter<'a> {
     }
 }
 
-/// A value that is only ever added to the workload's own gets no workload refused.
+/// Whether `setting` can conflict with a workload. A value that is only ever added to the
+/// workload's own cannot, and so never gets a workload refused.
 fn can_conflict(setting: &Setting) -> bool {
     match setting {
-        Setting::Toleration(it) => it.effect.is_empty() || it.effect == "NoExecute",
+        Setting::Toleration(toleration) => {
+            toleration.effect.is_empty() || toleration.effect == "NoExecute"
+        }
         other => {
             !matches!(other, Setting::Preferred(_) | Setting::PodTerm(_) | Setting::Removal(_))
         }
@@ -143,8 +152,9 @@ fn is_shard_of(rule: &Rule, controller: &Rule) -> bool {
         && (names(controller, Attribute::Controller) || names(controller, Attribute::Component))
 }
 
-/// A value that selects nodes and that layering drops unasked, with the one that it is dropped for.
-/// Two selectors count only `between_selectors`.
+/// Finds a value of `earlier` that selects nodes, and that `later` displaces without `replace`.
+/// Returns that value and the value of `later` that displaces it. A clash of two selector entries
+/// counts only if `between_selectors` is set.
 fn clash<'l>(
     earlier: &Layer,
     later: &'l Layer,
@@ -159,20 +169,19 @@ fn clash<'l>(
         }
     }
     let Layered { lost, .. } = Layered::of(&[earlier, later], &Facts::default());
-    let mut unasked = lost
-        .iter()
-        .map(|(it, _)| &*it.setting)
-        .filter(|it| ![it.field(), it.subfield()].iter().any(|it| later.replaces.contains(it)));
+    let mut unasked = lost.iter().map(|(lost, _)| &*lost.setting).filter(|lost| {
+        ![lost.field(), lost.subfield()].iter().any(|field| later.replaces.contains(field))
+    });
     unasked.find_map(|lost| {
         let constraint = lost.constraint()?;
         let nodes = constraint.nodes();
         let kept = if let Constraint::Label(key, _) = constraint {
-            let by_selector = selector.get(key).filter(|it| between_selectors && **it != lost);
-            let by_affinity = || affinities.iter().find(|(it, _)| it.is_emptied_by(&nodes));
+            let by_selector = selector.get(key).filter(|kept| between_selectors && **kept != lost);
+            let by_affinity = || affinities.iter().find(|(theirs, _)| theirs.is_emptied_by(&nodes));
             *by_selector.or_else(|| Some(&by_affinity()?.1))?
         } else {
-            let rules_out = |it: Constraint| nodes.is_emptied_by(&it.nodes());
-            later.settings().find(|it| it.constraint().is_some_and(rules_out))?
+            let rules_out = |theirs: Constraint| nodes.is_emptied_by(&theirs.nodes());
+            later.settings().find(|setting| setting.constraint().is_some_and(rules_out))?
         };
         Some((lost.clone(), kept))
     })

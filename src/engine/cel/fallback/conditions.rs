@@ -1,4 +1,4 @@
-//! `match` and `except` as CEL.
+//! Translates a rule's `match` and `except` into CEL.
 
 use super::naming::{Naming, only_value};
 use super::words::Beyond;
@@ -10,22 +10,27 @@ use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::{Attribute, Condition, Match, Rule};
 use crate::engine::text::Text;
 
-/// One thing that must hold.
+/// One condition of a rule, as CEL.
 pub struct Test {
+    /// The CEL expression that is true when the condition holds.
     pub holds: String,
+    /// The same condition as a look-up of exact values, if it can be written as one.
     pub lookup: Option<Lookup>,
 }
 
-/// A test that holds just when the list `among` has one of `values`. A table can stand for many such.
+/// A test that holds exactly when the CEL list `among` contains one of `values`. One table can
+/// replace many tests of this form.
 pub struct Lookup {
     pub among: String,
     pub values: Vec<Text>,
 }
 
+/// The CEL that decides whether one rule applies.
 pub struct Tests {
-    /// The rule does not apply unless all of these hold.
+    /// The rule applies only if all of these tests hold.
     pub needed: Vec<Test>,
-    /// Where this holds too, only the server can tell what the rule gives.
+    /// A CEL expression, and the reason for it. If the expression holds too, only podplacer's
+    /// server can tell what the rule gives.
     pub doubt: Option<(String, Beyond)>,
 }
 
@@ -51,7 +56,10 @@ impl Tests {
             doubts = vec![("true".into(), Beyond::Owner)];
         }
         let why = doubts.first().map(|(_, why)| *why);
-        Self { needed, doubt: why.map(|why| (any(doubts.into_iter().map(|(it, _)| it)), why)) }
+        Self {
+            needed,
+            doubt: why.map(|why| (any(doubts.into_iter().map(|(doubt, _)| doubt)), why)),
+        }
     }
 
     pub fn beyond(&self) -> Option<Beyond> {
@@ -59,13 +67,14 @@ impl Tests {
     }
 }
 
-/// Whether all of its conditions hold, but for `owner`.
+/// A CEL expression for whether all the conditions of `matcher` hold. An `owner` condition is left
+/// out, because CEL cannot look up owners.
 pub fn holds(matcher: &Match, naming: &Naming) -> String {
     all(tests(matcher, naming).into_iter().map(|test| test.holds))
 }
 
 fn looks_at_owner(matcher: &Match) -> bool {
-    matcher.conditions().iter().any(|it| matches!(it, Condition::Owner(_)))
+    matcher.conditions().iter().any(|condition| matches!(condition, Condition::Owner(_)))
 }
 
 fn tests(matcher: &Match, naming: &Naming) -> Vec<Test> {
@@ -103,7 +112,7 @@ fn of_attribute(attribute: Attribute, pattern: &Pattern, naming: &Naming) -> Tes
     }
 }
 
-/// Whether any string of the list `among` matches.
+/// The test of whether any string in the CEL list `among` matches `pattern`.
 fn any_of(among: &str, pattern: &Pattern) -> Test {
     let literals = pattern.0.iter().map(Glob::literal).map(Option::<&Text>::cloned);
     let literals: Option<Vec<_>> = literals.collect();
@@ -116,10 +125,10 @@ fn any_of(among: &str, pattern: &Pattern) -> Test {
 }
 
 fn of_labels(labels: &str, selector: &Selector) -> Vec<Test> {
-    let test = |it: &Requirement| Test {
-        holds: selects(labels, &Selector([it.clone()].into())),
-        lookup: (it.operator == Operator::In)
-            .then(|| Lookup { among: entry(labels, &it.key), values: it.values.to_vec() }),
+    let test = |wanted: &Requirement| Test {
+        holds: selects(labels, &Selector([wanted.clone()].into())),
+        lookup: (wanted.operator == Operator::In)
+            .then(|| Lookup { among: entry(labels, &wanted.key), values: wanted.values.to_vec() }),
     };
     selector.0.iter().map(test).collect()
 }

@@ -1,4 +1,4 @@
-//! Controller definitions as CEL, and the values that a rule's conditions and variables read.
+//! Translates controller definitions into CEL variables, which work out a workload's identity.
 
 use std::collections::HashSet;
 
@@ -10,23 +10,28 @@ use crate::engine::cel::syntax::{all, string, strings, when};
 use crate::engine::policy::variable::Variable;
 use crate::engine::policy::{Attribute, Controller, Document, built_in};
 
+/// The identity variables that have been defined for a policy so far.
 #[derive(Default)]
 pub struct Identities {
-    /// For each naming, whether the workload's controller lets its Jobs be patched.
+    /// For each set of definitions, a CEL test of whether the workload's controller lets its Jobs
+    /// be patched.
     allow_patch: Vec<String>,
     has_built_in_naming: bool,
     sources: Sources,
-    /// The components that documents have defined.
+    /// How many components the documents have defined. Each counts towards the limit on tests.
     pub tests: usize,
 }
 
 impl Identities {
+    /// Defines the identity variables that the rules of `document` read, and returns how they are
+    /// named.
     pub fn define(
         &mut self,
         program: &mut Program,
         document: &Document,
     ) -> Result<Naming, TooLarge> {
-        let own: Vec<_> = document.controllers().filter(|it| !it.is_built_in()).collect();
+        let own: Vec<_> =
+            document.controllers().filter(|controller| !controller.is_built_in()).collect();
         if own.is_empty() && std::mem::replace(&mut self.has_built_in_naming, true) {
             return Ok(Naming::default());
         }
@@ -34,7 +39,8 @@ impl Identities {
         let mut naming = Naming::default();
         if !own.is_empty() {
             naming = Naming { suffix: format!("_{}", self.allow_patch.len()) };
-            let (components, shadowed) = (components(own.clone()), own.iter().map(|it| &it.name));
+            let (components, shadowed) =
+                (components(own.clone()), own.iter().map(|controller| &controller.name));
             self.tests += components.len();
             let own = program.define_sum(&format!("defined{}", naming.suffix), components)?;
             let is_shadowed = format!("it.split('/')[0] in {}", strings(shadowed));
@@ -49,13 +55,16 @@ impl Identities {
         }
         self.define_details(program, &naming, document)?;
 
-        let unpatched = document.controllers().filter(|it| !it.patch_jobs).map(|it| &it.name);
+        let unpatched = document
+            .controllers()
+            .filter(|controller| !controller.patch_jobs)
+            .map(|controller| &controller.name);
         let controller = naming.values_of_attribute(Attribute::Controller);
         self.allow_patch.push(format!("!{controller}.exists(it, it in {})", strings(unpatched)));
         Ok(naming)
     }
 
-    /// Defines the shard, the build and the run.
+    /// Defines the CEL variables for the workload's shard, build and run.
     fn define_details(
         &mut self,
         program: &mut Program,
@@ -64,11 +73,12 @@ impl Identities {
     ) -> Result<(), TooLarge> {
         let controller = naming.values_of_attribute(Attribute::Controller);
         for attribute in [Attribute::Shard, Attribute::Build, Attribute::Run] {
-            // A built-in controller's second entry has the sources of its first.
+            // A built-in controller may have two entries. They have the same sources, so the first
+            // is enough.
             let mut seen = HashSet::new();
-            let definitions = document
-                .controllers()
-                .filter(|it| seen.insert(&it.name) && !it.sources(attribute).is_empty());
+            let definitions = document.controllers().filter(|controller| {
+                seen.insert(&controller.name) && !controller.sources(attribute).is_empty()
+            });
             let lists = definitions.map(|definition| {
                 let values = self.sources.read(program, definition.sources(attribute));
                 let name = &definition.name;
@@ -81,12 +91,14 @@ impl Identities {
         Ok(())
     }
 
+    /// A CEL test of whether every set of definitions lets the workload's Job be patched.
     pub fn allow_patch(self) -> String {
         all(self.allow_patch)
     }
 }
 
-/// For each component, a list of `controller/component` if it matches.
+/// For each component, a CEL list of one string: `controller/component` if the component matches,
+/// or else `''`. Each list comes with a description for errors.
 fn components<'a>(controllers: impl IntoIterator<Item = &'a Controller>) -> Vec<(String, String)> {
     let each = controllers.into_iter().flat_map(|Controller { name, components, .. }| {
         components.iter().map(move |component| {

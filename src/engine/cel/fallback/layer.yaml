@@ -1,13 +1,13 @@
-# From the rules that match to the values that win, as `Selection` and `Layered` work it out.
-# `words.rs` says how a rule is written.
+# CEL variables that go from the rules that match to the values that win, as `Selection` and `Layered`
+# do in the engine. `words.rs` says how a rule is encoded.
 
 found: variables.matched.filter(rule, rule != '')
 places: variables.found.map(rule, size(variables.found.filter(other, other < rule)))
 ordered: |-
-  // By their numbers, and each once. CEL has no sort.
+  // The rules that match, in the order of their numbers, and each once. CEL has no sort.
   variables.found.transformList(place, _, place in variables.places, variables.found[variables.places.indexOf(place)])
 values: |-
-  // ? stands for a value that is not set, and ! for one that could not be valid anywhere.
+  // The value of each variable. ? stands for a value that is not set, and ! for one that could not be valid anywhere.
   variables.sources.transformMap(_, given, size(given) == 0 ? '?' :
     given.all(value, value == given[0]) && given[0].matches('^[-\\w.]{1,253}$') ? string(given[0]) : '!')
 filled: |-

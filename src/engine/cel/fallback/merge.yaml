@@ -1,5 +1,5 @@
-# From the values that win to the verdict, as `Merge` and `Decision` work it out. It takes no side in
-# a conflict.
+# CEL variables that go from the values that win to the verdict, as `Merge` and `Decision` do in the
+# engine. They settle no conflict: a workload with a conflict is left to podplacer.
 
 offeredSelector: |-
   variables.won.transformMapEntry(_, word, word.field == 'nodeSelector', {word.key: word.value})
@@ -35,12 +35,12 @@ offers: variables.tolerations.filter(toleration, toleration.rule != '')
 defaults: |-
   variables.ownTolerations.filter(toleration, toleration.operator == 'Exists' && toleration.effect == 'NoExecute' && variables.defaultSeconds[?toleration.key] == optional.of(toleration.seconds))
 rivals: |-
-  // For each offer, the others that tolerate one of its NoExecute taints. The first of them decides eviction.
+  // For each offer, the other tolerations that match one of its NoExecute taints. The first of them decides eviction.
   variables.offers.map(offer, (variables.ownTolerations + variables.offers).filter(other,
     offer.effect in ['', 'NoExecute'] && other.effect in ['', 'NoExecute'] && other.place != offer.place &&
     (other.key == offer.key || '' in [other.key, offer.key]) && (other.value == offer.value || 'Exists' in [other.operator, offer.operator])))
 displaced: |-
-  // Kubernetes' own two give way without a conflict.
+  // For each offer, the default tolerations of Kubernetes that it replaces. Those give way without a conflict.
   variables.offers.transformList(place, offer,
     variables.rivals[place].filter(rival, rival in variables.defaults && rival.seconds != offer.seconds && offer.value == ''))
 tolerationsAreContested: |-
@@ -51,7 +51,7 @@ tolerationsAreContested: |-
       other in variables.defaults ? offer.value != '' :
       other.seconds != offer.seconds || size(variables.displaced[place]) > 0)))
 tolerationEdits: |-
-  // Each is an offer that no earlier toleration covers, followed by the default that it replaces, if any.
+  // Each edit is an offer that no earlier toleration covers, followed by the default that it replaces, if any.
   variables.offers.transformList(place, offer,
     size(variables.displaced[place]) > 0 || !(variables.ownTolerations + variables.offers).exists(earlier,
       int(earlier.place) < int(offer.place) && earlier.key in ['', offer.key] && earlier.effect in ['', offer.effect] &&
@@ -87,10 +87,10 @@ isExempt: |-
   has(variables.spec.nodeName) || 'kubernetes.io/config.mirror' in variables.arrivedAnnotations ||
   object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')
 isTooBusy: |-
-  // Some steps above take the square of these.
+  // The cost of some steps above grows with the square of these sizes.
   size(variables.found) > 32 || size(variables.encodedWords) > 128 || size(variables.arrivedTolerations) > 64
 hasRoom: |-
-  // Well within what the API server and etcd take. Only podplacer counts exactly.
+  // Whether the object is well within what the API server and etcd take. Only podplacer counts exactly.
   size(bytes('%s'.format([variables.arrivedAnnotations]))) < 200000 && size(bytes('%s'.format([object]))) < 1000000
 patchJobs: variables.applying.map(word, word.field == 'patchJobs', word.value == 'true')
 verdict: |-

@@ -1,8 +1,8 @@
-//! Rules as a MutatingAdmissionPolicy, which places workloads while podplacer is down.
+//! Translates rules into a MutatingAdmissionPolicy, which places workloads while podplacer is down.
 //!
-//! It gives exactly the engine's result, or leaves the workload untouched. Most of it is the same for
-//! every policy, and is in the YAML and CEL files here. Only what depends on the policy is generated:
-//! which rules match, and what their variables hold.
+//! This fallback either gives exactly the engine's result, or leaves the workload untouched. Most
+//! of it is the same for every policy, and is in the YAML and CEL files of this folder. Only what
+//! depends on the policy is generated: which rules match, and what their variables hold.
 
 mod conditions;
 mod identity;
@@ -32,39 +32,47 @@ use tables::Entry;
 use words::{Beyond, Words};
 
 pub const MUTATING_POLICY: &str = "MutatingAdmissionPolicy";
-/// Of its API, the preferred one first. They differ in nothing that is used here.
+/// The API versions of MutatingAdmissionPolicy, with the preferred one first. They differ in
+/// nothing that the fallback uses.
 pub const VERSIONS: [&str; 2] = ["v1", "v1beta1"];
 
-/// With this many, the API server compiles the policy in a few seconds.
+/// The most rules that a fallback may have. With this many, the API server compiles it in a few
+/// seconds.
 const MAX_RULES: usize = 4000;
 const MAX_TESTS: usize = 400;
 
-/// What a decision depends on beyond the workload and its namespace, as it was last seen.
+/// The facts about the cluster that a fallback is built from, as they were last seen. CEL can read
+/// only the workload and its namespace, so these are written into the generated policy.
 #[derive(Clone, Default, PartialEq)]
 pub struct ClusterSnapshot {
-    /// Their pod templates, or `None` for one that does not exist. Those never seen are left out.
+    /// The pod template of each Deployment that rules inherit from, or `None` if the Deployment
+    /// does not exist. A Deployment that has never been looked up has no entry.
     pub deployments: BTreeMap<DeploymentRef, Option<Arc<Scheduling>>>,
-    /// The priority classes that are a global default, if that is known.
+    /// The names of the priority classes that are a global default, or `None` if they are not
+    /// known.
     pub default_priorities: Option<BTreeSet<Text>>,
-    /// There is no cluster to ask, so a class that a manifest names is taken to be no default.
+    /// Whether a priority class that a manifest names is assumed not to be a default. This is set
+    /// when there is no cluster to ask.
     pub trusts_named_classes: bool,
     pub default_tolerations: DefaultTolerations,
 }
 
 impl ClusterSnapshot {
+    /// Whether the snapshot has every fact that the rules of `policy` depend on.
     pub fn suffice_for(&self, policy: &Policy) -> bool {
         self.deployments.len() == policy.inherited_deployments().len()
             && (self.default_priorities.is_some() || !policy.matches_on_priority())
     }
 }
 
+/// A generated fallback, and the rules that it cannot carry out.
 pub struct Fallback<'p> {
     pub objects: Bound,
-    /// The rules whose workloads it leaves to the server.
+    /// The rules whose workloads the fallback leaves to podplacer's server, each with the reason.
     pub passed: Vec<(&'p Rule, Beyond)>,
 }
 
-/// `version` is that of the API, such as `v1`.
+/// Generates the fallback for `policy`. `version` is the API version of the objects, such as `v1`.
 pub fn fallback<'p>(
     policy: &'p Policy,
     snapshot: &ClusterSnapshot,
@@ -89,7 +97,8 @@ pub fn fallback<'p>(
             let tests = Tests::of(rule, &naming);
             let words = Words::of(rule, &naming, snapshot);
             passed.extend(words.beyond.or(tests.beyond()).map(|why| (rule, why)));
-            let values = |it| (naming.name_of(it), naming.values_of(it, &mut program));
+            let values =
+                |variable| (naming.name_of(variable), naming.values_of(variable, &mut program));
             sources.extend(rule.variables.iter().map(values));
             tolerated.extend(words.tolerated.iter().cloned());
             let number = format!("{:01$}", entries.len(), count.to_string().len());
@@ -115,11 +124,13 @@ pub fn fallback<'p>(
     Ok(Fallback { objects, passed })
 }
 
-/// What remains when there can be no fallback. It only keeps workloads from claiming to be settled.
+/// The objects to install when there can be no fallback. They place nothing, and only keep a
+/// workload from claiming that the fallback has settled it.
 pub fn no_fallback(target: &AdmissionTarget, version: &str) -> Bound {
     bound(&[include_str!("strip.cel")], target, version)
 }
 
+/// The MutatingAdmissionPolicy with the CEL in `steps` as its mutations, and its binding.
 fn bound(
     steps: &[&str],
     AdmissionTarget { name, namespaces }: &AdmissionTarget,
@@ -139,6 +150,7 @@ fn bound(
     ]
 }
 
+/// Defines each variable of `yaml`, one of this folder's files of hand-written CEL.
 fn define_written(program: &mut Program, yaml: &str) {
     let variables: Fields<_, _> = serde_saphyr::from_str(yaml).expect("the tests read this file");
     for (name, expression) in &variables {
@@ -150,7 +162,10 @@ fn define_snapshot(program: &mut Program, policy: &Policy, snapshot: &ClusterSna
     let DefaultTolerations { not_ready_seconds, unreachable_seconds } =
         snapshot.default_tolerations;
     let seconds = [(NOT_READY, not_ready_seconds), (UNREACHABLE, unreachable_seconds)];
-    program.define("defaultSeconds", map(seconds.map(|(key, it)| (key, string(&it.to_string())))));
+    program.define(
+        "defaultSeconds",
+        map(seconds.map(|(key, limit)| (key, string(&limit.to_string())))),
+    );
 
     let defaults = snapshot.default_priorities.iter().flatten().map(Text::as_str);
     let unchosen = strings([""].into_iter().chain(defaults));
@@ -161,23 +176,24 @@ fn define_snapshot(program: &mut Program, policy: &Policy, snapshot: &ClusterSna
     } else if snapshot.trusts_named_classes {
         "// Its client did not write the class, so that may be the cluster's default.\n\
          !variables.isJob && size(variables.priorityClassName) > 0 &&\n\
-         !object.metadata.?managedFields.orValue([]).exists(it, it.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())"
+         !object.metadata.?managedFields.orValue([]).exists(entry, entry.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())"
     } else {
         "size(variables.priorityClassName) > 0"
     };
     program.define("priorityIsInDoubt", doubt);
 }
 
-/// Defines the reservations that forbid a toleration of a rule that matches. `tolerated` are the
-/// keys of the rules' tolerations. Returns the number of tests that this takes.
+/// Defines the variable `barring`, which lists the reservations that forbid a toleration of a
+/// matching rule. `tolerated` are the keys of all the rules' tolerations. Returns how many tests
+/// this adds.
 fn define_barring(
     program: &mut Program,
     policy: &Policy,
     tolerated: &HashSet<Text>,
 ) -> Result<usize, TooLarge> {
-    let concerned = policy
-        .reservations()
-        .filter(|it| !it.audit && (tolerated.contains("") || tolerated.contains(&it.taint)));
+    let concerned = policy.reservations().filter(|reservation| {
+        !reservation.audit && (tolerated.contains("") || tolerated.contains(&reservation.taint))
+    });
     let offered = program.define(
         "offeredClaims",
         "variables.fit.map(word, word.field == 'tolerations' && word.effect != 'PreferNoSchedule',\n  \
@@ -190,7 +206,7 @@ fn define_barring(
             format!("size({}) > 0", claims::judge(program, number, reservation, &claims)?.refused);
         let origin = format!("reservation {}", reservation.name);
         lists.push((format!("[{bars} ? {} : '']", string(&reservation.name)), origin));
-        tests += 1 + reservation.allow.iter().map(|it| it.values.len()).sum::<usize>();
+        tests += 1 + reservation.allow.iter().map(|allowed| allowed.values.len()).sum::<usize>();
     }
     program.define_sum("barring", lists)?;
     Ok(tests)

@@ -15,7 +15,7 @@ pub struct Naming {
 }
 
 impl Naming {
-    /// What the generated policy calls `variable`.
+    /// The name that `variable` has in the generated policy.
     pub fn name_of(&self, variable: &Variable) -> String {
         let ending = match variable {
             Variable::Attribute(attribute) if attribute.is_identity() => &self.suffix,
@@ -24,7 +24,8 @@ impl Naming {
         format!("{}{ending}", variable.name())
     }
 
-    /// A list, as in `Subject::any`.
+    /// A CEL list of the workload's values for `attribute`: the same values that `Subject::any`
+    /// tests.
     pub fn values_of_attribute(&self, attribute: Attribute) -> String {
         match only_value(attribute) {
             Some(value) => format!("[{value}]"),
@@ -32,7 +33,7 @@ impl Naming {
         }
     }
 
-    /// A list, as in `Subject::values_of`.
+    /// A CEL list of the values of `variable`: the same values that `Subject::values_of` returns.
     pub fn values_of(&self, variable: &Variable, program: &mut Program) -> String {
         let values = match variable {
             Variable::Attribute(attribute) => self.values_of_attribute(*attribute),
@@ -47,7 +48,7 @@ impl Naming {
     }
 }
 
-/// The string that `attribute` is, if every workload has just one.
+/// A CEL expression for the value of `attribute`, if every workload has exactly one such value.
 pub fn only_value(attribute: Attribute) -> Option<&'static str> {
     match attribute {
         Attribute::Namespace => Some("request.namespace"),

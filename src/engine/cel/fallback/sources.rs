@@ -1,4 +1,5 @@
-//! Where a shard, a build or a run is read, as CEL. `policy/identity.rs` is the original.
+//! Translates the sources of a shard, a build or a run into CEL. The result must read the same
+//! values as `policy/identity.rs` does.
 
 use std::collections::HashMap;
 
@@ -10,14 +11,14 @@ use crate::engine::text::Text;
 
 #[derive(Default)]
 pub struct Sources {
-    /// The number in the names of each flag's variables.
+    /// For each flag, the number in the names of its CEL variables.
     flags: HashMap<Text, usize>,
 }
 
 impl Sources {
-    /// The values of the first of `sources` that has any.
+    /// A CEL list of the values from the first of `sources` that has any.
     pub fn read(&mut self, program: &mut Program, sources: &[ValueSource]) -> String {
-        match &sources.iter().map(|it| self.read_one(program, it)).collect::<Vec<_>>()[..] {
+        match &sources.iter().map(|source| self.read_one(program, source)).collect::<Vec<_>>()[..] {
             [only] => only.clone(),
             all => first_filled(&format!("[\n  {}\n]", all.join(",\n  "))),
         }
@@ -56,7 +57,8 @@ impl Sources {
         }
     }
 
-    /// Defines, for each container, the `v` of each `--flag=v` and `--flag v`.
+    /// Defines a CEL variable that lists, for each container, the `v` of each `--flag=v` and
+    /// `--flag v`. Returns the flag's number and the reference to that variable.
     fn define_flag(&mut self, program: &mut Program, flag: &Text) -> (usize, String) {
         let next = self.flags.len();
         let number = *self.flags.entry(flag.clone()).or_insert(next);
@@ -70,7 +72,8 @@ impl Sources {
     }
 }
 
-/// Reads each of a flag's values as `Selector::readable_parts` does, and keeps `=`, `==` and `in`.
+/// CEL that parses each of a flag's values in `texts` as a label selector, as
+/// `Selector::readable_parts` does. It keeps only the requirements with `=`, `==` or `in`.
 fn selectors(texts: &str) -> String {
     const CLAUSE: &str = r"([^,(]|\([^)]*\)?)+";
     const TOKEN: &str = r"==?|[(),]|[^\pZ\t-\r\x85=(),]+";
@@ -91,12 +94,12 @@ fn selectors(texts: &str) -> String {
     )
 }
 
-/// The first of `lists` that is not empty.
+/// CEL for the first list in `lists` that is not empty.
 fn first_filled(lists: &str) -> String {
     format!("{lists}.filter(values, size(values) > 0)[?0].orValue([])")
 }
 
-/// The last of `lists` that is not empty.
+/// CEL for the last list in `lists` that is not empty.
 fn last_filled(lists: &str) -> String {
     format!(
         "[{lists}.filter(values, size(values) > 0)].map(all, all[?size(all) - 1].orValue([]))[0]"

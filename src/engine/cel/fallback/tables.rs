@@ -1,5 +1,6 @@
-//! Which rules match. Rules that differ only in an exact value share a table, which the API server
-//! compiles and reads in a fraction of the time that a test for each would take.
+//! Generates the CEL that finds the matching rules. Rules that differ only in an exact value share
+//! a table, which the API server compiles and reads in a fraction of the time that a test for each
+//! rule would take.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,22 +10,26 @@ use crate::engine::cel::syntax::{all, map, string, when};
 use crate::engine::policy::Rule;
 use crate::engine::text::Text;
 
-/// Fewer values than this read better as a test each.
+/// A table is made only for at least this many values. Fewer read better as one test each.
 const MIN_VALUES: usize = 4;
-/// A longer table goes on in another, well within the length of an expression.
+/// A table that passes this size continues in another table, to stay well within the limit on an
+/// expression's length.
 const MAX_TABLE_BYTES: usize = 40_000;
-/// Choosing among more would take the square of a rule's length.
+/// The most conditions of one rule that are considered as a table's key. Considering all of them
+/// would take time that grows with the square of the rule's length.
 const MAX_CHOICES: usize = 8;
 
+/// One rule, translated for the fallback.
 pub struct Entry<'p> {
     pub rule: &'p Rule,
-    /// Its place in the policy, as text that sorts in that order.
+    /// The rule's position in the policy, padded with zeros so that it sorts as text.
     pub number: String,
     pub tests: Tests,
     pub words: Words,
 }
 
-/// What the rules of one table have in common.
+/// What the rules of one table have in common: the list whose values are looked up, and the rest of
+/// their tests.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Heading<'a> {
     among: &'a str,
@@ -38,8 +43,8 @@ struct Table<'a> {
     bytes: usize,
 }
 
-/// Lists that together hold the words of each rule that matches, and `''` for others. Each comes with
-/// what to call it.
+/// CEL lists that together hold the words of each rule that matches, and `''` for rules that do
+/// not. Each list comes with a description for errors.
 pub fn matching(entries: &[Entry]) -> Vec<(String, String)> {
     let choices: Vec<_> = entries.iter().map(Entry::choices).collect();
     let mut values = HashMap::<_, HashSet<_>>::new();
@@ -60,7 +65,7 @@ pub fn matching(entries: &[Entry]) -> Vec<(String, String)> {
 }
 
 impl Entry<'_> {
-    /// The tables that it could be in.
+    /// The tables that this rule could go in, each with the rule's values for that table.
     fn choices(&self) -> Vec<(Heading<'_>, &Lookup)> {
         let Tests { needed, doubt: None } = &self.tests else { return vec![] };
         let choices = needed.iter().enumerate().filter_map(|(chosen, test)| {
@@ -76,6 +81,7 @@ impl Entry<'_> {
         string(&format!("{} {words}", self.number))
     }
 
+    /// The CEL list for this rule when it is in no table.
     fn alone(&self) -> String {
         let mut words = self.numbered(self.words.when_sure());
         if let Some((doubt, _)) = &self.tests.doubt {
@@ -91,8 +97,11 @@ impl Entry<'_> {
 #[derive(Default)]
 struct Tables<'a> {
     all: Vec<Table<'a>>,
-    /// A table has a value once, so the second rule with that value goes in a second table.
+    /// How many rules have used each value under each heading. A table holds a value only once, so
+    /// the second rule with that value goes in a second table.
     uses: HashMap<(&'a Heading<'a>, &'a Text), usize>,
+    /// For each heading and each of those counts, the index in `all` of the table that is being
+    /// filled.
     open: HashMap<(&'a Heading<'a>, usize), usize>,
 }
 

@@ -1,5 +1,6 @@
-//! What a rule supplies, as one string of words. The API server takes long to check a map, and no
-//! time to check a string. No valid key or value holds a space or a colon.
+//! Encodes what a rule supplies as one string of words, which `layer.yaml` decodes. The API server
+//! takes long to type-check a map for each rule, and no time to check a string. No valid key or
+//! value holds a space or a colon, so those are the separators.
 
 use std::collections::HashSet;
 use std::fmt::{self, Display};
@@ -20,7 +21,8 @@ pub const LEGEND: &str = "\
 //   pass (no rule places the workload here, unless a variable that this one `needs` is not set)
 ";
 
-/// CEL writes a larger number into a patch as a string.
+/// The largest `tolerationSeconds` that the fallback can set. CEL writes a larger number into a
+/// patch as a string.
 const MAX_SECONDS: u64 = 1 << 52;
 
 /// Why the fallback cannot tell what a rule gives.
@@ -30,30 +32,34 @@ pub enum Beyond {
     Owner,
     UnseenDeployment,
     InheritedAffinity,
-    /// Only in a namespace that has them.
+    /// The rule inherits a namespace's annotations. This matters only in a namespace that has them.
     NamespaceAnnotations,
     OddValue,
 }
 
+/// One rule, encoded as words.
 pub struct Words {
-    /// `None` if they cannot be written.
+    /// The words that say what the rule supplies, or `None` if the fallback cannot carry the rule
+    /// out.
     exact: Option<String>,
+    /// The words that tell the fallback to leave the workload to podplacer.
     pass: String,
     pub beyond: Option<Beyond>,
-    /// The keys of its tolerations.
+    /// The keys of the rule's tolerations.
     pub tolerated: Vec<Text>,
 }
 
 impl Words {
     pub fn of(rule: &Rule, naming: &Naming, snapshot: &ClusterSnapshot) -> Self {
-        let needs = rule.variables.iter().map(|it| format!(" needs:$({})", naming.name_of(it)));
+        let needs =
+            rule.variables.iter().map(|variable| format!(" needs:$({})", naming.name_of(variable)));
         let pass = format!("rule:{} pass{}", rule.name, needs.collect::<String>());
-        let written = layer(rule, snapshot).and_then(|it| Ok((exact(&it, naming)?, it)));
+        let written = layer(rule, snapshot).and_then(|layer| Ok((exact(&layer, naming)?, layer)));
         match written {
             Err(why) => Self { exact: None, pass, beyond: Some(why), tolerated: vec![] },
             Ok((exact, layer)) => {
                 let tolerated = layer.settings().filter_map(|setting| match setting {
-                    Setting::Toleration(it) => Some(it.key.clone()),
+                    Setting::Toleration(toleration) => Some(toleration.key.clone()),
                     _ => None,
                 });
                 Self { exact: Some(exact), pass, beyond: None, tolerated: tolerated.collect() }
@@ -70,7 +76,7 @@ impl Words {
     }
 }
 
-/// The rule over what it inherits, with its variables still in place.
+/// The rule's values laid over those that it inherits, with its variables not yet filled in.
 fn layer<'p>(rule: &'p Rule, snapshot: &ClusterSnapshot) -> Result<Layer<'p>, Beyond> {
     let mut layer = Layer::written(rule);
     let Some(name) = rule.inherit_deployment.as_deref() else { return Ok(layer) };
@@ -79,12 +85,15 @@ fn layer<'p>(rule: &'p Rule, snapshot: &ClusterSnapshot) -> Result<Layer<'p>, Be
         return Err(Beyond::InheritedAffinity);
     }
     layer.inherit(Origin::Deployment, template);
-    // Whether one toleration displaces the other then depends on the variable's value.
+    // If a toleration with a variable may displace an inherited toleration, the result depends on
+    // the variable's value, and cannot be written down in advance.
     let slot = |setting: &Setting| setting.slot(Precision::Loose);
-    let inherited = layer.supplies.iter().filter(|it| it.origin == Origin::Deployment);
-    let inherited: HashSet<_> = inherited.map(|it| slot(&it.setting)).collect();
-    let may_displace = |it: &Setting| {
-        matches!(it, Setting::Toleration(_)) && has_template(it) && inherited.contains(&slot(it))
+    let inherited = layer.supplies.iter().filter(|supplied| supplied.origin == Origin::Deployment);
+    let inherited: HashSet<_> = inherited.map(|supplied| slot(&supplied.setting)).collect();
+    let may_displace = |setting: &Setting| {
+        matches!(setting, Setting::Toleration(_))
+            && has_template(setting)
+            && inherited.contains(&slot(setting))
     };
     if rule.settings.iter().any(may_displace) { Err(Beyond::OddValue) } else { Ok(layer) }
 }
@@ -95,7 +104,7 @@ fn exact(layer: &Layer, naming: &Naming) -> Result<String, Beyond> {
     for setting in layer.settings() {
         let parts = match setting {
             Setting::Selector((key, value)) => format!("{key}:{}", template(value, naming)?),
-            Setting::Toleration(it) => toleration(it, naming)?,
+            Setting::Toleration(tolerated) => toleration(tolerated, naming)?,
             Setting::Scheduler(name) => template(name, naming)?,
             other => return Err(Beyond::Field(other.field())),
         };
@@ -111,16 +120,18 @@ fn exact(layer: &Layer, naming: &Naming) -> Result<String, Beyond> {
     Ok(words.join(" "))
 }
 
-fn toleration(it: &Toleration, naming: &Naming) -> Result<String, Beyond> {
-    let Toleration { key, operator, value, effect, seconds, .. } = it;
-    if !it.is_understood() || seconds.is_some_and(|it| it.unsigned_abs() > MAX_SECONDS) {
+fn toleration(toleration: &Toleration, naming: &Naming) -> Result<String, Beyond> {
+    let Toleration { key, operator, value, effect, seconds, .. } = toleration;
+    if !toleration.is_understood()
+        || seconds.is_some_and(|seconds| seconds.unsigned_abs() > MAX_SECONDS)
+    {
         return Err(Beyond::OddValue);
     }
-    let seconds = seconds.map(|it| it.to_string()).unwrap_or_default();
+    let seconds = seconds.map(|seconds| seconds.to_string()).unwrap_or_default();
     Ok(format!("{key}:{operator}:{}:{effect}:{seconds}", template(value, naming)?))
 }
 
-/// `text`, with the names that its variables have in the generated policy.
+/// Rewrites the variables in `text` to the names that they have in the generated policy.
 fn template(text: &str, naming: &Naming) -> Result<String, Beyond> {
     let pieces = pieces(text).or(Err(Beyond::OddValue))?.into_iter().map(|piece| match piece {
         Piece::Variable(variable) => Ok(format!("$({})", naming.name_of(&variable))),

@@ -1,5 +1,6 @@
-# The first variables of the generated policy: a workload as `Workload` and `Subject` see it. Each is
-# worked out only if something uses it. What a workload may lack is a list, of no value or one.
+# The first variables of the generated policy: a workload as `Workload` and `Subject` see it. A
+# variable is worked out only if something uses it. A value that a workload may lack is written as a
+# list, which holds that one value or is empty.
 
 isJob: request.kind.kind == 'Job'
 pod: |-
@@ -13,7 +14,7 @@ arrivedSelector: variables.spec.?nodeSelector.orValue({})
 arrivedTolerations: variables.spec.?tolerations.orValue([])
 
 hasRecord: |-
-  // The Pod of a placed Job has one. It is believed only if the rules give the very same again.
+  // The Pod of a placed Job has a record. A record is believed only if the rules give the very same record again.
   'podplacer.io/applied' in variables.arrivedAnnotations || 'podplacer.io/rules' in variables.arrivedAnnotations
 arrivedRecord: string(variables.arrivedAnnotations[?'podplacer.io/applied'].orValue(''))
 annotations: |-
@@ -66,7 +67,7 @@ termSystems: |-
 isHostProcess: |-
   (variables.containers + [variables.spec]).exists(part, part.?securityContext.?windowsOptions.?hostProcess.orValue(false))
 os: |-
-  // The one that the workload declares itself.
+  // The OS that the workload declares itself.
   has(variables.spec.os) ? [string(variables.spec.os.name)] :
   variables.isHostProcess ? ['windows'] :
   'kubernetes.io/os' in variables.ownSelector ? [string(variables.ownSelector['kubernetes.io/os'])] :

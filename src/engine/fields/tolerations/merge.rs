@@ -1,4 +1,4 @@
-//! The rules' tolerations against the workload's: which are added, and where each goes.
+//! Merges the rules' tolerations into the workload's: decides which are added, and where each goes.
 
 use std::cell::LazyCell;
 use std::cmp::Reverse;
@@ -24,9 +24,12 @@ pub fn offers(merge: &mut Merge, offers: &[Offer<Toleration>]) {
         }
     }
     let of_class = merge.class().into_iter().flat_map(|class| &class.tolerations);
-    let wanted =
-        LazyCell::new(|| of_class.chain(offers.iter().map(|it| it.value)).collect::<HashSet<_>>());
-    list.thin_out(|it| it.is_default(merge.input.facts.default_tolerations) || wanted.contains(it));
+    let wanted = LazyCell::new(|| {
+        of_class.chain(offers.iter().map(|offer| offer.value)).collect::<HashSet<_>>()
+    });
+    list.thin_out(|own| {
+        own.is_default(merge.input.facts.default_tolerations) || wanted.contains(own)
+    });
     for offer in deciders_first(offers) {
         merge_one(merge, &mut list, offer);
     }
@@ -35,15 +38,15 @@ pub fn offers(merge: &mut Merge, offers: &[Offer<Toleration>]) {
         list.finish(&merge.input.earlier.tolerations, &merge.input.arrived.tolerations);
 }
 
-/// The later rule wins on eviction too. So an offer that shares a taint with an earlier rule's, and
-/// has other seconds, goes ahead of the rest.
+/// The order in which to merge `offers`, so that the later rule also decides eviction. An offer
+/// goes ahead of the rest if it shares a taint with an earlier rule's offer and has other seconds.
 fn deciders_first<'a, 'o>(offers: &'a [Offer<'o, Toleration>]) -> Vec<&'a Offer<'o, Toleration>> {
     let (mut earlier, mut first, mut rest) = (List::default(), Vec::new(), Vec::new());
     for of_rule in offers.chunk_by(|a, b| a.rank == b.rank) {
         for offer in of_rule {
             let is_shadowed = earlier
                 .evicting_with(offer.value)
-                .any(|(_, it, _)| it.seconds != offer.value.seconds);
+                .any(|(_, entry, _)| entry.seconds != offer.value.seconds);
             if is_shadowed { &mut first } else { &mut rest }.push(offer);
         }
         let evicting = of_rule.iter().filter(|offer| offer.value.covers_eviction());
@@ -53,7 +56,7 @@ fn deciders_first<'a, 'o>(offers: &'a [Offer<'o, Toleration>]) -> Vec<&'a Offer<
     [first, rest].concat()
 }
 
-/// Where an offer must go to decide eviction.
+/// Where an offered toleration goes in the list.
 enum Destination {
     InPlaceOf(usize),
     At(Seat),
@@ -61,19 +64,20 @@ enum Destination {
 
 fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
     let (wanted, defaults) = (offer.value, merge.input.facts.default_tolerations);
-    // Kubernetes' own are no choice of the workload's, so they give way without a conflict.
+    // Kubernetes' default tolerations are not the workload's choice, so an offer replaces one of
+    // them without a conflict.
     let default = (list.evicting_with(wanted))
-        .filter(|(_, it, seat)| {
-            *seat == Seat::Own && it.is_default(defaults) && it.seconds != wanted.seconds
+        .filter(|(_, entry, seat)| {
+            *seat == Seat::Own && entry.is_default(defaults) && entry.seconds != wanted.seconds
         })
-        .filter(|(_, it, _)| wanted.tolerates(&it.key, "", &it.effect))
+        .filter(|(_, entry, _)| wanted.tolerates(&entry.key, "", &entry.effect))
         .map(|(position, ..)| position)
         .min();
     let decider = (list.evicting_with(wanted))
-        .filter(|(_, it, seat)| {
-            !matches!(seat, Seat::Appended | Seat::Back) && !it.is_default(defaults)
+        .filter(|(_, entry, seat)| {
+            !matches!(seat, Seat::Appended | Seat::Back) && !entry.is_default(defaults)
         })
-        .filter(|(_, it, _)| it.seconds != wanted.seconds || it.spans(wanted))
+        .filter(|(_, entry, _)| entry.seconds != wanted.seconds || entry.spans(wanted))
         .min_by_key(|(position, _, seat)| (*seat != Seat::Front, *position));
 
     let destination = match decider {
@@ -86,7 +90,8 @@ fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
                 (destination, _) => destination,
             }
         }
-        // One that does the job is ahead of the default already.
+        // A toleration that does the offer's job is ahead of the default already, so the default
+        // can stay.
         Some((position, _, seat))
             if seat == Seat::Front || default.is_some_and(|default| position < default) =>
         {
@@ -95,8 +100,8 @@ fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
         _ => default.map_or(Destination::At(Seat::Appended), Destination::InPlaceOf),
     };
     let is_last = matches!(destination, Destination::At(Seat::Appended | Seat::Back));
-    if is_last && list.as_wide_as(wanted).any(|(_, it, _)| it.covers(wanted)) {
-        if !list.as_wide_as(wanted).any(|(_, it, _)| it == wanted) {
+    if is_last && list.as_wide_as(wanted).any(|(_, entry, _)| entry.covers(wanted)) {
+        if !list.as_wide_as(wanted).any(|(_, entry, _)| entry == wanted) {
             merge.mark_not_needed(offer);
         }
     } else if merge.take_room(offer) {
@@ -111,7 +116,8 @@ fn merge_one(merge: &mut Merge, list: &mut List, offer: &Offer<Toleration>) {
     }
 }
 
-/// Settles a conflict with `own`, which matches one of the offer's taints first, with other seconds.
+/// Settles the conflict with `own`, the workload's toleration at `position`, which matches one of
+/// the offer's taints first and has other seconds. Returns where the offer goes, if it is set.
 fn contest(
     merge: &mut Merge,
     offer: &Offer<Toleration>,
@@ -122,14 +128,16 @@ fn contest(
     let (same_place, first) =
         (Blocker::Value(Setting::Toleration(own.clone())), Blocker::Eviction(own.clone()));
     let (blocker, destination) = match offer.on_conflict {
-        // In the place of a wider one, the Pod would lose the rest of what that tolerates.
+        // The offer replaces `own` only if it is as wide. Otherwise the Pod would stop tolerating
+        // the other taints of `own`.
         OnConflict::Override
             if (&own.key, &own.value) == (&wanted.key, &wanted.value) && wanted.spans(own) =>
         {
             (same_place, Some(Destination::InPlaceOf(position)))
         }
         OnConflict::Override => (first, Some(Destination::At(Seat::Front))),
-        // Behind it, the offer still lets the Pod onto the nodes with its other taints.
+        // Behind `own`, the offer still lets the Pod onto the nodes that have the offer's other
+        // taints.
         OnConflict::Keep if !own.spans(wanted) => (first, Some(Destination::At(Seat::Back))),
         OnConflict::Keep | OnConflict::Deny => (same_place, None),
     };
@@ -137,13 +145,14 @@ fn contest(
     destination
 }
 
-/// Kubernetes adds the tolerations of a class that a rule has set. They are recorded as ours, so
-/// that they go when the class does.
+/// If a rule has set the runtime class, records the tolerations that Kubernetes adds for that class
+/// as podplacer's edits. Undoing the record then removes them together with the class.
 fn record_class(merge: &mut Merge, list: &mut List) {
     let Some((class, is_added)) = merge.class_of_ours() else { return };
     let arrived: HashSet<_> = merge.input.arrived.tolerations.iter().collect();
     for added in &class.tolerations {
-        let present = list.as_wide_as(added).find(|(_, it, _)| *it == added).map(|(.., seat)| seat);
+        let present =
+            list.as_wide_as(added).find(|(_, entry, _)| *entry == added).map(|(.., seat)| seat);
         match present {
             Some(Seat::Own) => merge.record.tolerations.push(Edit::new(added, Some(added))),
             Some(_) => {}

@@ -1,4 +1,4 @@
-//! `tolerations`. One is added unless one that is there covers it.
+//! The `tolerations` field. A rule's toleration is added unless the Pod has one that covers it.
 
 mod list;
 mod merge;
@@ -17,7 +17,7 @@ pub struct Tolerations;
 
 impl Field for Tolerations {
     type Value = Toleration;
-    /// A key, an effect and, to be exact, a value.
+    /// A toleration's key and effect, and also its value at [`Precision::Exact`].
     type Slot = (Text, Text, Option<Text>);
 
     const NAME: &'static str = "tolerations";
@@ -59,14 +59,14 @@ impl Field for Tolerations {
     }
 }
 
-/// A toleration with its operator as written. To the API server, an update that adds or drops
-/// `operator: Equal` is an edit.
+/// A toleration that compares by its operator as written. To the API server, an update that adds or
+/// drops `operator: Equal` is an edit, although it means the same.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 struct Spelt<'a>(&'a Toleration, #[serde(skip)] &'a str);
 
 impl<'a> Spelt<'a> {
     fn all_in(pod: &'a Scheduling) -> Vec<Self> {
-        pod.tolerations.iter().map(|it| Self(it, &it.operator)).collect()
+        pod.tolerations.iter().map(|toleration| Self(toleration, &toleration.operator)).collect()
     }
 }

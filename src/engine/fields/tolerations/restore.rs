@@ -7,6 +7,7 @@ use crate::engine::fields::edit::Edit;
 use crate::engine::fields::{Record, Update};
 use crate::engine::kubernetes::{Kind, Scheduling, Toleration};
 
+/// Gives the update the stored tolerations, or as many of podplacer's as its edits leave room for.
 pub fn stored(update: &mut Update) {
     let stored = &update.stored.tolerations;
     if update.is_unedited(|pod| &pod.tolerations) || differs_only_in_covered(update) {
@@ -16,8 +17,10 @@ pub fn stored(update: &mut Update) {
     }
 }
 
-/// From a Pod with a runtime class, Kubernetes drops each toleration that another covers. A manifest
-/// may still have those, or lack the class's that an older rule's had covered. Neither is an edit.
+/// Whether the update differs from the workload's original tolerations only in ones that others
+/// cover. Kubernetes drops covered tolerations from a Pod that has a runtime class. So a manifest
+/// may still have tolerations that were dropped, or lack a toleration of the class that an older
+/// rule's had covered. Neither is an edit.
 fn differs_only_in_covered(update: &Update) -> bool {
     if update.kind != Kind::Pod || update.stored.runtime_class().is_none() {
         return false;
@@ -28,22 +31,25 @@ fn differs_only_in_covered(update: &Update) -> bool {
         && covers_all(update.sent, original.difference(&own).copied())
 }
 
+/// Whether each of `others` is covered by a toleration of `pod`.
 fn covers_all<'a>(pod: &Scheduling, mut others: impl Iterator<Item = &'a Toleration>) -> bool {
     let mut list = List::default();
-    pod.tolerations.iter().for_each(|it| list.push(it, Seat::Own));
+    pod.tolerations.iter().for_each(|toleration| list.push(toleration, Seat::Own));
     list.thin_out(|_| false);
-    others.all(|other| list.as_wide_as(other).any(|(_, it, _)| it.covers(other)))
+    others.all(|other| list.as_wide_as(other).any(|(_, entry, _)| entry.covers(other)))
 }
 
-/// A Pod may gain tolerations and change their seconds, as long as it loses none.
+/// Puts podplacer's tolerations back into `updated`, a list that someone has also edited. The API
+/// server lets a Pod gain tolerations and change their seconds, as long as it loses none.
 fn restore_among_edits(record: &Record, stored_list: &[Toleration], updated: &mut Vec<Toleration>) {
     let stored: HashSet<_> = stored_list.iter().collect();
-    let removed: HashSet<_> = record.removed.tolerations.iter().map(|it| &it.was).collect();
-    updated.retain(|it| stored.contains(it) || !removed.contains(it));
+    let removed: HashSet<_> = record.removed.tolerations.iter().map(|entry| &entry.was).collect();
+    updated.retain(|toleration| stored.contains(toleration) || !removed.contains(toleration));
     let came = updated.clone();
     let mut places: HashMap<_, _> =
-        came.iter().enumerate().map(|(at, it)| (it, at)).rev().collect();
-    // One of ours that came with other seconds has been edited, and is not missing.
+        came.iter().enumerate().map(|(at, toleration)| (toleration, at)).rev().collect();
+    // A toleration of podplacer's that came with other seconds has been edited, so it is not
+    // missing.
     let taints: HashSet<_> = came.iter().map(Toleration::taints).collect();
     let mut put_back = HashSet::new();
     for Edit { set, was } in &record.tolerations {
@@ -63,10 +69,13 @@ fn restore_among_edits(record: &Record, stored_list: &[Toleration], updated: &mu
             _ => {}
         }
     }
-    // Kubernetes gave the Pod these once ours, or a removed one, no longer stood in for them.
-    let defaults = stored_list
-        .iter()
-        .filter(|it| it.may_be_default() && !taints.contains(&it.taints()) && put_back.insert(it));
+    // Kubernetes added these defaults to the stored Pod after placement, when no toleration stood
+    // in for them any more. The manifest lacks them, but the Pod may not lose them.
+    let defaults = stored_list.iter().filter(|toleration| {
+        toleration.may_be_default()
+            && !taints.contains(&toleration.taints())
+            && put_back.insert(toleration)
+    });
     updated.extend(defaults.cloned());
     if stored == updated.iter().collect() {
         *updated = stored_list.to_vec();

@@ -13,7 +13,7 @@ use crate::engine::text::Text;
 
 pub type Labels = BTreeMap<Text, Text>;
 
-/// From the form that k8s-openapi's types have.
+/// Converts labels or annotations from the form that k8s-openapi's types have.
 pub fn labels_from_api(map: Option<BTreeMap<String, String>>) -> Labels {
     map.into_iter().flatten().map(|(key, value)| (key.into(), value.into())).collect()
 }

@@ -1,4 +1,4 @@
-//! The syntax of `kubectl -l`, for which kube has no parser.
+//! Parses label selectors in the syntax of `kubectl -l`, for which kube has no parser.
 
 use std::str::FromStr;
 
@@ -28,13 +28,14 @@ impl FromStr for Selector {
 }
 
 impl Selector {
-    /// The requirements in `text` that can be read. A controller's flag is not ours to refuse.
+    /// The requirements in `text` that can be parsed, without the rest. This is for a controller's
+    /// flag, which podplacer has no business refusing.
     pub fn readable_parts(text: &str) -> impl Iterator<Item = Requirement> {
         clauses(text).filter_map(|clause| requirement(clause).ok())
     }
 }
 
-/// Splits at the commas outside parentheses.
+/// Splits a selector into its requirements, at the commas outside parentheses.
 fn clauses(text: &str) -> impl Iterator<Item = &str> {
     let mut in_set = false;
     let clauses = text.split(move |character| {

@@ -17,7 +17,7 @@ pub enum Operator {
     DoesNotExist,
     Gt,
     Lt,
-    /// From a later Kubernetes. We cannot judge it, so it rules nothing out.
+    /// An operator from a later Kubernetes. podplacer cannot judge it, so it rules nothing out.
     #[serde(untagged)]
     Other(Arc<str>),
 }
@@ -26,7 +26,8 @@ pub enum Operator {
 pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
-    /// Shared, because a cross product repeats a requirement in every term.
+    /// The values are shared, because a cross product of affinities repeats a requirement in every
+    /// term.
     #[serde(default, skip_serializing_if = "<[Text]>::is_empty")]
     #[serde(deserialize_with = "crate::engine::json::null_as_default")]
     pub values: Arc<[Text]>,
@@ -43,7 +44,7 @@ impl Requirement {
         Self::new(key, Operator::In, [value])
     }
 
-    /// The value that the label must have, if it leaves no choice.
+    /// The value that the label must have, if the requirement allows only one.
     pub fn only_value(&self) -> Option<&Text> {
         match (&self.operator, &*self.values) {
             (Operator::In, [only]) => Some(only),
@@ -51,7 +52,7 @@ impl Requirement {
         }
     }
 
-    /// Whether it holds when the label has this value, or is absent.
+    /// Whether the requirement holds for a label with this `value`. `None` is an absent label.
     pub fn admits(&self, value: Option<&str>) -> bool {
         let listed = || self.values.iter().any(|listed| Some(listed.as_str()) == value);
         let ordering = || {
@@ -91,7 +92,8 @@ impl Display for Requirement {
     }
 }
 
-/// Requirements that must all hold. It parses and displays in the syntax of `kubectl -l`.
+/// A label selector: requirements that must all hold. It is parsed and shown in the syntax of
+/// `kubectl -l`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(pub Arc<[Requirement]>);
 

@@ -1,7 +1,7 @@
 //! The API server's rules for names. A patch that breaks one gets the Pod refused, even under
 //! `failurePolicy: Ignore`, so every value is checked before it can reach a patch.
 
-/// A kind of name.
+/// A kind of name or value, for which the API server has its own rule.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Syntax {
     LabelKey,
@@ -9,14 +9,14 @@ pub enum Syntax {
     DnsLabel,
     DnsSubdomain,
     AnnotationKey,
-    /// What `Gt` and `Lt` compare with.
+    /// A whole number that `Gt` and `Lt` compare with.
     Bound,
     DeletionCost,
     AnyText,
 }
 
 impl Syntax {
-    /// That of the annotation's value.
+    /// The syntax that the value of the annotation `key` must have.
     pub fn of_annotation(key: &str) -> Self {
         if key == "controller.kubernetes.io/pod-deletion-cost" {
             Self::DeletionCost

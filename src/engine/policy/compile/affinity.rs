@@ -1,4 +1,4 @@
-//! A rule's node affinity, and the requirements that it shares with label selectors.
+//! Compiles a rule's node affinity, and the requirements that affinities and label selectors share.
 
 use std::sync::Arc;
 
@@ -79,7 +79,7 @@ impl Compiler<'_> {
             self.error(written.key.span, message, "use `metadata.name`, or `matchExpressions`");
         }
         let values: Arc<[_]> =
-            list(&written.values).iter().map(|it| self.value(it, syntax)).collect();
+            list(&written.values).iter().map(|word| self.value(word, syntax)).collect();
         let names = &REQUIREMENT_OPERATORS[..operators.len()];
         let Some(operator) = self.choice(&written.operator, names, operators) else {
             return Requirement::new(key, In, values);
@@ -89,7 +89,7 @@ impl Compiler<'_> {
             In | NotIn => (!values.is_empty(), "at least one value"),
             Exists | DoesNotExist => (values.is_empty(), "no values"),
             Gt | Lt | Operator::Other(_) => (
-                matches!(list(&written.values), [it] if self.sample(it).parse::<i64>().is_ok()),
+                matches!(list(&written.values), [only] if self.sample(only).parse::<i64>().is_ok()),
                 "one whole number",
             ),
         };

@@ -1,4 +1,4 @@
-//! A rule's annotations.
+//! Compiles a rule's annotations.
 
 use super::Compiler;
 use crate::engine::fields::{MAX_ANNOTATION_BYTES, OUR_PREFIX, Setting};
@@ -6,7 +6,8 @@ use crate::engine::kubernetes::Syntax;
 use crate::engine::text::quoted;
 use crate::engine::yaml::Entries;
 
-/// The starts of keys that the API server checks against the rest of the Pod, and what to do instead.
+/// The prefixes of the annotations that the API server checks against the rest of the Pod. A rule
+/// may not set them, so each comes with advice on what to do instead.
 const CHECKED: [(&str, &str); 5] = [
     ("kubernetes.io/config.mirror", "only a kubelet may set it"),
     ("scheduler.alpha.kubernetes.io/tolerations", "use `tolerations`"),

@@ -1,4 +1,4 @@
-//! Controller definitions.
+//! Compiles controller definitions.
 
 use super::{Compiler, given, list};
 use crate::engine::kubernetes::Syntax;
@@ -19,7 +19,11 @@ impl Compiler<'_> {
         }
         Controller {
             name: self.name(&written.name, Syntax::DnsLabel),
-            components: written.components.iter().map(|it| self.component(it)).collect(),
+            components: written
+                .components
+                .iter()
+                .map(|component| self.component(component))
+                .collect(),
             shard: self.sources(list(&written.shard)),
             build: self.sources(list(&written.build)),
             run: self.sources(list(&written.run)),

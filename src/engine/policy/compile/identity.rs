@@ -1,4 +1,4 @@
-//! What a rule says of controllers, against those that its document can see.
+//! Checks the controllers and components that a rule names against those that its document can see.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,11 +10,11 @@ use crate::engine::policy::{Attribute, Controller};
 use crate::engine::text::{quoted, suggestion};
 use crate::engine::yaml::{Diagnostic, Nature};
 
-/// The controllers that a document can see. It may have as many as it has rules, so a plain name is
-/// looked up, and only a glob is tried on each.
+/// The controllers that a document can see. A document may have as many controllers as rules, so a
+/// plain name is looked up in a map, and only a glob is tried on each controller.
 pub struct Known<'a> {
     all: Vec<&'a Controller>,
-    /// A built-in controller may have several entries.
+    /// The definitions of each name. A built-in controller may have several.
     by_name: HashMap<&'a str, Vec<&'a Controller>>,
     components: HashSet<&'a str>,
 }
@@ -26,7 +26,11 @@ impl<'a> Known<'a> {
         for controller in &all {
             by_name.entry(controller.name.as_str()).or_default().push(*controller);
         }
-        Self { by_name, components: all.iter().flat_map(|it| components_of(it)).collect(), all }
+        Self {
+            by_name,
+            components: all.iter().flat_map(|controller| components_of(controller)).collect(),
+            all,
+        }
     }
 
     pub fn named_by(&self, glob: &Glob) -> impl DoubleEndedIterator<Item = &'a Controller> {
@@ -34,13 +38,15 @@ impl<'a> Known<'a> {
             Some(name) => self.by_name.get(name.as_str()).map_or(&[][..], Vec::as_slice),
             None => &self.all,
         };
-        candidates.iter().copied().filter(|it| glob.matches(&it.name))
+        candidates.iter().copied().filter(|controller| glob.matches(&controller.name))
     }
 
-    /// Those that a rule's `controller` names, or all if it has none.
+    /// The controllers that the pattern `named` matches, or all controllers if there is no pattern.
     fn among(&self, named: Option<&Pattern>) -> impl DoubleEndedIterator<Item = &'a Controller> {
         let all = self.all.iter().copied().take(if named.is_none() { self.all.len() } else { 0 });
-        all.chain(named.into_iter().flat_map(|it| &it.0).flat_map(|glob| self.named_by(glob)))
+        all.chain(
+            named.into_iter().flat_map(|pattern| &pattern.0).flat_map(|glob| self.named_by(glob)),
+        )
     }
 
     fn has_component(&self, named: Option<&Pattern>, glob: &Glob) -> bool {
@@ -50,21 +56,24 @@ impl<'a> Known<'a> {
         }
     }
 
-    /// Whether it is a shard, build or run that none of the `named` controllers has.
+    /// Whether `attribute` is a shard, a build or a run for which none of the `named` controllers
+    /// has a source.
     pub fn lack(&self, named: Option<&Pattern>, attribute: Attribute) -> bool {
-        // The built-in ones come last, and between them have all three.
+        // Search from the back: the built-in controllers come last, and between them have all
+        // three.
         matches!(attribute, Attribute::Shard | Attribute::Build | Attribute::Run)
-            && self.among(named).rev().all(|it| it.sources(attribute).is_empty())
+            && self.among(named).rev().all(|controller| controller.sources(attribute).is_empty())
     }
 }
 
 fn components_of(controller: &Controller) -> impl Iterator<Item = &str> {
-    controller.components.iter().map(|it| it.name.as_str())
+    controller.components.iter().map(|component| component.name.as_str())
 }
 
 impl Compiler<'_> {
-    /// Refuses names that no controller has, and returns the pattern of `controller`. An `except`
-    /// that has none goes by the one `inherited` from `match`.
+    /// Refuses the controller and component names in `written` that nothing defines, and returns
+    /// the pattern of its `controller`. An `except` with no `controller` is checked against the
+    /// pattern `inherited` from the rule's `match`.
     pub(super) fn check_identity(
         &mut self,
         written: &file::Match,
@@ -74,7 +83,7 @@ impl Compiler<'_> {
         let mut own = None;
         if let Some(globs) = &written.controller {
             let exists = |glob: &Glob| known.named_by(glob).next().is_some();
-            let names = || known.all.iter().map(|it| it.name.as_str()).collect();
+            let names = || known.all.iter().map(|controller| controller.name.as_str()).collect();
             own = Some(self.existing("controller", globs, exists, names)?);
         }
         let named = own.as_ref().or(inherited);
@@ -82,14 +91,17 @@ impl Compiler<'_> {
             let choices = || known.among(named).flat_map(components_of).collect();
             self.existing("component", globs, |glob| known.has_component(named, glob), choices);
         }
-        for (attribute, globs) in patterns(written).filter(|(it, _)| known.lack(named, *it)) {
+        for (attribute, globs) in
+            patterns(written).filter(|(attribute, _)| known.lack(named, *attribute))
+        {
             let message = format!("this never holds: the controller has no {}", attribute.field());
             self.warn(globs.span, message, "remove it, or define the controller with a source");
         }
         own
     }
 
-    /// The pattern, if each of its globs names something that `exists`.
+    /// Compiles `globs`, and reports each glob for which nothing `exists`, with a suggestion from
+    /// `names`. Returns the pattern only if all its globs are fine.
     fn existing<'n>(
         &mut self,
         noun: &str,

@@ -1,5 +1,5 @@
-//! Checks a policy as written, and builds the one that is used. It goes on after an error, so that
-//! one run reports them all; what it builds from then on is thrown away.
+//! Checks a policy as it is written, and builds the policy that is used. The compiler goes on after
+//! an error, so that one run reports them all. What it builds after an error is thrown away.
 
 mod affinity;
 mod annotations;
@@ -31,7 +31,8 @@ const NO_VARIABLES_HERE: &str =
 const NODE_SELECTOR_NOT_VALID: &str = "NodeSelectorNotValid";
 const TOLERATION_NOT_VALID: &str = "TolerationNotValid";
 
-/// Compiles one document of the ConfigMap or file called `name`.
+/// Compiles one document of the ConfigMap or file called `name`. Its rules may name the document's
+/// own controllers and the `built_in` ones.
 pub fn document(
     name: &str,
     source: &Arc<Source>,

@@ -1,4 +1,4 @@
-//! A rule's spread constraints and Pod affinity.
+//! Compiles a rule's spread constraints and Pod affinity.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -46,7 +46,10 @@ impl Compiler<'_> {
         let most = i32::MAX.into();
         Spread {
             max_skew: self.number("maxSkew", &written.max_skew, most),
-            min_domains: written.min_domains.as_ref().map(|it| self.number("minDomains", it, most)),
+            min_domains: written
+                .min_domains
+                .as_ref()
+                .map(|count| self.number("minDomains", count, most)),
             when_unsatisfiable,
             node_affinity_policy,
             node_taints_policy,
@@ -58,7 +61,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// `lists` are the two that its required and its preferred terms go in.
+    /// Compiles a `podAffinity` or a `podAntiAffinity`. Its required terms go in the first of
+    /// `lists`, and its preferred terms in the second.
     pub(super) fn pod_affinity(
         &mut self,
         written: Option<&file::PodAffinity>,
@@ -95,16 +99,16 @@ impl Compiler<'_> {
         Peers {
             mismatch_label_keys: list(&written.mismatch_label_keys)
                 .iter()
-                .map(|it| self.name(it, Syntax::LabelKey))
+                .map(|key| self.name(key, Syntax::LabelKey))
                 .collect(),
             namespaces: list(&written.namespaces)
                 .iter()
-                .map(|it| self.value(it, Syntax::DnsLabel))
+                .map(|namespace| self.value(namespace, Syntax::DnsLabel))
                 .collect(),
             namespace_selector: written
                 .namespace_selector
                 .as_ref()
-                .map(|it| self.label_selector(it)),
+                .map(|selector| self.label_selector(selector)),
             ..peers
         }
     }
@@ -115,10 +119,13 @@ impl Compiler<'_> {
         selector: Option<&file::LabelSelector>,
         keys: &[Word],
     ) -> Peers {
-        let label_selector = selector.map(|it| self.label_selector(it));
+        let label_selector = selector.map(|selector| self.label_selector(selector));
         let mut taken: HashSet<_> = (label_selector.iter())
-            .flat_map(|it| {
-                it.match_labels.keys().chain(it.match_expressions.iter().map(|it| &it.key))
+            .flat_map(|selector| {
+                selector
+                    .match_labels
+                    .keys()
+                    .chain(selector.match_expressions.iter().map(|wanted| &wanted.key))
             })
             .collect();
         for key in keys {

@@ -1,4 +1,4 @@
-//! One rule.
+//! Compiles one rule, and checks that its fields make sense together.
 
 use std::collections::HashSet;
 
@@ -27,7 +27,7 @@ impl Compiler<'_> {
         let mut seen = HashSet::new();
         variables.retain(|variable| seen.insert(variable.clone()));
         variables.sort_by_key(Variable::needs_namespace);
-        settings.extend(written.remove.iter().flat_map(|it| self.removals(it)));
+        settings.extend(written.remove.iter().flat_map(|remove| self.removals(remove)));
         settings.shrink_to_fit();
         let rule = Rule {
             id: RuleId::unique(),
@@ -36,13 +36,15 @@ impl Compiler<'_> {
             span: written.name.span,
             matcher,
             except,
-            is_literal: !settings.iter().any(|it| has_template(it) || it.means_siblings()),
+            is_literal: !settings
+                .iter()
+                .any(|setting| has_template(setting) || setting.means_siblings()),
             settings,
             variables: variables.into(),
-            inherit_affinity: inherit.and_then(|it| Some(it.affinity.as_ref()?.value)),
-            inherit_deployment: given(inherit.and_then(|it| it.deployment.as_ref()))
+            inherit_affinity: inherit.and_then(|from| Some(from.affinity.as_ref()?.value)),
+            inherit_deployment: given(inherit.and_then(|from| from.deployment.as_ref()))
                 .and_then(|word| self.deployment(word)),
-            inherit_namespace: inherit.is_some_and(|it| it.namespace_annotations == Some(true)),
+            inherit_namespace: inherit.is_some_and(|from| from.namespace_annotations == Some(true)),
             replace: list(&written.replace)
                 .iter()
                 .filter_map(|word| self.choice(word, &REPLACEABLE, &REPLACEABLE))
@@ -94,9 +96,9 @@ impl Compiler<'_> {
         let affinity = written.affinity.as_deref();
         let terms = WrittenTerms {
             tolerations: list(&written.tolerations),
-            node_affinity: affinity.and_then(|it| it.node_affinity.as_ref()),
-            pod_affinity: affinity.and_then(|it| it.pod_affinity.as_ref()),
-            pod_anti_affinity: affinity.and_then(|it| it.pod_anti_affinity.as_ref()),
+            node_affinity: affinity.and_then(|affinity| affinity.node_affinity.as_ref()),
+            pod_affinity: affinity.and_then(|affinity| affinity.pod_affinity.as_ref()),
+            pod_anti_affinity: affinity.and_then(|affinity| affinity.pod_anti_affinity.as_ref()),
             spread: list(&written.topology_spread_constraints),
         };
         settings.extend(self.terms(terms, strict));
@@ -109,14 +111,15 @@ impl Compiler<'_> {
         settings
     }
 
-    /// `strict` holds the tolerations to Shipwright's restrictions.
+    /// Compiles the tolerations, affinities and spread constraints in `written`. If `strict` is
+    /// set, the tolerations must meet Shipwright's restrictions.
     pub(super) fn terms(&mut self, written: WrittenTerms, strict: bool) -> Vec<Setting> {
         use TermList::{AntiPreferred, AntiRequired, Preferred, Required};
         let mut settings: Vec<_> = self.coded(TOLERATION_NOT_VALID, |this| {
             written
                 .tolerations
                 .iter()
-                .map(|it| Setting::Toleration(this.toleration(it, strict)))
+                .map(|toleration| Setting::Toleration(this.toleration(toleration, strict)))
                 .collect()
         });
         if let Some(affinity) = written.node_affinity {
@@ -131,7 +134,7 @@ impl Compiler<'_> {
 
     fn removals(&mut self, written: &file::Remove) -> Vec<Setting> {
         let mut globs = |written: &Option<Globs>| {
-            written.iter().flat_map(|it| self.key_pattern(it).0).collect::<Vec<_>>()
+            written.iter().flat_map(|globs| self.key_pattern(globs).0).collect::<Vec<_>>()
         };
         let selector = globs(&written.node_selector).into_iter().map(Removal::NodeSelector);
         let tolerations = globs(&written.tolerations).into_iter().map(Removal::Tolerations);
@@ -151,10 +154,13 @@ impl Compiler<'_> {
         Some(Box::new(DeploymentRef { namespace: namespace.into(), name: name.into() }))
     }
 
+    /// Warns of a variable that the rule's controller never has, or that lets a Pod escape a strict
+    /// rule.
     fn check_variables(&mut self, rule: &Rule, known: &Known) {
         let (name, controllers) = (quoted(&rule.name), rule.matcher.pattern(Attribute::Controller));
         for variable in &rule.variables {
-            if matches!(variable, Variable::Attribute(it) if known.lack(controllers, *it)) {
+            if matches!(variable, Variable::Attribute(attribute) if known.lack(controllers, *attribute))
+            {
                 let message =
                     format!("rule {name} never applies: its controller has no {variable}");
                 let help = "use another variable, or define the controller with a source";
@@ -168,7 +174,8 @@ impl Compiler<'_> {
         }
     }
 
-    /// Nothing is accepted and then ignored.
+    /// Reports a rule, or a field of a rule, that could have no effect. Nothing is accepted and
+    /// then ignored.
     fn check_effect(&mut self, rule: &Rule, written: &file::Rule) {
         let name = quoted(&rule.name);
         let supplies = !rule.settings.is_empty()
@@ -191,7 +198,9 @@ impl Compiler<'_> {
             self.check_os(&Glob::new(os), rule.span);
         }
         let inherit = written.inherit_from.as_ref().filter(|_| rule.inherit_deployment.is_none());
-        if let Some(affinity) = inherit.and_then(|it| it.affinity.as_ref()).filter(|it| it.value) {
+        if let Some(affinity) =
+            inherit.and_then(|from| from.affinity.as_ref()).filter(|takes| takes.value)
+        {
             let help = "add `deployment: namespace/name`, or remove `affinity`";
             self.error(
                 affinity.span,
@@ -210,7 +219,8 @@ impl Compiler<'_> {
     }
 }
 
-/// A glob names a strict controller only if it matches no other kind, so `*` does not.
+/// Whether `matcher` names a controller with `strictTolerations`. A glob counts only if every
+/// controller that it matches is strict, so `*` does not.
 fn names_strict(matcher: &Match, known: &Known) -> bool {
     matcher.pattern(Attribute::Controller).iter().flat_map(|pattern| &pattern.0).any(|glob| {
         let mut named = known.named_by(glob).peekable();
@@ -223,14 +233,15 @@ fn can_be_left_out(variable: &Variable, matcher: &Match) -> bool {
     let ensures = |condition: &Condition| match (variable, condition) {
         (
             Variable::Attribute(Attribute::Controller | Attribute::Component),
-            Condition::Attribute(it, _),
-        ) => it.is_identity(),
-        (Variable::Attribute(wanted), Condition::Attribute(it, _)) => wanted == it,
-        (Variable::Entry(Map::Labels, key), Condition::PodLabels(selector)) => {
-            selector.0.iter().any(|it| it.key == *key && !it.admits(None) && !it.admits(Some("")))
-        }
-        (Variable::Entry(Map::Annotations, key), Condition::Annotation(it, pattern)) => {
-            key == it && !pattern.matches("")
+            Condition::Attribute(tested, _),
+        ) => tested.is_identity(),
+        (Variable::Attribute(wanted), Condition::Attribute(tested, _)) => wanted == tested,
+        (Variable::Entry(Map::Labels, key), Condition::PodLabels(selector)) => selector
+            .0
+            .iter()
+            .any(|wanted| wanted.key == *key && !wanted.admits(None) && !wanted.admits(Some(""))),
+        (Variable::Entry(Map::Annotations, key), Condition::Annotation(tested, pattern)) => {
+            key == tested && !pattern.matches("")
         }
         _ => false,
     };

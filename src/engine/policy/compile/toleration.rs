@@ -1,4 +1,4 @@
-//! A rule's tolerations.
+//! Compiles a rule's tolerations.
 
 use super::{Compiler, advice_on};
 use crate::engine::kubernetes::{EFFECTS, OPERATORS, Toleration, TolerationPart};
@@ -23,11 +23,11 @@ impl Compiler<'_> {
         };
         let span_of = |part| {
             let span = match part {
-                TolerationPart::Key => written.key.as_ref().map(|it| it.span),
-                TolerationPart::Operator => written.operator.as_ref().map(|it| it.span),
-                TolerationPart::Value => written.value.value.as_ref().map(|it| it.span),
-                TolerationPart::Effect => written.effect.as_ref().map(|it| it.span),
-                TolerationPart::Seconds => written.seconds.as_ref().map(|it| it.span),
+                TolerationPart::Key => written.key.as_ref().map(|word| word.span),
+                TolerationPart::Operator => written.operator.as_ref().map(|word| word.span),
+                TolerationPart::Value => written.value.value.as_ref().map(|word| word.span),
+                TolerationPart::Effect => written.effect.as_ref().map(|word| word.span),
+                TolerationPart::Seconds => written.seconds.as_ref().map(|seconds| seconds.span),
             };
             span.unwrap_or(written.span)
         };
@@ -35,10 +35,12 @@ impl Compiler<'_> {
         let faults = Toleration { value, ..toleration.clone() }.faults();
         for fault in &faults {
             let (part, message, help) = (&fault.part, &fault.message, &fault.help);
-            // The message may quote the sample, which nobody wrote.
+            // The fault's message may quote the sample value, which the user never wrote. So for a
+            // value with variables, the message is made again from the written text.
             let as_written = (*part == TolerationPart::Value && is_template(&toleration.value))
-                .then(|| toleration.faults().into_iter().find(|it| it.part == *part));
-            let message = as_written.flatten().map_or_else(|| message.clone(), |it| it.message);
+                .then(|| toleration.faults().into_iter().find(|fault| fault.part == *part));
+            let message =
+                as_written.flatten().map_or_else(|| message.clone(), |fault| fault.message);
             let is_key = *part == TolerationPart::Key;
             let help = if is_key { advice_on(&toleration.key, help) } else { help };
             self.error(span_of(*part), message, help);
@@ -47,7 +49,7 @@ impl Compiler<'_> {
             if toleration.effect.is_empty() {
                 toleration.effect = Text::new_static("NoSchedule");
             }
-            let is_sound = |part| faults.iter().all(|it| it.part != part);
+            let is_sound = |part| faults.iter().all(|fault| fault.part != part);
             for (part, message) in too_loose(&toleration).filter(|(part, _)| is_sound(*part)) {
                 let help = "Shipwright's rules hold here; `strictTolerations: false` lifts them";
                 self.error(span_of(part), message, help);
@@ -57,7 +59,7 @@ impl Compiler<'_> {
     }
 }
 
-/// The usual spelling if `word` is one of `known`, else as typed.
+/// The entry of `known` that equals `word` in any letter case, or else `word` as it was typed.
 fn spelt(word: Option<&Word>, known: &[&'static str]) -> Text {
     let Some(word) = word else {
         return Text::default();
@@ -66,7 +68,8 @@ fn spelt(word: Option<&Word>, known: &[&'static str]) -> Text {
     usual.map_or_else(|| word.0.clone(), |usual| Text::new_static(usual))
 }
 
-/// `tolerationSeconds` needs `NoExecute`, so the check of the effect refuses it too.
+/// The ways in which `toleration` breaks Shipwright's restrictions. `tolerationSeconds` needs
+/// `NoExecute`, so the check of the effect refuses seconds too.
 fn too_loose(toleration: &Toleration) -> impl Iterator<Item = (TolerationPart, String)> {
     let key = (toleration.key.is_empty())
         .then(|| (TolerationPart::Key, "this toleration needs a key".to_owned()));

@@ -1,8 +1,9 @@
-//! A policy as it is written. The doc comments here become the JSON Schema's descriptions.
+//! A policy as users write it. The doc comments on the fields here become the descriptions in the
+//! JSON Schema, which editors show beside each key.
 //!
-//! Each type has the name of its checked counterpart, and is always used as `file::Name`. They are
-//! our own because k8s-openapi's ignore unknown fields, so that `efect:` would silently widen
-//! a toleration.
+//! Most types have the name of their checked counterpart, and are always used as `file::Name`.
+//! k8s-openapi's types are not used, because they ignore unknown fields, so that `efect:` would
+//! silently widen a toleration.
 
 mod placement;
 
@@ -85,7 +86,8 @@ pub struct AllowEntry {
     pub group: Option<Word>,
 }
 
-/// A condition that was left blank must not pass for an absent one, which lets everyone in.
+/// Deserializes an optional field, and fails on `null`. A condition that was left blank must not
+/// pass for an absent condition, which lets everyone in.
 fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Option<T>, D::Error> {
@@ -260,7 +262,8 @@ pub struct ValueSource {
     pub key: Option<Word>,
 }
 
-/// Editors offer the usual spellings, and accept any letter case as podplacer does.
+/// The schema of a field that takes one of `words`. Editors then offer the usual spellings, and
+/// accept any letter case as podplacer does.
 fn one_of(words: &[&str]) -> Schema {
     let either_case = |c: char| format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase());
     let spellings: Vec<String> =

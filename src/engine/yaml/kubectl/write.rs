@@ -1,4 +1,4 @@
-//! YAML that kubectl reads back as the same objects.
+//! Writes YAML that kubectl reads back as the same objects.
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
