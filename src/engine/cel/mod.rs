@@ -1,16 +1,18 @@
-//! A policy as admission policies, which the API server carries out by itself.
+//! Translates a policy into admission policies in CEL, which the API server carries out by itself.
 
+mod capacity;
 mod claims;
-mod enforceable;
 mod fallback;
+mod load;
 mod program;
 mod reservations;
 mod syntax;
 
 use serde_json::{Value, json};
 
-pub use enforceable::{Enforcement, fit_together, load};
-pub use fallback::{Fallback, MUTATING_POLICY, Surroundings, VERSIONS, fallback, no_fallback};
+pub use capacity::fit_together;
+pub use fallback::{ClusterSnapshot, Fallback, MUTATING_POLICY, VERSIONS, fallback, no_fallback};
+pub use load::{Enforcement, load};
 pub use program::TooLarge;
 pub use reservations::{audit_name, auditing, enforcing, names_in, reservations, sets_in};
 
@@ -18,9 +20,10 @@ use crate::engine::kubernetes::LabelSelector;
 
 pub const GROUP: &str = "admissionregistration.k8s.io";
 
-/// What an installation's generated objects are called, and where they hold.
+/// The name of an installation's generated admission policy, and the namespaces in which it
+/// applies.
 #[derive(Clone, Default, PartialEq)]
-pub struct Target {
+pub struct AdmissionTarget {
     pub name: String,
     pub namespaces: LabelSelector,
 }
@@ -28,7 +31,8 @@ pub struct Target {
 /// An admission policy, and the binding that puts it in force.
 pub type Bound = [Value; 2];
 
-/// Every default is written out, so that the API server stores the spec just as it is here.
+/// The `matchConstraints` for these `operations` on Pods and Jobs in `namespaces`. Every default is
+/// written out, so that the API server stores the spec exactly as it was generated.
 fn workloads_in(namespaces: &LabelSelector, operations: &[&str]) -> Value {
     let rule = |group, resource| {
         json!({

@@ -1,4 +1,5 @@
-//! Required node affinity. The rules' and the workload's are ANDed into one.
+//! Required node affinity. The rules' affinities and the workload's are combined into one, which a
+//! node meets only if it meets them all.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -10,15 +11,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::edit::{Edit, undo_value};
 use super::record::LongRequired;
 use super::{
-    Constraint, Field, Merge, Obstacle, Offer, Precision, Record, Setting, Update, VisitText,
-    visit_term,
+    Blocker, Constraint, Field, Merge, Offer, Record, Setting, Update, VisitText, visit_term,
 };
 use crate::engine::json;
 use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, REQUIRED, Required, Scheduling};
 
 const PATH: [&str; 4] = ["spec", "affinity", "nodeAffinity", REQUIRED];
 
-/// A cross product can outgrow the annotations long before it outgrows the Pod.
+/// An affinity with more bytes than this is recorded by its digest. A cross product of terms can
+/// outgrow the annotations long before it outgrows the Pod.
 const LONGEST_RECORDED: usize = 64 << 10;
 
 pub struct RequiredAffinity;
@@ -41,10 +42,6 @@ impl Field for RequiredAffinity {
         Arc::make_mut(required).terms.iter_mut().for_each(|term| visit_term(term, visit));
     }
 
-    fn slot(_: &Arc<Required>, _: Precision) -> Option<()> {
-        None
-    }
-
     fn constraint(required: &Arc<Required>) -> Option<Constraint<'_>> {
         Some(Constraint::Affinity(required))
     }
@@ -60,20 +57,20 @@ impl Field for RequiredAffinity {
         for offer in offers {
             let wanted = NodeSet::matching(offer.value);
             let Some(growth) = nodes.growth(&wanted) else { continue };
-            let obstacle = if growth.terms_after > MAX_TERMS {
-                Some(Obstacle::TooManyTerms)
+            let blocker = if growth.terms_after > MAX_TERMS {
+                Some(Blocker::TooManyTerms)
             } else if growth.bytes > merge.room {
-                Some(Obstacle::TooLarge)
+                Some(Blocker::TooLarge)
             } else if !wanted.is_empty()
-                && class.as_ref().is_some_and(|it| it.is_emptied_by(&wanted))
+                && class.as_ref().is_some_and(|class| class.is_emptied_by(&wanted))
             {
-                Some(merge.class_obstacle())
+                Some(merge.class_blocker())
             } else if nodes.is_emptied_by(&wanted) {
                 Some(what_rules_out(merge, offer.value))
             } else {
-                merge.pinned_to.as_ref().map(|node| Obstacle::pinned(node, offer))
+                merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer))
             };
-            if obstacle.is_none_or(|it| merge.overcomes(offer, it))
+            if blocker.is_none_or(|blocker| merge.overcomes(offer, blocker))
                 && merge.take_bytes(offer, growth.bytes)
             {
                 nodes.narrow(&wanted);
@@ -114,14 +111,15 @@ impl Field for RequiredAffinity {
     }
 }
 
-/// The selector values that `wanted` refuses, and the workload's own affinity.
-fn what_rules_out(merge: &Merge, wanted: &Required) -> Obstacle {
+/// The blocker for an affinity that leaves the workload no node. It lists the selector entries that
+/// `wanted` refuses, and the workload's own affinity.
+fn what_rules_out(merge: &Merge, wanted: &Required) -> Blocker {
     let refused = wanted.expressions().filter_map(|requirement| {
         let (key, value) = merge.result.node_selector.get_key_value(&requirement.key)?;
         (!requirement.admits(Some(value))).then(|| (key.clone(), value.clone()))
     });
     let selector = refused.collect::<BTreeSet<_>>().into_iter().map(Setting::Selector);
-    Obstacle::RulesOut(
+    Blocker::RulesOut(
         selector.chain(merge.input.own.required.clone().map(Setting::Required)).collect(),
     )
 }

@@ -1,10 +1,9 @@
-//! Results that are what the policy says, and yet unlikely to be what anyone wants.
+//! Warnings about results that follow from the policy, but that nobody is likely to want.
 
 use std::collections::HashSet;
-use std::ptr;
 
 use super::{Conflict, Decision, Notice, Supplied};
-use crate::engine::fields::{Fate, Merge, MergeInput, Obstacle, Offer, OnConflict, Setting};
+use crate::engine::fields::{Blocker, Fate, Merge, MergeInput, Offer, OnConflict, Setting};
 
 const ASSISTANT_ANNOTATION: &str = "pipeline.tekton.dev/affinity-assistant";
 
@@ -15,12 +14,11 @@ pub(super) fn about<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notic
     notices
 }
 
-/// What a rule insisted on, and a later rule took away without a word about conflicts.
+/// Warns of each value that a rule insisted on, and that a later rule with no `onConflict`
+/// displaced, if the workload so escapes a denial or a runtime class.
 fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> {
     let lost = decision.layers.lost.iter().filter(|(lost, to)| {
-        lost.rule.on_conflict != OnConflict::Keep
-            && !to.states_on_conflict
-            && !ptr::eq(lost.rule, *to)
+        lost.rule.on_conflict != OnConflict::Keep && !to.states_on_conflict && lost.rule.id != to.id
     });
     let mut notices = Vec::new();
     let mut denying = Vec::new();
@@ -40,8 +38,8 @@ fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> 
             value: &*lost.setting,
             on_conflict: OnConflict::Deny,
         });
-        let Merge { obstacles, .. } = Merge::of(input, &offers.collect::<Vec<_>>());
-        let refusals = obstacles.iter().filter(|(_, it)| it.refuses(OnConflict::Deny));
+        let Merge { blockers, .. } = Merge::of(input, &offers.collect::<Vec<_>>());
+        let refusals = blockers.iter().filter(|(_, blocker)| blocker.refuses(OnConflict::Deny));
         notices.extend(refusals.map(|(position, _)| {
             let (lost, to) = denying[*position];
             Notice::DenialLapsed { lost: lost.clone(), to }
@@ -50,11 +48,12 @@ fn overruled<'p>(decision: &Decision<'p>, input: MergeInput) -> Vec<Notice<'p>> 
     notices
 }
 
-/// The last resort, for what no conflict has told of: `Gt`, `Lt`, node names and `spec.os`.
+/// Warns if the rules leave the Pod no possible node, and no conflict has said so. Conflicts do not
+/// cover `Gt`, `Lt`, node names or `spec.os`.
 fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>> {
-    let is_told = |Conflict { rule, obstacle, .. }: &Conflict| {
-        matches!(obstacle, Obstacle::RulesOut(_) | Obstacle::OtherOs(_))
-            && obstacle.gives_way(rule.on_conflict)
+    let is_told = |Conflict { rule, blocker, .. }: &Conflict| {
+        matches!(blocker, Blocker::RulesOut(_) | Blocker::OtherOs(_))
+            && blocker.gives_way(rule.on_conflict)
     };
     let is_stranded = (decision.placed.required.is_some()
         || decision.class.is_some()
@@ -63,28 +62,36 @@ fn stranded<'p>(decision: &Decision<'p>, input: MergeInput) -> Option<Notice<'p>
         && !decision.as_scheduled().admits_some_node(input.declared_os)
         && input.own.admits_some_node(input.declared_os);
     is_stranded.then(|| {
-        let narrowing = decision.merged().filter(|(it, fate)| {
+        let narrowing = decision.merged().filter(|(supplied, fate)| {
             *fate == Fate::Holds
-                && (it.setting.constraint().is_some()
-                    || matches!(*it.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
+                && (supplied.setting.constraint().is_some()
+                    || matches!(*supplied.setting, Setting::PodTerm(_) | Setting::RuntimeClass(_)))
         });
         let mut rules: Vec<_> = narrowing.map(|(supplied, _)| supplied.rule).collect();
-        rules.dedup_by(|a, b| ptr::eq(*a, *b));
+        rules.dedup_by(|a, b| a.id == b.id);
         Notice::Stranded(rules)
     })
 }
 
-/// A Tekton task must run on the node of its affinity assistant, which is placed on its own.
+/// Warns if a rule sends a Tekton task to other nodes than its affinity assistant. The two must
+/// share a node, but the assistant is a separate Pod that the rule may not match.
 fn parted_from_assistant<'p>(decision: &Decision<'p>) -> Option<Notice<'p>> {
     decision.placed.annotations.get(ASSISTANT_ANNOTATION)?;
-    let lost = decision.layers.lost.iter().filter(|(it, _)| it.rule.misses_assistant().is_none());
-    let assistants: HashSet<_> = lost.map(|(it, _)| &*it.setting).collect();
-    let mut elsewhere = selecting(decision).filter(|it| !assistants.contains(&*it.setting));
-    elsewhere.find_map(|it| Some(Notice::PartedFromAssistant(it.rule, it.rule.misses_assistant()?)))
+    let lost = decision
+        .layers
+        .lost
+        .iter()
+        .filter(|(supplied, _)| supplied.rule.misses_assistant().is_none());
+    let assistants: HashSet<_> = lost.map(|(supplied, _)| &*supplied.setting).collect();
+    let mut elsewhere =
+        selecting(decision).filter(|supplied| !assistants.contains(&*supplied.setting));
+    elsewhere.find_map(|supplied| {
+        Some(Notice::PartedFromAssistant(supplied.rule, supplied.rule.misses_assistant()?))
+    })
 }
 
 /// The rules' values in the result that select nodes.
 fn selecting<'a, 'p>(decision: &'a Decision<'p>) -> impl Iterator<Item = &'a Supplied<'p>> {
     let holding = decision.merged().filter(|(_, fate)| *fate == Fate::Holds);
-    holding.map(|(supplied, _)| supplied).filter(|it| it.setting.constraint().is_some())
+    holding.map(|(supplied, _)| supplied).filter(|supplied| supplied.setting.constraint().is_some())
 }

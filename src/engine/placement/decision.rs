@@ -1,31 +1,30 @@
-//! What was decided, with the trace of how.
+//! The result of placing a workload, with the trace of how it was reached.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use super::{Conflict, Layered, Notice, Selection, Supplied, cautions};
+use super::{Conflict, Denial, Layered, Notice, Selection, Supplied};
 use crate::engine::fields::{Fate, Merge, MergeInput, Setting};
 use crate::engine::kubernetes::{ClassFacts, ClassKind, Scheduling, Workload};
 use crate::engine::policy::Rule;
 use crate::engine::text::joined;
 
-/// Past these, more reasons would only make the message unreadable.
-const REASONS_GIVEN: usize = 16;
-
+/// What podplacer does with one workload, and why.
 pub struct Decision<'p> {
     pub outcome: Outcome<'p>,
-    /// What the workload must become. For a denied one, what it is.
+    /// The placement that the workload must get. For a denied workload, it is the placement that
+    /// the workload came with.
     pub placed: Scheduling,
     pub notices: Vec<Notice<'p>>,
 
     pub selection: Selection<'p>,
     pub layers: Layered<'p>,
     pub conflicts: Vec<Conflict<'p>>,
-    /// One for each value that won among the rules.
+    /// What became of each value in `layers.won`, in the same order.
     pub(super) fates: Vec<Fate>,
-    /// The workload with its record undone, if it came with one.
+    /// The workload with its record undone, if the workload came with a record.
     pub(super) undone: Option<Scheduling>,
-    /// The runtime class of `placed`, if it is known.
+    /// The runtime class of `placed`, if that class is known.
     pub(super) class: Option<Arc<ClassFacts>>,
 }
 
@@ -44,16 +43,12 @@ pub enum Exemption<'p> {
     NodeName,
     Rule(&'p Rule),
     PodsOnly,
-    /// Its queue has charged quota for the nodes that it has now.
+    /// The Pod's queue has charged quota for the nodes that the Pod selects now.
     Charged,
 }
 
-/// Why a workload is refused.
-#[derive(Clone)]
-pub struct Denial<'p>(pub(super) Vec<Notice<'p>>);
-
 impl<'p> Decision<'p> {
-    /// One that changes nothing.
+    /// A decision that leaves the workload as it `arrived`.
     pub(super) fn leaving(arrived: &Scheduling, outcome: Outcome<'p>) -> Self {
         Self {
             outcome,
@@ -68,15 +63,16 @@ impl<'p> Decision<'p> {
         }
     }
 
-    /// Merges what the rules ask for into the workload, and records it.
+    /// The decision that merges the rules' values into the workload, and writes the record of the
+    /// edits.
     pub(super) fn merging(
         selection: Selection<'p>,
         layers: Layered<'p>,
         input: MergeInput,
     ) -> Self {
-        let Merge { result: mut placed, mut record, room, fates, obstacles, .. } =
+        let Merge { result: mut placed, mut record, room, fates, blockers, .. } =
             Merge::of(input, &layers.offers());
-        let conflicts = Conflict::all(&layers.won, obstacles);
+        let conflicts = Conflict::all(&layers.won, blockers);
         let skipped_by = selection.skipped_by();
         let mut notices = Vec::new();
         if skipped_by.is_none() {
@@ -107,21 +103,7 @@ impl<'p> Decision<'p> {
         };
         let class = placed.runtime_class().map(|name| ClassKind::Runtime.named(name));
         let class = class.and_then(|class| input.facts.class(&class).ok()?.found().cloned());
-        let mut decision = Self {
-            outcome,
-            placed,
-            notices,
-            selection,
-            layers,
-            conflicts,
-            fates,
-            undone: None,
-            class,
-        };
-        if decision.denial().is_none() {
-            decision.notices.extend(cautions::about(&decision, input));
-        }
-        decision
+        Self { outcome, placed, notices, selection, layers, conflicts, fates, undone: None, class }
     }
 
     pub fn denial(&self) -> Option<&Denial<'p>> {
@@ -135,7 +117,7 @@ impl<'p> Decision<'p> {
         self.notices.iter().map(ToString::to_string)
     }
 
-    /// What `workload` asks for itself, without the values of an earlier placement.
+    /// The values that `workload` asks for itself, without those from an earlier placement.
     pub fn own<'a>(&'a self, workload: &'a Workload) -> &'a Scheduling {
         self.undone.as_ref().unwrap_or(&workload.scheduling)
     }
@@ -145,10 +127,11 @@ impl<'p> Decision<'p> {
         self.layers.won.iter().zip(self.fates.iter().copied())
     }
 
-    /// The values that Kubernetes adds for the runtime class in force, if that is known.
+    /// The values that Kubernetes adds for the placed workload's runtime class, if that class is
+    /// known.
     pub fn added_by_class(&self) -> Vec<Setting> {
         Setting::all_in(
-            &Scheduling::default().with_additions(self.class.as_deref().map(|it| &it.adds)),
+            &Scheduling::default().with_additions(self.class.as_deref().map(|class| &class.adds)),
         )
     }
 
@@ -158,32 +141,13 @@ impl<'p> Decision<'p> {
     }
 }
 
-/// A stored Pod may have our terms as Kubernetes rewrote them after admission.
+/// Whether `placed` is what the workload came with. In a stored Pod, Kubernetes may have rewritten
+/// podplacer's terms after admission, which does not count as a difference.
 fn is_unchanged(placed: &Scheduling, MergeInput { arrived, is_stored, .. }: MergeInput) -> bool {
     placed == arrived
         || (is_stored
             && placed.annotations == arrived.annotations
             && Setting::all_in(placed) == Setting::all_in(arrived))
-}
-
-impl<'p> Denial<'p> {
-    /// Whether the API server would refuse it, which it does whether or not the namespace has opted in.
-    pub fn is_by_reservation(&self) -> bool {
-        self.0.iter().any(|it| matches!(it, Notice::Breach(_)))
-    }
-
-    /// If any of `notices` refuses the workload, takes those and drops the rest, which are then moot.
-    pub(super) fn among(notices: &mut Vec<Notice<'p>>) -> Option<Self> {
-        let refuses = notices.iter().any(Notice::refuses);
-        refuses
-            .then(|| Self(notices.drain(..).filter(Notice::refuses).take(REASONS_GIVEN).collect()))
-    }
-}
-
-impl Display for Denial<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        joined(&self.0, "; ").fmt(f)
-    }
 }
 
 impl Display for Exemption<'_> {

@@ -105,7 +105,9 @@ fn what_a_release_offered_is_still_offered() {
 fn is_retired(line: &str, changelog: &str) -> bool {
     let is_name = |word: &&str| word.starts_with(['-', '.']) || word.starts_with("podplacer_");
     let name = line.split([' ', '{']).find(is_name);
-    name.is_some_and(|name| changelog.contains(&format!("- Removed `{}`: ", name.trim_start_matches('.'))))
+    name.is_some_and(|name| {
+        changelog.contains(&format!("- Removed `{}`: ", name.trim_start_matches('.')))
+    })
 }
 
 #[test]

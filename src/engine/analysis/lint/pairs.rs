@@ -1,7 +1,6 @@
-//! Rules that get in each other's way.
+//! Lints about rules that get in each other's way.
 
 use std::collections::{HashMap, HashSet};
-use std::ptr;
 
 use super::{Linter, Reach, Warning, differ, os_of};
 use crate::engine::fields::{Constraint, OnConflict, Setting};
@@ -11,12 +10,14 @@ use crate::engine::policy::{Attribute, Rule};
 use crate::engine::text::{clipped, joined, quoted};
 
 impl<'a> Linter<'a> {
+    /// Warns if the rule in `reach` never has an effect, because wider rules skip its workloads or
+    /// displace all its values.
     pub(super) fn always_overridden(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let (rule, name) = (reach.rule, quoted(&reach.rule.name));
         if rule.skip {
             return None;
         }
-        if let Some((_, skipping)) = reach.companions().find(|(_, it)| it.skip) {
+        if let Some((_, skipping)) = reach.companions().find(|(_, wider)| wider.skip) {
             let other = self.parts.mention(rule, skipping);
             let message = format!("rule {name} never applies: {other} skips all that it matches");
             let help = "`skip` wins wherever it stands; give that rule an `except`";
@@ -25,26 +26,27 @@ impl<'a> Linter<'a> {
         if inherits(rule) || !rule.replace.is_empty() || rule.patch_jobs.is_some() {
             return None;
         }
-        // A rule that selects an OS, or may inherit one, leaves the Pods of other systems to ours.
+        // A later rule that selects an OS, or may inherit one, does not override this rule for the
+        // Pods of other systems.
         let later = reach.later_companions().filter(|later| match os_of(&later.settings) {
             Some(os) => os_of(&rule.settings) == Some(os),
             None => !inherits(later),
         });
         let layers: Vec<_> = [rule].into_iter().chain(later).map(Layer::written).collect();
         let mut settings = layers.iter().flat_map(Layer::settings);
-        if layers.iter().any(|it| !it.rule.variables.is_empty())
-            && settings.any(|it| matches!(it, Setting::Required(_)))
+        if layers.iter().any(|layer| !layer.rule.variables.is_empty())
+            && settings.any(|setting| matches!(setting, Setting::Required(_)))
         {
             // Whether an affinity contradicts a value depends on what the variables hold.
             return None;
         }
         let Layered { won, lost } = Layered::of(&layers, &Facts::default());
-        if won.iter().any(|supplied| ptr::eq(supplied.rule, rule)) {
+        if won.iter().any(|supplied| supplied.rule.id == rule.id) {
             return None;
         }
         let mut seen = HashSet::new();
         let winners = lost.iter().filter(|(supplied, to)| {
-            ptr::eq(supplied.rule, rule) && !ptr::eq(*to, rule) && seen.insert(ptr::from_ref(*to))
+            supplied.rule.id == rule.id && to.id != rule.id && seen.insert(to.id)
         });
         let winners: Vec<_> = winners.map(|(_, to)| *to).collect();
         let others: Vec<_> = winners.iter().map(|to| self.parts.mention(rule, to)).collect();
@@ -53,7 +55,8 @@ impl<'a> Linter<'a> {
         Some(Warning::new(rule, message, help).naming(winners))
     }
 
-    /// Finds a wider rule that it contradicts: its controller's rule, or any rule through affinity.
+    /// Warns if the rule in `reach` contradicts a wider rule: a shard's rule its controller's rule
+    /// in any way, or any rule another through affinity.
     pub(super) fn contradiction(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let rule = reach.rule;
         let ours = self.known_layer(rule);
@@ -90,25 +93,27 @@ impl<'a> Linter<'a> {
         })
     }
 
-    /// A rule that takes over a value takes over its `onConflict` too. Either of the two may be the
-    /// one in `reach`; the warning goes to the later, where the mending is done.
+    /// Warns where a later rule displaces a `deny` rule's value, and so lifts the `deny` without
+    /// saying so. The rule in `reach` may be either of the two. The warning goes to the later rule,
+    /// which is the one to change.
     pub(super) fn lapsed_denials(&self, reach: &Reach<'a>) -> Vec<Warning<'a>> {
         let denies = |rule: &Rule| rule.on_conflict == OnConflict::Deny;
-        let any_denies = denies(reach.rule) || reach.wider.iter().any(|(_, it)| denies(it));
-        if !any_denies || reach.companions().any(|(_, it)| it.skip) {
+        let any_denies = denies(reach.rule) || reach.wider.iter().any(|(_, wider)| denies(wider));
+        if !any_denies || reach.companions().any(|(_, wider)| wider.skip) {
             return vec![];
         }
-        let untold = reach.overlapping().filter(|(position, it)| reach.is_told_of(*position, it));
-        let mut untold: HashSet<_> = untold.map(|(_, it)| ptr::from_ref(it)).collect();
+        let untold =
+            reach.overlapping().filter(|(position, wider)| reach.is_told_of(*position, wider));
+        let mut untold: HashSet<_> = untold.map(|(_, wider)| wider.id).collect();
         let layers = self.layers(reach, reach.overlapping());
         let Layered { mut lost, .. } = Layered::of(&layers, &Facts::default());
         lost.retain(|(lost, to)| {
-            let (is_ours, is_to_us) = (ptr::eq(lost.rule, reach.rule), ptr::eq(*to, reach.rule));
+            let (is_ours, is_to_us) = (lost.rule.id == reach.rule.id, to.id == reach.rule.id);
             denies(lost.rule)
                 && !to.states_on_conflict
                 && can_conflict(&lost.setting)
                 && is_ours != is_to_us
-                && untold.remove(&ptr::from_ref(if is_ours { *to } else { lost.rule }))
+                && untold.remove(&if is_ours { to.id } else { lost.rule.id })
         });
         let warnings = lost.into_iter().map(|(lost, to)| {
             let (name, other) = (quoted(&to.name), self.parts.mention(to, lost.rule));
@@ -123,10 +128,13 @@ impl<'a> Linter<'a> {
     }
 }
 
-/// A value that is only ever added to the workload's own gets no workload refused.
+/// Whether `setting` can conflict with a workload. A value that is only ever added to the
+/// workload's own cannot, and so never gets a workload refused.
 fn can_conflict(setting: &Setting) -> bool {
     match setting {
-        Setting::Toleration(it) => it.effect.is_empty() || it.effect == "NoExecute",
+        Setting::Toleration(toleration) => {
+            toleration.effect.is_empty() || toleration.effect == "NoExecute"
+        }
         other => {
             !matches!(other, Setting::Preferred(_) | Setting::PodTerm(_) | Setting::Removal(_))
         }
@@ -144,8 +152,9 @@ fn is_shard_of(rule: &Rule, controller: &Rule) -> bool {
         && (names(controller, Attribute::Controller) || names(controller, Attribute::Component))
 }
 
-/// A value that selects nodes and that layering drops unasked, with the one that it is dropped for.
-/// Two selectors count only `between_selectors`.
+/// Finds a value of `earlier` that selects nodes, and that `later` displaces without `replace`.
+/// Returns that value and the value of `later` that displaces it. A clash of two selector entries
+/// counts only if `between_selectors` is set.
 fn clash<'l>(
     earlier: &Layer,
     later: &'l Layer,
@@ -160,20 +169,19 @@ fn clash<'l>(
         }
     }
     let Layered { lost, .. } = Layered::of(&[earlier, later], &Facts::default());
-    let mut unasked = lost
-        .iter()
-        .map(|(it, _)| &*it.setting)
-        .filter(|it| ![it.field(), it.subfield()].iter().any(|it| later.replaces.contains(it)));
+    let mut unasked = lost.iter().map(|(lost, _)| &*lost.setting).filter(|lost| {
+        ![lost.field(), lost.subfield()].iter().any(|field| later.replaces.contains(field))
+    });
     unasked.find_map(|lost| {
         let constraint = lost.constraint()?;
         let nodes = constraint.nodes();
         let kept = if let Constraint::Label(key, _) = constraint {
-            let by_selector = selector.get(key).filter(|it| between_selectors && **it != lost);
-            let by_affinity = || affinities.iter().find(|(it, _)| it.is_emptied_by(&nodes));
+            let by_selector = selector.get(key).filter(|kept| between_selectors && **kept != lost);
+            let by_affinity = || affinities.iter().find(|(theirs, _)| theirs.is_emptied_by(&nodes));
             *by_selector.or_else(|| Some(&by_affinity()?.1))?
         } else {
-            let rules_out = |it: Constraint| nodes.is_emptied_by(&it.nodes());
-            later.settings().find(|it| it.constraint().is_some_and(rules_out))?
+            let rules_out = |theirs: Constraint| nodes.is_emptied_by(&theirs.nodes());
+            later.settings().find(|setting| setting.constraint().is_some_and(rules_out))?
         };
         Some((lost.clone(), kept))
     })

@@ -1,8 +1,8 @@
-//! `match` and `except` as CEL.
+//! Translates a rule's `match` and `except` into CEL.
 
-use super::identity::{Scope, only_value};
+use super::naming::{Naming, only_value};
 use super::words::Beyond;
-use crate::engine::cel::syntax::{all, any, matches, selects, string, strings};
+use crate::engine::cel::syntax::{all, any, entry, matches, selects, string, strings};
 use crate::engine::kubernetes::{
     DEFAULT_TOLERATIONS, NODE_SELECTOR, Operator, Requirement, Selector, image,
 };
@@ -10,30 +10,35 @@ use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::{Attribute, Condition, Match, Rule};
 use crate::engine::text::Text;
 
-/// One thing that must hold.
+/// One condition of a rule, as CEL.
 pub struct Test {
+    /// The CEL expression that is true when the condition holds.
     pub holds: String,
+    /// The same condition as a look-up of exact values, if it can be written as one.
     pub lookup: Option<Lookup>,
 }
 
-/// A test that holds just when the list `among` has one of `values`. A table can stand for many such.
+/// A test that holds exactly when the CEL list `among` contains one of `values`. One table can
+/// replace many tests of this form.
 pub struct Lookup {
     pub among: String,
     pub values: Vec<Text>,
 }
 
+/// The CEL that decides whether one rule applies.
 pub struct Tests {
-    /// The rule does not apply unless all of these hold.
+    /// The rule applies only if all of these tests hold.
     pub needed: Vec<Test>,
-    /// Where this holds too, only the server can tell what the rule gives.
+    /// A CEL expression, and the reason for it. If the expression holds too, only podplacer's
+    /// server can tell what the rule gives.
     pub doubt: Option<(String, Beyond)>,
 }
 
 impl Tests {
-    pub fn of(rule: &Rule, scope: &Scope) -> Self {
-        let (mut needed, mut doubts) = (tests(&rule.matcher, scope), Vec::new());
+    pub fn of(rule: &Rule, naming: &Naming) -> Self {
+        let (mut needed, mut doubts) = (tests(&rule.matcher, naming), Vec::new());
         for except in &rule.except {
-            let holds = holds(except, scope);
+            let holds = holds(except, naming);
             if looks_at_owner(except) {
                 doubts.push((format!("({holds})"), Beyond::Owner));
             } else {
@@ -51,7 +56,10 @@ impl Tests {
             doubts = vec![("true".into(), Beyond::Owner)];
         }
         let why = doubts.first().map(|(_, why)| *why);
-        Self { needed, doubt: why.map(|why| (any(doubts.into_iter().map(|(it, _)| it)), why)) }
+        Self {
+            needed,
+            doubt: why.map(|why| (any(doubts.into_iter().map(|(doubt, _)| doubt)), why)),
+        }
     }
 
     pub fn beyond(&self) -> Option<Beyond> {
@@ -59,19 +67,20 @@ impl Tests {
     }
 }
 
-/// Whether all of its conditions hold, but for `owner`.
-pub fn holds(matcher: &Match, scope: &Scope) -> String {
-    all(tests(matcher, scope).into_iter().map(|test| test.holds))
+/// A CEL expression for whether all the conditions of `matcher` hold. An `owner` condition is left
+/// out, because CEL cannot look up owners.
+pub fn holds(matcher: &Match, naming: &Naming) -> String {
+    all(tests(matcher, naming).into_iter().map(|test| test.holds))
 }
 
 fn looks_at_owner(matcher: &Match) -> bool {
-    matcher.conditions().iter().any(|it| matches!(it, Condition::Owner(_)))
+    matcher.conditions().iter().any(|condition| matches!(condition, Condition::Owner(_)))
 }
 
-fn tests(matcher: &Match, scope: &Scope) -> Vec<Test> {
+fn tests(matcher: &Match, naming: &Naming) -> Vec<Test> {
     let plain = |holds| vec![Test { holds, lookup: None }];
     let each = matcher.conditions().iter().flat_map(|condition| match condition {
-        Condition::Attribute(attribute, pattern) => vec![of_attribute(*attribute, pattern, scope)],
+        Condition::Attribute(attribute, pattern) => vec![of_attribute(*attribute, pattern, naming)],
         Condition::PodLabels(selector) => of_labels("variables.labels", selector),
         Condition::NodeSelector(selector) => of_labels("variables.ownSelector", selector),
         Condition::NamespaceLabels(selector) => of_labels("variables.namespaceLabels", selector),
@@ -87,8 +96,8 @@ fn tests(matcher: &Match, scope: &Scope) -> Vec<Test> {
     each.collect()
 }
 
-fn of_attribute(attribute: Attribute, pattern: &Pattern, scope: &Scope) -> Test {
-    let values = scope.values_of_attribute(attribute);
+fn of_attribute(attribute: Attribute, pattern: &Pattern, naming: &Naming) -> Test {
+    let values = naming.values_of_attribute(attribute);
     let on_hub = pattern.0.iter().filter(|glob| glob.starts_with(image::DOCKER_HUB));
     let on_hub = Pattern(on_hub.cloned().collect());
     if let Some(value) = only_value(attribute) {
@@ -103,7 +112,7 @@ fn of_attribute(attribute: Attribute, pattern: &Pattern, scope: &Scope) -> Test 
     }
 }
 
-/// Whether any string of the list `among` matches.
+/// The test of whether any string in the CEL list `among` matches `pattern`.
 fn any_of(among: &str, pattern: &Pattern) -> Test {
     let literals = pattern.0.iter().map(Glob::literal).map(Option::<&Text>::cloned);
     let literals: Option<Vec<_>> = literals.collect();
@@ -116,17 +125,10 @@ fn any_of(among: &str, pattern: &Pattern) -> Test {
 }
 
 fn of_labels(labels: &str, selector: &Selector) -> Vec<Test> {
-    let test = |it: &Requirement| Test {
-        holds: selects(labels, &Selector([it.clone()].into())),
-        lookup: (it.operator == Operator::In)
-            .then(|| Lookup { among: entry(labels, &it.key), values: it.values.to_vec() }),
+    let test = |wanted: &Requirement| Test {
+        holds: selects(labels, &Selector([wanted.clone()].into())),
+        lookup: (wanted.operator == Operator::In)
+            .then(|| Lookup { among: entry(labels, &wanted.key), values: wanted.values.to_vec() }),
     };
     selector.0.iter().map(test).collect()
-}
-
-/// The value under `key` in the map `entries`, as a list of no value or one. CEL's own way to write
-/// that, `[?value]`, makes the API server panic.
-pub fn entry(entries: &str, key: &str) -> String {
-    let key = string(key);
-    format!("({key} in {entries} ? [{entries}[{key}]] : [])")
 }

@@ -1,4 +1,4 @@
-//! `tolerations`. One is added unless one that is there covers it.
+//! The `tolerations` field. A rule's toleration is added unless the Pod has one that covers it.
 
 mod list;
 mod merge;
@@ -9,7 +9,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::edit::undo_list;
-use super::{Constraint, Field, Merge, Offer, Precision, Record, Update, VisitText};
+use super::{Field, Merge, Offer, Precision, Record, Stage, Update, VisitText};
 use crate::engine::kubernetes::{PatchWriter, Scheduling, Syntax, Toleration};
 use crate::engine::text::Text;
 
@@ -17,10 +17,11 @@ pub struct Tolerations;
 
 impl Field for Tolerations {
     type Value = Toleration;
-    /// A key, an effect and, to be exact, a value.
+    /// A toleration's key and effect, and also its value at [`Precision::Exact`].
     type Slot = (Text, Text, Option<Text>);
 
     const NAME: &'static str = "tolerations";
+    const STAGE: Stage = Stage::Basics;
 
     fn values(pod: &Scheduling) -> impl Iterator<Item = Toleration> {
         pod.tolerations.iter().cloned()
@@ -41,10 +42,6 @@ impl Field for Tolerations {
         Some((key.clone(), effect.clone(), (precision == Precision::Exact).then(|| value.clone())))
     }
 
-    fn constraint(_: &Toleration) -> Option<Constraint<'_>> {
-        None
-    }
-
     fn merge(merge: &mut Merge, offers: &[Offer<Toleration>]) {
         merge::offers(merge, offers);
     }
@@ -62,14 +59,14 @@ impl Field for Tolerations {
     }
 }
 
-/// A toleration with its operator as written. To the API server, an update that adds or drops
-/// `operator: Equal` is an edit.
+/// A toleration that compares by its operator as written. To the API server, an update that adds or
+/// drops `operator: Equal` is an edit, although it means the same.
 #[derive(PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 struct Spelt<'a>(&'a Toleration, #[serde(skip)] &'a str);
 
 impl<'a> Spelt<'a> {
     fn all_in(pod: &'a Scheduling) -> Vec<Self> {
-        pod.tolerations.iter().map(|it| Self(it, &it.operator)).collect()
+        pod.tolerations.iter().map(|toleration| Self(toleration, &toleration.operator)).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Controller definitions.
+//! Compiles controller definitions.
 
 use super::{Compiler, given, list};
 use crate::engine::kubernetes::Syntax;
@@ -19,12 +19,17 @@ impl Compiler<'_> {
         }
         Controller {
             name: self.name(&written.name, Syntax::DnsLabel),
-            components: written.components.iter().map(|it| self.component(it)).collect(),
+            components: written
+                .components
+                .iter()
+                .map(|component| self.component(component))
+                .collect(),
             shard: self.sources(list(&written.shard)),
             build: self.sources(list(&written.build)),
             run: self.sources(list(&written.run)),
             patch_jobs: written.patch_jobs.unwrap_or(true),
             strict_tolerations: written.strict_tolerations.unwrap_or(false),
+            is_built_in: false,
         }
     }
 

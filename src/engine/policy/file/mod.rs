@@ -1,8 +1,9 @@
-//! A policy as it is written. The doc comments here become the JSON Schema's descriptions.
+//! A policy as users write it. The doc comments on the fields here become the descriptions in the
+//! JSON Schema, which editors show beside each key.
 //!
-//! Each type has the name of its checked counterpart, and is always used as `file::Name`. They are
-//! our own because k8s-openapi's ignore unknown fields, so that `efect:` would silently widen
-//! a toleration.
+//! Most types have the name of their checked counterpart, and are always used as `file::Name`.
+//! k8s-openapi's types are not used, because they ignore unknown fields, so that `efect:` would
+//! silently widen a toleration.
 
 mod placement;
 
@@ -60,7 +61,7 @@ pub struct Reservation {
     /// A taint's key, or `key=value` to reserve one value only.
     pub taint: Word,
     /// A Pod may tolerate that key only with a value that one of these gives its namespace.
-    pub allow: Option<Vec<Allowance>>,
+    pub allow: Option<Vec<AllowEntry>>,
     /// The namespaces that have not opted in, and whose workloads are meant to be refused.
     pub accept_refusals: Option<Globs>,
     /// An audited reservation only warns. Default: enforce.
@@ -70,7 +71,8 @@ pub struct Reservation {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Allowance {
+#[schemars(rename = "Allowance")]
+pub struct AllowEntry {
     /// A pattern, which may use the namespace's variables. `*` also allows `Exists` and `nodeName`.
     pub value: Globs,
     /// The namespace's name. Absent: any.
@@ -84,7 +86,8 @@ pub struct Allowance {
     pub group: Option<Word>,
 }
 
-/// A condition that was left blank must not pass for an absent one, which lets everyone in.
+/// Deserializes an optional field, and fails on `null`. A condition that was left blank must not
+/// pass for an absent condition, which lets everyone in.
 fn even_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     from: D,
 ) -> Result<Option<T>, D::Error> {
@@ -259,7 +262,8 @@ pub struct ValueSource {
     pub key: Option<Word>,
 }
 
-/// Editors offer the usual spellings, and accept any letter case as podplacer does.
+/// The schema of a field that takes one of `words`. Editors then offer the usual spellings, and
+/// accept any letter case as podplacer does.
 fn one_of(words: &[&str]) -> Schema {
     let either_case = |c: char| format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase());
     let spellings: Vec<String> =
