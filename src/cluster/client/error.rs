@@ -33,6 +33,8 @@ pub enum ClientError {
     TokenFile(PathBuf, io::Error),
     #[error("the credential plugin `{command}` {cause}")]
     Plugin { command: String, cause: PluginError },
+    #[error("the kubeconfig's auth-provider {0:?} is not supported: use a credential plugin")]
+    Provider(String),
     #[error("cannot refresh the OIDC token: {0}")]
     Oidc(#[from] Box<OidcError>),
     #[error("still logging in: the credential plugin or the OIDC issuer has not answered yet")]

@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use kube::Config;
-use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig, KubeconfigError};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
@@ -84,15 +84,29 @@ fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login
     }
     let mut users =
         files.iter().flat_map(|(path, file)| file.auth_infos.iter().map(move |user| (path, user)));
-    // kubectl sends no credential over plain HTTP, and runs no plugin for it.
-    let is_encrypted = config.cluster_url.scheme_str() == Some("https");
-    let user = users.find(|(_, it)| Some(&it.name) == context.user.as_ref());
-    let Some((path, user)) = user.filter(|_| is_encrypted) else {
+    let Some((path, user)) = users.find(|(_, user)| Some(&user.name) == context.user.as_ref())
+    else {
         return Ok((config, None));
     };
     config.auth_info = tidy(&user.auth_info, path).unwrap_or_default();
-    let login = Login::take_from(&mut config.auth_info, cluster, path, &user.name);
+    if config.cluster_url.scheme_str() != Some("https") {
+        config.auth_info = without_credentials(config.auth_info);
+    }
+    let login = Login::take_from(&mut config.auth_info, cluster, path, &user.name)?;
     Ok((config, login))
+}
+
+/// What kubectl sends of a user over plain HTTP: only whom to impersonate, which matters behind
+/// `kubectl proxy`. kube would send the token or password in clear text:
+/// <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/builder.rs#L323>.
+fn without_credentials(user: AuthInfo) -> AuthInfo {
+    AuthInfo {
+        impersonate: user.impersonate,
+        impersonate_uid: user.impersonate_uid,
+        impersonate_groups: user.impersonate_groups,
+        impersonate_user_extra: user.impersonate_user_extra,
+        ..AuthInfo::default()
+    }
 }
 
 fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {

@@ -1,13 +1,18 @@
-//! kubectl's preferences file can forbid credential plugins, since a kubeconfig from elsewhere may
-//! name any program. See <https://kubernetes.io/docs/reference/kubectl/kuberc/#credential-plugin-policy>.
+//! The credential plugin policy in kuberc, which is kubectl's preferences file. Users set that
+//! policy because a kubeconfig from elsewhere may name any program. kube does not read kuberc.
+//!
+//! The rules are those of `LoadKuberc` in kubectl's `pkg/kuberc`, and of `ValidatePluginPolicy` and
+//! `checkAllowlistLocked` in client-go's `plugin/pkg/client/auth/exec`.
 
-use std::env;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use serde::Deserialize;
 
-/// It completes "the credential plugin …".
+use super::program;
+
+/// Why kuberc keeps a plugin from running. The message completes "the credential plugin …".
 #[derive(Debug, thiserror::Error)]
 #[error("may not run: {} {reason}", .file.display())]
 pub struct Forbidden {
@@ -15,39 +20,50 @@ pub struct Forbidden {
     reason: String,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+/// The part of a kuberc document that concerns credential plugins.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Preference {
     credential_plugin_policy: Option<String>,
-    credential_plugin_allowlist: Option<Vec<Entry>>,
+    credential_plugin_allowlist: Option<Vec<AllowlistEntry>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
-    /// Kubernetes 1.35 calls it `name`.
+struct AllowlistEntry {
+    /// A plugin's bare name or absolute path. Kubernetes 1.35 calls this field `name`.
     #[serde(alias = "name")]
-    command: PathBuf,
+    command: String,
 }
 
-/// A file that cannot be read forbids every plugin, since it may have been meant to.
-pub fn permit(program: &str) -> Result<(), Forbidden> {
+/// Checks that the user's kuberc lets the plugin at `program` run.
+///
+/// This is stricter than kubectl, which passes over a broken `~/.kube/kuberc` and heeds only a
+/// file's first document. What cannot be read here may have been meant to forbid the plugin.
+pub fn permit(program: &Path) -> Result<(), Forbidden> {
     let named = env::var_os("KUBERC").filter(|path| !path.is_empty());
     let is_off = named.as_ref().is_some_and(|path| path == "off")
         || env::var("KUBECTL_KUBERC").is_ok_and(|gate| gate.eq_ignore_ascii_case("false"));
+    if is_off {
+        return Ok(());
+    }
     let at_home = || env::home_dir().unwrap_or_default().join(".kube/kuberc");
     let file = named.clone().map_or_else(at_home, PathBuf::from);
-    let documents = match std::fs::read(&file) {
-        _ if is_off => return Ok(()),
-        Err(error) if error.kind() == ErrorKind::NotFound && named.is_none() => return Ok(()),
-        Err(error) => Err(error.to_string()),
-        Ok(bytes) => serde_saphyr::from_slice_multiple::<Preference>(&bytes)
-            .map_err(|error| error.without_snippet().to_string()),
+    let is_absent = |kind| matches!(kind, ErrorKind::NotFound | ErrorKind::NotADirectory);
+    let objection = match fs::read(&file) {
+        Ok(bytes) => objection_in(&bytes, program),
+        Err(error) if named.is_none() && is_absent(error.kind()) => None,
+        Err(error) => Some(format!("cannot be read: {error}")),
     };
-    let reason = match documents {
-        Ok(documents) => documents.iter().find_map(|document| document.objection(program.as_ref())),
-        Err(cause) => Some(format!("cannot be read: {cause}")),
-    };
-    reason.map_or(Ok(()), |reason| Err(Forbidden { file, reason }))
+    objection.map_or(Ok(()), |reason| Err(Forbidden { file, reason }))
+}
+
+/// Why a kuberc with these contents forbids `program`, if any of its documents does.
+fn objection_in(kuberc: &[u8], program: &Path) -> Option<String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(kuberc);
+    match serde_saphyr::from_multiple::<Preference>(&text) {
+        Ok(documents) => documents.iter().find_map(|document| document.objection(program)),
+        Err(error) => Some(format!("is malformed: {}", error.without_snippet())),
+    }
 }
 
 impl Preference {
@@ -56,8 +72,7 @@ impl Preference {
         match (policy, &self.credential_plugin_allowlist) {
             ("" | "AllowAll", None) => None,
             ("Allowlist", entries) => {
-                let is_listed = |entry: &Entry| located(&entry.command) == located(program);
-                let is_allowed = entries.iter().flatten().any(is_listed);
+                let is_allowed = entries.iter().flatten().any(|entry| entry.names(program));
                 (!is_allowed).then(|| "does not list it in credentialPluginAllowlist".into())
             }
             ("" | "AllowAll", Some(_)) => {
@@ -68,14 +83,12 @@ impl Preference {
     }
 }
 
-/// The file that `command` would run. As in kubectl, links are not followed.
-fn located(command: &Path) -> PathBuf {
-    let search_path = env::var_os("PATH").filter(|_| command.components().count() == 1);
-    let mut candidates = search_path.iter().flat_map(env::split_paths).map(|dir| dir.join(command));
-    candidates.find(|path| is_program(path)).unwrap_or_else(|| command.to_owned())
-}
-
-fn is_program(path: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+impl AllowlistEntry {
+    /// Whether this entry stands for `program`. A relative path stands for no program, since what
+    /// it meant would depend on the working directory.
+    fn names(&self, program: &Path) -> bool {
+        let is_bare_name = !self.command.contains('/');
+        Path::new(&self.command) == program
+            || is_bare_name && program::find(&self.command).is_some_and(|found| found == program)
+    }
 }

@@ -38,21 +38,26 @@ impl Login {
         cluster: ExecAuthCluster,
         file: &Path,
         name: &str,
-    ) -> Option<Self> {
+    ) -> Result<Option<Self>, ClientError> {
         let (exec, token_file) = (user.exec.take(), user.token_file.take());
-        if let Some(provider) = user.auth_provider.take_if(|provider| provider.name == "oidc") {
+        if let Some(provider) = user.auth_provider.take() {
+            // kubectl has no other provider. kube's `gcp` runs any program, whatever kuberc says:
+            // https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/mod.rs#L438
+            if provider.name != "oidc" {
+                return Err(ClientError::Provider(provider.name));
+            }
             let store = TokenStore { file: file.into(), user: name.into() };
-            return Some(Self::Oidc(Oidc { settings: provider.config, store }));
+            return Ok(Some(Self::Oidc(Oidc { settings: provider.config, store })));
         }
         // kubectl prefers the file to the token, if the file is there.
         if user.token.is_some() && !token_file.as_ref().is_some_and(|it| Path::new(it).exists()) {
-            return None;
+            return Ok(None);
         }
         let certificate =
             user.client_certificate.as_ref().or(user.client_certificate_data.as_ref());
         let exec = exec.filter(|_| certificate.is_none() && user.username.is_none());
-        (token_file.map(|path| Self::TokenFile(path.into())))
-            .or(exec.map(|exec| Self::Plugin(Box::new(Plugin { exec, cluster }))))
+        let plugin = exec.map(|exec| Self::Plugin(Box::new(Plugin { exec, cluster })));
+        Ok(token_file.map(|path| Self::TokenFile(path.into())).or(plugin))
     }
 
     pub async fn credential(&mut self) -> Result<Credential, ClientError> {

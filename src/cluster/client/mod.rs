@@ -8,6 +8,7 @@ mod login;
 mod oidc;
 mod old_certificate;
 mod plugin;
+mod program;
 mod proxy;
 pub mod retry;
 mod tidy;

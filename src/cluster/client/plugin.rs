@@ -2,6 +2,7 @@
 //! three browser windows.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use kube::config::{ExecAuthCluster, ExecConfig, ExecInteractiveMode};
@@ -9,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::login::Credential;
-use super::{ClientError, kuberc};
+use super::{ClientError, kuberc, program};
 
 pub struct Plugin {
     pub exec: ExecConfig,
@@ -45,18 +46,16 @@ impl Plugin {
         self.credential(&command).await.map_err(|cause| ClientError::Plugin { command, cause })
     }
 
-    async fn credential(&self, program: &str) -> Result<Credential, PluginError> {
-        kuberc::permit(program)?;
-        let mut command = self.command(program)?;
+    async fn credential(&self, name: &str) -> Result<Credential, PluginError> {
+        let program = program::find(name);
+        // The policy is asked first, so that nobody is told to install a forbidden plugin.
+        kuberc::permit(program.as_deref().unwrap_or(Path::new(name)))?;
+        let mut command = self.command(&program.ok_or_else(|| self.missing())?)?;
         let output = tokio::task::spawn_blocking(move || command.output()).await;
-        let output = output.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
-            let one_line = |hint: &str| hint.split_whitespace().collect::<Vec<_>>().join(" ");
-            match error.kind() {
-                io::ErrorKind::NotFound => {
-                    PluginError::Missing { hint: self.exec.install_hint.as_deref().map(one_line) }
-                }
-                _ => PluginError::Start(error),
-            }
+        let output = output.unwrap_or_else(|error| Err(error.into()));
+        let output = output.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => self.missing(),
+            _ => PluginError::Start(error),
         })?;
         if !output.status.success() {
             return Err(PluginError::Failed(output.status));
@@ -65,7 +64,12 @@ impl Plugin {
         printed.ok().filter(|it| !it.is_empty()).ok_or(PluginError::NoCredential)
     }
 
-    fn command(&self, program: &str) -> Result<Command, PluginError> {
+    fn missing(&self) -> PluginError {
+        let one_line = |hint: &str| hint.split_whitespace().collect::<Vec<_>>().join(" ");
+        PluginError::Missing { hint: self.exec.install_hint.as_deref().map(one_line) }
+    }
+
+    fn command(&self, program: &Path) -> Result<Command, PluginError> {
         let Self { exec, cluster } = self;
         // A pipe is ours: it holds a policy or manifests.
         let is_interactive = match (&exec.interactive_mode, io::stdin().is_terminal()) {

@@ -83,11 +83,7 @@ pub fn a_server_with_an_authoritys_certificate_is_named(cluster: &Cluster) {
         let pair = Certificate { pem, key_pem: key.serialize_pem() };
         let empty = json!({"metadata": {}, "items": []});
         let server = site::serve(Some(&pair), move |_| site::answer(200, "", &empty));
-        Laptop::new(cluster).with_cluster(json!({
-            "server": format!("https://{server}"),
-            "certificate-authority": null,
-            "certificate-authority-data": base64(&pair.pem),
-        }))
+        Laptop::new(cluster).with_server(server, &pair)
     };
     let laptop = laptop_for(IsCa::Ca(BasicConstraints::Unconstrained));
     laptop.kubectl().exits(0);

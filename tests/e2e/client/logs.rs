@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::Laptop;
 use super::site::{self, answer};
 use crate::support::{
-    Cluster, Object, Release, Webhook, deployment, job, pod, policy, review, wait_until,
+    Certificate, Cluster, Object, Release, Webhook, deployment, job, pod, policy, review,
+    wait_until,
 };
 
 const RULES: &str =
@@ -54,10 +55,12 @@ fn a_debug_log_has_the_libraries_lines_and_no_secret() {
 
 /// kube logs the whole of such an answer, as a warning.
 fn an_answer_that_cannot_be_parsed_is_not_logged(cluster: &Cluster) {
-    let front = site::serve(None, |_| {
+    // The token is sent only over TLS.
+    let pair = Certificate::for_names(&["kubernetes"]);
+    let front = site::serve(Some(&pair), |_| {
         answer(200, "", &json!({"spec": containers_with_secrets(), "metadata": 1}))
     });
-    let laptop = Laptop::new(cluster).with_cluster(json!({"server": format!("http://{front}")}));
+    let laptop = Laptop::new(cluster).with_server(front, &pair);
     for level in ["debug", "info"] {
         let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
         let webhook = Webhook::serving_with(rules, |command| {

@@ -2,8 +2,10 @@
 
 mod certificates;
 mod files;
+mod kuberc;
 mod logs;
 mod oidc;
+mod plain_http;
 mod plugins;
 mod proxies;
 mod refreshes;
@@ -11,6 +13,7 @@ mod retries;
 mod site;
 
 use std::fs;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -27,6 +30,16 @@ fn what_kubectl_accepts_works() {
     let trusted = authorities.write("clients.crt", format!("{}{}", pairs.v1.pem, pairs.v3.pem));
     let cluster = Cluster::start_with(&[&format!("--client-ca-file={}", trusted.display())]);
 
+    plain_http::no_token_or_password_is_sent(&cluster);
+    plain_http::no_plugin_runs(&cluster);
+    plain_http::impersonation_still_holds(&cluster);
+    kuberc::a_plugin_runs_unless_the_policy_forbids_it(&cluster);
+    kuberc::the_policy_concerns_only_plugins(&cluster);
+    kuberc::the_file_is_read_however_it_was_saved(&cluster);
+    kuberc::the_environment_names_the_file_or_turns_it_off(&cluster);
+    kuberc::the_allowlist_is_compared_by_path(&cluster);
+    kuberc::a_kubeconfigs_own_path_does_not_choose_the_program(&cluster);
+    kuberc::the_gcp_provider_runs_no_program(&cluster);
     files::a_list_is_merged_and_may_name_missing_files(&cluster);
     files::a_token_file_may_end_in_a_newline(&cluster);
     files::a_token_file_wins_over_a_token(&cluster);
@@ -93,6 +106,15 @@ impl Laptop {
         let cluster = &mut self.kubeconfig["clusters"][0]["cluster"];
         *cluster = cluster.take().with(changes);
         self.saved()
+    }
+
+    /// Points the kubeconfig at another HTTPS server, which presents `pair`.
+    fn with_server(self, address: SocketAddr, pair: &Certificate) -> Self {
+        self.with_cluster(json!({
+            "server": format!("https://{address}"),
+            "certificate-authority": null,
+            "certificate-authority-data": base64(&pair.pem),
+        }))
     }
 
     fn with_variable(mut self, name: &'static str, value: &str) -> Self {

@@ -21,7 +21,7 @@ echo "Visit the login page" >&2
 exit "${STATUS:-0}"
 "#;
 
-fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
+pub fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
     let exec = json!({
         "apiVersion": API,
         "command": "./login",
@@ -31,14 +31,22 @@ fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
         "provideClusterInfo": true,
     });
     let laptop = Laptop::new(cluster).with_user(json!({"exec": exec.with(changes)}));
-    let plugin = laptop.home.write(".kube/login", PLUGIN);
-    fs::set_permissions(plugin, fs::Permissions::from_mode(0o755)).expect("it is our file");
+    install(&laptop, ".kube/login");
     laptop
 }
 
-fn issue(laptop: &Laptop, status: &Value) {
+pub fn install(laptop: &Laptop, path: &str) {
+    let plugin = laptop.home.write(path, PLUGIN);
+    fs::set_permissions(plugin, fs::Permissions::from_mode(0o755)).expect("it is our file");
+}
+
+pub fn issue(laptop: &Laptop, status: &Value) {
     let credential = json!({"apiVersion": API, "kind": "ExecCredential", "status": status});
     laptop.home.write("credential", credential.to_string());
+}
+
+pub fn has_run(laptop: &Laptop) -> bool {
+    laptop.home.path().join("runs").exists()
 }
 
 fn runs(laptop: &Laptop) -> Vec<Value> {
