@@ -4,11 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::Laptop;
 use super::site::{self, answer};
+use super::{Laptop, look_up};
 use crate::support::{
-    Certificate, Cluster, Object, Release, Webhook, deployment, job, pod, policy, review,
-    wait_until,
+    Certificate, Cluster, Object, Release, deployment, job, pod, policy, wait_until,
 };
 
 const RULES: &str =
@@ -60,15 +59,11 @@ fn an_answer_that_cannot_be_parsed_is_not_logged(cluster: &Cluster) {
     let front = site::serve(Some(&pair), |_| {
         answer(200, "", &json!({"spec": containers_with_secrets(), "metadata": 1}))
     });
-    let laptop = Laptop::new(cluster).with_server(front, &pair);
     for level in ["debug", "info"] {
-        let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
-        let webhook = Webhook::serving_with(rules, |command| {
-            command.env("KUBECONFIG", laptop.path()).args(["--log-level", level]);
-        });
-        let owner = job("default", "owner").with(json!({"metadata": {"uid": "1"}}));
-        let review = review(&pod("default", "web").owned_by(&owner)).to_string();
-        assert!(webhook.connect().post("/mutate", review.as_bytes()).status >= 500);
+        let laptop = Laptop::new(cluster).with_server(front, &pair);
+        let laptop = laptop.with_variable("PODPLACER_LOG_LEVEL", level);
+        let webhook = laptop.webhook();
+        assert!(look_up(&webhook, "web") >= 500);
         wait_until("the review is logged", || webhook.output().contains("cannot look up"));
 
         let log = webhook.output();

@@ -20,7 +20,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, job, pod, policy, review, tool,
+    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, tool,
 };
 
 #[test]
@@ -137,9 +137,9 @@ impl Laptop {
 
     /// It calls the cluster only for [`look_up`].
     fn webhook(&self) -> Webhook {
-        let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
+        let rules = policy("- {name: a, runtimeClassName: absent}");
         Webhook::serving_with(rules, |command| {
-            command.env("KUBECONFIG", self.path()).env("HOME", self.home.path());
+            command.arg("--kubeconfig").arg(self.path()).env("HOME", self.home.path());
             command.envs(self.variables.clone());
         })
     }
@@ -162,10 +162,10 @@ impl Laptop {
     }
 }
 
-/// The HTTP status of a review that needs this owner.
-fn look_up(webhook: &Webhook, owner: &str) -> u16 {
-    let owner = job("default", owner).with(json!({"metadata": {"uid": "1"}}));
-    let review = review(&pod("default", "web").owned_by(&owner)).to_string();
+/// The HTTP status of a review that has to look up a class. A class is the one fact that a webhook
+/// does not start to watch before a look-up has worked.
+fn look_up(webhook: &Webhook, pod_name: &str) -> u16 {
+    let review = review(&pod("default", pod_name)).to_string();
     webhook.connect().post("/mutate", review.as_bytes()).status
 }
 

@@ -85,7 +85,7 @@ pub fn it_runs_again_for_a_credential_that_has_ended(cluster: &Cluster) {
     let (laptop, token) = (with_plugin(cluster, json!({})), Laptop::new(cluster).token());
     issue(&laptop, &json!({"token": "old", "expirationTimestamp": in_seconds(-1)}));
     let webhook = laptop.webhook();
-    let look_up = |owner| look_up(&webhook, owner);
+    let look_up = |pod_name| look_up(&webhook, pod_name);
 
     let before = runs(&laptop).len();
     issue(&laptop, &json!({"token": "revoked"}));

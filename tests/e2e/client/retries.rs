@@ -90,8 +90,8 @@ fn serving(laptop: &Laptop, rules: &str) -> Webhook {
 }
 
 fn a_review_retries_only_within_its_deadline(cluster: &Cluster) {
-    let owner = cluster.api.create(&job("default", "owner").labelled("a=b"));
-    let its_pod = pod("default", "web").owned_by(&owner);
+    let owner = cluster.api.create(&job("apps", "owner").labelled("a=b"));
+    let its_pod = pod("apps", "web").owned_by(&owner);
     let rules = "- {name: a, match: {owner: {selector: a=b}}, nodeSelector: {pool: a}}";
 
     let (laptop, _) = failing(cluster, "/jobs/", 2, busy(429, 0));
