@@ -3,3 +3,4 @@
 pub mod background;
 pub mod logging;
 pub mod metrics;
+pub mod policy_edit;

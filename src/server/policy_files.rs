@@ -8,7 +8,7 @@ use super::{ActivePolicy, ServeError};
 use crate::cluster::{Cluster, Target};
 use crate::engine::policy::{Standing, Version};
 use crate::engine::yaml::Source;
-use crate::runtime::background;
+use crate::runtime::policy_edit;
 use crate::server::files::{Content, Followed, Unreadable};
 
 /// Publishes the files now. The task that it returns does so again after each edit.
@@ -64,7 +64,7 @@ async fn load(
     active: &ActivePolicy,
 ) -> Result<Version, ServeError> {
     let source = Source::new(standing.name.as_str(), content.as_ref().map_err(Clone::clone)?);
-    let version = background::load_edit(standing, source, active.enforcement).await?;
+    let version = policy_edit::load(standing, source, active.enforcement).await?;
     let mut rules = version.documents.iter().flat_map(|document| &document.rules);
     if active.lookups().is_none()
         && let Some((rule, field)) =

@@ -18,7 +18,7 @@ use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::{Standing, Version, config_map_source};
 use crate::engine::yaml::Diagnostics;
-use crate::runtime::background;
+use crate::runtime::policy_edit;
 use event::invalid_policy_event;
 use history::{CopyStep, History};
 use last_good::{Integrity, StoredCopy};
@@ -142,7 +142,7 @@ impl PolicyMaps {
         standing: &Standing,
         config_map: &ConfigMap,
     ) -> Result<Version, Diagnostics> {
-        background::load_edit(standing, config_map_source(config_map)?, self.enforcement).await
+        policy_edit::load(standing, config_map_source(config_map)?, self.enforcement).await
     }
 
     /// A copy does not load if it is damaged, or after a rollback to a release that lacks one of the policy's fields.
