@@ -1,73 +1,72 @@
-//! Writing a JSON patch. It names only what differs, so fields that we have never heard of stay as
-//! they are.
+//! The JSON patch that changes a workload's scheduling fields. The patch names only what differs,
+//! so fields that podplacer has never heard of stay as they are.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::workload::{Occupancy, Parent, Parents};
 use super::{Kind, Labels, Scheduling, Workload};
-use crate::engine::json;
 
-/// Held as the JSON that is sent, since the server has no other use for it.
-#[derive(Default)]
-pub struct Patch(Vec<u8>);
+/// A JSON patch (RFC 6902) for a whole Pod or Job.
+#[derive(Default, Serialize)]
+pub struct Patch(Vec<PatchOperation>);
 
 impl Patch {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn json(&self) -> &[u8] {
-        if self.is_empty() { b"[]" } else { &self.0 }
-    }
-
-    /// Adds a step, outside the Pod's own fields.
+    /// Appends an operation that sets a text anywhere in the object, such as in its status.
     pub(super) fn set(&mut self, pointer: &str, value: &str) {
-        let start = if self.0.pop().is_some() { b',' } else { b'[' };
-        self.0.push(start);
-        json::append(&mut self.0, &json!({"op": "add", "path": pointer, "value": value}));
-        self.0.push(b']');
+        self.add(pointer.parse().expect("the caller gives a valid pointer"), value.into());
     }
 
-    /// Does what the API server does with it.
+    /// Changes `object` as the API server would with this patch.
     pub fn apply(&self, object: &mut Value) -> Result<(), json_patch::PatchError> {
-        let patch: json_patch::Patch = serde_json::from_slice(self.json()).expect("we wrote it");
-        json_patch::patch(object, &patch)
+        json_patch::patch(object, &self.0)
+    }
+
+    fn add(&mut self, path: PointerBuf, value: Value) {
+        self.0.push(PatchOperation::Add(AddOperation { path, value }));
+    }
+
+    fn remove(&mut self, path: PointerBuf) {
+        self.0.push(PatchOperation::Remove(RemoveOperation { path }));
     }
 }
 
-/// Paths start at the Pod, or at the Job's pod template. Missing parents are added on the way.
+/// Builds a [`Patch`] from the old and new value of each field. A field's path starts at the Pod,
+/// or at the Job's pod template.
 pub struct PatchWriter {
+    /// The path from the object to its Pod or pod template.
     root: &'static [&'static str],
+    /// The objects that hold the fields, such as `affinity`. A patch must add a missing one first.
     parents: Parents,
-    pointer: PointerBuf,
-    json: Vec<u8>,
+    patch: Patch,
 }
 
 impl PatchWriter {
     pub fn new(workload: &Workload) -> Self {
         let root: &[_] = if workload.kind == Kind::Job { &["spec", "template"] } else { &[] };
-        let (pointer, json) = (PointerBuf::new(), Vec::with_capacity(1000));
-        Self { root, parents: workload.parents, pointer, json }
+        Self { root, parents: workload.parents, patch: Patch::default() }
     }
 
-    /// Also removes the parents that the step from `from` to `to` has emptied.
+    /// Returns the patch, which also removes each parent that going from `from` to `to` empties.
     pub fn finish(mut self, from: &Scheduling, to: &Scheduling) -> Patch {
         for Parent { path, occupancy, is_used } in self.parents.into_iter().rev() {
             if occupancy == Occupancy::OnlyOurs && is_used(from) && !is_used(to) {
                 self.remove(path);
             }
         }
-        if !self.json.is_empty() {
-            self.json.push(b']');
-        }
-        Patch(self.json)
+        self.patch
     }
 
+    /// Sets or removes the whole field at `path`, if its value changes.
     pub fn value<T: Copy + Serialize + PartialEq>(
         &mut self,
         path: &[&str],
@@ -81,9 +80,10 @@ impl PatchWriter {
         }
     }
 
+    /// Patches the map at `path` key by key. A map that becomes empty is removed.
     pub fn map(&mut self, path: &[&str], from: &Labels, to: &Labels) {
         if from.is_empty() || to.is_empty() {
-            let [from, to] = [from, to].map(|map| Some(map).filter(|it| !it.is_empty()));
+            let [from, to] = [from, to].map(|map| (!map.is_empty()).then_some(map));
             return self.value(path, from, to);
         }
         for (key, was) in from {
@@ -97,14 +97,15 @@ impl PatchWriter {
         }
     }
 
+    /// Patches the list at `path` entry by entry. A list that becomes empty is removed.
     pub fn list<T: Serialize + Eq + Hash>(&mut self, path: &[&str], from: &[T], to: &[T]) {
         if from.is_empty() || to.is_empty() {
-            let [from, to] = [from, to].map(|list| Some(list).filter(|it| !it.is_empty()));
+            let [from, to] = [from, to].map(|list| (!list.is_empty()).then_some(list));
             return self.value(path, from, to);
         }
         let same = from.iter().zip(to).take_while(|(from, to)| from == to).count();
         let last_places: HashMap<_, _> = from.iter().zip(0..).skip(same).collect();
-        // The entries before `next` in `from` are dealt with. Those from it on are in the list still.
+        // `next` is the index of the first entry of `from` that is neither kept nor removed yet.
         let mut next = same;
         for (position, entry) in to.iter().enumerate().skip(same) {
             let index = if next < from.len() { position.to_string() } else { "-".to_owned() };
@@ -124,37 +125,23 @@ impl PatchWriter {
         }
     }
 
-    /// On an object's member, `add` also replaces.
+    /// Inserts `value` into a list, or sets a member of an object, after adding missing parents.
     fn add(&mut self, path: &[&str], value: impl Serialize) {
         for position in 0..self.parents.len() {
             let parent = self.parents[position];
             if parent.occupancy == Occupancy::Absent && path.starts_with(parent.path) {
                 self.parents[position].occupancy = Occupancy::OnlyOurs;
-                self.operation("add", parent.path, Some(Map::new()));
+                self.patch.add(self.pointer(parent.path), json!({}));
             }
         }
-        self.operation("add", path, Some(value));
+        self.patch.add(self.pointer(path), json!(value));
     }
 
     fn remove(&mut self, path: &[&str]) {
-        self.operation("remove", path, None::<()>);
+        self.patch.remove(self.pointer(path));
     }
 
-    /// Only the path and the value need escaping, so serde sees only those.
-    fn operation<T: Serialize>(&mut self, op: &str, path: &[&str], value: Option<T>) {
-        self.pointer.clear();
-        for token in self.root.iter().chain(path) {
-            self.pointer.push_back(*token);
-        }
-        self.json.push(if self.json.is_empty() { b'[' } else { b',' });
-        self.json.extend(br#"{"op":""#);
-        self.json.extend(op.as_bytes());
-        self.json.extend(br#"","path":"#);
-        json::append(&mut self.json, self.pointer.as_str());
-        if let Some(value) = value {
-            self.json.extend(br#","value":"#);
-            json::append(&mut self.json, &value);
-        }
-        self.json.push(b'}');
+    fn pointer(&self, path: &[&str]) -> PointerBuf {
+        PointerBuf::from_tokens(self.root.iter().chain(path).copied())
     }
 }
