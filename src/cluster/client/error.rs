@@ -3,14 +3,14 @@
 use std::io;
 use std::path::PathBuf;
 
-use kube::client::RustlsTlsError;
 use kube::config::KubeconfigError;
 use serde_saphyr::UserMessageFormatter;
 
 use super::oidc::OidcError;
 use super::plugin::PluginError;
 
-/// Each prints its cause too, as [`crate::cluster::Error`] is one whole line.
+/// Why the cluster client cannot be set up, or cannot log in. Each message includes its cause,
+/// because [`crate::cluster::Error`] keeps only one line of text.
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
     #[error("there is no kubeconfig at {0}")]
@@ -41,22 +41,8 @@ pub enum ClientError {
     StillLoggingIn,
     #[error("the login was cut short: {0}")]
     Interrupted(#[from] tokio::task::JoinError),
-    #[error("the client certificate is unusable: {0}")]
-    ClientCertificate(rustls::Error),
     #[error(transparent)]
     Setup(kube::Error),
-}
-
-impl ClientError {
-    pub fn from_setup(error: kube::Error) -> Self {
-        match error {
-            // kube blames the key for whatever is wrong with the pair.
-            kube::Error::RustlsTls(RustlsTlsError::InvalidPrivateKey(cause)) => {
-                Self::ClientCertificate(cause)
-            }
-            error => Self::Setup(error),
-        }
-    }
 }
 
 impl From<ClientError> for kube::Error {
@@ -65,10 +51,10 @@ impl From<ClientError> for kube::Error {
     }
 }
 
-/// The layers above it only name parts of the HTTP client.
+/// The innermost cause of a failed call. The outer causes only name parts of the HTTP client.
 pub fn root_cause(error: &kube::Error) -> String {
     let cause = anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default();
-    // rustls has no variant of its own for this, and passes on only the name.
+    // rustls reports a CA's certificate on a server only by the name of webpki's error.
     if cause.contains("CaUsedAsEndEntity") {
         return "its certificate is marked as an authority (CA:TRUE): give it one with CA:FALSE"
             .into();

@@ -1,5 +1,9 @@
-//! Finds the cluster and the user. kube parses the files, but its own loader fails on a
-//! `KUBECONFIG` with a missing file, and on a `NO_PROXY` with a trailing comma.
+//! Finds the cluster and the user in the kubeconfig files.
+//!
+//! kube parses the files, but its loader is not used. That fails on a `KUBECONFIG` that names a
+//! missing file (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/config/file_config.rs#L533>),
+//! and on a `NO_PROXY` with a trailing comma
+//! (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/config/no_proxy.rs#L139>).
 
 use std::env;
 use std::io::ErrorKind;
@@ -15,10 +19,11 @@ use super::tidy::tidy;
 use super::{ClientError, proxy};
 use crate::cluster::Target;
 
-/// A kubeconfig, and where it came from.
-type File = (PathBuf, Kubeconfig);
+/// A kubeconfig, with the path that it was read from.
+type KubeconfigFile = (PathBuf, Kubeconfig);
 
-/// Without a [`Login`], the configuration holds the credential.
+/// Reads the configuration for `target`, from the kubeconfig or else from the Pod's own account.
+/// A [`Login`] comes with it if the credential expires. Otherwise the configuration holds that too.
 pub fn load(target: &Target) -> Result<(Config, Option<Login>), ClientError> {
     let named: Vec<_> = match (&target.kubeconfig, env::var_os("KUBECONFIG")) {
         (Some(path), _) => vec![path.clone()],
@@ -36,8 +41,8 @@ pub fn load(target: &Target) -> Result<(Config, Option<Login>), ClientError> {
     loaded.or_else(|error| Config::incluster().map(|config| (config, None)).or(Err(error)))
 }
 
-/// Those that exist, which must be at least one.
-fn read(paths: &[PathBuf]) -> Result<Vec<File>, ClientError> {
+/// Reads the kubeconfigs at `paths`. A missing file is passed over, unless all are missing.
+fn read(paths: &[PathBuf]) -> Result<Vec<KubeconfigFile>, ClientError> {
     let mut files = Vec::new();
     for path in paths {
         match Kubeconfig::read_from(path) {
@@ -55,25 +60,31 @@ fn read(paths: &[PathBuf]) -> Result<Vec<File>, ClientError> {
 
 fn unreadable(path: &Path, error: KubeconfigError) -> ClientError {
     match error {
-        // kube would quote the lines around the fault, and so perhaps a key.
+        // kube's message would quote the lines around the fault, and so perhaps a key:
+        // https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/config/file_config.rs#L579
         KubeconfigError::Parse(cause) => ClientError::Malformed(path.into(), cause),
         error => error.into(),
     }
 }
 
-/// The first file that sets something wins.
-fn choose(files: &[File], context: Option<&str>) -> Result<(Config, Option<Login>), ClientError> {
+/// The configuration of the context with this name, or of the current context. Where several files
+/// define the same entry, the first file wins.
+fn choose(
+    files: &[KubeconfigFile],
+    context: Option<&str>,
+) -> Result<(Config, Option<Login>), ClientError> {
     let each = || files.iter().map(|(_, file)| file);
     let missing = |kind, name: &str| ClientError::NoEntry { kind, name: name.into() };
 
     let current = || each().find_map(|file| filled(file.current_context.as_ref()));
     let name = context.or_else(current).ok_or(ClientError::NoCurrentContext)?;
-    let context = each().flat_map(|file| &file.contexts).find(|it| it.name == name);
-    let context = context.and_then(|it| it.context.as_ref()).ok_or(missing("context", name))?;
+    let context = each().flat_map(|file| &file.contexts).find(|named| named.name == name);
+    let context =
+        context.and_then(|named| named.context.as_ref()).ok_or(missing("context", name))?;
 
     let name = &context.cluster;
     let cluster = files.iter().find_map(|(path, file)| {
-        let named = file.clusters.iter().find(|it| it.name == *name)?;
+        let named = file.clusters.iter().find(|named| named.name == *name)?;
         Some(tidy(&named.cluster, path))
     });
     let cluster = ExecAuthCluster::try_from(&cluster.flatten().ok_or(missing("cluster", name))?)?;
@@ -109,6 +120,7 @@ fn without_credentials(user: AuthInfo) -> AuthInfo {
     }
 }
 
+/// How to connect to `cluster`, as yet without a user.
 fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
     let authority = cluster.certificate_authority_data.as_deref().filter(|pem| !pem.is_empty());
     let server = cluster.server.as_ref().ok_or(KubeconfigError::MissingClusterUrl)?;
@@ -127,13 +139,13 @@ fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
     Ok(config)
 }
 
-/// Each one's DER.
+/// The DER of each certificate in a PEM bundle.
 pub fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, ClientError> {
     let each = CertificateDer::pem_slice_iter(pem).map(|der| Ok(der?.to_vec()));
     each.collect::<Result<_, _>>().map_err(ClientError::Authority)
 }
 
-/// kubectl writes `""` for what is not set.
+/// `text`, unless it is empty. kubectl writes `""` for a field that is not set.
 pub fn filled(text: Option<&String>) -> Option<&str> {
     text.map(String::as_str).filter(|text| !text.is_empty())
 }

@@ -14,14 +14,17 @@ use super::oidc::Oidc;
 use super::plugin::Plugin;
 use super::token_store::TokenStore;
 
+/// A source of credentials that expire.
 pub enum Login {
     Plugin(Box<Plugin>),
     Oidc(Oidc),
-    /// kube would send the file's last newline as part of the token, and fail.
+    /// A file that holds a token. kube would take the file's last newline as part of the token:
+    /// <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/mod.rs#L131>.
     TokenFile(PathBuf),
 }
 
-/// In the shape of an `ExecCredential`'s status. The certificate and the key are PEM.
+/// A token, or a certificate and its key in PEM. The fields are those of the `status` that a
+/// credential plugin prints.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Credential {
@@ -32,7 +35,8 @@ pub struct Credential {
 }
 
 impl Login {
-    /// Leaves in `user` what never changes. `file` is the kubeconfig that defines it, as `name`.
+    /// Moves the source of expiring credentials out of `user`, so that kube sees only the fixed
+    /// ones. `file` is the kubeconfig that defines the user, and `name` is the user's name there.
     pub fn take_from(
         user: &mut AuthInfo,
         cluster: ExecAuthCluster,
@@ -49,10 +53,13 @@ impl Login {
             let store = TokenStore { file: file.into(), user: name.into() };
             return Ok(Some(Self::Oidc(Oidc { settings: provider.config, store })));
         }
-        // kubectl prefers the file to the token, if the file is there.
-        if user.token.is_some() && !token_file.as_ref().is_some_and(|it| Path::new(it).exists()) {
+        // kubectl prefers a token file that exists to a token. kube prefers the token:
+        // https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/mod.rs#L331
+        if user.token.is_some() && !token_file.as_ref().is_some_and(|path| Path::new(path).exists())
+        {
             return Ok(None);
         }
+        // A plugin does not run for a user who already has a certificate or a password.
         let certificate =
             user.client_certificate.as_ref().or(user.client_certificate_data.as_ref());
         let exec = exec.filter(|_| certificate.is_none() && user.username.is_none());
@@ -60,6 +67,7 @@ impl Login {
         Ok(token_file.map(|path| Self::TokenFile(path.into())).or(plugin))
     }
 
+    /// Gets a credential that is valid now.
     pub async fn credential(&mut self) -> Result<Credential, ClientError> {
         match self {
             Self::Plugin(plugin) => plugin.run().await,
@@ -82,8 +90,8 @@ impl Credential {
         filled(self.token.as_ref()).or(filled(self.client_certificate_data.as_ref())).is_none()
     }
 
-    /// Returns when it expires.
-    pub fn put_in(self, user: &mut AuthInfo) -> Timestamp {
+    /// Makes this the credential of `user`, and returns when the credential expires, if ever.
+    pub fn put_in(self, user: &mut AuthInfo) -> Option<Timestamp> {
         if let Some(token) = filled(self.token.as_ref()) {
             user.token = Some(token.into());
         }
@@ -92,6 +100,6 @@ impl Credential {
             user.client_key_data =
                 self.client_key_data.map(|key| BASE64_STANDARD.encode(key).into());
         }
-        self.expiration_timestamp.unwrap_or(Timestamp::MAX)
+        self.expiration_timestamp
     }
 }

@@ -1,5 +1,9 @@
-//! The client, which takes a kubeconfig as kubectl does. kube makes the connections and sends the
-//! requests; the modules here cover what it does otherwise than kubectl.
+//! The cluster client, which takes a kubeconfig as kubectl does. kube makes the connections and
+//! sends the requests.
+//!
+//! Each module here keeps a promise of "Reaching the cluster" in `docs/troubleshooting.md` that kube
+//! does not keep, and links to the line of kube 5.3.0 that it works around. When kube changes that
+//! line, see whether the workaround can go.
 
 mod error;
 mod kubeconfig;
@@ -27,18 +31,21 @@ use super::{Target, stream};
 pub use error::{ClientError, root_cause};
 use login::Login;
 
-/// A connection that is silent for this long is closed, in the pool too. Otherwise each dead one
-/// there would cost a call its whole timeout. kube hides this closing from a watch, so a watch's own
-/// limit comes first.
+/// How long a connection may be silent before it is closed, even an idle one in the pool. Otherwise
+/// each dead connection there would cost a call its whole timeout.
+///
+/// A watch's own limit must be shorter, because kube hides this timeout from a watch:
+/// <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/mod.rs#L391>.
 const CONNECTION_TIMEOUT: Duration = stream::LONGEST_SILENCE.saturating_add(Duration::from_secs(1));
 
-/// Logs in now, so that a person's time in a browser counts against no call's deadline.
+/// Makes a client for the cluster that `target` names. The login happens now, so that a person's
+/// time in a browser counts against no call's deadline.
 pub async fn connect(target: &Target) -> Result<Client, ClientError> {
     let (config, login) = kubeconfig::load(target)?;
     let namespace = config.default_namespace.clone();
-    // Before an OIDC issuer's client settles how this process loads keys.
+    // This must precede the login: a client for an OIDC issuer would fix how the process loads keys.
     old_certificate::allow(&config.auth_info);
-    let state = Arc::new(Mutex::new(State { login, client: None }));
+    let state = Arc::new(Mutex::new(LoginState { login, client: None }));
     let session = Arc::new(Session { config, state });
     session.client().await?;
     let service = tower::service_fn(move |request| {
@@ -48,39 +55,44 @@ pub async fn connect(target: &Target) -> Result<Client, ClientError> {
     Ok(Client::new(service, namespace))
 }
 
-/// Makes a new kube client whenever the credential expires, since one cannot change its certificate.
+/// Sends requests with a credential that is still valid. The session makes a new kube client when
+/// the credential expires, because a kube client only notes when its certificate will:
+/// <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/builder.rs#L427>.
 struct Session {
     config: Config,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<LoginState>>,
 }
 
-struct State {
+struct LoginState {
+    /// Where the next credential comes from. `None` if the credential never changes.
     login: Option<Login>,
-    /// With when its credential expires.
-    client: Option<(Client, Timestamp)>,
+    /// The client that has the latest credential. `None` once the API server has refused that.
+    client: Option<Client>,
 }
 
-impl State {
+impl LoginState {
     async fn log_in(&mut self, mut config: Config) -> Result<Client, ClientError> {
         let expires = match &mut self.login {
             Some(login) => login.credential().await?.put_in(&mut config.auth_info),
-            None => Timestamp::MAX,
+            None => None,
         };
-        let client = plain_client(config)?;
-        self.client = Some((client.clone(), expires));
+        let client = plain_client(config)?.with_valid_until(expires);
+        self.client = Some(client.clone());
         Ok(client)
     }
 }
 
 impl Session {
+    /// A client whose credential has not expired, after a new login if need be.
     async fn client(&self) -> Result<Client, ClientError> {
         let mut state = Arc::clone(&self.state).lock_owned().await;
-        if let Some((client, expires)) = &state.client
-            && Timestamp::now() < *expires
+        if let Some(client) = &state.client
+            && client.valid_until().is_none_or(|expires| Timestamp::now() < expires)
         {
             return Ok(client.clone());
         }
-        // It outlives a caller that gives up, or a refresh token could be spent and its successor lost.
+        // The login is a task of its own, so that it goes on when its caller gives up. Otherwise a
+        // refresh token could be spent, and its successor lost.
         let config = self.config.clone();
         tokio::spawn(async move { state.log_in(config).await }).await?
     }
@@ -91,7 +103,8 @@ impl Session {
         let answer = client.ok_or(ClientError::StillLoggingIn)??.send(request).await;
         let answer = answer.map_err(|error| proxy::blame(&self.config, error))?;
         tracing::debug!(%method, %uri, status = answer.status().as_u16(), "the API server answered");
-        // The credential was revoked early, so the next call gets another, unless one is on its way.
+        // A 401 means that the credential was revoked early, so the next call logs in again. If the
+        // state is locked, a login is already under way.
         if answer.status() == StatusCode::UNAUTHORIZED
             && let Ok(mut state) = self.state.try_lock()
             && state.login.is_some()
@@ -102,11 +115,11 @@ impl Session {
     }
 }
 
-/// One that sends each request once.
+/// A kube client that sends each request once, and leaves retries to [`retry`].
 fn plain_client(mut config: Config) -> Result<Client, ClientError> {
     config.default_retry = false;
     config.read_timeout = Some(CONNECTION_TIMEOUT);
     config.reset_reader_on_write = true;
     old_certificate::allow(&config.auth_info);
-    Client::try_from(config).map_err(ClientError::from_setup)
+    Client::try_from(config).map_err(ClientError::Setup)
 }

@@ -1,5 +1,9 @@
-//! The kubeconfig's `oidc` provider. kube's own ignores proxies and `idp-certificate-authority`, and
-//! never stores a new refresh token. Where each is good for one use, that would log kubectl out.
+//! Refreshes the token of a kubeconfig's `oidc` provider.
+//!
+//! kube's own provider never stores a new refresh token. Where each is good for one use, that would
+//! log kubectl out (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/oidc.rs#L188-L198>).
+//! It also ignores proxies and `idp-certificate-authority`
+//! (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/oidc.rs#L324-L339>).
 
 use std::path::PathBuf;
 
@@ -18,7 +22,7 @@ use super::tidy::tidy;
 use super::token_store::{Settings, StoreError, TokenStore};
 use super::{ClientError, plain_client, proxy, root_cause};
 
-/// So that a token does not expire on its way.
+/// How much earlier than its stated time a token counts as expired, so that none expires on its way.
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
 const ID_TOKEN: &str = "id-token";
 const REFRESH_TOKEN: &str = "refresh-token";
@@ -47,14 +51,16 @@ pub enum OidcError {
 }
 
 impl Oidc {
+    /// The stored ID token while it is valid. After that, a new one, which is stored too.
     pub async fn credential(&mut self) -> Result<Credential, OidcError> {
         if let Some(credential) = self.fresh() {
             return Ok(credential);
         }
-        // A refresh token is not spent while its successor could not be stored.
+        // The kubeconfig is locked and opened first, so that a refresh token is spent only if its
+        // successor can be stored.
         let unstorable = |cause| OidcError::Store(self.store.file.clone(), cause);
         let mut edit = self.store.edit().map_err(unstorable)?;
-        // kubectl may have spent the one that was read earlier.
+        // kubectl may have refreshed the tokens since podplacer first read them.
         self.settings.clone_from(edit.settings().map_err(unstorable)?);
         if let Some(credential) = self.fresh() {
             return Ok(credential);
@@ -70,14 +76,16 @@ impl Oidc {
         credential.ok_or(OidcError::Incomplete("id_token"))
     }
 
+    /// The stored ID token, unless it has expired.
     fn fresh(&self) -> Option<Credential> {
-        self.stored().filter(|it| it.expiration_timestamp > Some(Timestamp::now()))
+        self.stored().filter(|token| token.expiration_timestamp > Some(Timestamp::now()))
     }
 
     fn setting(&self, name: &'static str) -> Result<&str, OidcError> {
         filled(self.settings.get(name)).ok_or(OidcError::Missing(name))
     }
 
+    /// The stored ID token, with the expiry that its own claims state.
     fn stored(&self) -> Option<Credential> {
         let token = self.setting(ID_TOKEN).ok()?;
         let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
@@ -86,6 +94,7 @@ impl Oidc {
         Some(Credential::token(token, Timestamp::from_duration(since_1970).ok()?))
     }
 
+    /// Spends the refresh token, and returns the issuer's answer with the new tokens.
     async fn refresh(&self) -> Result<Value, OidcError> {
         let grant =
             [("grant_type", "refresh_token"), ("refresh_token", self.setting(REFRESH_TOKEN)?)];
@@ -102,7 +111,7 @@ impl Oidc {
         // An issuer wants the client's secret either in a header or in the form, and does not say which.
         if let Some(secret) = secret {
             let escaped = [id, secret]
-                .map(|it| form_urlencoded::byte_serialize(it.as_bytes()).collect::<String>());
+                .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
             let basic = format!("Basic {}", BASE64_STANDARD.encode(escaped.join(":")));
             match self.ask(post().header(AUTHORIZATION, basic).body(encode(&form))?).await {
                 Err(OidcError::Refused { .. }) => form.push(("client_secret", secret)),
@@ -113,6 +122,7 @@ impl Oidc {
         self.ask(post().body(encode(&form))?).await
     }
 
+    /// Sends a request to the issuer, and returns the JSON of a successful answer.
     async fn ask(&self, request: Request<String>) -> Result<Value, OidcError> {
         let client = plain_client(self.config_for(request.uri())?)?;
         let answer = client.send(request.map(|form| form.into_bytes().into())).await?;
@@ -122,10 +132,11 @@ impl Oidc {
         if status.is_success() {
             return Ok(body);
         }
-        // Its `error_description` may quote the token.
+        // Only the error's code is kept, since its `error_description` may quote the token.
         Err(OidcError::Refused { status, code: body["error"].to_string() })
     }
 
+    /// How to connect to the issuer's server at `url`: through which proxy, and trusting which CA.
     fn config_for(&self, url: &Uri) -> Result<Config, OidcError> {
         let (scheme, authority) = (url.scheme_str(), url.authority().map(ToString::to_string));
         let origin = Uri::builder().scheme(scheme.unwrap_or("https"));

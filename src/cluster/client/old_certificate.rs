@@ -1,7 +1,9 @@
 //! X.509 v1 client certificates, which `openssl x509 -req` made until OpenSSL 3.2.
 //!
-//! rustls can present one, but cannot parse it to check that the key belongs to it. It skips that
-//! check for a key that does not tell its public half, and the API server makes it anyway.
+//! rustls can present such a certificate, but cannot parse it to check that the key belongs to it.
+//! rustls skips that check for a key that does not tell its public half:
+//! <https://github.com/rustls/rustls/blob/b222836/rustls/src/crypto/signer.rs#L169-L173>.
+//! The API server makes the same check anyway.
 
 use std::sync::Arc;
 
@@ -16,15 +18,17 @@ use rustls::sign::{Signer, SigningKey};
 use rustls::{SignatureAlgorithm, SignatureScheme};
 use x509_parser::x509::X509Version;
 
-/// kube loads keys with the process's provider. The webhook's listener has its own, and still checks.
+/// Turns off rustls's check of the key, if `user` has a v1 certificate. That affects every kube
+/// client in the process. The webhook's listener has a provider of its own, and still checks.
 pub fn allow(user: &AuthInfo) {
     if version(user) == Some(X509Version::V1) {
-        // This fails once a provider is installed, which an earlier call has done.
+        // Installing fails if the process has a provider already, such as from an earlier call.
         let _ = CryptoProvider { key_provider: &Unchecked, ..default_provider() }.install_default();
     }
 }
 
-/// `None` if there is no certificate. kube reports one that cannot be read.
+/// The version of the user's client certificate. `None` if there is no certificate, or if it is
+/// unreadable, which kube reports later.
 fn version(user: &AuthInfo) -> Option<X509Version> {
     let pem = match &user.client_certificate_data {
         Some(data) => BASE64_STANDARD.decode(data).ok()?,
@@ -34,6 +38,7 @@ fn version(user: &AuthInfo) -> Option<X509Version> {
     Some(x509_parser::parse_x509_certificate(&der).ok()?.1.version())
 }
 
+/// Loads private keys in a form that rustls cannot check against a certificate.
 #[derive(Debug)]
 struct Unchecked;
 
@@ -46,6 +51,7 @@ impl KeyProvider for Unchecked {
     }
 }
 
+/// A key that signs as usual, but does not tell its public half.
 #[derive(Debug)]
 struct WithoutPublicHalf(Arc<dyn SigningKey>);
 

@@ -1,5 +1,9 @@
-//! Runs a credential plugin. kube would run it three times for one client, and so perhaps open
-//! three browser windows.
+//! Runs a kubeconfig's credential plugin (`exec`).
+//!
+//! kube would run the plugin three times for one client, and so perhaps open three browser windows:
+//! - <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/config_ext.rs#L353>
+//! - <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/config_ext.rs#L416>
+//! - <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/builder.rs#L427>
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -17,7 +21,7 @@ pub struct Plugin {
     pub cluster: ExecAuthCluster,
 }
 
-/// Each completes "the credential plugin …".
+/// Why a plugin gave no credential. Each message completes "the credential plugin …".
 #[derive(Debug, thiserror::Error)]
 pub enum PluginError {
     #[error("is not installed{}", .hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default())]
@@ -30,7 +34,7 @@ pub enum PluginError {
     NoTerminal,
     #[error("failed with {0}")]
     Failed(ExitStatus),
-    /// Without the parser's own message, which could quote the token.
+    /// The plugin's output is unusable. The parser's message is left out, as it could quote a token.
     #[error("printed no ExecCredential with a token or a certificate")]
     NoCredential,
 }
@@ -60,8 +64,9 @@ impl Plugin {
         if !output.status.success() {
             return Err(PluginError::Failed(output.status));
         }
-        let printed = serde_saphyr::from_slice(&output.stdout).map(|it: ExecCredential| it.status);
-        printed.ok().filter(|it| !it.is_empty()).ok_or(PluginError::NoCredential)
+        let printed =
+            serde_saphyr::from_slice(&output.stdout).map(|printed: ExecCredential| printed.status);
+        printed.ok().filter(|credential| !credential.is_empty()).ok_or(PluginError::NoCredential)
     }
 
     fn missing(&self) -> PluginError {
@@ -71,7 +76,7 @@ impl Plugin {
 
     fn command(&self, program: &Path) -> Result<Command, PluginError> {
         let Self { exec, cluster } = self;
-        // A pipe is ours: it holds a policy or manifests.
+        // The plugin gets standard input only if that is a terminal. A pipe holds podplacer's input.
         let is_interactive = match (&exec.interactive_mode, io::stdin().is_terminal()) {
             (Some(ExecInteractiveMode::Never), _) => false,
             (Some(ExecInteractiveMode::Always), false) => return Err(PluginError::NoTerminal),
@@ -88,7 +93,7 @@ impl Plugin {
         let mut command = Command::new(program);
         command
             .args(exec.args.iter().flatten())
-            .envs(variables.filter_map(|it| it.get("name").zip(it.get("value"))))
+            .envs(variables.filter_map(|entry| entry.get("name").zip(entry.get("value"))))
             .env("KUBERNETES_EXEC_INFO", request.to_string())
             .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
             .stderr(Stdio::inherit());

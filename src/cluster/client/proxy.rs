@@ -1,5 +1,9 @@
-//! Which proxy to go through, by Go's rules. kube's differ: it sends `localhost` to the proxy, and
-//! takes `NO_PROXY=corp.example` to leave out that domain's hosts.
+//! Chooses the proxy for a server, by kubectl's rules.
+//!
+//! kube sends even `localhost` to the proxy
+//! (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/config/file_loader.rs#L160-L175>),
+//! and its `NO_PROXY=corp.example` does not exempt the hosts in that domain
+//! (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/config/no_proxy.rs#L172-L177>).
 
 use std::env;
 use std::net::IpAddr;
@@ -10,6 +14,7 @@ use kube::Config;
 
 use super::ClientError;
 
+/// The proxy that the environment variables give for `server`, if any.
 pub fn from_environment(server: &Uri) -> Result<Option<Uri>, ClientError> {
     let variable = |name: &str| {
         let spellings = [name.to_owned(), name.to_lowercase()].into_iter();
@@ -21,7 +26,8 @@ pub fn from_environment(server: &Uri) -> Result<Option<Uri>, ClientError> {
     url.map(|url| parse(&url, name)).transpose()
 }
 
-/// The error names `origin` in place of the URL, which may hold a password.
+/// Parses a proxy's URL. An error names `origin`, because the URL may hold a password. kube's error
+/// would carry the URL: <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/builder.rs#L299>.
 pub fn parse(url: &str, origin: &'static str) -> Result<Uri, ClientError> {
     let url = if url.contains("://") { url.parse() } else { format!("http://{url}").parse() };
     let is_known =
@@ -29,7 +35,8 @@ pub fn parse(url: &str, origin: &'static str) -> Result<Uri, ClientError> {
     url.ok().filter(is_known).ok_or(ClientError::ProxyUrl(origin))
 }
 
-/// A failure to connect would otherwise read as the server's own.
+/// Names the proxy in `error`, if the error is a failure to connect through one. That failure would
+/// otherwise read as the API server's own.
 pub fn blame(config: &Config, error: kube::Error) -> kube::Error {
     let is_connect = |cause: &tower::BoxError| {
         cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)
@@ -47,11 +54,12 @@ fn is_plain(server: &Uri) -> bool {
     server.scheme_str() == Some("http")
 }
 
+/// Whether `server` is reached directly. `exemptions` is the value of `NO_PROXY`.
 fn is_exempt(server: &Uri, exemptions: &str) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     let port = server.port_u16().unwrap_or(if is_plain(server) { 80 } else { 443 });
     let port = format!(":{port}");
-    // The matcher knows domains, addresses and ranges, but not ports or `*.`.
+    // hyper-util's matcher knows domains, addresses and ranges, but not ports or `*.`.
     let entries = exemptions.split(',').map(|entry| {
         let entry = entry.trim();
         entry.strip_suffix(&port).unwrap_or(entry).trim_start_matches("*.").trim_matches(['[', ']'])

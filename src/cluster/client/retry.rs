@@ -1,5 +1,8 @@
-//! Sends a request again when kubectl would: after a 429 or a 5xx that has a `Retry-After`, and a
-//! read whose connection was cut. kube's own retries know no deadline, and repeat any 429.
+//! Sends a request again when kubectl would: after a 429 or a 5xx that has a `Retry-After`, and
+//! after a read whose connection was cut before the answer began.
+//!
+//! kube's own retries know no deadline, and repeat any 429, even a disruption budget's refusal:
+//! <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/retry.rs#L145-L165>.
 
 use std::cell::Cell;
 use std::io::{self, ErrorKind};
@@ -12,41 +15,45 @@ use hyper::{Method, Request, Response, StatusCode};
 use kube::client::Body;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-/// As many as kubectl makes.
+/// How often a request is sent again at most, which is as often as kubectl does.
 const RETRIES: usize = 10;
 const PAUSE_AFTER_A_CUT: Duration = Duration::from_secs(1);
-/// A busy API server asks for 32 s at most. A longer wait would look like a hang.
+/// The longest `Retry-After` that is heeded, since a longer wait would look like a hang. A busy API
+/// server asks for 32 s at most.
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 
+/// When a call to the API server gives up.
 #[derive(Clone, Copy)]
 pub struct Deadline {
     at: Instant,
-    /// If set, each retry has this long, and `at` moves.
+    /// How long each retry may take, which moves `at` on. `None` if `at` is fixed.
     each_attempt: Option<Duration>,
 }
 
 tokio::task_local! {
-    /// kube's `Api` gives no way to pass it down with the request.
+    /// The deadline of the call in progress. kube's `Api` cannot pass one down with a request.
     static DEADLINE: Cell<Deadline>;
 }
 
 impl Deadline {
-    /// For a review, whose API server will not wait longer.
+    /// A fixed deadline for a call and all its retries. A review needs that, as its caller will not wait.
     pub fn at(at: Instant) -> Self {
         Self { at, each_attempt: None }
     }
 
+    /// A deadline that gives each attempt `patience`, and does not count the pauses between them.
     pub fn for_each_attempt(patience: Duration) -> Self {
         Self { at: Instant::now() + patience, each_attempt: Some(patience) }
     }
 
-    /// `None` if the time runs out.
+    /// Runs `call` under this deadline, and gives `None` if the time runs out.
     pub fn limit<T>(self, call: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
         let mut call = Box::pin(call);
         let current = || DEADLINE.with(Cell::get).at;
         let limited = async move {
             loop {
                 match timeout_at(current(), &mut call).await {
+                    // A retry has moved the deadline meanwhile.
                     Err(_) if Instant::now() < current() => {}
                     result => return result.ok(),
                 }
@@ -55,7 +62,7 @@ impl Deadline {
         DEADLINE.scope(Cell::new(self), limited)
     }
 
-    /// The deadline of an attempt that starts after `pause`, if there is time for one.
+    /// The deadline of an attempt that starts after `pause`, if there is time for an attempt.
     fn after(self, pause: Duration) -> Option<Self> {
         let start = Instant::now() + pause;
         let at = self.each_attempt.map_or(self.at, |patience| start + patience);
@@ -65,6 +72,7 @@ impl Deadline {
 
 type Answer = kube::Result<Response<Body>>;
 
+/// Sends `request` through `attempt`, again and again while a retry is due and there is time.
 /// Returns the last answer, so that a caller who runs out of time learns why.
 pub async fn send<F: Future<Output = Answer>>(
     request: Request<Body>,
@@ -85,8 +93,8 @@ pub async fn send<F: Future<Output = Answer>>(
     attempt(copy()).await
 }
 
-/// Waits for what comes before an attempt, and so takes none of that attempt's own time. `None` if a
-/// fixed deadline is about to pass, so that the caller can say what it was waiting for.
+/// Waits for `preparation`, such as a login, without using up the next attempt's time. Gives `None`
+/// just before a fixed deadline passes, so that the caller can say what it was waiting for.
 pub async fn while_there_is_time<T>(preparation: impl Future<Output = T>) -> Option<T> {
     const STEP: Duration = Duration::from_millis(100);
     let mut preparation = pin!(preparation);
@@ -98,11 +106,14 @@ pub async fn while_there_is_time<T>(preparation: impl Future<Output = T>) -> Opt
     }
 }
 
+/// Whether an attempt may still start after `pause`. If so, a deadline that can move is moved.
 fn make_time_for(pause: Duration) -> bool {
-    let moved = |cell: &Cell<Deadline>| cell.get().after(pause).map(|it| cell.set(it)).is_some();
+    let moved =
+        |cell: &Cell<Deadline>| cell.get().after(pause).map(|later| cell.set(later)).is_some();
     pause <= LONGEST_PAUSE && DEADLINE.try_with(moved).unwrap_or(true)
 }
 
+/// How long to wait before `request` is sent again. `None` if `answer` is final.
 fn pause_after(request: &Parts, answer: &Answer) -> Option<Duration> {
     let answer = match answer {
         Ok(answer) => answer,

@@ -1,5 +1,6 @@
-//! Reads the fields of a cluster or a user as kubectl does: an empty one is not set, and base64 may
-//! be wrapped. kube takes both literally.
+//! Reads the fields of a cluster or a user as kubectl does: an empty field is not set, and base64
+//! may be wrapped. kube takes both literally:
+//! <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/config/file_config.rs#L737-L755>.
 
 use std::path::Path;
 
@@ -7,15 +8,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+/// The fields that hold the path of a file.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
-/// `file` is the kubeconfig that defines `entry`.
+/// A copy of a cluster or user, without empty fields and without line breaks in base64. `file` is
+/// the kubeconfig that defines `entry`.
 pub fn tidy<T: Serialize + DeserializeOwned>(entry: &T, file: &Path) -> T {
     let mut entry = json!(entry);
     for (name, value) in entry.as_object_mut().into_iter().flatten() {
         let Value::String(text) = value else { continue };
         if name.ends_with("-data") {
-            text.retain(|it| !matches!(it, '\r' | '\n'));
+            text.retain(|letter| !matches!(letter, '\r' | '\n'));
         }
         // kube has resolved an empty path to the kubeconfig's directory.
         let is_no_path = PATHS.contains(&name.as_str()) && file.parent() == Some(Path::new(text));

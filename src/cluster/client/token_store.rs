@@ -1,5 +1,6 @@
-//! Stores refreshed OIDC tokens in their kubeconfig as kubectl does: under its lock file, and in
-//! place. Renaming a new file over it would change its owner, and fail where it is mounted.
+//! Stores refreshed OIDC tokens in their kubeconfig as kubectl does: under kubectl's lock file, and
+//! in place. Renaming a new file over the kubeconfig would change its owner, and fail where the
+//! kubeconfig is mounted. kube never writes a kubeconfig.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -9,15 +10,16 @@ use std::path::PathBuf;
 
 use kube::config::Kubeconfig;
 
+/// The `config` of a user's `auth-provider`, which includes the tokens.
 pub type Settings = HashMap<String, String>;
 
-/// A user in a kubeconfig.
+/// Where a user's tokens are kept: the kubeconfig, and the user's name in it.
 pub struct TokenStore {
     pub file: PathBuf,
     pub user: String,
 }
 
-/// Each completes "the kubeconfig …".
+/// Why tokens cannot be stored. Each message completes "the kubeconfig …".
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("is being written by another program. If it is not, remove {}", .0.display())]
@@ -26,12 +28,12 @@ pub enum StoreError {
     Lock(io::Error),
     #[error("cannot be written: {0}")]
     Write(#[from] io::Error),
-    /// Without the parser's own message, which could quote a token.
+    /// The kubeconfig is no longer usable. The parser's message is left out, as it could quote a token.
     #[error("has changed, and is malformed or lacks this user's provider")]
     Changed,
 }
 
-/// The kubeconfig as it is now: locked, open for writing, and parsed.
+/// A kubeconfig that is ready to be changed: locked, open for writing, and freshly parsed.
 pub struct Edit<'a> {
     user: &'a str,
     kubeconfig: Kubeconfig,
@@ -40,6 +42,7 @@ pub struct Edit<'a> {
     _lock: Lock,
 }
 
+/// kubectl's lock on a kubeconfig: a file beside it, which is removed when the lock is dropped.
 struct Lock(PathBuf);
 
 impl TokenStore {
@@ -55,13 +58,14 @@ impl TokenStore {
 }
 
 impl Edit<'_> {
-    /// Those of the user's provider.
+    /// The settings of the user's provider, as the file has them now.
     pub fn settings(&mut self) -> Result<&mut Settings, StoreError> {
-        let user = self.kubeconfig.auth_infos.iter_mut().find(|it| it.name == self.user);
-        let provider = user.and_then(|it| it.auth_info.as_mut()?.auth_provider.as_mut());
+        let user = self.kubeconfig.auth_infos.iter_mut().find(|named| named.name == self.user);
+        let provider = user.and_then(|named| named.auth_info.as_mut()?.auth_provider.as_mut());
         Ok(&mut provider.ok_or(StoreError::Changed)?.config)
     }
 
+    /// Writes the kubeconfig back, with `settings` as those of the user's provider.
     pub fn save(mut self, settings: &Settings) -> Result<(), StoreError> {
         self.settings()?.clone_from(settings);
         let text = serde_saphyr::to_string(&self.kubeconfig).map_err(io::Error::other)?;

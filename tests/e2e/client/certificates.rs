@@ -69,8 +69,7 @@ pub fn both_versions_log_in(cluster: &Cluster, pairs: &Pairs) {
         let pair = Certificate { pem: certificate.pem.clone(), key_pem: key.key_pem.clone() };
         Laptop::new(cluster).with_user(user_with(&pair)).podplacer()
     };
-    crossed(&pairs.v3, &pairs.v1)
-        .fails_with(&["the client certificate is unusable", "KeyMismatch"]);
+    crossed(&pairs.v3, &pairs.v1).fails_with(&["KeyMismatch"]);
     crossed(&pairs.v1, &pairs.v3).exits(2);
 }
 
