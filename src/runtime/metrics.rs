@@ -15,6 +15,7 @@ use crate::engine::kubernetes::ClassKind;
 use crate::engine::policy::{Policy, Rule};
 use crate::engine::text::Text;
 
+/// A label's value. A short value is held inline, so looking up its series allocates nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct LabelText(Text);
 
@@ -24,7 +25,7 @@ impl EncodeLabelValue for LabelText {
     }
 }
 
-/// Metrics that differ in the values of `N` labels.
+/// A family of metrics with one name, which differ in the values of `N` labels.
 pub struct Series<M, const N: usize> {
     names: [&'static str; N],
     family: Family<[(&'static str, LabelText); N], M>,
@@ -39,6 +40,7 @@ impl<M: Clone + Default, const N: usize> Series<M, N> {
         std::array::from_fn(|position| (self.names[position], LabelText(values[position].into())))
     }
 
+    /// The metric that has these label values. It is created on first use.
     pub fn with(&self, values: [&str; N]) -> M {
         self.family.get_or_create_owned(&self.labels(values))
     }
@@ -49,11 +51,13 @@ impl<M: Clone + Default, const N: usize> Series<M, N> {
 }
 
 impl Series<Counter, 2> {
+    /// Adds one to the counter that is labelled with this rule's policy and name.
     pub fn count(&self, rule: &Rule) {
         self.with([&rule.policy, &rule.name]).inc();
     }
 }
 
+/// Every metric that the server offers. `docs/operations.md` describes each.
 pub struct Metrics {
     registry: Registry,
     pub decisions: Series<Counter, 1>,
@@ -78,7 +82,7 @@ pub struct Metrics {
     pub log_lines_dropped: Counter,
 }
 
-/// Registers each metric as it is made.
+/// Makes metrics and registers them in the same step, so that none can be left off the page.
 struct Registrar(Registry);
 
 impl Registrar {
@@ -158,7 +162,7 @@ impl Default for Metrics {
                 ["feature"],
                 "1 while the admission policies that it generates are up to date",
             ),
-            // Prometheus gives each series a `namespace` of its own: that of the replica.
+            // The label cannot be `namespace`, which Prometheus sets to the replica's namespace.
             drifted_pods: new.series("drifted_pods", ["pod_namespace"], "At the last good count"),
             drift_count_healthy: new.series(
                 "drift_count_healthy",
@@ -192,6 +196,7 @@ impl Default for Metrics {
 }
 
 impl Metrics {
+    /// The text of the `/metrics` page.
     pub fn encode(&self) -> String {
         let mut page = String::new();
         text::encode(&mut page, &self.registry).expect("writing to a String never fails");

@@ -12,12 +12,14 @@ use super::validity::Validity;
 use super::{Serving, TlsError};
 use crate::server::files::Followed;
 
-/// How often the dates are checked. Each failure counts, so that an alert stays on.
+/// How often the certificate's dates are checked. Each failed check is counted, so that the alert
+/// on certificate errors stays on.
 const RECHECK: Duration = Duration::from_secs(10);
 
-/// Presents the pair now. The task that it returns does so again whenever the pair changes.
+/// Presents the certificate and key in these files now. The returned task presents them again
+/// whenever the files change.
 ///
-/// One that is out of date is reported but still presented, since the wrong clock may be ours.
+/// A certificate that is out of date is reported but still presented, since the wrong clock may be ours.
 pub fn follow(
     serving: Arc<Serving>,
     certificate: PathBuf,
@@ -36,6 +38,7 @@ pub fn follow(
     })
 }
 
+/// Reports the certificate again and again while it is out of date, until `changed` completes.
 async fn check_until(changed: impl Future, serving: &Serving, dates: Validity) {
     let mut changed = pin!(changed);
     loop {

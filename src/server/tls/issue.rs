@@ -1,4 +1,5 @@
-//! Issues a CA and a leaf under it, and says when either is due. It has no clock and does no I/O.
+//! Issues a CA and a leaf certificate under it, and renews either when it is due. This module has no
+//! clock and does no I/O.
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use x509_parser::pem::parse_x509_pem;
 use super::validity::{Clocks, Validity};
 use super::{TlsError, certified_key};
 
+/// How long newly issued certificates are valid.
 #[derive(Clone, Copy)]
 pub struct Lifetimes {
     pub leaf: Duration,
@@ -25,6 +27,7 @@ pub struct Pair {
     pub key: String,
 }
 
+/// podplacer's own CA, and the leaf certificate that the webhook presents.
 #[derive(Clone, PartialEq)]
 pub struct Issued {
     pub ca: Pair,
@@ -32,7 +35,8 @@ pub struct Issued {
 }
 
 impl Issued {
-    /// `before` as far as it is still good, with whatever is due or broken issued anew.
+    /// The certificates to use for the DNS names `names`. Those of `before` are kept while they are
+    /// good, and a certificate that is missing, due or broken is issued anew.
     pub fn renew(
         before: Option<&Self>,
         names: &[String],
@@ -42,9 +46,9 @@ impl Issued {
         let succeeding = |replaced: Option<&Pair>, lifetime| {
             Validity::succeeding(replaced.and_then(Pair::validity), lifetime, clocks)
         };
-        let leaf_dates = succeeding(before.map(|it| &it.leaf), lifetimes.leaf);
+        let leaf_dates = succeeding(before.map(|issued| &issued.leaf), lifetimes.leaf);
         let Some(before) = before.filter(|before| before.ca.is_fresh(&[], clocks)) else {
-            let ca = issue_ca(succeeding(before.map(|it| &it.ca), lifetimes.ca))?;
+            let ca = issue_ca(succeeding(before.map(|issued| &issued.ca), lifetimes.ca))?;
             return Ok(Self { leaf: issue_leaf(&ca, names, leaf_dates)?, ca });
         };
         let is_fresh = before.leaf.is_fresh(names, clocks);
@@ -52,8 +56,8 @@ impl Issued {
             return Ok(before.clone());
         }
         let leaf = issue_leaf(&before.ca, names, leaf_dates)?;
-        // Even a new leaf fails the check, so we cannot verify this kind of CA. Keep the old leaf,
-        // or it would be replaced in every round.
+        // If even a new leaf fails the signature check, podplacer cannot verify this kind of CA. The
+        // old leaf stays, or it would be replaced in every round.
         if is_fresh && !leaf.is_signed_by(&before.ca) {
             return Ok(before.clone());
         }
@@ -62,12 +66,12 @@ impl Issued {
 }
 
 impl Pair {
-    /// `None` if the pair is unusable.
+    /// The certificate's dates. `None` if the certificate or the key is unusable.
     pub fn validity(&self) -> Option<Validity> {
         Some(certified_key(self.certificate.as_bytes(), self.key.as_bytes()).ok()?.1)
     }
 
-    /// Whether it is usable, has all of `names`, is valid already and is not due yet.
+    /// Whether the pair can stay: it is usable, has all of `names`, is valid already and is not due.
     fn is_fresh(&self, names: &[String], clocks: Clocks) -> bool {
         let judge = || {
             let dates = self.validity()?;
@@ -146,7 +150,9 @@ mod tests {
     }
 
     fn is_valid(issued: &Issued, day: u32) -> bool {
-        [&issued.ca, &issued.leaf].iter().all(|it| it.validity().unwrap().check(date(day)).is_ok())
+        [&issued.ca, &issued.leaf]
+            .iter()
+            .all(|pair| pair.validity().unwrap().check(date(day)).is_ok())
     }
 
     #[test]
@@ -177,13 +183,14 @@ mod tests {
     #[test]
     fn a_lone_replica_with_a_fast_clock_goes_by_the_api_servers() {
         let clocks = Clocks { now: date(700), stored_at: Some(date(0)) };
-        let renew = |it| Issued::renew(Some(it), &["a.svc".into()], LIFETIMES, clocks).unwrap();
+        let renew =
+            |before| Issued::renew(Some(before), &["a.svc".into()], LIFETIMES, clocks).unwrap();
         let first = renewed(None, "a.svc", 700);
         let second = renew(&first);
         assert!(is_valid(&second, 0) && renew(&second) == second);
     }
 
-    /// Whether the CA and the leaf were kept.
+    /// Whether a renewal on `day` keeps the CA, and whether it keeps the leaf.
     fn kept(before: &Issued, name: &str, day: u32) -> (bool, bool) {
         let after = renewed(Some(before), name, day);
         (after.ca == before.ca, after.leaf == before.leaf)

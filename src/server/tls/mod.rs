@@ -1,4 +1,5 @@
-//! The certificate that the webhook presents. It is swapped while connections go on.
+//! The certificate that the webhook presents. A new certificate takes over without a restart, and
+//! open connections go on.
 
 pub mod files;
 mod issue;
@@ -23,7 +24,7 @@ use validity::{OutOfDate, Validity};
 use crate::runtime::metrics::Metrics;
 use crate::server::files::Unreadable;
 
-/// None of these holds any part of a key.
+/// Why a certificate cannot be loaded, issued or stored. No message holds any part of a key.
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
     #[error(transparent)]
@@ -44,6 +45,7 @@ pub enum TlsError {
     Cluster(#[from] crate::cluster::Error),
 }
 
+/// The certificate in use, which rustls asks for at each handshake.
 pub struct Serving {
     current: ArcSwapOption<CertifiedKey>,
     metrics: Arc<Metrics>,
@@ -61,12 +63,13 @@ impl Serving {
             .expect("the default provider supports the default versions")
             .with_no_client_auth()
             .with_cert_resolver(resolver);
-        // The API server speaks nothing else to a Service.
+        // The API server speaks only HTTP/1.1 to a webhook behind a Service.
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Arc::new(config)
     }
 
-    /// Presents this pair from now on. If it is unusable, the last good one stays.
+    /// Presents this PEM certificate and key from now on, and returns the certificate's dates. If
+    /// either is unusable, the last good pair stays.
     fn present(&self, certificate: &[u8], key: &[u8]) -> Result<Validity, TlsError> {
         let (pair, dates) = certified_key(certificate, key)?;
         if self.current.load().as_ref().is_none_or(|current| current.cert != pair.cert) {
@@ -77,17 +80,20 @@ impl Serving {
         Ok(dates)
     }
 
+    /// Logs and counts a certificate that is out of date. `certificate` is its flag or Secret key.
     fn report_dates(&self, certificate: &str, error: &OutOfDate) {
         self.metrics.certificate_errors.inc();
         tracing::error!(certificate, %error, "certificate not valid");
     }
 
+    /// Logs and counts a failure to update the certificate.
     fn report(&self, error: &TlsError) {
         self.metrics.certificate_errors.inc();
         tracing::warn!(error = error as &dyn std::error::Error, "certificate not updated");
     }
 }
 
+/// Parses a PEM certificate chain and its key, and checks that they belong together.
 fn certified_key(certificate: &[u8], key: &[u8]) -> Result<(CertifiedKey, Validity), TlsError> {
     let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(certificate).collect();
     let chain = chain.or(Err(TlsError::Certificate))?;

@@ -1,4 +1,5 @@
-//! The steps by which one certificate takes over from another. It has no clock and does no I/O.
+//! The steps by which one certificate takes over from another. This module has no clock and does
+//! no I/O.
 //!
 //! A new CA takes over in three steps, so that the API server never meets a leaf that it does not
 //! trust. The CA joins the old one in `caBundle`; once that has settled, replicas present its leaf;
@@ -9,28 +10,33 @@ use std::time::{Duration, Instant};
 use super::Lifetimes;
 use super::issue::Issued;
 
+/// One replica's progress in getting the current CA trusted, and older CAs retired.
 pub struct Rotation {
-    /// Long enough for every API server to notice a new bundle.
+    /// How long every API server may take to notice a new `caBundle`.
     settle: Duration,
-    /// Long enough for every replica to present the new leaf.
+    /// How long the old CA stays in the bundle, so that every replica can change to the new leaf.
     overlap: Duration,
     /// How often to look whether a certificate is due.
     recheck: Duration,
-    /// What the Secret last held. It is put back if the Secret is deleted.
+    /// The certificates that the Secret last held. They are put back if the Secret is deleted.
     known: Option<Issued>,
     /// Since when the CA of `known` has been in every bundle.
     trusted_since: Option<Instant>,
+    /// Whether some CA has settled in every bundle since this replica started.
     was_ever_trusted: bool,
 }
 
-/// What to do in one round, with the certificates that the Secret holds.
+/// What a replica does with the Secret's certificates in one pass of its renewal loop.
 pub struct Round {
+    /// Whether the replica may present the Secret's leaf yet.
     pub present_leaf: bool,
     ca: String,
+    /// How long `ca` has been in every bundle.
     trusted_for: Duration,
     /// Until when other CAs may be taken out of a bundle. Later, our reading of the Secret is so old
     /// that another CA could be newer than ours, and in use.
     retire_others_until: Option<Instant>,
+    /// Whether this round found a bundle without `ca`.
     ca_was_missing: bool,
 }
 
@@ -54,7 +60,7 @@ impl Rotation {
         self.was_ever_trusted
     }
 
-    /// The Secret held `issued` at `read_at`, or has been given it since.
+    /// Plans a round. The Secret held `issued` at `read_at`, or this replica has stored `issued` since.
     pub fn begin(&mut self, issued: &Issued, read_at: Instant, now: Instant) -> Round {
         if self.known.as_ref().is_none_or(|known| known.ca != issued.ca) {
             self.trusted_since = None;
@@ -62,7 +68,7 @@ impl Rotation {
         self.known = Some(issued.clone());
         let trusted_for = self.trusted_since.map_or(Duration::ZERO, |since| now - since);
         Round {
-            // Before it is ready, a replica has no better certificate to present.
+            // A replica that is not ready yet has no better certificate to present.
             present_leaf: trusted_for >= self.settle || !self.was_ever_trusted,
             ca: issued.ca.certificate.clone(),
             trusted_for,
@@ -71,14 +77,15 @@ impl Rotation {
         }
     }
 
-    /// Not every bundle could be stored.
+    /// Ends a round in which some bundle could not be stored.
     pub fn abandon(&mut self, round: &Round) {
         if round.ca_was_missing {
             self.trusted_since = None;
         }
     }
 
-    /// Every bundle is stored. Returns how long the next round can wait, if nothing changes.
+    /// Ends a round in which every bundle was stored. Returns how long the next round can wait, if
+    /// nothing changes.
     pub fn finish(&mut self, round: &Round, now: Instant) -> Duration {
         if round.ca_was_missing {
             self.trusted_since = Some(now);
@@ -131,7 +138,7 @@ mod tests {
             self.start + Duration::from_secs(second)
         }
 
-        /// Whether the leaf is presented, and the bundle afterwards.
+        /// Runs a round, and returns whether the leaf is presented, and the bundle afterwards.
         fn round(&mut self, ca: &str, second: u64) -> (bool, &str) {
             let now = self.at(second);
             let mut round = self.rotation.begin(&under(ca), now, now);

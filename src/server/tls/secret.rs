@@ -13,8 +13,11 @@ use super::{Lifetimes, Serving, TlsError};
 use crate::cluster::{CertificateStore, StoredSecret};
 use crate::server::latch::Latch;
 
+/// The pause after a round that has failed.
 const RETRY: Duration = Duration::from_secs(1);
 
+/// The task that renews the certificates in the Secret, presents them, and keeps the
+/// registration's `caBundle` in step.
 pub struct Renewer {
     store: CertificateStore,
     serving: Arc<Serving>,
@@ -36,12 +39,12 @@ impl Renewer {
         Self { store, serving, names: names.into(), lifetimes, rotation: Rotation::new(lifetimes) }
     }
 
-    /// Sets `trusted` once the registration trusts the certificate that is presented.
+    /// Renews certificates for ever, and sets `trusted` once the registration trusts the one in use.
     pub async fn run(mut self, trusted: Latch) {
         loop {
             let pause = match self.round().await {
                 Ok(pause) => pause,
-                // Another replica was quicker. The watch brings what it wrote.
+                // Another replica wrote first, and the watch will bring that replica's version.
                 Err(TlsError::Cluster(error)) if error.is_conflict() => RETRY,
                 Err(error) => {
                     self.serving.report(&error);
@@ -55,7 +58,8 @@ impl Renewer {
         }
     }
 
-    /// Returns how long the next round can wait, if nothing changes.
+    /// Brings the Secret, the presented certificate and the bundles up to date. Returns how long the
+    /// next round can wait, if nothing changes.
     async fn round(&mut self) -> Result<Duration, TlsError> {
         let read_at = Instant::now();
         let issued = self.renew_secret().await?;
@@ -63,11 +67,13 @@ impl Renewer {
         if round.present_leaf {
             self.serving.present(issued.leaf.certificate.as_bytes(), issued.leaf.key.as_bytes())?;
         }
-        let revised = self.store.revise_bundles(|it| round.revise(it, Instant::now())).await;
+        let revised =
+            self.store.revise_bundles(|bundle| round.revise(bundle, Instant::now())).await;
         revised.inspect_err(|_| self.rotation.abandon(&round))?;
         Ok(self.rotation.finish(&round, Instant::now()))
     }
 
+    /// Returns the Secret's certificates, after replacing any that are missing, due or broken.
     async fn renew_secret(&self) -> Result<Issued, TlsError> {
         let secret = self.store.read().await?;
         if secret.as_ref().is_some_and(StoredSecret::is_foreign) {
@@ -78,7 +84,8 @@ impl Renewer {
         let stored_at =
             secret.as_ref().filter(|_| stored.is_some()).and_then(StoredSecret::written_at);
         let clocks = Clocks { now: OffsetDateTime::now_utc(), stored_at };
-        for (name, pair) in before.iter().flat_map(|it| [("ca.crt", &it.ca), ("tls.crt", &it.leaf)])
+        for (name, pair) in
+            before.iter().flat_map(|issued| [("ca.crt", &issued.ca), ("tls.crt", &issued.leaf)])
         {
             if let Some(dates) = pair.validity().filter(|dates| dates.starts_too_late(clocks)) {
                 self.serving.report_dates(name, &OutOfDate::NotYetValid(dates.not_before));

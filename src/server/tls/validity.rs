@@ -5,9 +5,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use time::OffsetDateTime;
 
-/// An API server whose clock is behind ours must accept a new certificate too.
+/// How far in the past a new certificate starts, so that an API server with a slow clock accepts it.
 const BACKDATE: Duration = Duration::from_hours(1);
-/// A date further off than this came from no clock, even one that is stuck in 1970.
+/// How far ahead a renewal date is still believed. Two real clocks never differ by more, even if
+/// one is stuck in 1970.
 const HORIZON: Duration = Duration::from_hours(200 * 365 * 24);
 
 #[derive(Clone, Copy)]
@@ -16,10 +17,12 @@ pub struct Validity {
     pub not_after: OffsetDateTime,
 }
 
+/// The two readings of the time that a replica can judge a certificate by.
 #[derive(Clone, Copy)]
 pub struct Clocks {
+    /// The time by this replica's clock.
     pub now: OffsetDateTime,
-    /// When the certificates were stored, by the API server's clock. It is how a replica finds out
+    /// When the certificates were stored, by the API server's clock. From this, a replica finds out
     /// that its own clock is fast.
     pub stored_at: Option<OffsetDateTime>,
 }
@@ -53,26 +56,29 @@ impl Validity {
 
     /// The dates for a new certificate.
     ///
-    /// If the one that it replaces starts too late, the new one suits both clocks: it is valid by
-    /// the slower, and falls due no sooner than the old one. Otherwise the replica with the faster
-    /// clock would find it due, and the two would replace each other's without end.
+    /// If the `replaced` certificate starts too late, two clocks disagree. The new certificate then
+    /// suits both: it is valid by the slower clock, and falls due no sooner than the old certificate.
+    /// Otherwise two replicas would replace each other's certificates without end.
     pub fn succeeding(replaced: Option<Self>, lifetime: Duration, clocks: Clocks) -> Self {
         let usual = Self { not_before: clocks.now - BACKDATE, not_after: clocks.now + lifetime };
-        let Some(replaced) = replaced.filter(|it| it.starts_too_late(clocks)) else { return usual };
+        let Some(replaced) = replaced.filter(|dates| dates.starts_too_late(clocks)) else {
+            return usual;
+        };
         let due = Some(replaced.due()).filter(|due| *due < clocks.now + HORIZON);
         let due = due.map_or(usual.due(), |due| due.max(usual.due()));
         let start = clocks.slowest();
         Self { not_before: start - BACKDATE, not_after: due + (due - start) / 2 }
     }
 
+    /// Whether the certificate is not valid yet by the slower clock.
     pub fn starts_too_late(self, clocks: Clocks) -> bool {
         clocks.slowest() < self.not_before
     }
 
-    /// When a third of its life is left.
+    /// When the certificate is due for renewal, which is when a third of its life is left.
     ///
-    /// That is its own life and not the configured one, so that replicas with different settings,
-    /// as during an upgrade, do not replace each other's certificates without end.
+    /// The certificate's own dates count, not the configured lifetime. Otherwise replicas with
+    /// different settings, as during an upgrade, would replace each other's certificates without end.
     pub fn due(self) -> OffsetDateTime {
         let life = self.not_after - self.not_before - BACKDATE;
         self.not_after.saturating_sub(life / 3)
