@@ -22,6 +22,7 @@ mod never_worse_off;
 mod owners;
 mod recipes;
 mod reservations;
+mod scenarios;
 mod secrecy;
 mod tools;
 mod upgrade;

@@ -4,12 +4,13 @@ use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, SigningK
 use serde_json::json;
 
 use super::{Laptop, base64, site, user_with};
-use crate::support::{Certificate, Cluster};
+use crate::support::{Certificate, Cluster, Scratch};
 
-/// An administrator's, each its own authority.
+/// An administrator's certificate in each version of X.509. Each is its own authority.
 pub struct Pairs {
     pub v1: Certificate,
     pub v3: Certificate,
+    files: Scratch,
 }
 
 impl Pairs {
@@ -25,11 +26,18 @@ impl Pairs {
         Self {
             v1: Certificate { pem: as_v1(old.der(), &old_key), key_pem: old_key.serialize_pem() },
             v3: Certificate { pem: new.pem(), key_pem: new_key.serialize_pem() },
+            files: Scratch::new(),
         }
+    }
+
+    /// Starts a control plane that accepts both certificates.
+    pub fn start_trusting_cluster(&self) -> Cluster {
+        let trusted = self.files.write("clients.crt", format!("{}{}", self.v1.pem, self.v3.pem));
+        Cluster::start_with(&[&format!("--client-ca-file={}", trusted.display())])
     }
 }
 
-/// Signs it anew without its version field, which no library here would leave out.
+/// Signs a certificate anew without its version field, which no library here would leave out.
 fn as_v1(der: &[u8], key: &KeyPair) -> String {
     const SEQUENCE: u8 = 0x30;
     const BIT_STRING: u8 = 0x03;
@@ -45,11 +53,11 @@ fn as_v1(der: &[u8], key: &KeyPair) -> String {
     let (_, v3) = x509_parser::parse_x509_certificate(der).expect("rcgen writes DER");
     assert!(v3.extensions().is_empty(), "version 1 has none");
     let signed = v3.tbs_certificate.as_ref();
-    // It follows the signed part, which follows a header of 4 bytes.
+    // The algorithm follows the signed part, which follows a header of 4 bytes.
     let algorithm = &der[4 + signed.len()..];
     let algorithm = &algorithm[..2 + usize::from(algorithm[1])];
     let version =
-        signed.windows(VERSION_3.len()).position(|it| it == VERSION_3).expect("a version");
+        signed.windows(VERSION_3.len()).position(|bytes| bytes == VERSION_3).expect("a version");
     let signed = tagged(SEQUENCE, &signed[version + VERSION_3.len()..]);
     let signature = tagged(BIT_STRING, &[vec![0], key.sign(&signed).expect("it signs")].concat());
     let v1 = tagged(SEQUENCE, &[&signed, algorithm, &signature].concat());

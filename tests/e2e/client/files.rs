@@ -16,7 +16,7 @@ pub fn a_list_is_merged_and_may_name_missing_files(cluster: &Cluster) {
     laptop.home.write("rest", whole.clone().with(loser).to_string());
     laptop.with_variable("KUBECONFIG", "absent:users::gone/config:rest").both_work();
 
-    // The one at home is for another cluster, for all that podplacer knows.
+    // The kubeconfig at home is for another cluster, for all that podplacer knows.
     let none = Laptop::new(cluster).with_variable("KUBECONFIG", "absent:gone");
     none.podplacer().fails_with(&["there is no kubeconfig at absent or gone"]);
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::site::{self, answer};
 use super::{Laptop, look_up};
+use crate::scenarios::scenarios;
 use crate::support::{
     Certificate, Cluster, Object, Release, deployment, job, pod, policy, wait_until,
 };
@@ -22,10 +23,16 @@ fn containers_with_secrets() -> Value {
 #[ignore = "needs a control plane: make test"]
 fn a_debug_log_has_the_libraries_lines_and_no_secret() {
     let cluster = Cluster::start();
+    scenarios![
+        a_replica_logs_its_calls_but_not_what_they_carry(&cluster),
+        an_answer_that_cannot_be_parsed_is_not_logged(&cluster),
+    ];
+}
+
+fn a_replica_logs_its_calls_but_not_what_they_carry(cluster: &Cluster) {
     let with_secrets = |object: Value| object.with_pod_spec(containers_with_secrets());
     cluster.api.create(&with_secrets(deployment("default", "controller")));
-    let release =
-        Release::running(&cluster, &json!({"logLevel": "debug", "policy": policy(RULES)}));
+    let release = Release::running(cluster, &json!({"logLevel": "debug", "policy": policy(RULES)}));
     let owner = cluster.api.create(&with_secrets(job("probe", "owner").labelled("a=b")));
     cluster.admits(&with_secrets(pod("probe", "last").owned_by(&owner)));
 
@@ -41,18 +48,18 @@ fn a_debug_log_has_the_libraries_lines_and_no_secret() {
     let secret = cluster.api.get("/api/v1/namespaces/podplacer-system/secrets/podplacer-tls");
     // A service account's token is a JWT, which starts so.
     let mut secrets = ["s3cret", "eyJhbGci", "Bearer", "PRIVATE KEY"].map(String::from).to_vec();
-    for stored in secret["data"].as_object().expect("it has data").values().map(|it| it.text("")) {
+    for stored in
+        secret["data"].as_object().expect("it has data").values().map(|entry| entry.text(""))
+    {
         let pem = String::from_utf8(BASE64_STANDARD.decode(stored).unwrap()).unwrap();
         secrets.extend([&stored[40..80], pem.lines().nth(1).unwrap()].map(String::from));
     }
     for secret in secrets {
         assert_eq!(log.lines().find(|line| line.contains(&secret)), None);
     }
-
-    an_answer_that_cannot_be_parsed_is_not_logged(&cluster);
 }
 
-/// kube logs the whole of such an answer, as a warning.
+/// kube logs the whole of an answer that it cannot parse, as a warning.
 fn an_answer_that_cannot_be_parsed_is_not_logged(cluster: &Cluster) {
     // The token is sent only over TLS.
     let pair = Certificate::for_names(&["kubernetes"]);

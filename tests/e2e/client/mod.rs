@@ -19,55 +19,74 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::scenarios::scenarios;
 use crate::support::{
     Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, tool,
 };
 
 #[test]
 #[ignore = "needs a control plane: make test"]
-fn what_kubectl_accepts_works() {
-    let (pairs, authorities) = (certificates::Pairs::new(), Scratch::new());
-    let trusted = authorities.write("clients.crt", format!("{}{}", pairs.v1.pem, pairs.v3.pem));
-    let cluster = Cluster::start_with(&[&format!("--client-ca-file={}", trusted.display())]);
+fn kubeconfigs_are_read_as_kubectl_reads_them() {
+    let pairs = certificates::Pairs::new();
+    let cluster = pairs.start_trusting_cluster();
+    scenarios![
+        files::a_list_is_merged_and_may_name_missing_files(&cluster),
+        files::a_token_file_may_end_in_a_newline(&cluster),
+        files::a_token_file_wins_over_a_token(&cluster),
+        files::an_empty_field_is_not_set(&cluster),
+        files::base64_may_be_wrapped(&cluster, &pairs.v3),
+        files::what_only_kubectl_overlooks_is_named(&cluster),
+        files::a_server_without_a_scheme_gets_no_credential(&cluster),
+        files::a_mistake_is_named_and_no_secret_is_quoted(&cluster),
+        certificates::both_versions_log_in(&cluster, &pairs),
+        certificates::a_server_with_an_authoritys_certificate_is_named(&cluster),
+        proxies::the_environments_is_used_unless_the_server_is_exempt(&cluster),
+        proxies::the_kubeconfigs_is_always_used(&cluster),
+        proxies::a_failure_names_the_proxy_but_not_its_password(&cluster),
+        plain_http::no_token_or_password_is_sent(&cluster),
+        plain_http::no_plugin_runs(&cluster),
+        plain_http::impersonation_still_holds(&cluster),
+    ];
+}
 
-    plain_http::no_token_or_password_is_sent(&cluster);
-    plain_http::no_plugin_runs(&cluster);
-    plain_http::impersonation_still_holds(&cluster);
-    kuberc::a_plugin_runs_unless_the_policy_forbids_it(&cluster);
-    kuberc::the_policy_concerns_only_plugins(&cluster);
-    kuberc::the_file_is_read_however_it_was_saved(&cluster);
-    kuberc::the_environment_names_the_file_or_turns_it_off(&cluster);
-    kuberc::the_allowlist_is_compared_by_path(&cluster);
-    kuberc::a_kubeconfigs_own_path_does_not_choose_the_program(&cluster);
-    kuberc::the_gcp_provider_runs_no_program(&cluster);
-    files::a_list_is_merged_and_may_name_missing_files(&cluster);
-    files::a_token_file_may_end_in_a_newline(&cluster);
-    files::a_token_file_wins_over_a_token(&cluster);
-    files::an_empty_field_is_not_set(&cluster);
-    files::base64_may_be_wrapped(&cluster, &pairs.v3);
-    files::what_only_kubectl_overlooks_is_named(&cluster);
-    files::a_server_without_a_scheme_gets_no_credential(&cluster);
-    files::a_mistake_is_named_and_no_secret_is_quoted(&cluster);
-    certificates::both_versions_log_in(&cluster, &pairs);
-    certificates::a_server_with_an_authoritys_certificate_is_named(&cluster);
-    proxies::the_environments_is_used_unless_the_server_is_exempt(&cluster);
-    proxies::the_kubeconfigs_is_always_used(&cluster);
-    proxies::a_failure_names_the_proxy_but_not_its_password(&cluster);
-    plugins::one_runs_once(&cluster, &pairs.v3);
-    plugins::it_runs_again_for_a_credential_that_has_ended(&cluster);
-    plugins::an_empty_token_does_not_replace_it(&cluster);
-    plugins::a_command_waits_for_a_slow_second_run(&cluster);
-    plugins::a_failure_names_it_but_not_its_secrets(&cluster);
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn credential_plugins_run_as_under_kubectl() {
+    let pairs = certificates::Pairs::new();
+    let cluster = pairs.start_trusting_cluster();
+    scenarios![
+        plugins::one_runs_once(&cluster, &pairs.v3),
+        plugins::it_runs_again_for_a_credential_that_has_ended(&cluster),
+        plugins::an_empty_token_does_not_replace_it(&cluster),
+        plugins::a_command_waits_for_a_slow_second_run(&cluster),
+        plugins::a_failure_names_it_but_not_its_secrets(&cluster),
+        kuberc::a_plugin_runs_unless_the_policy_forbids_it(&cluster),
+        kuberc::the_policy_concerns_only_plugins(&cluster),
+        kuberc::the_file_is_read_however_it_was_saved(&cluster),
+        kuberc::the_environment_names_the_file_or_turns_it_off(&cluster),
+        kuberc::the_allowlist_is_compared_by_path(&cluster),
+        kuberc::a_kubeconfigs_own_path_does_not_choose_the_program(&cluster),
+        kuberc::the_gcp_provider_runs_no_program(&cluster),
+    ];
+}
+
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn oidc_tokens_are_refreshed_as_kubectl_refreshes_them() {
+    let pairs = certificates::Pairs::new();
+    let cluster = pairs.start_trusting_cluster();
     let id_token = oidc::administrators_id_token(&cluster);
-    oidc::an_expired_token_is_refreshed_and_stored(&cluster, &id_token);
-    oidc::a_refusal_leaves_the_kubeconfig_alone(&cluster);
-    oidc::it_goes_with_a_v1_certificate(&cluster, &id_token, &pairs.v1);
-    refreshes::a_command_waits_for_a_slow_one(&cluster, &id_token);
-    refreshes::one_outlives_the_review_that_began_it(&cluster, &id_token);
-    refreshes::kubectls_is_taken_up(&cluster, &id_token);
-    refreshes::one_is_stored_in_a_utf_16_kubeconfig(&cluster, &id_token);
-    refreshes::none_is_made_without_the_lock(&cluster, &id_token);
-    refreshes::a_full_disk_leaves_the_kubeconfig_whole(&cluster, &id_token);
+    scenarios![
+        oidc::an_expired_token_is_refreshed_and_stored(&cluster, &id_token),
+        oidc::a_refusal_leaves_the_kubeconfig_alone(&cluster),
+        oidc::it_goes_with_a_v1_certificate(&cluster, &id_token, &pairs.v1),
+        refreshes::a_command_waits_for_a_slow_one(&cluster, &id_token),
+        refreshes::one_outlives_the_review_that_began_it(&cluster, &id_token),
+        refreshes::kubectls_is_taken_up(&cluster, &id_token),
+        refreshes::one_is_stored_in_a_utf_16_kubeconfig(&cluster, &id_token),
+        refreshes::none_is_made_without_the_lock(&cluster, &id_token),
+        refreshes::a_full_disk_leaves_the_kubeconfig_whole(&cluster, &id_token),
+    ];
 }
 
 /// A home directory, with a kubeconfig that starts as the administrator's.
@@ -128,14 +147,14 @@ impl Laptop {
         command
     }
 
-    /// A command that makes several calls, with its policy on standard input.
+    /// Runs a podplacer command that makes several calls, with its policy on standard input.
     fn podplacer(&self) -> Ran {
         let mut drift = self.at_home(binary());
         let rules = policy("- {name: a, skip: true}");
         Ran::with_input(drift.args(["drift", "--policy=-", "-o=json"]), rules)
     }
 
-    /// It calls the cluster only for [`look_up`].
+    /// Starts a webhook that calls the cluster only for [`look_up`].
     fn webhook(&self) -> Webhook {
         let rules = policy("- {name: a, runtimeClassName: absent}");
         Webhook::serving_with(rules, |command| {

@@ -15,7 +15,7 @@ use crate::support::{Certificate, Cluster, Object, stdout_of, wait_until, yaml};
 const ISSUER: &str = "https://issuer.invalid/realm";
 pub const SETTINGS: &str = "/users/0/user/auth-provider/config";
 
-/// It has a CA of its own, is behind a proxy, and takes each refresh token once.
+/// An OIDC issuer that has a CA of its own, is behind a proxy, and takes each refresh token once.
 pub struct Issuer {
     certificate: Certificate,
     tunnel: Tunnel,
@@ -23,7 +23,7 @@ pub struct Issuer {
 }
 
 impl Issuer {
-    /// It knows the client by `proof`, in the request's headers or form.
+    /// Starts an issuer that knows the client by `proof`, in the request's headers or form.
     pub fn start(id_token: String, proof: String) -> Self {
         Self::issuing(proof, move |_| id_token.clone())
     }
@@ -107,8 +107,9 @@ pub fn an_expired_token_is_refreshed_and_stored(cluster: &Cluster, id_token: &st
             .and_then(|()| symlink(&real, laptop.path()))
             .expect("a link");
         fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).expect("it is our file");
-        let identity =
-            || real.metadata().map(|it| (it.ino(), it.uid(), it.gid())).expect("it is there");
+        let identity = || {
+            real.metadata().map(|file| (file.ino(), file.uid(), file.gid())).expect("it is there")
+        };
         let before = identity();
 
         // kubectl's lock is beside the link.
@@ -132,8 +133,9 @@ pub fn an_expired_token_is_refreshed_and_stored(cluster: &Cluster, id_token: &st
 
 pub fn a_refusal_leaves_the_kubeconfig_alone(cluster: &Cluster) {
     let issuer = Issuer::start(cluster.token_of("default", "default"), "client_id".into());
-    let is_untouched =
-        |it: &Laptop| fs::read_to_string(it.path()).is_ok_and(|text| yaml(&text) == it.kubeconfig);
+    let is_untouched = |laptop: &Laptop| {
+        fs::read_to_string(laptop.path()).is_ok_and(|text| yaml(&text) == laptop.kubeconfig)
+    };
     for (changes, words) in [
         (json!({"refresh-token": "s3cret-spent"}), "400 Bad Request \"invalid_grant\""),
         (json!({"refresh-token": null}), "has no refresh-token"),
@@ -147,7 +149,7 @@ pub fn a_refusal_leaves_the_kubeconfig_alone(cluster: &Cluster) {
         assert!(is_untouched(&laptop) && !laptop.path().with_extension("lock").exists());
     }
 
-    // kubectl is writing it just now.
+    // kubectl is writing the kubeconfig just now.
     let laptop = issuer.laptop(cluster, json!({}));
     let lock = laptop.home.write(".kube/config.lock", "");
     laptop.fails_with(&["config.lock"], "s3cret");

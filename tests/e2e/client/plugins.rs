@@ -11,7 +11,7 @@ use crate::support::{Certificate, Cluster, Object, yaml};
 
 const API: &str = "client.authentication.k8s.io/v1";
 
-/// Notes what it is given, and prints the file `credential`.
+/// A plugin that notes what it is given, and prints the file `credential`.
 const PLUGIN: &str = r#"#!/bin/sh
 read -r input
 echo "{argument: '$1', variable: '$TEAM', input: '$input', info: $(printf %s "$KUBERNETES_EXEC_INFO")}" >>"$HOME/runs"
@@ -104,7 +104,7 @@ pub fn an_empty_token_does_not_replace_it(cluster: &Cluster) {
     laptop.saved().both_work();
 }
 
-/// It takes longer than a call may.
+/// The plugin's second run takes longer than a call may.
 pub fn a_command_waits_for_a_slow_second_run(cluster: &Cluster) {
     let laptop = with_plugin(cluster, json!({})).with_variable("PAUSE", "11");
     let laptop = laptop.with_variable("PATH", "/usr/bin:/bin");

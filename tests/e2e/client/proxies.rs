@@ -13,7 +13,7 @@ use crate::support::Cluster;
 /// A name that only the tunnel can find.
 const BEHIND_THE_PROXY: &str = "cluster.invalid:6443";
 
-/// Speaks both protocols, and leads to one backend whatever it is asked for.
+/// An HTTP and SOCKS proxy that leads to one backend, whatever it is asked for.
 pub struct Tunnel {
     pub address: SocketAddr,
     requests: Receiver<String>,
@@ -33,7 +33,7 @@ impl Tunnel {
         Self { address, requests }
     }
 
-    /// What it was asked for since the last call.
+    /// The requests that the proxy has had since the last call.
     pub fn requests(&self) -> String {
         self.requests.try_iter().collect()
     }

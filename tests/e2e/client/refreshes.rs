@@ -11,7 +11,7 @@ use super::oidc::{Issuer, SETTINGS, expired_token};
 use super::{Laptop, look_up};
 use crate::support::{Cluster, Object, Ran, binary, policy, wait_until, yaml};
 
-/// Its first token has expired already, so the first call needs another. That comes after `delay`.
+/// An issuer whose first token has expired already. The second token comes after `delay`.
 fn issuer_of_two(id_token: &str, delay: impl Fn() + Send + Sync + 'static) -> Issuer {
     let id_token = id_token.to_owned();
     Issuer::issuing("client_id".into(), move |number| {
@@ -28,7 +28,7 @@ fn refresh_token(laptop: &Laptop) -> String {
     yaml(&text).text(&format!("{SETTINGS}/refresh-token")).into()
 }
 
-/// It takes longer than a call may.
+/// The refresh takes longer than a call may.
 pub fn a_command_waits_for_a_slow_one(cluster: &Cluster, id_token: &str) {
     let issuer = issuer_of_two(id_token, || thread::sleep(Duration::from_secs(11)));
     let laptop = issuer.laptop(cluster, json!({}));

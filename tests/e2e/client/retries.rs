@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Laptop;
 use super::site::{self, answer};
+use crate::scenarios::scenarios;
 use crate::support::{
     Api, Cluster, ENABLED, Object, Webhook, eventually, in_parallel, job, pod, policy, review,
 };
@@ -19,13 +20,15 @@ fn a_passing_failure_ends_no_command() {
     cluster.add_namespace("apps", ENABLED);
     cluster.stop_controllers();
 
-    a_command_retries_as_kubectl_does(&cluster);
-    a_review_retries_only_within_its_deadline(&cluster);
-    a_command_goes_on_from_an_expired_page(&cluster);
-    a_watch_lists_again_without_pages(&cluster);
+    scenarios![
+        a_command_retries_as_kubectl_does(&cluster),
+        a_review_retries_only_within_its_deadline(&cluster),
+        a_command_goes_on_from_an_expired_page(&cluster),
+        a_watch_lists_again_without_pages(&cluster),
+    ];
 }
 
-/// `intercept` may answer a GET in the API server's place.
+/// A laptop whose calls pass through `intercept`, which may answer a GET in the API server's place.
 fn behind(
     cluster: &Cluster,
     intercept: impl Fn(&Api, &str) -> Option<String> + Send + Sync + 'static,
@@ -80,6 +83,10 @@ fn a_command_retries_as_kubectl_does(cluster: &Cluster) {
     }
     let cut = String::new();
     failing(cluster, "/nodes", 1, cut).0.podplacer().exits(0);
+    let list = answer(200, "", &json!({"metadata": {}, "items": []}));
+    let (laptop, calls) = failing(cluster, "/nodes", 1, list[..list.len() - 5].into());
+    laptop.podplacer().fails_with(&["nodes"]);
+    assert_eq!(calls.load(SeqCst), 1, "an answer that is cut off midway is not asked for again");
     // Waiting is no part of a call's own 10 s. But an hour would look like a hang.
     failing(cluster, "/nodes", 1, busy(429, 11)).0.podplacer().exits(0);
     failing(cluster, "/nodes", 1, busy(429, 3600)).0.podplacer().fails_with(&["Too many requests"]);
@@ -116,7 +123,7 @@ fn expiring(cluster: &Cluster, resource: &'static str) -> (Laptop, Arc<AtomicBoo
             let tick = json!({"metadata": {"annotations": {"at": jiff::Timestamp::now()}}});
             api.patch("/api/v1/namespaces/default", &tick);
             Some(api.send("GET", path, "application/json", &Value::Null))
-                .filter(|it| it.status == 410)
+                .filter(|reply| reply.status == 410)
         });
         flag.store(true, SeqCst);
         Some(answer(410, "", &gone.body))

@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::support::Certificate;
 
 pub struct Call {
-    /// With its query.
+    /// The path, with its query.
     pub path: String,
     pub headers: String,
     pub body: String,
@@ -29,7 +29,7 @@ pub fn answer(status: u16, headers: &str, body: &Value) -> String {
     )
 }
 
-/// Writes what `respond` returns, and hangs up.
+/// Starts a server that answers each call with what `respond` returns, and then hangs up.
 pub fn serve(
     tls: Option<&Certificate>,
     respond: impl Fn(&Call) -> String + Send + Sync + 'static,
@@ -63,7 +63,7 @@ fn exchange(stream: impl Read + Write, respond: &impl Fn(&Call) -> String) -> io
     while !headers.ends_with("\r\n\r\n") && stream.read_line(&mut headers)? > 0 {}
     let lower_case = headers.to_lowercase();
     let length =
-        lower_case.lines().find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+        lower_case.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let body = io::read_to_string(stream.by_ref().take(length.unwrap_or(0)))?;
     let path = headers.split(' ').nth(1).ok_or(io::ErrorKind::UnexpectedEof)?.into();
     stream.get_mut().write_all(respond(&Call { path, headers, body }).as_bytes())?;
