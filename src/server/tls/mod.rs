@@ -89,7 +89,8 @@ impl Serving {
     /// Logs and counts a failure to update the certificate.
     fn report(&self, error: &TlsError) {
         self.metrics.certificate_errors.inc();
-        tracing::warn!(error = error as &dyn std::error::Error, "certificate not updated");
+        let causes: Vec<_> = anyhow::Chain::new(error).map(ToString::to_string).collect();
+        tracing::warn!(error = causes.join(": "), "certificate not updated");
     }
 }
 
