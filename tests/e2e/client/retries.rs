@@ -141,7 +141,8 @@ fn a_command_goes_on_from_an_expired_page(cluster: &Cluster) {
 fn a_watch_lists_again_without_pages(cluster: &Cluster) {
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace"});
     in_parallel(500, |index| {
-        cluster.api.create(&namespace.clone().named(&format!("team-{index}")).labelled("a=b"));
+        let team = namespace.clone().named(&format!("team-{index}"));
+        cluster.api.create(&team.labelled("a=b").labelled(ENABLED));
     });
     let (laptop, has_expired) = expiring(cluster, "/namespaces");
     let webhook =
