@@ -1,8 +1,8 @@
 //! Takes the log's lines to stderr, without ever making a review wait for the log's reader. Lines
 //! gather in a buffer that a thread writes out. When the buffer is full, they are dropped and counted.
 //!
-//! tracing-appender does the same job, but it wakes its thread for every line. `docs/performance.md`
-//! has what that costs.
+//! tracing-appender does the same job, but it wakes its thread for every line.
+//! `docs/performance.md` has what that costs.
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, PatchOperation, RemoveOperation};
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::workload::{Occupancy, Parent, Parents};
@@ -14,7 +14,16 @@ use super::{Kind, Labels, Scheduling, Workload};
 
 /// A JSON patch (RFC 6902) for a whole Pod or Job.
 #[derive(Default, Serialize)]
-pub struct Patch(Vec<PatchOperation>);
+pub struct Patch(Vec<Operation>);
+
+/// One step of a patch. json-patch's own operations hold each value as a tree, which takes many
+/// times the memory of its text for a large affinity.
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+enum Operation {
+    Add { path: PointerBuf, value: Box<RawValue> },
+    Remove { path: PointerBuf },
+}
 
 impl Patch {
     pub fn is_empty(&self) -> bool {
@@ -23,20 +32,23 @@ impl Patch {
 
     /// Appends an operation that sets a text anywhere in the object, such as in its status.
     pub(super) fn set(&mut self, pointer: &str, value: &str) {
-        self.add(pointer.parse().expect("the caller gives a valid pointer"), value.into());
+        self.add(pointer.parse().expect("the caller gives a valid pointer"), value);
     }
 
     /// Changes `object` as the API server would with this patch.
     pub fn apply(&self, object: &mut Value) -> Result<(), json_patch::PatchError> {
-        json_patch::patch(object, &self.0)
+        let patch: json_patch::Patch =
+            serde_json::from_value(json!(self)).expect("each operation is one of json-patch's");
+        json_patch::patch(object, &patch)
     }
 
-    fn add(&mut self, path: PointerBuf, value: Value) {
-        self.0.push(PatchOperation::Add(AddOperation { path, value }));
+    fn add(&mut self, path: PointerBuf, value: impl Serialize) {
+        let value = to_raw_value(&value).expect("every key is a string");
+        self.0.push(Operation::Add { path, value });
     }
 
     fn remove(&mut self, path: PointerBuf) {
-        self.0.push(PatchOperation::Remove(RemoveOperation { path }));
+        self.0.push(Operation::Remove { path });
     }
 }
 
@@ -134,7 +146,7 @@ impl PatchWriter {
                 self.patch.add(self.pointer(parent.path), json!({}));
             }
         }
-        self.patch.add(self.pointer(path), json!(value));
+        self.patch.add(self.pointer(path), value);
     }
 
     fn remove(&mut self, path: &[&str]) {
