@@ -1,7 +1,12 @@
-//! Runs a credential plugin. kube would run it three times for one client, and so perhaps open
-//! three browser windows.
+//! Runs a kubeconfig's credential plugin (`exec`).
+//!
+//! kube would run the plugin three times for one client, and so perhaps open three browser windows:
+//! - <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/config_ext.rs#L353>
+//! - <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/config_ext.rs#L416>
+//! - <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/builder.rs#L427>
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use kube::config::{ExecAuthCluster, ExecConfig, ExecInteractiveMode};
@@ -9,14 +14,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::login::Credential;
-use super::{ClientError, kuberc};
+use super::{ClientError, kuberc, program};
 
 pub struct Plugin {
     pub exec: ExecConfig,
     pub cluster: ExecAuthCluster,
 }
 
-/// Each completes "the credential plugin …".
+/// Why a plugin gave no credential. Each message completes "the credential plugin …".
 #[derive(Debug, thiserror::Error)]
 pub enum PluginError {
     #[error("is not installed{}", .hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default())]
@@ -29,7 +34,7 @@ pub enum PluginError {
     NoTerminal,
     #[error("failed with {0}")]
     Failed(ExitStatus),
-    /// Without the parser's own message, which could quote the token.
+    /// The plugin's output is unusable. The parser's message is left out, as it could quote a token.
     #[error("printed no ExecCredential with a token or a certificate")]
     NoCredential,
 }
@@ -45,29 +50,33 @@ impl Plugin {
         self.credential(&command).await.map_err(|cause| ClientError::Plugin { command, cause })
     }
 
-    async fn credential(&self, program: &str) -> Result<Credential, PluginError> {
-        kuberc::permit(program)?;
-        let mut command = self.command(program)?;
+    async fn credential(&self, name: &str) -> Result<Credential, PluginError> {
+        let program = program::find(name);
+        // The policy is asked first, so that nobody is told to install a forbidden plugin.
+        kuberc::permit(program.as_deref().unwrap_or(Path::new(name)))?;
+        let mut command = self.command(&program.ok_or_else(|| self.missing())?)?;
         let output = tokio::task::spawn_blocking(move || command.output()).await;
-        let output = output.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
-            let one_line = |hint: &str| hint.split_whitespace().collect::<Vec<_>>().join(" ");
-            match error.kind() {
-                io::ErrorKind::NotFound => {
-                    PluginError::Missing { hint: self.exec.install_hint.as_deref().map(one_line) }
-                }
-                _ => PluginError::Start(error),
-            }
+        let output = output.unwrap_or_else(|error| Err(error.into()));
+        let output = output.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => self.missing(),
+            _ => PluginError::Start(error),
         })?;
         if !output.status.success() {
             return Err(PluginError::Failed(output.status));
         }
-        let printed = serde_saphyr::from_slice(&output.stdout).map(|it: ExecCredential| it.status);
-        printed.ok().filter(|it| !it.is_empty()).ok_or(PluginError::NoCredential)
+        let printed =
+            serde_saphyr::from_slice(&output.stdout).map(|printed: ExecCredential| printed.status);
+        printed.ok().filter(|credential| !credential.is_empty()).ok_or(PluginError::NoCredential)
     }
 
-    fn command(&self, program: &str) -> Result<Command, PluginError> {
+    fn missing(&self) -> PluginError {
+        let one_line = |hint: &str| hint.split_whitespace().collect::<Vec<_>>().join(" ");
+        PluginError::Missing { hint: self.exec.install_hint.as_deref().map(one_line) }
+    }
+
+    fn command(&self, program: &Path) -> Result<Command, PluginError> {
         let Self { exec, cluster } = self;
-        // A pipe is ours: it holds a policy or manifests.
+        // The plugin gets standard input only if that is a terminal. A pipe holds podplacer's input.
         let is_interactive = match (&exec.interactive_mode, io::stdin().is_terminal()) {
             (Some(ExecInteractiveMode::Never), _) => false,
             (Some(ExecInteractiveMode::Always), false) => return Err(PluginError::NoTerminal),
@@ -84,7 +93,7 @@ impl Plugin {
         let mut command = Command::new(program);
         command
             .args(exec.args.iter().flatten())
-            .envs(variables.filter_map(|it| it.get("name").zip(it.get("value"))))
+            .envs(variables.filter_map(|entry| entry.get("name").zip(entry.get("value"))))
             .env("KUBERNETES_EXEC_INFO", request.to_string())
             .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
             .stderr(Stdio::inherit());

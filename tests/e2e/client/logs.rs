@@ -4,10 +4,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::Laptop;
 use super::site::{self, answer};
+use super::{Laptop, look_up};
+use crate::scenarios::scenarios;
 use crate::support::{
-    Cluster, Object, Release, Webhook, deployment, job, pod, policy, review, wait_until,
+    Certificate, Cluster, Object, Release, deployment, job, pod, policy, wait_until,
 };
 
 const RULES: &str =
@@ -22,10 +23,16 @@ fn containers_with_secrets() -> Value {
 #[ignore = "needs a control plane: make test"]
 fn a_debug_log_has_the_libraries_lines_and_no_secret() {
     let cluster = Cluster::start();
+    scenarios![
+        a_replica_logs_its_calls_but_not_what_they_carry(&cluster),
+        an_answer_that_cannot_be_parsed_is_not_logged(&cluster),
+    ];
+}
+
+fn a_replica_logs_its_calls_but_not_what_they_carry(cluster: &Cluster) {
     let with_secrets = |object: Value| object.with_pod_spec(containers_with_secrets());
     cluster.api.create(&with_secrets(deployment("default", "controller")));
-    let release =
-        Release::running(&cluster, &json!({"logLevel": "debug", "policy": policy(RULES)}));
+    let release = Release::running(cluster, &json!({"logLevel": "debug", "policy": policy(RULES)}));
     let owner = cluster.api.create(&with_secrets(job("probe", "owner").labelled("a=b")));
     cluster.admits(&with_secrets(pod("probe", "last").owned_by(&owner)));
 
@@ -41,31 +48,29 @@ fn a_debug_log_has_the_libraries_lines_and_no_secret() {
     let secret = cluster.api.get("/api/v1/namespaces/podplacer-system/secrets/podplacer-tls");
     // A service account's token is a JWT, which starts so.
     let mut secrets = ["s3cret", "eyJhbGci", "Bearer", "PRIVATE KEY"].map(String::from).to_vec();
-    for stored in secret["data"].as_object().expect("it has data").values().map(|it| it.text("")) {
+    for stored in
+        secret["data"].as_object().expect("it has data").values().map(|entry| entry.text(""))
+    {
         let pem = String::from_utf8(BASE64_STANDARD.decode(stored).unwrap()).unwrap();
         secrets.extend([&stored[40..80], pem.lines().nth(1).unwrap()].map(String::from));
     }
     for secret in secrets {
         assert_eq!(log.lines().find(|line| line.contains(&secret)), None);
     }
-
-    an_answer_that_cannot_be_parsed_is_not_logged(&cluster);
 }
 
-/// kube logs the whole of such an answer, as a warning.
+/// kube logs the whole of an answer that it cannot parse, as a warning.
 fn an_answer_that_cannot_be_parsed_is_not_logged(cluster: &Cluster) {
-    let front = site::serve(None, |_| {
+    // The token is sent only over TLS.
+    let pair = Certificate::for_names(&["kubernetes"]);
+    let front = site::serve(Some(&pair), |_| {
         answer(200, "", &json!({"spec": containers_with_secrets(), "metadata": 1}))
     });
-    let laptop = Laptop::new(cluster).with_cluster(json!({"server": format!("http://{front}")}));
     for level in ["debug", "info"] {
-        let rules = policy("- {name: a, match: {owner: {selector: a=b}}, skip: true}");
-        let webhook = Webhook::serving_with(rules, |command| {
-            command.env("KUBECONFIG", laptop.path()).args(["--log-level", level]);
-        });
-        let owner = job("default", "owner").with(json!({"metadata": {"uid": "1"}}));
-        let review = review(&pod("default", "web").owned_by(&owner)).to_string();
-        assert!(webhook.connect().post("/mutate", review.as_bytes()).status >= 500);
+        let laptop = Laptop::new(cluster).with_server(front, &pair);
+        let laptop = laptop.with_variable("PODPLACER_LOG_LEVEL", level);
+        let webhook = laptop.webhook();
+        assert!(look_up(&webhook, "web") >= 500);
         wait_until("the review is logged", || webhook.output().contains("cannot look up"));
 
         let log = webhook.output();

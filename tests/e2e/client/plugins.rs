@@ -11,7 +11,7 @@ use crate::support::{Certificate, Cluster, Object, yaml};
 
 const API: &str = "client.authentication.k8s.io/v1";
 
-/// Notes what it is given, and prints the file `credential`.
+/// A plugin that notes what it is given, and prints the file `credential`.
 const PLUGIN: &str = r#"#!/bin/sh
 read -r input
 echo "{argument: '$1', variable: '$TEAM', input: '$input', info: $(printf %s "$KUBERNETES_EXEC_INFO")}" >>"$HOME/runs"
@@ -21,7 +21,7 @@ echo "Visit the login page" >&2
 exit "${STATUS:-0}"
 "#;
 
-fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
+pub fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
     let exec = json!({
         "apiVersion": API,
         "command": "./login",
@@ -31,14 +31,22 @@ fn with_plugin(cluster: &Cluster, changes: Value) -> Laptop {
         "provideClusterInfo": true,
     });
     let laptop = Laptop::new(cluster).with_user(json!({"exec": exec.with(changes)}));
-    let plugin = laptop.home.write(".kube/login", PLUGIN);
-    fs::set_permissions(plugin, fs::Permissions::from_mode(0o755)).expect("it is our file");
+    install(&laptop, ".kube/login");
     laptop
 }
 
-fn issue(laptop: &Laptop, status: &Value) {
+pub fn install(laptop: &Laptop, path: &str) {
+    let plugin = laptop.home.write(path, PLUGIN);
+    fs::set_permissions(plugin, fs::Permissions::from_mode(0o755)).expect("it is our file");
+}
+
+pub fn issue(laptop: &Laptop, status: &Value) {
     let credential = json!({"apiVersion": API, "kind": "ExecCredential", "status": status});
     laptop.home.write("credential", credential.to_string());
+}
+
+pub fn has_run(laptop: &Laptop) -> bool {
+    laptop.home.path().join("runs").exists()
 }
 
 fn runs(laptop: &Laptop) -> Vec<Value> {
@@ -77,7 +85,7 @@ pub fn it_runs_again_for_a_credential_that_has_ended(cluster: &Cluster) {
     let (laptop, token) = (with_plugin(cluster, json!({})), Laptop::new(cluster).token());
     issue(&laptop, &json!({"token": "old", "expirationTimestamp": in_seconds(-1)}));
     let webhook = laptop.webhook();
-    let look_up = |owner| look_up(&webhook, owner);
+    let look_up = |pod_name| look_up(&webhook, pod_name);
 
     let before = runs(&laptop).len();
     issue(&laptop, &json!({"token": "revoked"}));
@@ -96,7 +104,7 @@ pub fn an_empty_token_does_not_replace_it(cluster: &Cluster) {
     laptop.saved().both_work();
 }
 
-/// It takes longer than a call may.
+/// The plugin's second run takes longer than a call may.
 pub fn a_command_waits_for_a_slow_second_run(cluster: &Cluster) {
     let laptop = with_plugin(cluster, json!({})).with_variable("PAUSE", "11");
     let laptop = laptop.with_variable("PATH", "/usr/bin:/bin");
