@@ -51,8 +51,11 @@ fn a_replica_logs_its_calls_but_not_what_they_carry(cluster: &Cluster) {
     for stored in
         secret["data"].as_object().expect("it has data").values().map(|entry| entry.text(""))
     {
-        let pem = String::from_utf8(BASE64_STANDARD.decode(stored).unwrap()).unwrap();
-        secrets.extend([&stored[40..80], pem.lines().nth(1).unwrap()].map(String::from));
+        let pem = BASE64_STANDARD.decode(stored).expect("a Secret holds base64");
+        let pem = String::from_utf8(pem).expect("PEM is text");
+        secrets.extend(
+            [&stored[40..80], pem.lines().nth(1).expect("PEM has a body")].map(String::from),
+        );
     }
     for secret in secrets {
         assert_eq!(log.lines().find(|line| line.contains(&secret)), None);
