@@ -33,22 +33,22 @@ impl Cluster {
     ) -> Result<Vec<Harm<'p>>, Error> {
         if trial.is_needed() {
             let mut backdrop = self.backdrop(share).await?;
-            let visit = |Template { kind, name, pod }: Template| {
-                backdrop.try_on(&mut trial, kind, &name, &pod);
-            };
-            self.each_template(None, visit).await?;
+            self.each_template(None, |template| backdrop.try_on_template(&mut trial, &template))
+                .await?;
         }
         Ok(trial.harms())
     }
 
-    /// The same among the running Pods, which go by the names of their owners.
-    pub async fn harm_to_pods<'p>(
+    /// The same among those workloads and the running Pods, which go by the names of their makers.
+    pub async fn harm_to_workloads_and_pods<'p>(
         &self,
         mut trial: Trial<'p>,
         share: &Selector,
     ) -> Result<Vec<Harm<'p>>, Error> {
         if trial.is_needed() {
             let mut backdrop = self.backdrop(share).await?;
+            self.each_template(None, |template| backdrop.try_on_template(&mut trial, &template))
+                .await?;
             let mut pages = self.unfinished_pods(None);
             while let Some(page) = pages.next_raw().await? {
                 for pod in page.into_iter().filter_map(as_created) {
@@ -89,6 +89,10 @@ impl Cluster {
 }
 
 impl Backdrop {
+    fn try_on_template(&mut self, trial: &mut Trial, template: &Template) {
+        self.try_on(trial, template.kind, &template.name, &template.pod);
+    }
+
     fn try_on(&mut self, trial: &mut Trial, kind: &str, name: &str, pod: &Workload) {
         let Some(namespace) = self.namespaces.get(&pod.namespace) else { return };
         self.facts.namespace = Some(Arc::clone(namespace));

@@ -62,7 +62,10 @@ impl Fallback {
         self.active.synced().await;
         loop {
             edits.mark_unchanged();
-            let pause = upkeep.report(self.reconcile().await);
+            let mut pause = upkeep.report(self.reconcile().await);
+            if self.has_just_disowned() {
+                pause = pause.min(BETWEEN_DISOWNINGS);
+            }
             tokio::select! {
                 _ = edits.changed() => {}
                 () = self.objects_changed() => {}
@@ -70,6 +73,10 @@ impl Fallback {
                 () = tokio::time::sleep(pause) => {}
             }
         }
+    }
+
+    fn has_just_disowned(&self) -> bool {
+        self.disowned.is_some_and(|when| when.elapsed() < BETWEEN_DISOWNINGS)
     }
 
     async fn objects_changed(&self) {
@@ -99,6 +106,7 @@ impl Fallback {
             self.surroundings = self.look_around();
         }
         self.is_withdrawn = false;
+        let may_disown = !self.has_just_disowned();
         let version = self.find_version().await?;
         let (_, generated) = self.generated.as_mut().expect("a version was found");
         let stored = generated.read().await?;
@@ -134,9 +142,7 @@ impl Fallback {
             }
             kept => kept?.then_some(()).ok_or(Lapse::Deferred)?,
         }
-        if self.disowned.is_none_or(|when| when.elapsed() > BETWEEN_DISOWNINGS)
-            && generated.disown_role(&stored).await?
-        {
+        if may_disown && generated.disown_role(&stored).await? {
             self.disowned = Some(Instant::now());
         }
         outcome

@@ -8,7 +8,7 @@ use crate::engine::cel::Enforcement;
 use crate::engine::policy::{Loaded, ReservationSet, Standing};
 use crate::engine::yaml::{Diagnostic, Diagnostics};
 
-/// Makes a file invalid if an installation would find it so, and warns of running Pods.
+/// Makes a file invalid if an installation would find it so, and warns of all else that is refused.
 pub async fn try_reservations(cluster: &Cluster, files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
     let proposed: ReservationSet =
         files.iter().flatten().flatten().map(|loaded| &loaded.document).collect();
@@ -20,7 +20,7 @@ pub async fn try_reservations(cluster: &Cluster, files: &mut [Result<Vec<Loaded>
         cluster.harm_to_workloads(Trial::new(proposed.iter(), &in_force), &share).await;
     let on_pods =
         Trial::new(proposed.iter(), &[]).apart_from(to_workloads.as_deref().unwrap_or_default());
-    let to_pods = cluster.harm_to_pods(on_pods, &share).await;
+    let to_pods = cluster.harm_to_workloads_and_pods(on_pods, &share).await;
 
     for file in files {
         let Ok(documents) = file else { continue };

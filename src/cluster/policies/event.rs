@@ -13,7 +13,7 @@ pub fn invalid_policy_event(History { latest, standing, .. }: &History) -> Event
     let in_force = if standing.good.is_some() {
         "The last good version stays in force"
     } else {
-        "It adds no rules"
+        "No version of this ConfigMap is in force"
     };
     let now = Some(Time(jiff::Timestamp::now()));
     // Every replica picks the same name, so each problem with an edit has one Event.

@@ -109,9 +109,10 @@ impl Harm<'_> {
         self.is_in(loaded).then(|| error.with_help(self.help()))
     }
 
-    /// The same for Pods that run now, which are not refused until they are made again.
+    /// The warning about refusals that hold no edit back: of running Pods when they are made again,
+    /// and of workloads that the reservations in force refuse already.
     pub fn warning(&self, loaded: &Loaded) -> Option<Diagnostic> {
-        let message = self.message("a new Pod in place of the running ones of");
+        let message = self.message("the next Pod of");
         let warning = Diagnostic::warning(&loaded.source, self.reservation.span, message);
         self.is_in(loaded).then(|| warning.with_help(self.help()))
     }

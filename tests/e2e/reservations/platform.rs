@@ -159,7 +159,11 @@ fn an_edit_that_would_break_the_platform_is_invalid() {
 
     // What is refused already holds no later edit back.
     release.apply_policy("pools", &POOLS.replace("cattle-*", "other"));
-    run(&cluster, "check --cluster policy.yaml", POOLS).exits(0);
+    let checked = run(&cluster, "check --cluster policy.yaml", POOLS).exits(0);
+    assert!(
+        checked.stderr.contains("the next Pod of CronJob data/backup, DaemonSet"),
+        "{checked:?}"
+    );
 }
 
 #[test]
@@ -223,7 +227,7 @@ fn check_names_the_platforms_running_pods() {
     cluster.schedule(&pod("storage", "scheduled"));
 
     let checked = run(&cluster, "check --cluster --strict policy.yaml", POOLS).exits(1);
-    let expected = "reservation `pools` would refuse a new Pod in place of the running ones of \
+    let expected = "reservation `pools` would refuse the next Pod of \
                     Pod storage/claimant, Pod storage/engine";
     assert_eq!(checked.warnings(), [expected]);
     run(
