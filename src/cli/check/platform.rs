@@ -39,7 +39,7 @@ pub async fn try_reservations(cluster: &Cluster, files: &mut [Result<Vec<Loaded>
     }
 }
 
-/// Whoever may not read the installation's policy is told of every refusal, old ones too.
+/// The installation's reservations. A user who may not read them is told of every refusal, old ones too.
 async fn in_force(cluster: &Cluster) -> ReservationSet {
     let selector = DEFAULT_POLICY_SELECTOR.parse().expect("it is a selector");
     let maps = PolicyMaps::new(cluster, DEFAULT_HOME, &selector, Enforcement::Enabled);

@@ -59,7 +59,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// `None` without `--evict`.
+    /// What the flags ask of an eviction. `None` without `--evict`.
     pub fn limits(&self, kubectl: String) -> Option<Limits> {
         let waivers = [
             self.delete_emptydir_data.then_some(Waiver::DataLoss),

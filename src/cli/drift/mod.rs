@@ -70,7 +70,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let scope = args.scope();
     args.check_namespaces(&cluster).await?;
 
-    // It draws on stderr, and only if that is a terminal. Dropping it clears its line.
+    // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
     let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
     progress.enable_steady_tick(Duration::from_millis(100));
     let show = |checked| progress.set_message(format!("{checked} Pods checked"));
@@ -120,12 +120,14 @@ impl Args {
         }
     }
 
-    /// A namespace that is named and then not looked at must not pass for one without drift.
+    /// Warns of each namespace that is named and will not be looked at, lest it pass for one without drift.
     async fn check_namespaces(&self, cluster: &Cluster) -> anyhow::Result<()> {
         for name in &self.namespace {
             let selector = opt_in::named(&Selector::default(), std::slice::from_ref(name));
             let mut found = None;
-            cluster.each_namespace(&selector.to_string(), |it| found = Some(it.into())).await?;
+            cluster
+                .each_namespace(&selector.to_string(), |metadata| found = Some(metadata.into()))
+                .await?;
             let mut facts: NamespaceFacts =
                 found.with_context(|| format!("namespace {name} does not exist"))?;
             if let Some(selector) = &self.namespace_selector
@@ -152,7 +154,8 @@ impl Args {
             (self.include_audit, "enforce the audit rules"),
             (self.assume_opted_in, "label the namespaces"),
         ];
-        let steps: Vec<_> = steps.into_iter().filter(|it| it.0).map(|it| it.1).collect();
+        let steps: Vec<_> =
+            steps.into_iter().filter_map(|(is_due, step)| is_due.then_some(step)).collect();
         (!steps.is_empty()).then(|| steps.join(" and "))
     }
 }

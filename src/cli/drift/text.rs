@@ -10,10 +10,10 @@ use crate::engine::analysis::drift::{
 };
 use crate::engine::text::{Text, counted, joined, printable};
 
-/// One Deployment may have thousands. `-o json` lists them all.
+/// The Pods that are listed for one owner, which may have thousands. `-o json` lists them all.
 pub const PODS_SHOWN: usize = 10;
 
-/// `preview` is what must be done before the commands of a preview are run.
+/// The report as text. `preview` is what must be done before the commands of a preview are run.
 pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
     fmt::from_fn(move |f| {
         match &report.eviction {
@@ -25,7 +25,7 @@ pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
         }
         report.idle.iter().try_for_each(|workload| write_idle(f, workload))?;
         write_foreign(f, &report.foreign)?;
-        for group in report.reservations.iter().flat_map(|it| &it.groups) {
+        for group in report.reservations.iter().flat_map(|reserved| &reserved.groups) {
             reserved::write_group(f, group)?;
         }
         match &report.eviction {
@@ -34,7 +34,7 @@ pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
         }
         write_pending_summary(f, &report.pending)?;
         write_idle_summary(f, &report.idle)?;
-        report.reservations.iter().try_for_each(|it| reserved::write_summary(f, it))?;
+        report.reservations.iter().try_for_each(|found| reserved::write_summary(f, found))?;
         if let Some(preview) = preview.filter(|_| !report.groups.is_empty()) {
             writeln!(f, "This is a preview: {preview} before you run these commands.")?;
         }

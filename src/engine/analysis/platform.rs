@@ -22,7 +22,7 @@ pub struct Trial<'p> {
 /// The workloads that one reservation would refuse.
 pub struct Harm<'p> {
     pub reservation: &'p Reservation,
-    /// Each as `DaemonSet calico-system/calico-node`.
+    /// The workloads, each as `DaemonSet calico-system/calico-node`.
     workloads: BTreeSet<String>,
     /// The values that each of their namespaces would have to be allowed.
     lacking: BTreeMap<Text, BTreeSet<Text>>,
@@ -86,7 +86,8 @@ impl<'p> Trial<'p> {
     }
 }
 
-/// `has_plugin` says whether the cluster gives a Pod a toleration for each resource that it requests.
+/// How `pod` breaks the reservation, if it does. `has_plugin` says whether the cluster gives a Pod a
+/// toleration for each resource that it requests.
 fn breach<'p>(
     reservation: &'p Reservation,
     pod: &Workload,
@@ -153,7 +154,7 @@ impl Harm<'_> {
     }
 }
 
-/// A policy reads every namespace's name as it is typed, but for `null`.
+/// The names as a YAML list. A policy reads each as it is typed, but for `null`, which needs quotes.
 fn yaml_list<'a>(namespaces: impl Iterator<Item = &'a Text> + Clone) -> String {
     let names = namespaces.map(|name| if name == "null" { "\"null\"" } else { name });
     format!("[{}]", joined(names, ", "))
@@ -165,7 +166,7 @@ fn yaml_list<'a>(namespaces: impl Iterator<Item = &'a Text> + Clone) -> String {
 pub struct Objection(String);
 
 impl Objection {
-    /// `None` if there is no harm.
+    /// The objection that names `harms`. `None` if there are none.
     pub fn to(harms: &[Harm]) -> Option<Self> {
         let lines = harms.iter().map(|harm| {
             let help = harm.help();

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::nodes::Nodes;
+use super::owner::TopOwner;
 use super::pending::NearMiss;
-use super::report::TopOwner;
 use crate::engine::kubernetes::{Facts, Workload};
 use crate::engine::placement::Decision;
 use crate::engine::text::Text;
@@ -14,15 +14,15 @@ pub struct IdleWorkload {
     pub namespace: Text,
     pub owner: TopOwner,
     pub rules: Vec<Text>,
-    /// Why a rule would refuse its next Pod.
+    /// Why a rule would refuse the workload's next Pod.
     pub denial: Option<String>,
-    /// `None` if the Pod would be refused.
+    /// The node that comes closest to fitting that Pod. `None` if the Pod would be refused.
     #[serde(flatten)]
     pub near_miss: Option<NearMiss>,
 }
 
 impl IdleWorkload {
-    /// `None` if podplacer would neither refuse `next_pod` nor keep it from every node.
+    /// The finding about `next_pod`. `None` if podplacer would neither refuse it nor keep it from every node.
     pub(super) fn of(
         owner: TopOwner,
         next_pod: &Workload,

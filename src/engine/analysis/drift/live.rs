@@ -1,4 +1,4 @@
-//! What a stored Pod tells beyond its placement. Admission has no need to read it.
+//! What a stored Pod tells beyond its placement. Admission reads none of these fields.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -15,15 +15,15 @@ pub struct LivePod {
     pub uid: Text,
     /// The ReplicaSet or StatefulSet that makes another when this one goes.
     pub set: Option<OwnerRef>,
-    /// Of a StatefulSet's template.
+    /// The revision of the StatefulSet's template that the Pod was made from.
     pub revision: Option<Text>,
     pub node: Option<Text>,
     pub storage: Storage,
     pub obstacle: Option<Obstacle>,
-    /// The annotation or priority class by which it asks not to be evicted.
+    /// The annotation or priority class by which the Pod asks not to be evicted.
     pub opt_out: Option<String>,
     pub is_ready: bool,
-    /// It has finished, or is being deleted.
+    /// Whether the Pod has finished, or is being deleted.
     pub is_ending: bool,
 }
 
@@ -31,12 +31,12 @@ pub struct LivePod {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Obstacle {
     Gated,
-    /// The scheduler has tried it, and found no place.
+    /// The scheduler has tried the Pod, and found no place.
     Unschedulable,
 }
 
 impl LivePod {
-    /// The volumes whose data would be deleted with it.
+    /// The volumes whose data would be deleted with the Pod.
     pub fn lost(&self) -> &[String] {
         if self.node.is_some() { &self.storage.scratch } else { &[] }
     }
@@ -129,10 +129,10 @@ impl From<StoredPod> for LivePod {
                 && matches!(&*owner.kind, "ReplicaSet" | "StatefulSet")
         };
         let containers = spec.containers.iter().chain(&spec.init_containers);
-        let condition = |name: &str| status.conditions.iter().find(|it| it.r#type == name);
+        let condition = |name: &str| status.conditions.iter().find(|found| found.r#type == name);
         let obstacle = match condition("PodScheduled") {
             _ if !spec.scheduling_gates.is_empty() => Some(Obstacle::Gated),
-            Some(it) if it.reason == "Unschedulable" => Some(Obstacle::Unschedulable),
+            Some(scheduled) if scheduled.reason == "Unschedulable" => Some(Obstacle::Unschedulable),
             _ => None,
         };
         Self {
@@ -145,7 +145,7 @@ impl From<StoredPod> for LivePod {
             storage: Storage::of(spec.volumes, containers),
             obstacle,
             opt_out: metadata.annotations.first(&spec.priority_class_name),
-            is_ready: condition("Ready").is_some_and(|it| it.status == "True"),
+            is_ready: condition("Ready").is_some_and(|ready| ready.status == "True"),
             is_ending: metadata.deletion_timestamp.is_some()
                 || matches!(&*status.phase, "Succeeded" | "Failed"),
         }

@@ -1,12 +1,13 @@
-//! Live Pods that the policy would place differently now. It takes them one at a time, and keeps a
-//! few words about each that has drifted.
+//! Finds the live Pods that the policy would place differently now. Pods are added one at a time,
+//! and only a few words are kept about each that has drifted.
 
 pub mod evict;
+mod group;
 mod idle;
 mod live;
 mod nodes;
+mod owner;
 mod pending;
-mod remedy;
 mod report;
 mod reserved;
 mod storage;
@@ -16,11 +17,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use super::renewal::Difference;
+pub use group::{DriftedPod, Group};
 pub use idle::IdleWorkload;
 pub use live::{LivePod, Obstacle};
 pub use nodes::{Nodes, Volume};
+pub use owner::TopOwner;
 pub use pending::{NearMiss, PendingGroup, PendingPod};
-pub use report::{DriftReport, DriftedPod, ForeignValue, Group, NamespacedOwner, TopOwner};
+pub use report::{DriftReport, ForeignValue, NamespacedOwner};
 pub use reserved::{Offence, Offender, ReservedGroup, ReservedReport};
 pub use unschedulable::Unschedulable;
 
@@ -29,27 +32,28 @@ use crate::engine::kubernetes::{Facts, Node, OwnerRef, Workload};
 use crate::engine::placement::Decision;
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
+use group::Drifted;
+use owner::Remedy;
 use pending::PlacedBy;
-use remedy::Remedy;
-use report::Drifted;
-use reserved::{NewPod, ReservedSurvey};
+use reserved::{NextPod, ReservedSurvey};
 
 const ONLY_THE_NAMESPACE: &str = "reservations need only the namespace, which the facts have";
 
+/// The findings of a scan, while it is under way.
 pub struct Drift {
     nodes: Nodes,
     pub namespaces_checked: usize,
     pub pods_checked: usize,
     /// Thousands of owners usually share a handful of differences.
     differences: BTreeSet<Arc<Difference>>,
-    /// By namespace, owner and difference.
+    /// The drifted Pods, grouped by namespace, owner and difference.
     drifted: BTreeMap<(Text, TopOwner, Arc<Difference>), Drifted>,
     pending: BTreeMap<PlacedBy, Vec<PendingPod>>,
     idle: Vec<IdleWorkload>,
     /// The owners whose Pods have a value from another mutator, by that value.
     foreign: BTreeMap<String, BTreeSet<NamespacedOwner>>,
     pub unschedulable: Unschedulable,
-    /// `None` if the policy has no reservations.
+    /// The Pods at odds with a reservation. `None` if the policy has no reservations.
     reserved: Option<ReservedSurvey>,
     /// What rules could not inherit, and what could not be read.
     pub warnings: BTreeSet<String>,
@@ -72,7 +76,7 @@ impl Drift {
         }
     }
 
-    /// For every Pod of the installation's share. There is a `decision` if its namespace has opted in.
+    /// Judges a Pod against the reservations. There is a `decision` if its namespace has opted in.
     pub fn hold_to_reservations(
         &mut self,
         policy: &Policy,
@@ -82,7 +86,7 @@ impl Drift {
     ) {
         let Some(reserved) = &mut self.reserved else { return };
         let node = pod.new.node_name.as_ref().and_then(|name| self.nodes.get(name));
-        let new_pod = NewPod::of(&pod.new, top_owner, decision, facts);
+        let new_pod = NextPod::of(&pod.new, top_owner, decision, facts);
         self.warnings.extend(
             reserved
                 .add(policy, &new_pod, &pod.foreign_tolerations(), node)
@@ -90,7 +94,7 @@ impl Drift {
         );
     }
 
-    /// `next_pod` is what `owner`, which has no Pod now, would create.
+    /// Judges a workload that has no Pod now. `next_pod` is what `owner` would create.
     pub fn add_idle(
         &mut self,
         policy: &Policy,
@@ -98,7 +102,7 @@ impl Drift {
         decision: Option<&Decision>,
         facts: &Facts,
     ) {
-        let new_pod = NewPod::of(next_pod, Some(owner), decision, facts);
+        let new_pod = NextPod::of(next_pod, Some(owner), decision, facts);
         if let Some(reserved) = &mut self.reserved {
             reserved.add_idle(policy, &new_pod).expect(ONLY_THE_NAMESPACE);
         }
@@ -107,7 +111,7 @@ impl Drift {
         }));
     }
 
-    /// `top_owner` is the last known link of the Pod's owner chain.
+    /// Judges a Pod of a namespace that has opted in. `top_owner` is the last known link of its owner chain.
     pub fn add(
         &mut self,
         (pod, top_owner): (&Renewal, Option<&OwnerRef>),
@@ -164,7 +168,7 @@ impl Drift {
     }
 }
 
-/// The one copy of `value` in `known`.
+/// Returns the one shared copy of `value`, adding it to `known` if it is new.
 pub fn shared<T: Ord>(known: &mut BTreeSet<Arc<T>>, value: T) -> Arc<T> {
     let copy = known.get(&value).cloned().unwrap_or_else(|| Arc::new(value));
     known.insert(Arc::clone(&copy));

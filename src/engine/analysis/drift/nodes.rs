@@ -11,7 +11,7 @@ use crate::engine::text::Text;
 #[derive(Clone)]
 pub struct Volume {
     pub claim: Text,
-    /// `None` if the volume is missing, so that no node can.
+    /// The nodes that can reach the volume. `None` if the volume is missing, so that no node can.
     pub affinity: Option<Arc<Required>>,
 }
 
@@ -37,7 +37,7 @@ impl From<Vec<Node>> for Nodes {
 }
 
 impl Nodes {
-    /// A node that exists.
+    /// The node of this name. NodePools are left out.
     pub fn get(&self, name: &str) -> Option<&Node> {
         self.by_name.get(name)
     }
@@ -59,7 +59,7 @@ impl Nodes {
         self.by_name.values().chain(&self.pools).filter(move |node| node.fits(pod) && reaches(node))
     }
 
-    /// Those that the replacement `new` could go to, and that would end the drift of a Pod that
+    /// The nodes that the replacement `new` could go to, and that would end the drift of a Pod that
     /// should have had `wanted`. Another mutator may give `new` tolerations that `wanted` lacks.
     pub fn destinations(
         &self,
@@ -79,7 +79,7 @@ impl Nodes {
         self.by_name.values().any(|node| node.is_selected_by(pod))
     }
 
-    /// `None` unless `node` is a NodePool.
+    /// How a report names a NodePool, with its count of nodes. `None` unless `node` is one.
     pub fn pool_name(&self, node: &Node) -> Option<PoolName> {
         node.as_pool(self.by_name.values())
     }

@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::nodes::{Nodes, Volume};
-use super::report::TopOwner;
+use super::owner::TopOwner;
 use crate::engine::analysis::renewal::Renewal;
 use crate::engine::fields::RULES;
 use crate::engine::kubernetes::Scheduling;
@@ -23,7 +23,7 @@ pub struct PendingGroup {
 pub struct PlacedBy {
     pub namespace: Text,
     pub owner: TopOwner,
-    /// At admission, which may have been under an earlier policy.
+    /// The rules that placed the Pods at their admission, which may have been under an earlier policy.
     pub rules: Vec<Text>,
 }
 
@@ -76,7 +76,7 @@ impl PendingPod {
 }
 
 impl NearMiss {
-    /// `Some` if no node fits the Pod as it is `placed`, and one would fit its `own` values.
+    /// Finds the near miss, if no node fits the Pod as it is `placed` and one would fit its `own` values.
     pub(super) fn of(
         placed: &Scheduling,
         own: &Scheduling,

@@ -1,14 +1,13 @@
-//! What was found. These types are `-o json`, so a field may be added but never changed.
+//! The report of `drift`. These types are `-o json`, so a field may be added but never changed.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::evict::Eviction;
-use super::remedy::Remedy;
-use super::{Difference, Drift, IdleWorkload, PendingGroup, ReservedGroup, ReservedReport};
-use crate::engine::kubernetes::{OwnerRef, PoolName, Workload};
+use super::group::Group;
+use super::owner::{Remedy, TopOwner};
+use super::{Drift, IdleWorkload, PendingGroup, ReservedGroup, ReservedReport};
 use crate::engine::text::Text;
 
 #[derive(Serialize)]
@@ -30,22 +29,6 @@ pub struct DriftReport {
     pub eviction: Option<Eviction>,
 }
 
-/// The Pods of one owner that differ in the same way.
-#[derive(Serialize)]
-pub struct Group {
-    pub namespace: Text,
-    pub owner: TopOwner,
-    #[serde(flatten)]
-    pub difference: Arc<Difference>,
-    #[serde(flatten)]
-    pub drifted: Drifted,
-    /// `None` if it would lose data or work, or replace a Pod with one that could not run.
-    pub command: Option<String>,
-    /// A restart is withheld only because of the owner's Pods in another group.
-    #[serde(skip)]
-    pub is_held_by_siblings: bool,
-}
-
 /// A value that running Pods have from another mutator, and that podplacer would not give them.
 #[derive(Serialize)]
 pub struct ForeignValue {
@@ -60,67 +43,9 @@ pub struct NamespacedOwner {
     pub owner: TopOwner,
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct TopOwner {
-    pub kind: Text,
-    pub name: Text,
-    #[serde(skip)]
-    pub remedy: Remedy,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Drifted {
-    pub any_node_fits: bool,
-    /// The NodePool that fits, if no node that exists does.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_pool: Option<PoolName>,
-    /// The volumes whose data would not follow the Pods.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub data_at_risk: BTreeSet<String>,
-    pub pods: Vec<DriftedPod>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct DriftedPod {
-    pub name: Text,
-    pub node: Option<Text>,
-    pub node_fits: Option<bool>,
-    pub misfits: Vec<String>,
-    /// Its volumes, if no node fits both them and a new Pod.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub held_by: Vec<String>,
-    #[serde(skip)]
-    pub is_ready: bool,
-    /// Whether a ReplicaSet or StatefulSet controls it.
-    #[serde(skip)]
-    pub has_set: bool,
-}
-
-impl TopOwner {
-    /// `top` is the last known link of the Pod's owner chain. A Pod without one stands for itself.
-    pub fn of(pod: &Workload, top: Option<&OwnerRef>) -> Self {
-        let remedy = Remedy::of(OwnerRef::principal(&pod.owners), top);
-        match top {
-            Some(top) => Self { kind: top.kind.clone(), name: top.name.clone(), remedy },
-            None => Self { kind: Text::new_static("Pod"), name: pod.name.clone(), remedy },
-        }
-    }
-}
-
-impl Drifted {
-    /// Whether replacing them would lose data, or give one a successor that could not run.
-    fn is_stuck(&self, difference: &Difference) -> bool {
-        difference.denial.is_some()
-            || !self.any_node_fits
-            || !self.data_at_risk.is_empty()
-            || self.pods.iter().any(|pod| !pod.held_by.is_empty())
-    }
-}
-
 impl DriftReport {
-    /// `kubectl` is the start of a command line for the same cluster.
+    /// Groups the findings, and gives each group its command. `kubectl` is the start of a
+    /// command line for the same cluster.
     pub fn new(drift: Drift, kubectl: &str) -> Self {
         let Drift {
             drifted,
@@ -150,8 +75,9 @@ impl DriftReport {
             let is_stuck = drifted.is_stuck(&difference) || refused.contains(&(&namespace, &owner));
             let is_held_by_siblings =
                 !is_stuck && unrestartable.contains(&(namespace.clone(), owner.clone()));
+            let names: Vec<_> = drifted.pods.iter().map(|pod| &pod.name).collect();
             let command = (owner.remedy)
-                .command(&format!("{kubectl} -n {namespace}"), &owner, &drifted.pods)
+                .command(&format!("{kubectl} -n {namespace}"), &owner, &names)
                 .filter(|_| !is_stuck && !is_held_by_siblings);
             Group { namespace, owner, difference, drifted, command, is_held_by_siblings }
         });
@@ -179,7 +105,8 @@ impl DriftReport {
     /// Adds what `--evict` did. The Pods that it moved no longer wait, nor sit on a reserved node.
     pub fn conclude(&mut self, eviction: Eviction) {
         let gone = eviction.moved.iter().filter(|_| !eviction.dry_run);
-        let gone: HashMap<_, _> = gone.map(|it| ((&it.pod.namespace, &it.pod.name), it)).collect();
+        let gone: HashMap<_, _> =
+            gone.map(|moved| ((&moved.pod.namespace, &moved.pod.name), moved)).collect();
         self.pending.retain_mut(|PendingGroup { placed, pods }| {
             pods.retain(|pod| !gone.contains_key(&(&placed.namespace, &pod.name)));
             !pods.is_empty()
@@ -189,8 +116,9 @@ impl DriftReport {
                 let is_idle = pods.is_empty();
                 // A refusal is of a new Pod, and so holds for the replacement.
                 pods.retain(|pod| {
-                    gone.get(&(&offence.namespace, &pod.name))
-                        .is_none_or(|it| offence.refusal.is_some() && it.replacement.is_some())
+                    gone.get(&(&offence.namespace, &pod.name)).is_none_or(|moved| {
+                        offence.refusal.is_some() && moved.replacement.is_some()
+                    })
                 });
                 is_idle || !pods.is_empty()
             });
@@ -199,8 +127,8 @@ impl DriftReport {
     }
 
     pub fn has_findings(&self) -> bool {
-        self.eviction.as_ref().map_or(!self.groups.is_empty(), |it| !it.left.is_empty())
+        self.eviction.as_ref().map_or(!self.groups.is_empty(), |eviction| !eviction.left.is_empty())
             || self.idle.iter().any(|workload| workload.denial.is_some())
-            || self.reservations.as_ref().is_some_and(|it| !it.groups.is_empty())
+            || self.reservations.as_ref().is_some_and(|report| !report.groups.is_empty())
     }
 }

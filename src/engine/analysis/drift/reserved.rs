@@ -1,10 +1,11 @@
-//! Live Pods, and workloads without one, that are at odds with a reservation, whether it is enforced or only audited.
+//! Live Pods, and workloads without one, that are at odds with a reservation. Audited reservations
+//! count as well as enforced ones.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::report::TopOwner;
+use super::owner::TopOwner;
 use crate::engine::kubernetes::{Facts, Need, Node, OwnerRef, Scheduling, Toleration, Workload};
 use crate::engine::placement::Decision;
 use crate::engine::policy::{Policy, Reservation};
@@ -28,7 +29,7 @@ pub struct ReservedReport {
 pub struct ReservedGroup {
     #[serde(flatten)]
     pub offence: Offence,
-    /// Empty for a workload that has no Pod now.
+    /// The owner's Pods, of which a workload that is idle has none.
     pub pods: Vec<Offender>,
 }
 
@@ -47,21 +48,21 @@ pub struct Offence {
 pub struct Offender {
     pub name: Text,
     pub node: Option<Text>,
-    /// The taint of its node that its namespace has no right to.
+    /// The taint of the Pod's node, if the Pod's namespace has no right to it.
     pub reserved_taint: Option<String>,
 }
 
 /// The Pod that an owner would create next.
-pub(super) struct NewPod<'a> {
+pub(super) struct NextPod<'a> {
     pod: &'a Workload<'a>,
     pub owner: TopOwner,
-    /// As it would be after admission.
+    /// The Pod's placement, as admission would leave it.
     placed: Scheduling,
     facts: &'a Facts,
 }
 
-impl<'a> NewPod<'a> {
-    /// There is a `decision` if its namespace has opted in.
+impl<'a> NextPod<'a> {
+    /// There is a `decision` if the Pod's namespace has opted in.
     pub fn of(
         pod: &'a Workload<'a>,
         top_owner: Option<&OwnerRef>,
@@ -91,17 +92,17 @@ impl<'a> NewPod<'a> {
 }
 
 impl ReservedSurvey {
-    /// For a Pod that runs on `node`, with the tolerations `foreign` from another mutator. Returns a
+    /// Judges a Pod that runs on `node`, with the tolerations `foreign` from another mutator. Returns a
     /// warning for each reservation that would refuse only those.
     pub(super) fn add(
         &mut self,
         policy: &Policy,
-        new: &NewPod,
+        new: &NextPod,
         foreign: &[&Toleration],
         node: Option<&Node>,
     ) -> Result<Vec<String>, Need> {
         self.pods_checked += 1;
-        let (NewPod { pod, facts, .. }, mut warnings) = (new, Vec::new());
+        let (NextPod { pod, facts, .. }, mut warnings) = (new, Vec::new());
         for reservation in policy.reservations().filter(|_| !pod.is_mirror()) {
             let offence = new.offence(reservation, false)?;
             if let (None, Some(breach)) =
@@ -130,7 +131,7 @@ impl ReservedSurvey {
         Ok(warnings)
     }
 
-    pub(super) fn add_idle(&mut self, policy: &Policy, new: &NewPod) -> Result<(), Need> {
+    pub(super) fn add_idle(&mut self, policy: &Policy, new: &NextPod) -> Result<(), Need> {
         for reservation in policy.reservations() {
             let offence = new.offence(reservation, new.pod.node_name.is_some())?;
             if offence.refusal.is_some() {

@@ -9,13 +9,13 @@ use crate::engine::text::Text;
 
 #[derive(Clone, Default)]
 pub struct Storage {
-    /// A new Pod would mount these too.
+    /// The Pod's PersistentVolumeClaims, which a new Pod would mount too.
     pub claims: Vec<Text>,
-    /// Those of `claims` that it can write to.
+    /// The `claims` that the Pod can write to.
     pub written_claims: Vec<Text>,
-    /// A path of its node that it can write to. The data there would stay behind.
+    /// A path of the node that the Pod can write to. The data there would stay behind.
     pub host_path: Option<Text>,
-    /// The volumes that are deleted with it, as in `emptyDir cache`.
+    /// The volumes that are deleted with the Pod, as in `emptyDir cache`.
     pub scratch: Vec<String>,
 }
 
@@ -67,8 +67,9 @@ impl Storage {
         volumes: Vec<PodVolume>,
         containers: impl Iterator<Item = &'a Container>,
     ) -> Self {
-        let mounts = containers.flat_map(|it| &it.volume_mounts);
-        let written: HashSet<_> = mounts.filter(|it| !it.read_only).map(|it| &it.name).collect();
+        let mounts = containers.flat_map(|container| &container.volume_mounts);
+        let written: HashSet<_> =
+            mounts.filter(|mount| !mount.read_only).map(|mount| &mount.name).collect();
         let mut storage = Self::default();
         for volume in volumes {
             let is_written = written.contains(&volume.name);

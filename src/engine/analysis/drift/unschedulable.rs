@@ -9,7 +9,7 @@ use super::{LivePod, Nodes, Obstacle, Volume};
 use crate::engine::kubernetes::{Labels, Required, Scheduling};
 use crate::engine::text::Text;
 
-/// Each with its UID, by the node selector and required affinity that pick its pool.
+/// The unschedulable Pods with their UIDs, by the node selector and required affinity that pick their pool.
 #[derive(Default)]
 pub struct Unschedulable(HashMap<Pool, Vec<(PodName, Text)>>);
 

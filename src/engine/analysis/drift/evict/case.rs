@@ -12,14 +12,14 @@ pub struct Case {
     pub nodes: Arc<Nodes>,
     /// What is on the nodes, if that has been read since the last case. The error is why it may not be.
     pub census: Option<Result<Occupancy, String>>,
-    /// The error is what is wrong with one of its claims.
+    /// The volumes that tie the Pod to some nodes. The error is what is wrong with one of its claims.
     pub volumes: Result<Vec<Volume>, Reason>,
-    /// Only this shows that podplacer is up, is called for the namespace, and has the policy that we
-    /// have read. The error is why admission refused it.
+    /// A dry run of the replacement. Only that shows that podplacer is up, is called for the namespace,
+    /// and has the policy that the command has read. The error is why admission refused it.
     pub new_pod: Result<NewPod, String>,
     /// A Pod that is placed as the replacement would be, and that the scheduler has no room for.
     pub unschedulable: Option<PodName>,
-    /// The answer to a dry run of its eviction.
+    /// The answer to a dry run of the Pod's eviction.
     pub eviction: Result<(), Reason>,
 }
 
@@ -28,7 +28,7 @@ pub struct Case {
 pub struct NewPod {
     pub judged: JudgedPod,
     pub occupant: Occupant,
-    /// The values that another mutator has given it.
+    /// The values that another mutator has given the replacement.
     pub foreign: Vec<String>,
 }
 

@@ -12,18 +12,18 @@ use crate::engine::text::Text;
 pub struct Flight {
     pub pod: PodName,
     pub uid: Text,
-    /// The owner that is to replace it: its set or, after a rollout has begun, its Deployment.
+    /// The owner that is to replace the Pod: its set or, after a rollout has begun, its Deployment.
     pub owner: OwnerRef,
     pub lost: Vec<String>,
-    /// What it waits for.
+    /// What the flight waits for.
     pub state: Reason,
-    /// Whether its owner has been read since the last pause.
+    /// Whether the owner has been read since the last pause.
     pub is_followed: bool,
-    /// What its replacement takes up.
+    /// What the replacement takes up on its node.
     pub occupant: Occupant,
-    /// The node that its replacement is likely to get. `None` if that does not exist yet.
+    /// The node that the replacement is likely to get. `None` if that does not exist yet.
     pub seat: Option<Text>,
-    /// Nothing but `--expect-scale-up` says that its replacement will get a node.
+    /// Nothing but `--expect-scale-up` says that the replacement will get a node.
     pub is_scout: bool,
     node: Option<Text>,
     deployment: Option<OwnerRef>,
@@ -31,19 +31,20 @@ pub struct Flight {
     elders: HashSet<Text>,
     started: Duration,
     last_seen: Duration,
-    /// Its UID.
+    /// The UID of the Pod that counts as the replacement.
     pub replacement: Option<Text>,
     ready_since: Option<Duration>,
 }
 
+/// How a flight stands, each time that its owner is read.
 pub enum Sighting {
     /// The eviction that was not confirmed has not happened.
     NotEvicted,
     Underway(Reason),
     Misplaced(Reason),
-    /// `None` if its owner no longer wants one.
+    /// The replacement is ready, or `None` if the owner no longer wants one.
     Replaced(Option<Replacement>),
-    /// Its Deployment is whole again, with Pods of another ReplicaSet.
+    /// The Pod's Deployment is whole again, with Pods of another ReplicaSet.
     RolledOut,
 }
 
@@ -61,7 +62,7 @@ impl Flight {
             is_scout: false,
             node: pod.node,
             deployment: set.owner.deployment().cloned(),
-            elders: set.pods.values().map(|it| it.live.uid.clone()).collect(),
+            elders: set.pods.values().map(|elder| elder.live.uid.clone()).collect(),
             started,
             last_seen: started,
             replacement: None,
@@ -85,8 +86,8 @@ impl Flight {
         !matches!(self.state, Reason::Unconfirmed(_))
     }
 
-    /// A replacement that is ready in time may take its owner's `minReadySeconds` beyond that, for
-    /// as long as it can be read.
+    /// Whether the flight has run out of time. A replacement that is ready in time may take its owner's
+    /// `minReadySeconds` beyond that, for as long as it can be read.
     pub fn is_overdue(&self, now: Duration, timeout: Duration) -> bool {
         now >= timeout + if self.ready_since.is_some() { self.last_seen } else { self.started }
     }
@@ -99,16 +100,16 @@ impl Flight {
         })
     }
 
-    /// Takes a new Pod as its replacement, unless it has one. `taken` holds the UIDs of all such.
+    /// Picks a new Pod as the replacement, unless there is one. `taken` holds the UIDs of all replacements.
     pub fn claim(&mut self, set: &Set, taken: &mut HashSet<Text>) {
         if self.claimed(set).is_none() && !self.is_still_in(set) {
-            let new = self.unclaimed(set, taken).next().map(|it| it.live.uid.clone());
+            let new = self.unclaimed(set, taken).next().map(|pod| pod.live.uid.clone());
             taken.extend(new.clone());
             (self.replacement, self.ready_since) = (new, None);
         }
     }
 
-    /// `set` is `None` if the owner is gone. All of its flights have made their claims.
+    /// Says how the flight stands, once all the set's flights have claimed. `set` is `None` if it is gone.
     pub fn sight(&mut self, set: Option<&Set>, taken: &HashSet<Text>, now: Duration) -> Sighting {
         self.last_seen = now;
         let ready_since = self.ready_since.take();
@@ -132,7 +133,7 @@ impl Flight {
             };
         };
         // Nothing tells a replacement from a Pod of a scale-up, so each of those must arrive too.
-        let others = self.unclaimed(set, taken).try_for_each(|it| arrival(it).map(drop));
+        let others = self.unclaimed(set, taken).try_for_each(|other| arrival(other).map(drop));
         let replacement = match (arrival(new), others) {
             (Ok(replacement), Ok(())) => replacement,
             (_, Err(reason @ Reason::ReplacementMisplaced(..)))
@@ -148,7 +149,7 @@ impl Flight {
         }
     }
 
-    /// Its set makes no replacement, but its Deployment may.
+    /// Follows the Deployment from now on, since the Pod's set makes no replacement.
     fn turn_to_deployment(&mut self) -> Sighting {
         let Some(deployment) = self.deployment.take() else { return Sighting::Replaced(None) };
         (self.owner, self.is_followed) = (deployment, false);
@@ -156,15 +157,15 @@ impl Flight {
     }
 
     fn is_still_in(&self, set: &Set) -> bool {
-        set.pods.get(&self.pod.name).is_some_and(|it| it.live.uid == self.uid)
+        set.pods.get(&self.pod.name).is_some_and(|pod| pod.live.uid == self.uid)
     }
 
     fn claimed<'a>(&self, set: &'a Set) -> Option<&'a JudgedPod> {
         let uid = self.replacement.as_ref()?;
-        set.pods.values().find(|it| it.live.uid == *uid)
+        set.pods.values().find(|pod| pod.live.uid == *uid)
     }
 
-    /// The Pods that may be its replacement, and that no flight has claimed.
+    /// The Pods that may be the replacement, and that no flight has claimed.
     fn unclaimed<'a>(
         &self,
         set: &'a Set,
@@ -179,7 +180,7 @@ impl Flight {
     }
 }
 
-/// The error is what keeps `new` from being rightly placed and ready.
+/// The replacement `new`, once it is rightly placed and ready. The error is what it still lacks.
 fn arrival(new: &JudgedPod) -> Result<Replacement, Reason> {
     let name = new.live.name.clone();
     match (new.difference.clone(), new.live.node.clone()) {

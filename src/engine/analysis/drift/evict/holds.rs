@@ -3,24 +3,11 @@
 use std::collections::HashSet;
 
 use super::outcome::Misplacement;
-use super::{Case, Limits, NewPod, Occupancy, Reason};
+use super::{Case, Limits, NewPod, Occupancy, Reason, Waiver};
 use crate::engine::analysis::drift::storage::Storage;
 use crate::engine::analysis::drift::{LivePod, Obstacle};
 use crate::engine::kubernetes::Node;
 use crate::engine::text::Text;
-
-/// A flag by which the user accepts what a reason warns of.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Waiver {
-    #[error("--delete-emptydir-data")]
-    DataLoss,
-    #[error("--allow-downtime")]
-    Downtime,
-    #[error("--ignore-opt-outs")]
-    OptOuts,
-    #[error("--expect-scale-up")]
-    ScaleUp,
-}
 
 type Check = fn(&Hearing) -> Option<Reason>;
 
@@ -46,19 +33,19 @@ const HOLDS: [(Check, Option<Waiver>); 15] = [
 pub struct Hearing<'a> {
     pub case: &'a Case,
     pub limits: &'a Limits,
-    /// The error is why the nodes' Pods may not be listed.
+    /// What the nodes hold. The error is why their Pods may not be listed.
     pub occupancy: Result<&'a Occupancy, &'a String>,
     pub destination: Option<Result<&'a Node, Reason>>,
     /// The UIDs of the Pods that a dry run has moved, and whose replacements would be ready by now.
     pub moved: Option<&'a HashSet<Text>>,
     /// Whether some replacements are on their way.
     pub has_flights: bool,
-    /// Whether one of those waits for a node that may never come.
+    /// Whether one of those replacements waits for a node that may never come.
     pub has_scout: bool,
 }
 
 impl Hearing<'_> {
-    /// Of the reasons that hold, it gives all that are hardest to lift. So nobody waits for a Pod in
+    /// Whether the Pod may go. If not, gives the reasons that are hardest to lift. So nobody waits in
     /// vain, or adds a flag in vain, and one run names all the flags that a Pod needs.
     pub fn verdict(&self) -> Result<(), Reason> {
         if self.node().is_some_and(|node| node.fits(&self.case.pod.wanted)) {

@@ -13,13 +13,13 @@ pub struct Progress {
 }
 
 pub enum News {
-    /// With the volumes that are lost.
+    /// The Pod was evicted, and these volumes are lost.
     Evicted(Vec<String>),
     Waiting(Reason),
     Moved,
-    /// In a dry run, with the volumes that would be lost.
+    /// A dry run would move the Pod, and these volumes would be lost.
     Movable(Vec<String>),
-    /// Someone else has deleted or replaced it.
+    /// Someone else has deleted or replaced the Pod.
     Resolved,
     Left(Reason),
 }
@@ -43,7 +43,7 @@ impl Ledger {
         self.eviction.stopped.is_some()
     }
 
-    /// The first cause is the one that is reported.
+    /// Notes that no more Pods are evicted. Only the first cause is reported.
     pub fn stop(&mut self, stop: Stop) {
         self.eviction.stopped.get_or_insert(stop);
     }
@@ -76,13 +76,13 @@ impl Ledger {
         self.tell(pod, news);
     }
 
-    /// `queued` are the Pods that were still to get their turn.
+    /// Returns the report, in which the `queued` Pods count as left.
     pub fn close(mut self, queued: impl Iterator<Item = PodName>) -> Eviction {
         for pod in queued {
             let reason = self.waits.remove(&pod).unwrap_or(Reason::NotTried);
             self.eviction.left.push(Left { pod, evicted: false, reason });
         }
-        // Those that need attention come last, where a terminal shows them.
+        // Evicted Pods that need attention come last, where a terminal shows them.
         self.eviction.left.sort_by(|a, b| (a.evicted, &a.pod).cmp(&(b.evicted, &b.pod)));
         self.eviction
     }

@@ -1,4 +1,4 @@
-//! Moves drifted Pods by evicting them. This is the step function: it is told what came of the last
+//! Moves drifted Pods by evicting them. [`Evictor`] does no I/O: it is told what came of the last
 //! step and what time it is, and names the next.
 
 mod case;
@@ -16,10 +16,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 pub use case::{Case, NewPod};
-pub use holds::Waiver;
 pub use ledger::{News, Progress};
 pub use occupancy::{Occupancy, Occupant};
-pub use outcome::{Eviction, Left, Moved, PodName, Reason, Stop};
+pub use outcome::{Eviction, Left, Moved, PodName, Reason, Stop, Waiver};
 pub use set::{JudgedPod, LiveOwner, Set, Siblings};
 
 use super::Group;
@@ -43,29 +42,29 @@ pub struct Limits {
 #[derive(Debug, PartialEq)]
 pub enum Step {
     Examine(PodName),
-    /// Only if it still has this UID.
+    /// Evicts the Pod, but only if it still has this UID.
     Evict(PodName, Text),
-    /// Reads this owner, of that Pod's namespace, for all of its flights.
+    /// Reads this owner in that Pod's namespace, to see how the owner's evicted Pods are replaced.
     Follow(PodName, OwnerRef),
     Pause,
 }
 
 pub enum Event {
-    /// Also the first.
+    /// A pause has ended. A run also starts with this event.
     Paused,
     Examined(Examined),
-    /// With [`Reason::Unconfirmed`], it may have been evicted all the same.
+    /// The answer to an eviction. With [`Reason::Unconfirmed`], the Pod may have been evicted all the same.
     Answered(Result<(), Reason>),
-    /// `None` if the owner is gone. The error is why it could not be read.
+    /// The owner that was followed, or `None` if it is gone. The error is why it could not be read.
     Followed(Result<Option<Box<Set>>, String>),
     /// The last step was given up. If that was an eviction, it may have happened.
     Stopped(Stop),
 }
 
 pub enum Examined {
-    /// It is gone, on its way out, or placed rightly by now.
+    /// The Pod is gone, on its way out, or placed rightly by now.
     Resolved,
-    /// There is no case to judge.
+    /// The Pod stays, for a reason that needs no closer look.
     Held(Reason),
     Case(Box<Case>),
 }
@@ -80,7 +79,7 @@ pub struct Evictor {
     stuck_since: Option<Duration>,
     /// The UIDs of the replacements, or in a dry run of the Pods that would have one by now.
     taken: HashSet<Text>,
-    /// The last census, with the moves that have ended since. The error is why there is none.
+    /// What the nodes held when last read, with the moves since. The error is why that is not known.
     occupancy: Result<Occupancy, String>,
     ledger: Ledger,
 }
@@ -105,7 +104,7 @@ impl Evictor {
         }
     }
 
-    /// `now` is the time since the start. `None` is the end.
+    /// Returns the next step, or `None` at the end. `now` is the time since the start.
     pub fn step(&mut self, event: Event, now: Duration) -> Option<Step> {
         match event {
             Event::Paused => {
@@ -145,7 +144,7 @@ impl Evictor {
         self.limits.is_dry_run
     }
 
-    /// What there is to tell since it was last asked.
+    /// The lines of progress that have come up since the last call.
     pub fn progress(&mut self) -> Vec<Progress> {
         std::mem::take(&mut self.ledger.untold)
     }
@@ -158,7 +157,7 @@ impl Evictor {
     }
 
     fn unfollowed(&self) -> Option<&Flight> {
-        self.flights.iter().find(|it| !it.is_followed)
+        self.flights.iter().find(|flight| !flight.is_followed)
     }
 
     fn examined(&mut self, mut case: Case, now: Duration) -> Option<Step> {
@@ -241,10 +240,11 @@ impl Evictor {
 
     fn followed(&mut self, set: &Result<Option<Box<Set>>, String>, now: Duration) {
         let owner = self.unfollowed().expect("it was followed").owner.clone();
-        let mut flights: Vec<_> = self.flights.extract_if(.., |it| it.owner == owner).collect();
+        let mut flights: Vec<_> =
+            self.flights.extract_if(.., |flight| flight.owner == owner).collect();
         if let Ok(Some(set)) = set {
-            // The latest has the most elders, and so the least choice.
-            flights.iter_mut().rev().for_each(|it| it.claim(set, &mut self.taken));
+            // The latest flight rules out the most Pods as its replacement, so it chooses first.
+            flights.iter_mut().rev().for_each(|flight| flight.claim(set, &mut self.taken));
         }
         for mut flight in flights {
             flight.is_followed = true;
@@ -283,7 +283,7 @@ impl Evictor {
         self.ledger.left(flight.give_up());
     }
 
-    /// The first in the queue cannot go now.
+    /// Defers the first Pod in the queue, or leaves it for good if its reason will not pass.
     fn hold(&mut self, reason: Reason, now: Duration) {
         let pod = self.queue.first().expect("it was examined").clone();
         if self.waits_for(&pod, &reason, now) {
@@ -294,7 +294,7 @@ impl Evictor {
         }
     }
 
-    /// Its eviction has not happened.
+    /// Takes back a Pod whose eviction has not happened, to try again or to leave it.
     fn recall(&mut self, pod: PodName, reason: Reason, now: Duration) {
         if self.waits_for(&pod, &reason, now) {
             self.queue.put_back(pod);
@@ -303,7 +303,8 @@ impl Evictor {
         }
     }
 
-    /// All Pods share one timeout, or a budget that never opens would cost one for each of its Pods.
+    /// Whether to wait for `reason` to pass. All Pods share one timeout, since a disruption budget
+    /// that never opens would otherwise cost a timeout for each of its Pods.
     fn waits_for(&mut self, pod: &PodName, reason: &Reason, now: Duration) -> bool {
         if self.limits.is_dry_run || !reason.may_pass() {
             return false;

@@ -19,9 +19,9 @@ pub struct Occupant {
     pub name: Text,
     labels: Arc<Labels>,
     requests: Resources,
-    /// Its required anti-affinity.
+    /// The terms of the Pod's required anti-affinity.
     shuns: Vec<Arc<PodTerm>>,
-    /// The names of its ResourceClaims.
+    /// The names of the Pod's ResourceClaims.
     pub device_claims: Vec<Text>,
 }
 
@@ -72,7 +72,7 @@ impl Occupant {
         }
     }
 
-    /// The topology keys by which it must be kept apart from `other`. A `namespaceSelector` is
+    /// The topology keys by which this Pod must be kept apart from `other`. A `namespaceSelector` is
     /// taken to match every namespace, which can only leave a Pod where it is.
     fn keys_against<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Text> {
         let matching = self.shuns.iter().map(|term| term.peers()).filter(|peers| {
@@ -102,9 +102,9 @@ pub enum Crowding {
 pub struct Occupancy {
     /// Each Pod with its node, by UID.
     pods: HashMap<Text, (Text, Occupant)>,
-    /// By node.
+    /// The sum of the Pods' requests, by node.
     requested: HashMap<Text, Resources>,
-    /// The Pods of one owner usually share one set.
+    /// The distinct sets of labels. The Pods of one owner usually share one.
     label_sets: BTreeSet<Arc<Labels>>,
 }
 

@@ -4,7 +4,6 @@ use std::fmt::{self, Display};
 
 use serde::{Serialize, Serializer};
 
-use super::holds::Waiver;
 use super::occupancy::Crowding;
 use crate::engine::analysis::drift::{Difference, Volume};
 use crate::engine::kubernetes::PoolName;
@@ -30,12 +29,12 @@ pub struct Moved {
     #[serde(flatten)]
     pub pod: PodName,
     pub node: Option<Text>,
-    /// `None` in a dry run, and if its owner has been scaled down or deleted since.
+    /// The new Pod. `None` in a dry run, and if the owner has been scaled down or deleted since.
     pub replacement: Option<Replacement>,
-    /// In a dry run, the NodePool that would have to make a node for it.
+    /// In a dry run, the NodePool that would have to make a node for the new Pod.
     #[serde(rename = "nodePool", skip_serializing_if = "Option::is_none")]
     pub node_pool: Option<PoolName>,
-    /// The volumes that are deleted with it.
+    /// The volumes that are deleted with the Pod.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<String>,
 }
@@ -50,7 +49,7 @@ pub struct Replacement {
 pub struct Left {
     #[serde(flatten)]
     pub pod: PodName,
-    /// If so, it is its replacement that is left unready or misplaced.
+    /// Whether the Pod was evicted. If so, its replacement is what is left unready or misplaced.
     pub evicted: bool,
     pub reason: Reason,
 }
@@ -67,6 +66,19 @@ pub enum Stop {
     Interrupted,
     #[error("a call to the API server failed")]
     Failed,
+}
+
+/// A flag by which the user accepts what a reason warns of.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Waiver {
+    #[error("--delete-emptydir-data")]
+    DataLoss,
+    #[error("--allow-downtime")]
+    Downtime,
+    #[error("--ignore-opt-outs")]
+    OptOuts,
+    #[error("--expect-scale-up")]
+    ScaleUp,
 }
 
 /// Why a Pod is not moved, or not yet.
@@ -179,7 +191,7 @@ impl Reason {
         }
     }
 
-    /// Whether it is worth waiting for it to end, in a Pod that has not been evicted.
+    /// Whether the reason may end by itself, so that a Pod which has not been evicted should wait.
     pub(super) fn may_pass(&self) -> bool {
         match self {
             Self::Unless(reason, _) => reason.may_pass(),

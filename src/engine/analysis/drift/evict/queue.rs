@@ -10,11 +10,11 @@ use crate::engine::analysis::drift::{DriftedPod, Group};
 pub struct Queue(pub(super) VecDeque<VecDeque<PodName>>);
 
 impl Queue {
-    /// Also returns the Pods that need no closer look to be left.
+    /// Queues the drifted Pods, and returns beside the queue those that are left without a closer look.
     pub fn new(groups: &[Group]) -> (Self, Vec<Left>) {
         let (mut queue, mut left) = (Self::default(), Vec::new());
         for groups in groups.chunk_by(|a, b| a.namespace == b.namespace && a.owner == b.owner) {
-            let mut pods: Vec<_> = groups.iter().flat_map(|it| &it.drifted.pods).collect();
+            let mut pods: Vec<_> = groups.iter().flat_map(|group| &group.drifted.pods).collect();
             // Moving an unready Pod costs nothing, and may be what lets a ready one go.
             // An ordered StatefulSet needs its Pods by rising ordinal.
             pods.sort_by_key(|pod| (pod.is_ready, pod.name.len(), &pod.name));
@@ -27,7 +27,7 @@ impl Queue {
                     None => turns.push_back(pod),
                 }
             }
-            queue.0.extend(Some(turns).filter(|it| !it.is_empty()));
+            queue.0.extend(Some(turns).filter(|turns| !turns.is_empty()));
         }
         (queue, left)
     }

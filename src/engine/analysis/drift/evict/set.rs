@@ -20,7 +20,7 @@ use crate::engine::text::Text;
 pub struct JudgedPod {
     pub live: LivePod,
     pub difference: Option<Difference>,
-    /// As the scheduler would see a new one.
+    /// The placement of a new Pod, as the scheduler would see it.
     pub wanted: Scheduling,
 }
 
@@ -35,12 +35,12 @@ pub type Siblings = BTreeMap<Text, JudgedPod>;
 
 pub struct Set {
     pub owner: LiveOwner,
-    /// The one that controls a ReplicaSet.
+    /// The Deployment that controls the set, if it is a ReplicaSet.
     pub deployment: Option<LiveOwner>,
     pub pods: Arc<Siblings>,
 }
 
-/// A Deployment, ReplicaSet or StatefulSet. They spell what they share alike.
+/// A Deployment, ReplicaSet or StatefulSet. The fields that they share have the same names.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct LiveOwner {
@@ -97,14 +97,15 @@ struct Status {
 }
 
 impl LiveOwner {
-    /// Whether it is the one that `reference` means, and not a namesake or on its way out.
+    /// Whether this is the owner that `reference` means, and not a namesake or on its way out.
     pub fn answers_to(&self, reference: &OwnerRef) -> bool {
         self.metadata.uid == reference.uid && self.metadata.deletion_timestamp.is_none()
     }
 
     pub fn deployment(&self) -> Option<&OwnerRef> {
-        (self.metadata.owner_references.iter())
-            .find(|it| it.controller && it.kind == "Deployment" && it.api_version == "apps/v1")
+        (self.metadata.owner_references.iter()).find(|owner| {
+            owner.controller && owner.kind == "Deployment" && owner.api_version == "apps/v1"
+        })
     }
 
     pub fn selector(&self) -> Selector {
@@ -133,7 +134,7 @@ impl Set {
         PodTemplate::read(&self.owner.spec.template.to_string())
     }
 
-    /// The name of its Deployment, if that stops all old Pods before it starts a new one.
+    /// The name of the set's Deployment, if that stops all old Pods before it starts a new one.
     pub(super) fn recreating_deployment(&self) -> Option<&Text> {
         let deployment = self.deployment.as_ref()?;
         (deployment.spec.strategy.r#type == "Recreate").then_some(&deployment.metadata.name)
@@ -143,15 +144,15 @@ impl Set {
         self.owner.replicas()
     }
 
-    /// Its Pods, but for those of a StatefulSet that are to be scaled away.
+    /// The set's Pods, but for those of a StatefulSet that are to be scaled away.
     pub(super) fn wanted_pods(&self) -> impl Iterator<Item = &LivePod> {
         // Which Pods a ReplicaSet would drop is not known, so each is judged as if it were alone.
-        self.pods.values().map(|it| &it.live).filter(|it| self.wants(&it.name, 0))
+        self.pods.values().map(|pod| &pod.live).filter(|pod| self.wants(&pod.name, 0))
     }
 
-    /// Whether its Deployment wants Pods that another ReplicaSet is to make.
+    /// Whether the set's Deployment wants Pods that another ReplicaSet is to make.
     pub(super) fn is_superseded(&self) -> bool {
-        self.deployment.as_ref().is_some_and(|it| it.replicas() > self.replicas())
+        self.deployment.as_ref().is_some_and(|deployment| deployment.replicas() > self.replicas())
     }
 
     /// How long a new Pod must have been ready before it counts.
@@ -159,19 +160,20 @@ impl Set {
         Duration::from_secs(self.owner.spec.min_ready_seconds)
     }
 
-    /// A StatefulSet's Pod has one, and comes back under its name.
+    /// The ordinal in the name of a StatefulSet's Pod. Such a Pod comes back under the same name.
     pub(super) fn ordinal(&self, pod: &str) -> Option<usize> {
         let (_, ordinal) = pod.rsplit_once('-').filter(|_| self.owner.kind == "StatefulSet")?;
         ordinal.parse().ok()
     }
 
-    /// Whether it wants a Pod in the place of `pod`, while it has `others`.
+    /// Whether the set wants a Pod in the place of `pod`, while it has `others` besides.
     pub(super) fn wants(&self, pod: &str, others: usize) -> bool {
         let Spec { replicas, ordinals: Ordinals { start }, .. } = self.owner.spec;
-        self.ordinal(pod).map_or(others < replicas, |it| (start..start + replicas).contains(&it))
+        self.ordinal(pod)
+            .map_or(others < replicas, |ordinal| (start..start + replicas).contains(&ordinal))
     }
 
-    /// Whether it would make `pod` again at once, and as it is.
+    /// Whether the set would make `pod` again at once, and from the same template.
     pub(super) fn would_replace(
         &self,
         pod: &LivePod,
@@ -185,7 +187,7 @@ impl Set {
         }
         // A Pod without a node serves nobody, and may be the very thing that a rollout is stuck on.
         if pod.node.is_some() {
-            if self.deployment.as_ref().is_some_and(|it| it.spec.paused) {
+            if self.deployment.as_ref().is_some_and(|deployment| deployment.spec.paused) {
                 return Err(Reason::Paused);
             } else if self.is_rolling_out() {
                 return Err(Reason::RollingOut);
@@ -196,22 +198,24 @@ impl Set {
 
     fn is_rolling_out(&self) -> bool {
         let is_outdated =
-            |latest| self.wanted_pods().any(|it| it.revision.as_ref() != Some(latest));
-        self.deployment.as_ref().is_some_and(|it| it.status.updated_replicas < it.status.replicas)
+            |latest| self.wanted_pods().any(|pod| pod.revision.as_ref() != Some(latest));
+        self.deployment
+            .as_ref()
+            .is_some_and(|LiveOwner { status, .. }| status.updated_replicas < status.replicas)
             || self.owner.status.update_revision.as_ref().is_some_and(is_outdated)
     }
 
-    /// An ordered StatefulSet makes no Pod while an earlier one is missing or not ready.
+    /// The earlier Pod that is missing or not ready, and for which an ordered StatefulSet would wait.
     fn awaited_before(&self, pod: &LivePod, is_ready: impl Fn(&LivePod) -> bool) -> Option<Text> {
         let LiveOwner { metadata, spec, .. } = &self.owner;
         let last = self.ordinal(&pod.name).filter(|_| spec.pod_management_policy != "Parallel")?;
-        let ready = self.wanted_pods().filter(|it| is_ready(it));
-        let ready: HashSet<_> = ready.filter_map(|it| self.ordinal(&it.name)).collect();
+        let ready = self.wanted_pods().filter(|pod| is_ready(pod));
+        let ready: HashSet<_> = ready.filter_map(|pod| self.ordinal(&pod.name)).collect();
         let awaited = (spec.ordinals.start..last).find(|ordinal| !ready.contains(ordinal))?;
         Some(format!("{}-{awaited}", metadata.name).into())
     }
 
-    /// The Pod that it would ask for in the place of `pod`, but for the name.
+    /// The Pod that the set would ask for in the place of `pod`, but for the name.
     pub fn new_pod(&self, pod: &LivePod) -> Value {
         let LiveOwner { kind, metadata: Metadata { name, uid, .. }, spec, .. } = &self.owner;
         let template = &spec.template["metadata"];
@@ -235,8 +239,10 @@ impl Set {
         labels["statefulset.kubernetes.io/pod-name"] = json!(pod.name);
         labels["apps.kubernetes.io/pod-index"] = ordinal.to_string().into();
         labels["controller-revision-hash"] = json!(pod.revision.clone().unwrap_or_default());
-        let claims =
-            spec.volume_claim_templates.iter().filter_map(|it| it["metadata"]["name"].as_str());
+        let claims = spec
+            .volume_claim_templates
+            .iter()
+            .filter_map(|claim| claim["metadata"]["name"].as_str());
         let mut volumes = new["spec"]["volumes"].as_array().cloned().unwrap_or_default();
         for claim in claims {
             volumes.retain(|volume| volume["name"] != claim);

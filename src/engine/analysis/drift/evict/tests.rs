@@ -28,7 +28,7 @@ fn verdict(case: &Case) -> Result<(), Reason> {
 
 /// For the Pods of one ReplicaSet, with a timeout of 60 s.
 fn evictor(pods: &[&str], max_unavailable: usize) -> Evictor {
-    let queue = Queue([pods.iter().map(|it| name(it)).collect()].into());
+    let queue = Queue([pods.iter().map(|pod| name(pod)).collect()].into());
     let mut evictor = Evictor::of(queue, vec![], limits(max_unavailable));
     assert_eq!(evictor.at(0, Event::Paused), Some(Step::Examine(name(pods[0]))));
     evictor
@@ -55,7 +55,7 @@ fn set(min_ready_seconds: u64, pods: &[&str]) -> Set {
 }
 
 fn set_of(owner: Value, pods: &[&str]) -> Set {
-    let pods = pods.iter().map(|it| pod(it)).map(|it| (it.live.name.clone(), it)).collect();
+    let pods = pods.iter().map(|name| pod(name)).map(|pod| (pod.live.name.clone(), pod)).collect();
     Set { owner: serde_json::from_value(owner).unwrap(), deployment: None, pods: Arc::new(pods) }
 }
 
@@ -185,7 +185,7 @@ fn a_failed_read_is_tried_again_until_the_timeout() {
     evictor.evicts(0, "a", &["a", "b"], Ok(()));
     assert_eq!(evictor.at(1, Event::Followed(Err("down".into()))), Some(Step::Pause));
     assert_eq!(evictor.after_a_pause(60, Event::Followed(Err("down".into()))), None);
-    let reasons: Vec<_> = evictor.finish().left.into_iter().map(|it| it.reason).collect();
+    let reasons: Vec<_> = evictor.finish().left.into_iter().map(|left| left.reason).collect();
     assert_eq!(reasons, [Reason::NotTried, Reason::ReplacementUnknown("down".into())]);
 }
 
@@ -255,7 +255,7 @@ fn an_earlier_flight_leaves_a_later_one_its_only_choice() {
     evictor.at(0, sees(set(0, &["b"])));
     evictor.evicts(0, "b", &["b", "y?"], Ok(()));
     assert_eq!(evictor.at(1, sees(set(0, &["x", "y"]))), None);
-    let new = evictor.finish().moved.into_iter().map(|it| it.replacement.unwrap().name);
+    let new = evictor.finish().moved.into_iter().map(|moved| moved.replacement.unwrap().name);
     assert_eq!(new.collect::<Vec<_>>(), ["y", "x"]);
 }
 

@@ -1,24 +1,47 @@
-//! How to get a new Pod in place of an old one. A Pod's own placement cannot be edited.
+//! The workload that a Pod belongs to, and how to make it replace the Pod. A Pod's own placement
+//! cannot be edited, so only a new Pod ends drift.
 
-use super::report::{DriftedPod, TopOwner};
-use crate::engine::kubernetes::{OwnerRef, Syntax};
-use crate::engine::text::joined;
+use serde::Serialize;
 
+use crate::engine::kubernetes::{OwnerRef, Syntax, Workload};
+use crate::engine::text::{Text, joined};
+
+/// The last known link of a Pod's owner chain, such as its Deployment.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct TopOwner {
+    pub kind: Text,
+    pub name: Text,
+    #[serde(skip)]
+    pub remedy: Remedy,
+}
+
+impl TopOwner {
+    /// `top` is the last known link of the Pod's owner chain. A Pod without one stands for itself.
+    pub fn of(pod: &Workload, top: Option<&OwnerRef>) -> Self {
+        let remedy = Remedy::of(OwnerRef::principal(&pod.owners), top);
+        match top {
+            Some(top) => Self { kind: top.kind.clone(), name: top.name.clone(), remedy },
+            None => Self { kind: Text::new_static("Pod"), name: pod.name.clone(), remedy },
+        }
+    }
+}
+
+/// How a user gets a new Pod in place of a drifted one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remedy {
     Restart,
-    /// Its owner makes another.
+    /// Deleting the Pod is enough, since its owner makes another.
     Delete,
     /// A Job would start the work again, and count that as a failure.
     WaitForJob,
-    /// Its owner is of a kind that we do not know.
+    /// The Pod's owner is of a kind that podplacer does not know.
     DeleteAndSee,
-    /// It has no owner, so nothing would make it again.
+    /// The Pod has no owner, so nothing would make it again.
     ByHand,
 }
 
 impl Remedy {
-    /// By the first and the last link of the owner chain.
+    /// Chooses the remedy by the first and the last link of a Pod's owner chain.
     pub fn of(direct: Option<&OwnerRef>, top: Option<&OwnerRef>) -> Self {
         let Some((direct, top)) = direct.zip(top) else { return Self::ByHand };
         // Kubernetes does not check the name in an owner reference, and this one goes to a shell.
@@ -33,18 +56,17 @@ impl Remedy {
         }
     }
 
-    /// `None` if the only way is to delete a Pod whose work would be lost.
-    pub fn command(self, kubectl: &str, owner: &TopOwner, pods: &[DriftedPod]) -> Option<String> {
+    /// The command that replaces `pods`. `None` if the only way is to delete a Pod whose work would be lost.
+    pub fn command(self, kubectl: &str, owner: &TopOwner, pods: &[&Text]) -> Option<String> {
         match self {
             Self::Restart => Some(format!(
                 "{kubectl} rollout restart {}/{}",
                 owner.kind.to_lowercase(),
                 owner.name
             )),
-            Self::Delete | Self::DeleteAndSee => Some(format!(
-                "{kubectl} delete pod {}",
-                joined(pods.iter().map(|pod| &pod.name), " ")
-            )),
+            Self::Delete | Self::DeleteAndSee => {
+                Some(format!("{kubectl} delete pod {}", joined(pods, " ")))
+            }
             Self::WaitForJob | Self::ByHand => None,
         }
     }
