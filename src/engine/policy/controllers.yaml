@@ -134,3 +134,9 @@ controllers:
       - {name: worker, match: {podSelector: "tier=airflow,component=worker"}}
     build: [{label: dag_id}]
     run: [{label: run_id}]
+
+  # This is a second entry, so that the controllers in between keep every workload that they had.
+  - name: spark
+    components: [{name: connect-server, match: {podSelector: spark-role=connect-server}}]
+    build: [{label: spark-app-name}]
+    run: [{label: spark-app-selector}]
