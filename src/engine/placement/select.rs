@@ -220,7 +220,7 @@ impl<'p> Selection<'p> {
             let recorded = options.is_stored.then(|| Record::on(&workload.scheduling)).flatten();
             let recorded =
                 recorded.map(|record| record.siblings).filter(|labels| !labels.is_empty());
-            recorded.unwrap_or_else(|| workload.sibling_labels())
+            workload.shared_with_siblings(recorded.unwrap_or_else(|| workload.labels.clone()))
         });
         if self.sibling_bytes <= MAX_SIBLING_BYTES {
             self.sibling_bytes += terms * json::size(labels);

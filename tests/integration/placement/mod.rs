@@ -2,6 +2,7 @@
 
 mod affinity;
 mod controllers;
+mod intent;
 mod matching;
 mod merging;
 mod more_fields;

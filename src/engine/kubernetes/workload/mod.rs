@@ -4,6 +4,7 @@ mod lineage;
 mod mark;
 mod object;
 mod parents;
+mod siblings;
 
 use std::fmt::{self, Display};
 
@@ -25,15 +26,6 @@ pub const UNKNOWN: &str = "?????";
 /// It makes that part of these characters, after this much of the `generateName`.
 const NAME_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 const MAX_PREFIX: usize = 58;
-
-/// Kubernetes gives each Pod its own value of these. The last two come from its node.
-const PER_POD_LABELS: [&str; 5] = [
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
-    "batch.kubernetes.io/job-completion-index",
-    "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -161,15 +153,6 @@ impl<'a> Workload<'a> {
 
     pub fn is_mirror(&self) -> bool {
         self.scheduling.annotations.contains_key("kubernetes.io/config.mirror")
-    }
-
-    /// The labels that it shares with the other Pods of its owner, as far as they are known.
-    pub fn sibling_labels(&self) -> Labels {
-        let mut labels = self.labels.clone();
-        labels.retain(|key, value| {
-            !PER_POD_LABELS.contains(&key.as_str()) && !value.contains(UNKNOWN)
-        });
-        labels
     }
 
     /// The bytes that it can grow by and still be stored.
