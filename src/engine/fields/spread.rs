@@ -47,6 +47,12 @@ impl Field for TopologySpread {
         for offer in offers {
             let place = places.get(&slot(offer.value)).copied();
             let was = place.map(|place: usize| &own[place]);
+            let written = offer.value.as_written();
+            if written != *offer.value && was.map(HasPeers::unmerged) == Some(written.unmerged()) {
+                // The workload has all that the rule's author asked for.
+                merge.mark_not_needed(offer);
+                continue;
+            }
             let wins = was.map(HasPeers::unmerged).is_none_or(|was| {
                 was != offer.value.unmerged()
                     && merge.overcomes(offer, Blocker::Value(Setting::Spread(was)))

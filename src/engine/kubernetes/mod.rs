@@ -31,7 +31,7 @@ pub use node_pool::NodePool;
 pub use node_set::{MAX_TERMS, NodeSet};
 pub use object_ref::{ObjectKind, ObjectRef, pod_pointer};
 pub use patch::{Patch, PatchWriter};
-pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
+pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Remark, Spread, TermList};
 pub use resources::{Requests, Resources};
 pub use scheduling::Scheduling;
 pub use toleration::{

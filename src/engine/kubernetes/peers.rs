@@ -54,6 +54,9 @@ pub struct Spread {
     pub node_affinity_policy: Option<Text>,
     #[serde(skip_serializing_if = "is_default")]
     pub node_taints_policy: Option<Text>,
+    /// Whether `node_taints_policy` is podplacer's default for a rule, which nobody wrote.
+    #[serde(skip)]
+    pub taints_policy_is_implied: Remark,
     #[serde(flatten)]
     pub peers: Peers,
 }
@@ -246,4 +249,29 @@ impl Display for PodTerm {
             Self::Required(peers) => peers.fmt(f),
         }
     }
+}
+
+impl Spread {
+    /// The constraint as its author wrote it, without a `nodeTaintsPolicy` that is only implied.
+    pub fn as_written(self: &Arc<Self>) -> Arc<Self> {
+        let mut written = Arc::clone(self);
+        if self.taints_policy_is_implied.0 {
+            Arc::make_mut(&mut written).node_taints_policy = None;
+        }
+        written
+    }
+}
+
+/// A flag that says where a value came from. It is no part of the value, so all remarks are equal.
+#[derive(Clone, Copy, Debug, Default, Eq)]
+pub struct Remark(pub bool);
+
+impl PartialEq for Remark {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::hash::Hash for Remark {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }

@@ -60,6 +60,12 @@ impl Observed {
             if let Some(filled) = setting.clone().among_siblings(&actual.siblings) {
                 *setting = filled;
             }
+            // The expected constraint may be the Pod's own, which gets no `nodeTaintsPolicy`.
+            if let Setting::Spread(spread) = setting
+                && actual.settings.contains(&Setting::Spread(spread.as_written()))
+            {
+                *spread = spread.as_written();
+            }
         }
         self
     }

@@ -18,3 +18,19 @@ fn siblings_are_selected_without_the_labels_that_tell_them_apart() {
         ));
     }
 }
+
+#[test]
+fn a_hard_spread_counts_only_the_nodes_that_the_pod_tolerates() {
+    let hard = |more: &str| {
+        format!(
+            "topologySpreadConstraints: [{{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {{matchLabels: {{a: b}}}}{more}}}]"
+        )
+    };
+    let denying = |spread: &str| under(&format!("- {{name: r, onConflict: deny, {spread}}}"));
+    let [unset, honor, ignore] =
+        ["", ", nodeTaintsPolicy: Honor", ", nodeTaintsPolicy: Ignore"].map(hard);
+    denying(&unset).given(pod_with("{}")).gets(&honor);
+    denying(&ignore).given(pod_with("{}")).gets(&ignore);
+    denying(&unset).given(pod_with(&unset)).is_left_alone().without_warning();
+    assert_eq!(denying(&honor).given(pod_with(&unset)).response["allowed"], false);
+}

@@ -7,7 +7,7 @@ use super::affinity::About;
 use super::{Compiler, given, list};
 use crate::engine::fields::Setting;
 use crate::engine::json::Unknown;
-use crate::engine::kubernetes::{LabelSelector, Peers, PodTerm, Spread, Syntax, TermList};
+use crate::engine::kubernetes::{LabelSelector, Peers, PodTerm, Remark, Spread, Syntax, TermList};
 use crate::engine::policy::file::{self, NODE_POLICIES, WHEN_UNSATISFIABLE, Word};
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::At;
@@ -43,6 +43,9 @@ impl Compiler<'_> {
             let help = "set `whenUnsatisfiable: DoNotSchedule`, or remove `minDomains`";
             self.error(domains.span, "`minDomains` needs `DoNotSchedule`", help);
         }
+        // By default Kubernetes counts a tainted node as an empty domain. A hard constraint would
+        // then keep Pods Pending until some run on a node that they cannot use.
+        let is_implied = node_taints_policy.is_none() && when_unsatisfiable == "DoNotSchedule";
         let most = i32::MAX.into();
         Spread {
             max_skew: self.number("maxSkew", &written.max_skew, most),
@@ -52,7 +55,8 @@ impl Compiler<'_> {
                 .map(|count| self.number("minDomains", count, most)),
             when_unsatisfiable,
             node_affinity_policy,
-            node_taints_policy,
+            node_taints_policy: node_taints_policy.or(is_implied.then(|| "Honor".into())),
+            taints_policy_is_implied: Remark(is_implied),
             peers: self.peers(
                 &written.topology_key,
                 written.label_selector.as_ref(),
