@@ -9,7 +9,10 @@ use super::{
     Blocker, Constraint, Field, Merge, Offer, OnConflict, Precision, Record, Setting, Stage,
     Update, VisitText,
 };
-use crate::engine::kubernetes::{HOSTNAME, NodeSet, PatchWriter, Required, Scheduling, Syntax};
+use crate::engine::kubernetes::{
+    HOSTNAME, Labels, NodeSet, PatchWriter, Required, Scheduling, Syntax, current_name, names_of,
+    with_current_names,
+};
 use crate::engine::text::Text;
 
 pub struct NodeSelector;
@@ -36,7 +39,7 @@ impl Field for NodeSelector {
     }
 
     fn slot((key, _): &Label, _: Precision) -> Option<Text> {
-        Some(key.clone())
+        Some(current_name(key).into())
     }
 
     fn constraint((key, value): &Label) -> Option<Constraint<'_>> {
@@ -63,6 +66,7 @@ impl Field for NodeSelector {
                 && merge.take_room(offer)
             {
                 let (key, value) = offer.value;
+                remove_other_name(merge, offer.value);
                 let was = merge.result.node_selector.insert(key.clone(), value.clone());
                 merge.record.node_selector.insert(key.clone(), Edit::new(value, was.as_ref()));
             }
@@ -92,17 +96,27 @@ impl Field for NodeSelector {
 /// whether the offer is still to be set.
 fn suits_selector(merge: &mut Merge, offer: &Offer<Label>) -> bool {
     let (key, value) = offer.value;
-    if merge
-        .class()
-        .and_then(|class| class.node_selector.get(key))
-        .is_some_and(|of_class| of_class != value)
-    {
+    let other_value_in = |selector: &Labels| {
+        let mut entries = names_of(key).filter_map(|name| selector.get_key_value(name));
+        let (name, other) = entries.find(|(_, other)| *other != value)?;
+        Some(Setting::Selector((name.clone(), other.clone())))
+    };
+    if merge.class().is_some_and(|class| other_value_in(&class.node_selector).is_some()) {
         return merge.overcomes(offer, merge.class_blocker());
     }
-    match merge.result.node_selector.get(key).cloned() {
-        Some(own) if own == *value => false,
-        Some(own) => merge.overcomes(offer, Blocker::Value(Setting::Selector((key.clone(), own)))),
-        None => true,
+    let own = &merge.result.node_selector;
+    own.get(key) != Some(value)
+        && other_value_in(own).is_none_or(|own| merge.overcomes(offer, Blocker::Value(own)))
+}
+
+/// Removes the workload's own, different value from under the other name of a label that is about
+/// to be set. No node could have both values.
+fn remove_other_name(merge: &mut Merge, (key, value): &Label) {
+    let own = &merge.input.own.node_selector;
+    if let Some(other) = names_of(key).nth(1) {
+        merge.remove_selectors(|name, has| {
+            name == other && has != value && own.get(name) == Some(has)
+        });
     }
 }
 
@@ -124,18 +138,20 @@ fn settle_with_affinity(
         is_set
     });
 
-    let own = merge.whole_selector();
+    let own = with_current_names(merge.whole_selector());
     if forced || NodeSet::new(own.clone(), Some(required)).is_empty() {
         return;
     }
-    let mentioned: HashSet<_> = required.expressions().map(|wanted| &wanted.key).collect();
+    let mentioned: HashSet<_> =
+        required.expressions().map(|wanted| current_name(&wanted.key)).collect();
     // Offers from `keep` rules are dropped first, since the other offers may fit without them.
     for is_keep in [true, false] {
         let mut selector = own.clone();
-        selector.extend(offers.iter().map(|offer| offer.value.clone()));
+        selector
+            .extend(with_current_names(offers.iter().map(|offer| offer.value.clone()).collect()));
         if NodeSet::new(selector, Some(required)).is_empty() {
             offers.retain(|offer| {
-                !mentioned.contains(&offer.value.0)
+                !mentioned.contains(current_name(&offer.value.0))
                     || (offer.on_conflict == OnConflict::Keep) != is_keep
                     || merge.overcomes(offer, blocker())
             });

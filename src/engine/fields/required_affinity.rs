@@ -14,7 +14,9 @@ use super::{
     Blocker, Constraint, Field, Merge, Offer, Record, Setting, Update, VisitText, visit_term,
 };
 use crate::engine::json;
-use crate::engine::kubernetes::{MAX_TERMS, NodeSet, PatchWriter, REQUIRED, Required, Scheduling};
+use crate::engine::kubernetes::{
+    MAX_TERMS, NodeSet, PatchWriter, REQUIRED, Required, Scheduling, names_of,
+};
 
 const PATH: [&str; 4] = ["spec", "affinity", "nodeAffinity", REQUIRED];
 
@@ -115,7 +117,8 @@ impl Field for RequiredAffinity {
 /// `wanted` refuses, and the workload's own affinity.
 fn what_rules_out(merge: &Merge, wanted: &Required) -> Blocker {
     let refused = wanted.expressions().filter_map(|requirement| {
-        let (key, value) = merge.result.node_selector.get_key_value(&requirement.key)?;
+        let (key, value) = names_of(&requirement.key)
+            .find_map(|name| merge.result.node_selector.get_key_value(name))?;
         (!requirement.admits(Some(value))).then(|| (key.clone(), value.clone()))
     });
     let selector = refused.collect::<BTreeSet<_>>().into_iter().map(Setting::Selector);

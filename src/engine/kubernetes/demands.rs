@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{Labels, Operator, Requirement};
+use super::{Labels, Operator, Requirement, current_name};
 use crate::engine::text::Text;
 
 /// A cross product copies one sum into many terms, which then share what they do not change.
@@ -24,13 +24,21 @@ struct Demand {
 impl Demands {
     /// Says whether that label can still have some value, or none.
     pub fn add(&mut self, requirement: &Requirement) -> bool {
-        let demand = Rc::make_mut(self.0.entry(requirement.key.clone()).or_default());
+        // A node can lack a label's deprecated name and still have its current name.
+        let key = match requirement.operator {
+            Operator::DoesNotExist => requirement.key.clone(),
+            _ => current_name(&requirement.key).into(),
+        };
+        let demand = Rc::make_mut(self.0.entry(key).or_default());
         demand.add(requirement);
         demand.agrees_with(&Demand::default())
     }
 
     pub fn admit(&self, key: &str, value: &str) -> bool {
-        self.0.get(key).is_none_or(|demand| demand.admits(value))
+        [key, current_name(key)]
+            .iter()
+            .filter_map(|key| self.0.get(*key))
+            .all(|demand| demand.admits(value))
     }
 
     /// Whether each label that this names can also suit `other` and `selector`.
@@ -45,7 +53,7 @@ impl Demands {
 /// Whether some labels meet all of `requirements` and agree with `selector`, by `Gt` and `Lt` too.
 pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> bool {
     let mut demands = Demands::default();
-    let mut ranges = BTreeMap::<&Text, (i128, i128)>::new();
+    let mut ranges = BTreeMap::<&str, (i128, i128)>::new();
     for requirement @ Requirement { key, operator, values, .. } in requirements {
         if !demands.add(requirement) {
             return false;
@@ -54,14 +62,14 @@ pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> boo
             (operator, values.first().map(|it| it.parse::<i128>()))
         {
             // A label value cannot be negative.
-            let (above, below) = ranges.entry(key).or_insert((-1, i128::MAX));
+            let (above, below) = ranges.entry(current_name(key)).or_insert((-1, i128::MAX));
             match operator {
                 Operator::Gt => *above = bound.max(*above),
                 _ => *below = bound.min(*below),
             }
         }
     }
-    let within = |(key, (above, below)): (&Text, (i128, i128))| {
+    let within = |(key, (above, below)): (&str, (i128, i128))| {
         let is_within = |value: &Text| value.parse().is_ok_and(|it: i128| above < it && it < below);
         let demand = &demands.0[key];
         match (selector.get(key), &demand.allowed) {

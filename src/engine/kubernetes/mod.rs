@@ -26,7 +26,9 @@ pub use facts::{DeploymentRef, Facts, Need, OwnerFacts};
 pub use labels::{Labels, Operator, Requirement, Selector, Syntax, labels_from_api};
 pub use namespace::{DEFAULT_TOLERATIONS, NODE_SELECTOR, NamespaceFacts, SkippedAnnotation};
 pub use node::{Node, PoolName};
-pub use node_labels::{HOSTNAME, os_named_by, os_selected_by};
+pub use node_labels::{
+    HOSTNAME, RENAMED, current_name, names_of, os_named_by, os_selected_by, with_current_names,
+};
 pub use node_pool::NodePool;
 pub use node_set::{MAX_TERMS, NodeSet};
 pub use object_ref::{ObjectKind, ObjectRef, pod_pointer};

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::demands::Demands;
 use super::storage::MAX_STORED_BYTES;
-use super::{Labels, Required, Requirement, Term};
+use super::{Labels, Required, Requirement, Term, current_name, with_current_names};
 use crate::engine::json;
 use crate::engine::text::Text;
 
@@ -41,6 +41,7 @@ struct Clause {
 
 impl NodeSet {
     pub fn new(selector: Labels, required: Option<&Required>) -> Self {
+        let selector = with_current_names(selector);
         let clauses = match required {
             Some(required) => required.terms.iter().map(|it| Clause::of(it, &selector)).collect(),
             None => vec![Clause::default()],
@@ -140,7 +141,7 @@ impl Clause {
     fn extend(&mut self, with: &Term, selector: &Labels) {
         for requirement in &with.match_expressions {
             if self.expressions.insert(requirement.clone()) {
-                let key = &requirement.key;
+                let key = current_name(&requirement.key);
                 let is_possible = self.demands.add(requirement)
                     && selector.get(key).is_none_or(|value| self.demands.admit(key, value));
                 self.is_dead |= !is_possible;

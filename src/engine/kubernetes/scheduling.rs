@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::demands::can_be_met;
-use super::node_labels::{HOSTNAME, OS, PLATFORM, os_named_by, os_selected_by};
+use super::node_labels::{
+    HOSTNAME, OS, PLATFORM, RENAMED, os_named_by, os_selected_by, with_current_names,
+};
 use super::{
     ClassAdditions, ClassKind, ClassRef, Labels, PodTerms, Preference, Required, Spread, TermList,
     Toleration,
@@ -78,12 +80,20 @@ impl Scheduling {
         if systems.next().is_some_and(|first| systems.any(|other| other != first)) {
             return false;
         }
+        let selected = |key| self.node_selector.get(key);
+        if RENAMED
+            .iter()
+            .filter_map(|(old, new)| selected(*old).zip(selected(*new)))
+            .any(|(old, new)| old != new)
+        {
+            return false;
+        }
         let shunned: HashSet<_> = self.pod_terms[TermList::AntiRequired].iter().collect();
         if self.pod_terms[TermList::Required].iter().any(|term| shunned.contains(term)) {
             return false;
         }
         let Some(required) = &self.required else { return true };
-        let mut selector = self.node_selector.clone();
+        let mut selector = with_current_names(self.node_selector.clone());
         if let Some(os) = os.or(os_selected_by(&self.node_selector)) {
             selector.entry(Text::new_static(OS)).or_insert(os.into());
         }

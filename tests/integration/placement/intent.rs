@@ -34,3 +34,33 @@ fn a_hard_spread_counts_only_the_nodes_that_the_pod_tolerates() {
     denying(&unset).given(pod_with(&unset)).is_left_alone().without_warning();
     assert_eq!(denying(&honor).given(pod_with(&unset)).response["allowed"], false);
 }
+
+#[test]
+fn a_deprecated_label_conflicts_with_its_current_name() {
+    for (old, new) in [
+        ("beta.kubernetes.io/arch", "kubernetes.io/arch"),
+        ("beta.kubernetes.io/instance-type", "node.kubernetes.io/instance-type"),
+        ("failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region"),
+        ("failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone"),
+    ] {
+        for (own, ruled) in [(old, new), (new, old)] {
+            let wanted = format!("nodeSelector: {{{ruled}: b}}");
+            let selecting = || pod_with(&format!("nodeSelector: {{{own}: a}}"));
+            let keeping = under(&format!("- {{name: r, {wanted}}}"));
+            keeping.given(selecting()).is_left_alone().with_warning(&format!(
+                "rule r does not set nodeSelector {ruled}=b, because the workload has nodeSelector {own}=a"
+            ));
+            let terms =
+                format!("[{{matchExpressions: [{{key: {own}, operator: In, values: [a]}}]}}]");
+            keeping.given(pod_with(&format!(
+                "affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: {terms}}}}}}}"
+            ))).is_left_alone();
+            under(&format!("- {{name: r, onConflict: override, {wanted}}}"))
+                .given(selecting())
+                .gets(&wanted);
+            under(&format!("- {{name: q, nodeSelector: {{{own}: a}}}}\n- {{name: r, {wanted}}}"))
+                .given(pod_with("{}"))
+                .gets(&wanted);
+        }
+    }
+}

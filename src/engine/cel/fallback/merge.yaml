@@ -7,6 +7,9 @@ addedKeys: variables.offeredSelector.filter(key, !(key in variables.ownSelector)
 selectorIsContested: |-
   variables.offeredSelector.exists(key, value, variables.ownSelector[?key].orValue(value) != value) ||
   variables.addedKeys.exists(key, key in variables.affinityKeys) ||
+  // A label may be selected under both its deprecated name and its current name.
+  variables.applying.map(word, word.field == 'nodeSelector' && word.key in variables.otherNames, variables.otherNames[word.key]).exists(name,
+    name in variables.ownSelector || name in variables.affinityKeys || variables.applying.exists(word, word.field == 'nodeSelector' && word.key == name)) ||
   // The workload may be pinned to one node.
   size(variables.addedKeys) > 0 &&
     ('kubernetes.io/hostname' in variables.ownSelector || 'kubernetes.io/hostname' in variables.affinityKeys || variables.termsNameNodes)

@@ -21,7 +21,7 @@ use super::program::{Program, TooLarge};
 use super::syntax::{map, string, strings};
 use super::{AdmissionTarget, Bound, object, workloads_in};
 use crate::engine::kubernetes::{
-    DefaultTolerations, DeploymentRef, NOT_READY, Scheduling, UNREACHABLE,
+    DefaultTolerations, DeploymentRef, NOT_READY, RENAMED, Scheduling, UNREACHABLE,
 };
 use crate::engine::policy::variable::Map;
 use crate::engine::policy::{Policy, Rule};
@@ -116,6 +116,9 @@ pub fn fallback<'p>(
     if tests > MAX_TESTS {
         return Err(TooLarge::Count { most: MAX_TESTS, what: "tests" });
     }
+    let other_names =
+        RENAMED.into_iter().flat_map(|(old, new)| [(old, string(new)), (new, string(old))]);
+    program.define("otherNames", map(other_names));
     define_written(&mut program, include_str!("merge.yaml"));
 
     let steps = [include_str!("strip.cel"), include_str!("settle.cel")];
