@@ -27,6 +27,8 @@ pub struct MergeInput<'a> {
     pub declared_os: Option<&'a str>,
     /// Whether the workload is a Pod that has been admitted already.
     pub is_stored: bool,
+    /// Whether the workload has a `schedulingGroup`.
+    pub is_in_gang: bool,
     /// How many bytes `own` can grow by before etcd would refuse the object.
     pub room: usize,
     /// What is known of the cluster. A class that is not among these facts is assumed to exist.

@@ -37,6 +37,11 @@ pub trait NameField {
         Self::set_name(input.own)
     }
 
+    /// What stands in the way of any change to the name, even if the workload has chosen none.
+    fn hold(merge: &Merge, _offer: &Offer<Text>) -> Option<Blocker> {
+        merge.input.is_in_gang.then_some(Blocker::Gang)
+    }
+
     /// Clears the way in other fields for an offer that has won. Returns false to turn the offer down.
     fn make_way(_merge: &mut Merge, _offer: &Offer<Text>) -> bool {
         true
@@ -128,5 +133,6 @@ fn wins<F: NameField>(merge: &mut Merge, offer: &Offer<Text>) -> bool {
     if unsets {
         merge.mark_not_needed(offer);
     }
-    chosen.is_some() || !unsets
+    (chosen.is_some() || !unsets)
+        && F::hold(merge, offer).is_none_or(|hold| merge.overcomes(offer, hold))
 }

@@ -56,6 +56,9 @@ pub enum Blocker {
     Eviction(Toleration),
     /// The workload names its node, and podplacer cannot tell whether that node fits the offer.
     Pinned { node: Text, is_set: bool },
+    /// The workload is in a scheduling group, all of whose Pods need the group's priority and one
+    /// scheduler.
+    Gang,
     /// The offer contradicts the selector of this runtime class, so Kubernetes would refuse the Pod
     /// or find no node for it.
     Class(Text),
@@ -79,6 +82,7 @@ impl Blocker {
                 on_conflict == OnConflict::Override
             }
             Self::Pinned { is_set, .. } => *is_set,
+            Self::Gang => on_conflict != OnConflict::Keep,
             Self::Class(_) | Self::NoSuchClass(_) | Self::TooManyTerms | Self::TooLarge => false,
         }
     }
@@ -86,7 +90,7 @@ impl Blocker {
     /// Whether the workload is refused because of this blocker, for a rule with this `on_conflict`.
     pub fn refuses(&self, on_conflict: OnConflict) -> bool {
         match self {
-            Self::Pinned { .. } => false,
+            Self::Pinned { .. } | Self::Gang => false,
             // The missing class may be a sandbox. If the rule insists, the Pod must not run without
             // it.
             Self::NoSuchClass(_) => on_conflict != OnConflict::Keep,

@@ -23,6 +23,10 @@ impl NameField for RuntimeClass {
         pod.runtime_class_name.as_ref()
     }
 
+    fn hold(_merge: &Merge, _offer: &Offer<Text>) -> Option<Blocker> {
+        None
+    }
+
     fn name_mut(pod: &mut Scheduling) -> &mut Option<Text> {
         &mut pod.runtime_class_name
     }

@@ -75,6 +75,13 @@ impl Display for Conflict<'_> {
             Blocker::Pinned { node, .. } => {
                 clipped(format_args!("the workload is pinned to node {node}"))
             }
+            Blocker::Gang if is_set => {
+                return write!(
+                    f,
+                    "rule {rule} sets {wanted}, which stops the Pod's whole schedulingGroup unless the group has it too"
+                );
+            }
+            Blocker::Gang => "the Pod must agree with its schedulingGroup".to_owned(),
             Blocker::Class(name) => format!("the selector of RuntimeClass {name} rules it out"),
             Blocker::OtherOs(os) => clipped(format_args!("the workload is for {os}")),
             Blocker::NoSuchClass(class) => format!("{class} does not exist"),

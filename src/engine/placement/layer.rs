@@ -57,6 +57,7 @@ impl<'p> Layered<'p> {
             own,
             declared_os: None,
             is_stored: false,
+            is_in_gang: false,
             room: usize::MAX,
             facts,
         };

@@ -187,6 +187,7 @@ impl<'p> Question<'_, 'p> {
             own,
             declared_os: workload.os_name.as_deref(),
             is_stored: self.options.is_stored,
+            is_in_gang: workload.is_in_gang,
             room: room_of(own, workload),
             facts,
         };

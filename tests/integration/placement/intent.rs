@@ -64,3 +64,17 @@ fn a_deprecated_label_conflicts_with_its_current_name() {
         }
     }
 }
+
+#[test]
+fn a_gang_keeps_its_priority_and_its_scheduler() {
+    let member = || pod_with("schedulingGroup: {podGroupName: g}");
+    for field in ["priorityClassName", "schedulerName"] {
+        under(&format!("- {{name: r, {field}: low, nodeSelector: {{pool: batch}}}}"))
+            .given(member())
+            .gets("nodeSelector: {pool: batch}")
+            .with_warning(&format!("rule r does not set {field} low, because the Pod must agree with its schedulingGroup"));
+        under(&format!("- {{name: r, {field}: low, onConflict: override}}"))
+            .given(member())
+            .gets(&format!("{field}: low"));
+    }
+}

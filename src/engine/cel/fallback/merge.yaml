@@ -105,7 +105,7 @@ verdict: |-
   variables.isJob && !(size(variables.patchJobs) > 0 ? variables.patchJobs[size(variables.patchJobs) - 1] : variables.controllerAllowsPatch) ?
     (variables.hasRecord ? '' : 'Kept') :
   variables.selectorIsContested || variables.tolerationsAreContested ||
-    size(variables.scheduler) > 0 && variables.ownScheduler != 'default-scheduler' ? '' :
+    size(variables.scheduler) > 0 && (variables.ownScheduler != 'default-scheduler' || has(variables.spec.schedulingGroup)) ? '' :
   variables.hasRecord ? (variables.isAsRecorded ? 'Kept' : '') :
   !variables.changes ? 'Kept' :
   variables.hasRoom ? 'Patched' : ''

@@ -55,6 +55,8 @@ pub struct Workload<'a> {
     /// By `spec.os`, or by being a `HostProcess` Pod.
     pub os_name: Option<Text>,
     pub host_network: bool,
+    /// Whether the Pod has a `schedulingGroup`, whose Pods are scheduled together or not at all.
+    pub is_in_gang: bool,
     pub scheduling: Scheduling,
     pub(super) parents: Parents,
     conditions: Option<&'a RawValue>,
@@ -122,6 +124,7 @@ impl<'a> Workload<'a> {
             os_name: non_empty(spec.os.and_then(|os| os.name))
                 .or(is_host_process.then_some(Text::new_static("windows"))),
             host_network: spec.host_network == Some(true),
+            is_in_gang: spec.scheduling_group.is_some(),
             scheduling,
             parents,
             conditions: status.conditions,

@@ -77,6 +77,7 @@ pub(super) struct Spec<'a> {
     #[serde(default, deserialize_with = "bounded")]
     pub topology_spread_constraints: Vec<Arc<Spread>>,
     pub host_network: Option<bool>,
+    pub scheduling_group: Option<IgnoredAny>,
 }
 
 impl Spec<'_> {
