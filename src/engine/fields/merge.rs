@@ -6,7 +6,7 @@ use std::hash::Hash;
 use serde::Serialize;
 
 use super::edit::{Edit, append_in_place};
-use super::{Blocker, Fate, Offer, Record};
+use super::{Blocker, Fate, Offer, OnConflict, Record};
 use crate::engine::json;
 use crate::engine::kubernetes::{
     Class, ClassAdditions, ClassKind, Facts, Labels, Scheduling, Toleration,
@@ -29,6 +29,8 @@ pub struct MergeInput<'a> {
     pub is_stored: bool,
     /// Whether the workload has a `schedulingGroup`.
     pub is_in_gang: bool,
+    /// Whether a queue has chosen the workload's nodes without seeing the rules' values.
+    pub has_flavor: bool,
     /// How many bytes `own` can grow by before etcd would refuse the object.
     pub room: usize,
     /// What is known of the cluster. A class that is not among these facts is assumed to exist.
@@ -86,6 +88,17 @@ impl<'a> Merge<'a> {
     /// The blocker for an offer that contradicts the selector of the result's runtime class.
     pub(super) fn class_blocker(&self) -> Blocker {
         Blocker::Class(self.result.runtime_class_name.clone().unwrap_or_default())
+    }
+
+    /// The blocker for an offer that narrows down the nodes, if the nodes have been chosen already.
+    pub(super) fn nodes_blocker<V>(&self, offer: &Offer<V>) -> Option<Blocker> {
+        let pinned = self.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer));
+        pinned.or_else(|| self.flavor_blocker(offer))
+    }
+
+    /// The blocker for a `keep` rule's offer that could take the workload off its queue's flavor.
+    pub(super) fn flavor_blocker<V>(&self, offer: &Offer<V>) -> Option<Blocker> {
+        (self.input.has_flavor && offer.on_conflict == OnConflict::Keep).then_some(Blocker::Flavor)
     }
 
     /// Notes the conflict between `offer` and `blocker`, and returns whether the offer is set

@@ -61,8 +61,7 @@ impl Field for NodeSelector {
             merge.pinned_to = None;
         }
         for offer in accepted {
-            let pinned = merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer));
-            if pinned.is_none_or(|blocker| merge.overcomes(offer, blocker))
+            if merge.nodes_blocker(offer).is_none_or(|blocker| merge.overcomes(offer, blocker))
                 && merge.take_room(offer)
             {
                 let (key, value) = offer.value;

@@ -59,6 +59,8 @@ pub enum Blocker {
     /// The workload is in a scheduling group, all of whose Pods need the group's priority and one
     /// scheduler.
     Gang,
+    /// A queue has charged quota for nodes that it chose without seeing the offer.
+    Flavor,
     /// The offer contradicts the selector of this runtime class, so Kubernetes would refuse the Pod
     /// or find no node for it.
     Class(Text),
@@ -82,7 +84,7 @@ impl Blocker {
                 on_conflict == OnConflict::Override
             }
             Self::Pinned { is_set, .. } => *is_set,
-            Self::Gang => on_conflict != OnConflict::Keep,
+            Self::Gang | Self::Flavor => on_conflict != OnConflict::Keep,
             Self::Class(_) | Self::NoSuchClass(_) | Self::TooManyTerms | Self::TooLarge => false,
         }
     }
@@ -90,7 +92,7 @@ impl Blocker {
     /// Whether the workload is refused because of this blocker, for a rule with this `on_conflict`.
     pub fn refuses(&self, on_conflict: OnConflict) -> bool {
         match self {
-            Self::Pinned { .. } | Self::Gang => false,
+            Self::Pinned { .. } | Self::Gang | Self::Flavor => false,
             // The missing class may be a sandbox. If the rule insists, the Pod must not run without
             // it.
             Self::NoSuchClass(_) => on_conflict != OnConflict::Keep,

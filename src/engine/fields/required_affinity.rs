@@ -70,7 +70,7 @@ impl Field for RequiredAffinity {
             } else if nodes.is_emptied_by(&wanted) {
                 Some(what_rules_out(merge, offer.value))
             } else {
-                merge.pinned_to.as_ref().map(|node| Blocker::pinned(node, offer))
+                merge.nodes_blocker(offer)
             };
             if blocker.is_none_or(|blocker| merge.overcomes(offer, blocker))
                 && merge.take_bytes(offer, growth.bytes)

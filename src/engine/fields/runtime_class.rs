@@ -23,8 +23,9 @@ impl NameField for RuntimeClass {
         pod.runtime_class_name.as_ref()
     }
 
-    fn hold(_merge: &Merge, _offer: &Offer<Text>) -> Option<Blocker> {
-        None
+    fn hold(merge: &Merge, offer: &Offer<Text>) -> Option<Blocker> {
+        let class = merge.input.facts.added_by(Some(offer.value))?;
+        merge.flavor_blocker(offer).filter(|_| !class.node_selector.is_empty())
     }
 
     fn name_mut(pod: &mut Scheduling) -> &mut Option<Text> {

@@ -82,6 +82,10 @@ impl Display for Conflict<'_> {
                 );
             }
             Blocker::Gang => "the Pod must agree with its schedulingGroup".to_owned(),
+            Blocker::Flavor => {
+                "the Pod's queue has charged quota for a flavor that it chose without that"
+                    .to_owned()
+            }
             Blocker::Class(name) => format!("the selector of RuntimeClass {name} rules it out"),
             Blocker::OtherOs(os) => clipped(format_args!("the workload is for {os}")),
             Blocker::NoSuchClass(class) => format!("{class} does not exist"),

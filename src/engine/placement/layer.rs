@@ -58,6 +58,7 @@ impl<'p> Layered<'p> {
             declared_os: None,
             is_stored: false,
             is_in_gang: false,
+            has_flavor: false,
             room: usize::MAX,
             facts,
         };

@@ -173,7 +173,7 @@ impl<'p> Question<'_, 'p> {
         }
         if workload.kind == Kind::Job && !is_skipped {
             let job = JobPlacement::of(&selection, own, &workload.job_labels, facts);
-            if job != JobPlacement::Both {
+            if job != JobPlacement::Both || queue::is_queued_through_parent(workload) {
                 let notices = Vec::from_iter(
                     (job == JobPlacement::HiddenFromQueue).then_some(Notice::HiddenFromQueue),
                 );
@@ -188,6 +188,7 @@ impl<'p> Question<'_, 'p> {
             declared_os: workload.os_name.as_deref(),
             is_stored: self.options.is_stored,
             is_in_gang: workload.is_in_gang,
+            has_flavor: queue::has_unseen_flavor(workload, earlier),
             room: room_of(own, workload),
             facts,
         };

@@ -7,7 +7,11 @@ use crate::engine::fields::{Merge, MergeInput, OnConflict, Record};
 use crate::engine::kubernetes::{Class, ClassKind, Facts, Kind, Labels, Scheduling, Workload};
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+/// Kueue puts this annotation, this label or both into the pod templates that it admits.
 const CHARGED_ANNOTATION: &str = "kueue.x-k8s.io/workload";
+const CHARGED_LABEL: &str = "kueue.x-k8s.io/podset";
+/// The label of a Pod that Kueue queues by itself, and so reads after podplacer has placed it.
+const MANAGED_LABEL: &str = "kueue.x-k8s.io/managed";
 
 /// Whether a Job's template gets the placement as well as its Pods.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +52,31 @@ impl JobPlacement {
 
 /// Whether `pod` is a Pod for whose nodes a queue has charged quota.
 pub(super) fn is_charged(pod: &Workload) -> bool {
-    pod.kind == Kind::Pod && pod.scheduling.annotations.contains_key(CHARGED_ANNOTATION)
+    pod.kind == Kind::Pod && is_admitted(pod)
+}
+
+fn is_admitted(workload: &Workload) -> bool {
+    workload.scheduling.annotations.contains_key(CHARGED_ANNOTATION)
+        || (workload.labels.contains_key(CHARGED_LABEL)
+            && !workload.labels.contains_key(MANAGED_LABEL))
+}
+
+/// Whether a queue has chosen nodes for `pod` from a template that podplacer never placed, as it
+/// does for a `JobSet` or a `RayCluster`. Without a selector the flavor has no node labels, and so
+/// any node will do.
+pub(super) fn has_unseen_flavor(pod: &Workload, earlier: Option<&Record>) -> bool {
+    earlier.is_none()
+        && is_charged(pod)
+        && !pod.labels.contains_key(MANAGED_LABEL)
+        && !pod.scheduling.node_selector.is_empty()
+}
+
+/// Whether `job` belongs to a `JobSet` that is in a queue, or may be. The queue reads only the
+/// `JobSet`, and its flavor is merged into the Job later. Values that podplacer had put into the
+/// Job could then no longer be told from the flavor's.
+pub(super) fn is_queued_through_parent(job: &Workload) -> bool {
+    job.owners.iter().any(|owner| owner.kind == "JobSet")
+        && (job.template_is_mutable || is_admitted(job))
 }
 
 /// Whether the Pod, just as it came, has all that the `deny` and `override` rules ask for.

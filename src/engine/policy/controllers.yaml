@@ -115,7 +115,7 @@ controllers:
     shard: [{label: ray.io/group}]
     run: [{label: ray.io/cluster}]
 
-  # Neither of these two compares a live Job with its template, so their Jobs are patched.
+  # Neither of these two compares a live Job with its template, so their Jobs may be patched.
   - name: jobset
     components: [{name: replicated-job, match: {podSelector: jobset.sigs.k8s.io/jobset-name}}]
     shard: [{label: jobset.sigs.k8s.io/replicatedjob-name}]

@@ -78,3 +78,32 @@ fn a_gang_keeps_its_priority_and_its_scheduler() {
             .gets(&format!("{field}: low"));
     }
 }
+
+#[test]
+fn a_pod_stays_on_the_flavor_that_its_queue_chose_without_the_rules() {
+    let rule = "name: r, nodeSelector: {pool: gpu}, tolerations: [{key: gpu}]";
+    let webhook = under(&format!("- {{{rule}}}"));
+    for mark in
+        ["annotations: {kueue.x-k8s.io/workload: w}", "labels: {kueue.x-k8s.io/podset: workers}"]
+    {
+        let admitted = |spec| pod_with(spec).with(json!({"metadata": yaml(mark)}));
+        webhook.given(admitted("nodeSelector: {flavor: spot}")).gets("tolerations: [{key: gpu}]").with_warning(
+            "rule r does not set nodeSelector pool=gpu, because the Pod's queue has charged quota for a flavor that it chose without that",
+        );
+        webhook
+            .given(admitted("{}"))
+            .gets("{nodeSelector: {pool: gpu}, tolerations: [{key: gpu}]}");
+        under(&format!("- {{{rule}, onConflict: override}}"))
+            .given(admitted("nodeSelector: {flavor: spot}"))
+            .gets("{nodeSelector: {flavor: spot, pool: gpu}, tolerations: [{key: gpu}]}");
+    }
+}
+
+#[test]
+fn a_job_sets_suspended_job_is_left_for_its_queue() {
+    let webhook = under("- {name: r, nodeSelector: {pool: gpu}}");
+    let owner = "metadata: {ownerReferences: [{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, name: s}]}";
+    let child = || job_with("{}").with(yaml(owner));
+    webhook.given(child().with(yaml("spec: {suspend: true}"))).is_left_alone();
+    webhook.given(child()).gets("nodeSelector: {pool: gpu}");
+}

@@ -4,7 +4,13 @@
 offeredSelector: |-
   variables.won.transformMapEntry(_, word, word.field == 'nodeSelector', {word.key: word.value})
 addedKeys: variables.offeredSelector.filter(key, !(key in variables.ownSelector))
+isCharged: "'kueue.x-k8s.io/workload' in variables.arrivedAnnotations || 'kueue.x-k8s.io/podset' in variables.arrivedLabels"
+isQueuedThroughParent: |-
+  variables.isJob && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'JobSet') &&
+    (object.spec.?suspend.orValue(false) || variables.isCharged)
 selectorIsContested: |-
+  // A queue may have chosen the nodes from a template that podplacer never placed.
+  variables.isCharged && !variables.hasRecord && size(variables.addedKeys) > 0 && size(variables.ownSelector) > 0 ||
   variables.offeredSelector.exists(key, value, variables.ownSelector[?key].orValue(value) != value) ||
   variables.addedKeys.exists(key, key in variables.affinityKeys) ||
   // A label may be selected under both its deprecated name and its current name.
@@ -101,7 +107,7 @@ verdict: |-
   variables.isExempt || variables.spec.?runtimeClassName.orValue('') != '' || variables.priorityIsInDoubt || variables.isTooBusy ? '' :
   size(variables.words) == 0 || variables.words.exists(word, word.field == 'skip') ? (variables.hasRecord ? '' : 'Kept') :
   variables.words.exists(word, word.field == 'pass' || word.field == 'strict' && word.rule in variables.unfit) ? '' :
-  variables.barring.exists(reservation, reservation != '') ? '' :
+  variables.barring.exists(reservation, reservation != '') || variables.isQueuedThroughParent ? '' :
   variables.isJob && !(size(variables.patchJobs) > 0 ? variables.patchJobs[size(variables.patchJobs) - 1] : variables.controllerAllowsPatch) ?
     (variables.hasRecord ? '' : 'Kept') :
   variables.selectorIsContested || variables.tolerationsAreContested ||
