@@ -107,3 +107,12 @@ fn a_job_sets_suspended_job_is_left_for_its_queue() {
     webhook.given(child().with(yaml("spec: {suspend: true}"))).is_left_alone();
     webhook.given(child()).gets("nodeSelector: {pool: gpu}");
 }
+
+#[test]
+fn check_warns_of_an_allowed_namespace_that_cannot_exist() {
+    let policy =
+        "{version: 1, reservations: [{name: r, taint: t, allow: [{value: a, namespace: Team_A}]}]}";
+    let ran =
+        crate::support::Ran::with_files("check policy.yaml", &[("policy.yaml", policy)]).exits(0);
+    assert!(format!("{}{}", ran.stdout, ran.stderr).contains("`Team_A` can match no namespace"));
+}

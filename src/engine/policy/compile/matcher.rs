@@ -15,11 +15,13 @@ impl Compiler<'_> {
     pub(super) fn matcher(&mut self, written: &file::Match) -> Match {
         let mut conditions = Vec::new();
         for (attribute, globs) in patterns(written) {
-            // Kubernetes spells operating systems in lower case, and people do not.
-            conditions.push(Condition::Attribute(
-                attribute,
-                self.pattern(globs, attribute == Attribute::Os),
-            ));
+            let pattern = match attribute {
+                Attribute::Namespace => self.namespace_pattern(globs),
+                Attribute::Resource => self.resource_pattern(globs),
+                // Kubernetes spells operating systems in lower case, and people do not.
+                _ => self.pattern(globs, attribute == Attribute::Os),
+            };
+            conditions.push(Condition::Attribute(attribute, pattern));
         }
         for (os, span) in written.os.iter().flat_map(|globs| self.words(globs)).collect::<Vec<_>>()
         {

@@ -4,6 +4,7 @@
 mod affinity;
 mod annotations;
 mod controller;
+mod doubts;
 mod identity;
 mod matcher;
 mod peers;

@@ -40,7 +40,7 @@ impl Compiler<'_> {
             accept_refusals: written
                 .accept_refusals
                 .as_ref()
-                .map(|globs| self.pattern(globs, false)),
+                .map(|globs| self.namespace_pattern(globs)),
             audit: given(written.mode.as_ref())
                 .and_then(|mode| self.choice(mode, &MODES, &[false, true]))
                 .unwrap_or(false),
@@ -87,7 +87,7 @@ impl Compiler<'_> {
                 .into_iter()
                 .filter_map(|(text, span)| self.allowed_value(&text, span))
                 .collect(),
-            namespace: written.namespace.as_ref().map(|globs| self.pattern(globs, false)),
+            namespace: written.namespace.as_ref().map(|globs| self.namespace_pattern(globs)),
             namespace_selector,
             group: written.group.as_ref().map(|group| self.group(group)),
         };

@@ -63,6 +63,7 @@ impl Compiler<'_> {
         if self.errors.len() == errors_before {
             self.check_effect(&rule, written);
             self.check_variables(&rule, known);
+            self.check_reach(written);
         }
         rule
     }
