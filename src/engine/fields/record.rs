@@ -54,6 +54,10 @@ pub struct Record {
     pub(super) priority_class_name: Option<Edit<Text>>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) spread: Vec<Edit<Arc<Spread>>>,
+    /// The workload's own spread constraints that were taken out, in ascending order of their
+    /// positions.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) removed_spread: Vec<RemovedEntry<Arc<Spread>>>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) pod_terms: BTreeMap<TermList, Vec<Edit<Arc<PodTerm>>>>,
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
@@ -80,14 +84,14 @@ pub(super) struct Removed {
     pub node_selector: Labels,
     /// The removed tolerations, in ascending order of their positions.
     #[serde(skip_serializing_if = "is_default")]
-    pub tolerations: Vec<RemovedEntry>,
+    pub tolerations: Vec<RemovedEntry<Toleration>>,
 }
 
-/// A toleration that was removed, and its position among the workload's own.
+/// An entry that was removed from a list, and its position among the workload's own.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub(super) struct RemovedEntry {
+pub(super) struct RemovedEntry<T> {
     pub at: usize,
-    pub was: Toleration,
+    pub was: T,
 }
 
 /// The edits of the two names that the first release placed. No field may be added here, because

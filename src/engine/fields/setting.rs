@@ -44,6 +44,7 @@ impl Setting {
 pub enum Removal {
     NodeSelector(Glob),
     Tolerations(Glob),
+    Spread(Glob),
 }
 
 impl Removal {
@@ -52,6 +53,9 @@ impl Removal {
             (Self::NodeSelector(keys), Setting::Selector((key, _))) => keys.matches(key),
             (Self::Tolerations(keys), Setting::Toleration(toleration)) => {
                 keys.matches(&toleration.key)
+            }
+            (Self::Spread(keys), Setting::Spread(spread)) => {
+                keys.matches(&spread.peers.topology_key)
             }
             _ => false,
         }

@@ -41,7 +41,7 @@ impl Field for TopologySpread {
         if offers.is_empty() {
             return;
         }
-        let own = &merge.input.own.spread;
+        let own = merge.result.spread.clone();
         let places: HashMap<_, _> = own.iter().map(|spread| slot(spread)).zip(0..).collect();
         let mut added = Vec::new();
         for offer in offers {
@@ -95,8 +95,10 @@ impl Field for TopologySpread {
             update.older.spread.iter().map(|edit| (slot(&edit.set), &edit.set)).collect();
         let is_unedited = original.keys().all(|slot| sent.contains_key(slot))
             && sent.iter().all(|(slot, sent)| {
-                let Some(stored) = stored.get(slot) else { return false };
                 let own = original.get(slot);
+                let Some(stored) = stored.get(slot) else {
+                    return own.is_some_and(|own| is_removed_one(own, &update.stored.spread, sent));
+                };
                 stored == sent
                     || own.is_some_and(|own| is_applied_over(own, stored, &changes[&slot.0], sent))
                     || older
@@ -113,8 +115,16 @@ impl Field for TopologySpread {
     }
 }
 
-fn slot(spread: &Spread) -> (Text, Text) {
+pub(super) fn slot(spread: &Spread) -> (Text, Text) {
     (spread.peers.topology_key.clone(), spread.when_unsatisfiable.clone())
+}
+
+/// Whether `sent` is only the manifest's constraint `removed`, which a rule took out. kubectl merges
+/// that constraint into a `stored` one that has the same `topologyKey`.
+fn is_removed_one(removed: &Spread, stored: &[Arc<Spread>], sent: &Spread) -> bool {
+    let mut alike =
+        stored.iter().filter(|stored| stored.peers.topology_key == sent.peers.topology_key);
+    removed == sent || alike.any(|stored| is_applied_over(removed, stored, &[json!(removed)], sent))
 }
 
 /// Whether the constraint `sent` is only the result of applying the manifest's `original` over

@@ -64,9 +64,7 @@ impl<'a> Subject<'a> {
             }
             Attribute::Container => containers.any(|container| test(&container.name)),
             Attribute::Image => containers.any(|container| test(&container.image)),
-            Attribute::Resource => {
-                containers.any(|container| container.resource_names().any(|name| test(&name)))
-            }
+            Attribute::Resource => self.workload.resource_names().any(|name| test(&name)),
             Attribute::Os => self.os.is_some_and(test),
         }
     }

@@ -116,3 +116,10 @@ fn check_warns_of_an_allowed_namespace_that_cannot_exist() {
         crate::support::Ran::with_files("check policy.yaml", &[("policy.yaml", policy)]).exits(0);
     assert!(format!("{}{}", ran.stdout, ran.stderr).contains("`Team_A` can match no namespace"));
 }
+
+#[test]
+fn resource_sees_what_the_pod_as_a_whole_asks_for() {
+    under("- {name: r, match: {resource: hugepages-*}, nodeSelector: {pool: huge}}")
+        .given(pod_with("resources: {limits: {hugepages-2Mi: 64Mi}}"))
+        .gets("nodeSelector: {pool: huge}");
+}

@@ -8,6 +8,7 @@ mod merging;
 mod more_fields;
 mod never_worse_off;
 mod records;
+mod removal;
 mod variables;
 
 use serde_json::{Value, json};

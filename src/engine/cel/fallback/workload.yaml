@@ -46,7 +46,7 @@ hubImage: |-
   // The long ways to write each image that is on Docker Hub.
   variables.hubPaths.map(path, 'docker.io/' + path) + variables.hubPaths.map(path, !path.contains('/'), 'docker.io/library/' + path)
 resource: |-
-  variables.containers.map(container, ['requests', 'limits'].map(kind, container.?resources[?kind].orValue({}).map(name, string(name)).join(' ')).join(' '))
+  (variables.containers + [variables.spec]).map(part, ['requests', 'limits'].map(kind, part.?resources[?kind].orValue({}).map(name, string(name)).join(' ')).join(' '))
     .join(' ').split(' ').filter(name, name != '')
 
 terms: |-

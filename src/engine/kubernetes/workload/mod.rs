@@ -59,6 +59,8 @@ pub struct Workload<'a> {
     pub is_in_gang: bool,
     pub scheduling: Scheduling,
     pub(super) parents: Parents,
+    /// The `resources` of the Pod as a whole.
+    resources: Option<&'a RawValue>,
     conditions: Option<&'a RawValue>,
     /// What it was read from, perhaps with a little around it.
     json: &'a str,
@@ -127,6 +129,7 @@ impl<'a> Workload<'a> {
             is_in_gang: spec.scheduling_group.is_some(),
             scheduling,
             parents,
+            resources: spec.resources,
             conditions: status.conditions,
             json,
         })
@@ -152,6 +155,12 @@ impl<'a> Workload<'a> {
     /// Whether some container asks for more than zero of `resource`.
     pub fn requests(&self, resource: &str) -> bool {
         self.containers.iter().any(|container| container.requests(resource))
+    }
+
+    /// The names of the resources that the Pod or any of its containers requests or limits.
+    pub fn resource_names(&self) -> impl Iterator<Item = Text> {
+        let of_pod = object::amounts_in(self.resources).map(|(name, _)| name);
+        self.containers.iter().flat_map(Container::resource_names).chain(of_pod)
     }
 
     pub fn is_mirror(&self) -> bool {

@@ -77,6 +77,8 @@ pub(super) struct Spec<'a> {
     #[serde(default, deserialize_with = "bounded")]
     pub topology_spread_constraints: Vec<Arc<Spread>>,
     pub host_network: Option<bool>,
+    #[serde(borrow)]
+    pub resources: Option<&'a RawValue>,
     pub scheduling_group: Option<IgnoredAny>,
 }
 
@@ -249,14 +251,19 @@ impl Container<'_> {
     }
 
     fn resources(&self) -> impl Iterator<Item = (Text, &RawValue)> {
-        #[derive(Default, Deserialize)]
-        struct Resources<'a> {
-            #[serde(borrow)]
-            requests: Option<BTreeMap<Text, &'a RawValue>>,
-            #[serde(borrow)]
-            limits: Option<BTreeMap<Text, &'a RawValue>>,
-        }
-        let Resources { requests, limits } = read_raw(self.resources);
-        requests.into_iter().chain(limits).flatten()
+        amounts_in(self.resources)
     }
+}
+
+/// The requests and then the limits in the `resources` of a container or a Pod.
+pub(super) fn amounts_in(resources: Option<&RawValue>) -> impl Iterator<Item = (Text, &RawValue)> {
+    #[derive(Default, Deserialize)]
+    struct Resources<'a> {
+        #[serde(borrow)]
+        requests: Option<BTreeMap<Text, &'a RawValue>>,
+        #[serde(borrow)]
+        limits: Option<BTreeMap<Text, &'a RawValue>>,
+    }
+    let Resources { requests, limits } = read_raw(resources);
+    requests.into_iter().chain(limits).flatten()
 }

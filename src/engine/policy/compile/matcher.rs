@@ -90,14 +90,14 @@ impl Compiler<'_> {
         }
     }
 
-    /// Compiles a pattern of label or taint keys.
-    pub(super) fn key_pattern(&mut self, written: &Globs) -> Pattern {
+    /// Compiles a pattern of label or taint keys. Only a toleration's key `may_be_empty`.
+    pub(super) fn key_pattern(&mut self, written: &Globs, may_be_empty: bool) -> Pattern {
         let globs = self.some_words(written).into_iter().map(|(text, span)| {
             let is_in_keys = |c: char| c.is_ascii_alphanumeric() || "-_./*?".contains(c);
             let message = format!("{} can match no key", quoted(&text));
             if is_template(&text) {
                 self.warn(span, message, NO_VARIABLES_HERE);
-            } else if text.is_empty() || !text.chars().all(is_in_keys) {
+            } else if (text.is_empty() && !may_be_empty) || !text.chars().all(is_in_keys) {
                 let help =
                     "write each key alone, or a glob with `*` and `?`, as in `[pool, gpu-*]`";
                 self.error(span, message, help);

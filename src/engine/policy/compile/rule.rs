@@ -134,12 +134,17 @@ impl Compiler<'_> {
     }
 
     fn removals(&mut self, written: &file::Remove) -> Vec<Setting> {
-        let mut globs = |written: &Option<Globs>| {
-            written.iter().flat_map(|globs| self.key_pattern(globs).0).collect::<Vec<_>>()
+        let mut globs = |written: &Option<Globs>, may_be_empty| {
+            written
+                .iter()
+                .flat_map(|globs| self.key_pattern(globs, may_be_empty).0)
+                .collect::<Vec<_>>()
         };
-        let selector = globs(&written.node_selector).into_iter().map(Removal::NodeSelector);
-        let tolerations = globs(&written.tolerations).into_iter().map(Removal::Tolerations);
-        selector.chain(tolerations).map(Setting::Removal).collect()
+        let selector = globs(&written.node_selector, false).into_iter().map(Removal::NodeSelector);
+        let tolerations = globs(&written.tolerations, true).into_iter().map(Removal::Tolerations);
+        let spread =
+            globs(&written.topology_spread_constraints, false).into_iter().map(Removal::Spread);
+        selector.chain(tolerations).chain(spread).map(Setting::Removal).collect()
     }
 
     fn deployment(&mut self, word: &Word) -> Option<Box<DeploymentRef>> {

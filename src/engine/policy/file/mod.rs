@@ -170,7 +170,7 @@ pub struct Match {
     pub container: Option<Globs>,
     /// The image of any container or init container.
     pub image: Option<Globs>,
-    /// A resource that any container requests or limits.
+    /// A resource that the Pod or any container requests or limits.
     pub resource: Option<Globs>,
     /// The OS that the workload declares.
     pub os: Option<Globs>,
@@ -208,7 +208,10 @@ pub struct Owner {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Remove {
     pub node_selector: Option<Globs>,
+    /// The pattern `""` removes only the tolerations that have no key.
     pub tolerations: Option<Globs>,
+    /// Patterns of `topologyKey`.
+    pub topology_spread_constraints: Option<Globs>,
 }
 
 #[derive(Deserialize, JsonSchema)]
