@@ -7,7 +7,8 @@ use super::edit::Edit;
 use super::name::NameField;
 use super::{Blocker, Merge, Offer, Record, Setting, Stage, Update};
 use crate::engine::kubernetes::{
-    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, os_selected_by,
+    Class, ClassAdditions, ClassKind, Labels, NodeSet, PatchWriter, Scheduling, names_of,
+    os_selected_by,
 };
 use crate::engine::text::Text;
 
@@ -83,8 +84,9 @@ fn settle_selector(merge: &mut Merge, offer: &Offer<Text>) -> bool {
 
     let mut selector = merge.result.node_selector.clone();
     selector.retain(|key, value| outgoing.node_selector.get(key) != Some(value));
-    let contradicts =
-        |key: &Text, value: &mut Text| wanted.get(key).is_some_and(|ours| ours != value);
+    let contradicts = |key: &Text, value: &mut Text| {
+        names_of(key).filter_map(|name| wanted.get(name)).any(|ours| ours != value)
+    };
     let contradicting: Labels = selector.extract_if(.., contradicts).collect();
     let by_value = contradicting.into_iter().map(|label| Blocker::Value(Setting::Selector(label)));
     let mut blockers: Vec<_> = by_value.collect();

@@ -165,7 +165,7 @@ pub fn policy() -> impl Strategy<Value = Value> {
             "remove",
             0.15,
             one_of(
-                json!([{"nodeSelector": "zone"}, {"tolerations": "*"}, {"tolerations": "a", "nodeSelector": "*"}]),
+                json!([{"nodeSelector": "zone"}, {"tolerations": "*"}, {"tolerations": ""}, {"topologySpreadConstraints": "zone"}, {"tolerations": "a", "nodeSelector": "*"}]),
             ),
         ),
         ("onConflict", 0.6, one_of(json!(["keep", "override", "override", "override", "deny"]))),

@@ -26,6 +26,7 @@ image: "docker.io/library/mysql:*"
 image: [docker.io/team/app, "quay.io/*"]
 image: mysql:8
 resource: "example.com/*"
+resource: cpu
 os: windows
 os: "*"
 podSelector: team=a
@@ -63,6 +64,8 @@ nodeSelector: {pool: b, disk: ''}
 nodeSelector: {Zone: a, example.com/a: b, schedulerName: other}
 nodeSelector: {kubernetes.io/os: linux}
 nodeSelector: {beta.kubernetes.io/os: windows}
+nodeSelector: {kubernetes.io/arch: arm64}
+nodeSelector: {beta.kubernetes.io/arch: amd64}
 nodeSelector: {node.kubernetes.io/windows-build: '10.0'}
 nodeSelector: {kubernetes.io/os: $(labels.os)}
 nodeSelector: {pool: $(shard)}
@@ -135,6 +138,9 @@ spec: {initContainers: [{name: init, image: localhost/a, command: [a, --shard], 
 spec: {nodeSelector: {pool: a}}
 spec: {nodeSelector: {kubernetes.io/os: linux}}
 spec: {nodeSelector: {node.kubernetes.io/windows-build: "10.0", schedulerName: other}}
+spec: {nodeSelector: {beta.kubernetes.io/arch: amd64}}
+{metadata: {labels: {kueue.x-k8s.io/podset: main}}, spec: {nodeSelector: {flavor: a}}}
+spec: {resources: {limits: {cpu: 1}}}
 spec: {os: {name: windows}}
 spec: {hostNetwork: true}
 spec: {hostNetwork: true, securityContext: {windowsOptions: {hostProcess: true}}}
