@@ -16,6 +16,7 @@ reservations:
   - name: pools
     taint: dedicated
     allow:
-      - {value: [$(namespace.labels.team), spot]}
+      - {value: [$(namespace.labels.team), spot, builds]}
       - {value: gpu, namespaceSelector: ml=true}
-      - {value: "*", namespace: monitoring}
+      - {value: webhooks, namespace: knative-operator}
+      - {value: "*", namespace: [monitoring, flux-system]}

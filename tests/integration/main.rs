@@ -12,6 +12,7 @@ mod manual;
 mod pipelines;
 mod placement;
 mod policy;
+mod recipes;
 mod reservations;
 mod schema;
 mod serve;
