@@ -13,6 +13,7 @@ mod demo;
 mod deploy;
 mod drift;
 mod explain;
+mod expressions;
 mod failed_look_ups;
 mod fallback;
 mod inheritance;

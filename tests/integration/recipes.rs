@@ -8,9 +8,10 @@ use crate::support::{Ran, Scratch, binary, example_policy, read, repo, yaml};
 
 /// The recipes, in the order of the ConfigMaps that their pages create.
 fn recipes_in_name_order() -> Vec<String> {
-    let pages = fs::read_dir(repo("docs/recipes"))
-        .unwrap()
-        .map(|page| fs::read_to_string(page.unwrap().path()).unwrap());
+    let pages = fs::read_dir(repo("docs/recipes")).expect("the recipes can be read").map(|page| {
+        fs::read_to_string(page.expect("the recipes can be read").path())
+            .expect("the recipes can be read")
+    });
     let pages = pages.collect::<String>();
     let created = pages.lines().filter_map(|line| {
         let (name, file) = line.split_once("create configmap ")?.1.split_once(' ')?;

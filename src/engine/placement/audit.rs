@@ -29,7 +29,7 @@ pub(super) fn compare<'p>(
         // the rules that apply. It must be named too.
         let reasons = audited.denial().into_iter().flat_map(|denial| &denial.0);
         let refusing = reasons.filter_map(|notice| match notice {
-            Notice::BadValue(rule, _) => Some(*rule),
+            Notice::BadValue(rule, _) | Notice::Undecided(rule, _) => Some(*rule),
             _ => None,
         });
         let rules = audited.selection.rules().chain(refusing).filter(|rule| rule.audit).collect();

@@ -11,6 +11,7 @@ mod layer;
 mod notice;
 mod queue;
 mod reserved;
+mod scope;
 mod select;
 mod supplied;
 mod supply;

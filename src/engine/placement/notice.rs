@@ -8,7 +8,7 @@ use super::fill::Unfilled;
 use super::{Conflict, Supplied};
 use crate::engine::fields::{NoRoom, Setting};
 use crate::engine::kubernetes::{DeploymentRef, SkippedAnnotation};
-use crate::engine::policy::{Breach, Condition, Rule};
+use crate::engine::policy::{Breach, Condition, Failure, Rule};
 use crate::engine::text::{clipped, joined};
 
 /// The most reasons that a denial gives. More would only make the message unreadable.
@@ -22,6 +22,8 @@ pub enum Notice<'p> {
     AffinityNotInherited(&'p Rule, &'p DeploymentRef),
     /// A variable has a value that the rule cannot use.
     BadValue(&'p Rule, Unfilled),
+    /// One of the rule's expressions gave no answer.
+    Undecided(&'p Rule, Failure),
     /// The rule's terms for the Pod's siblings would be too large, with all the Pod's labels in
     /// each term.
     TooManyLabels(&'p Rule),
@@ -59,7 +61,9 @@ impl Notice<'_> {
     pub(super) fn refuses(&self) -> bool {
         match self {
             Self::Conflict(conflict) => conflict.denies(),
-            Self::BadValue(rule, _) | Self::Barred(rule, _) => rule.is_strict(),
+            Self::BadValue(rule, _) | Self::Undecided(rule, _) | Self::Barred(rule, _) => {
+                rule.is_strict()
+            }
             Self::Breach(breach) => breach.refuses(),
             _ => false,
         }
@@ -77,6 +81,7 @@ impl Display for Notice<'_> {
                 "rule {name} leaves out the required node affinity of Deployment {deployment}: set inheritFrom.affinity to true or false",
             ),
             Self::BadValue(rule, cause) => write_inapplicable(f, rule, cause),
+            Self::Undecided(rule, failure) => write_inapplicable(f, rule, failure),
             Self::Barred(rule, breach) => write_inapplicable(f, rule, breach),
             Self::Breach(breach) if breach.reservation.audit => write!(f, "audit: {breach}"),
             Self::Breach(breach) => breach.fmt(f),

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::fill::{self, Unfilled};
+use super::scope::{other_os, out_of_scope};
 use super::{Layer, Notice, Question};
 use crate::engine::fields::{RULES, Record, Setting};
 use crate::engine::json;
 use crate::engine::kubernetes::{
     ClassKind, ClassRef, Kind, Labels, Need, Scheduling, Workload, os_selected_by,
 };
-use crate::engine::policy::variable::{Variable, is_template};
-use crate::engine::policy::{Condition, Identity, Rule, Subject};
+use crate::engine::policy::variable::Variable;
+use crate::engine::policy::{Condition, Evaluator, Failure, Identity, Rule, Subject};
 use crate::engine::text::Text;
 
 /// The most bytes of labels that the terms for a Pod's siblings may copy in all. Each term has its
@@ -24,6 +25,8 @@ pub enum Miss {
     Unmatched,
     /// The entry of `except` at this index holds.
     Excepted(usize),
+    /// One of the rule's expressions gave no answer.
+    Undecided(Failure),
     Unfilled(Unfilled),
     /// The reservation of this name forbids a toleration that the rule brings.
     Barred(Text),
@@ -95,8 +98,15 @@ impl<'p> Selection<'p> {
         let mut selection = Self::default();
         let identities = policy.identities(&anonymous);
         let seen_from = |viewpoint: usize| anonymous.identified_as(identities[viewpoint].as_ref());
+        let mut evaluator = Evaluator::default();
         let mut consider = |(rule, viewpoint)| {
-            let verdict = selection.consider(rule, &seen_from(viewpoint), &restored, question);
+            let verdict = selection.consider(
+                rule,
+                &seen_from(viewpoint),
+                &restored,
+                &mut evaluator,
+                question,
+            );
             match (verdict, &mut needed) {
                 (Ok(()), _) => {}
                 (Err(need), Some(first)) => first.include(need),
@@ -147,18 +157,31 @@ impl<'p> Selection<'p> {
         rule: &'p Rule,
         subject: &Subject,
         restored: &HashSet<&str>,
+        evaluator: &mut Evaluator,
         question: Question<'_, 'p>,
     ) -> Result<(), Need> {
         let is_left_out = rule.audit && !question.enforces_audit_rules;
         let subject = &Subject { presumes_owner: restored.contains(&*rule.name), ..*subject };
-        let mut miss = if is_left_out { Some(Miss::Audit) } else { out_of_scope(rule, subject)? };
+        let mut miss =
+            if is_left_out { Some(Miss::Audit) } else { out_of_scope(rule, subject, evaluator)? };
+        if let Some(Miss::Undecided(failure)) = &miss {
+            self.notices.push(Notice::Undecided(rule, failure.clone()));
+        }
         if miss.is_none() {
             miss = self.apply(rule, subject, question)?;
         }
         if question.options.trace {
             let conditions = rule.matcher.conditions().iter();
             let failed = conditions.filter(|condition| condition.holds(subject) == Ok(false));
-            let failed = failed.map(|condition| (condition, condition.observed(subject))).collect();
+            let mut failed: Vec<_> = failed.collect();
+            if failed.is_empty() && miss == Some(Miss::Unmatched) {
+                // Only the expression, which is the last condition, is left to have failed.
+                failed.extend(rule.matcher.conditions().last());
+            }
+            let failed = failed
+                .into_iter()
+                .map(|condition| (condition, condition.observed(subject)))
+                .collect();
             self.verdicts.push(Verdict { rule, miss, failed });
         }
         Ok(())
@@ -254,30 +277,4 @@ fn rules_before_restore<'a>(workload: &'a Workload) -> HashSet<&'a str> {
         (&workload.scheduling, workload.kind == Kind::Pod && workload.owners.is_empty());
     let names = arrived.annotations.get(RULES).filter(|_| is_bare && Record::on(arrived).is_some());
     names.into_iter().flat_map(|names| names.split(',')).collect()
-}
-
-/// Why `rule` does not apply to `subject` by its `match`, its `except` or its OS. A look-up is
-/// asked for only if no reason is certain without it.
-fn out_of_scope(rule: &Rule, subject: &Subject) -> Result<Option<Miss>, Need> {
-    let matches = rule.matcher.holds(subject);
-    if matches == Ok(false) {
-        return Ok(Some(Miss::Unmatched));
-    }
-    let (unpresumed, mut need) = (Subject { presumes_owner: false, ..*subject }, matches.err());
-    for (place, except) in rule.except.iter().enumerate() {
-        match except.holds(&unpresumed) {
-            Ok(true) => return Ok(Some(Miss::Excepted(place))),
-            other => need = need.or(other.err()),
-        }
-    }
-    let os = rule.settings.iter().rev().find_map(Setting::os).filter(|os| !is_template(os));
-    match other_os(os, subject.os) {
-        None => need.map_or(Ok(None), Err),
-        miss => Ok(miss),
-    }
-}
-
-fn other_os(rule: Option<&str>, workload: Option<&str>) -> Option<Miss> {
-    let (rule, workload) = rule.zip(workload).filter(|(rule, workload)| rule != workload)?;
-    Some(Miss::OtherOs { rule: rule.into(), workload: workload.into() })
 }

@@ -38,6 +38,7 @@ impl Rule {
             Condition::Annotation(..)
             | Condition::NodeSelector(_)
             | Condition::SelectsNodes(_)
+            | Condition::Expression(_)
             | Condition::NamespaceLabels(_) => false,
         })
     }

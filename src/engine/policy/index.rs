@@ -153,6 +153,7 @@ fn filings(rule: &Rule) -> Vec<Vec<IndexKey<'_>>> {
             | Condition::SelectsNodes(_)
             | Condition::HostNetwork(_)
             | Condition::NamespaceLabels(_)
+            | Condition::Expression(_)
             | Condition::Owner(_) => {}
         }
     }

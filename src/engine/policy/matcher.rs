@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::{self, Display};
 
-use super::{Attribute, Subject};
+use super::{Attribute, Expression, Subject};
 use crate::engine::kubernetes::{ClassKind, Labels, Need, Selector, image};
 use crate::engine::pattern::Pattern;
 use crate::engine::text::{Text, clipped, joined};
@@ -18,6 +18,7 @@ pub enum Condition {
     HostNetwork(bool),
     NamespaceLabels(Selector),
     Owner(Box<OwnerMatch>),
+    Expression(Box<Expression>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,11 +39,19 @@ impl Condition {
             Self::HostNetwork(_) => "hostNetwork",
             Self::NamespaceLabels(_) => "namespaceSelector",
             Self::Owner(_) => "owner",
+            Self::Expression(_) => "expression",
         }
     }
 
     pub fn needs_cluster(&self) -> bool {
-        matches!(self, Self::NamespaceLabels(_) | Self::Owner(_))
+        self.reads_namespace() || matches!(self, Self::Owner(_))
+    }
+
+    pub fn reads_namespace(&self) -> bool {
+        match self {
+            Self::Expression(expression) => expression.reads_namespace,
+            other => matches!(other, Self::NamespaceLabels(_)),
+        }
     }
 
     pub(super) fn reads_class(&self, kind: ClassKind) -> bool {
@@ -51,12 +60,18 @@ impl Condition {
             Self::Attribute(Attribute::Os, _) | Self::NodeSelector(_) | Self::SelectsNodes(_) => {
                 kind == ClassKind::Runtime
             }
+            Self::Expression(expression) => {
+                kind == ClassKind::Runtime || expression.mentions("priorityClassName")
+            }
             _ => false,
         }
     }
 
+    /// Whether the condition holds. An expression passes here, because it can also fail. An
+    /// [`Evaluator`](super::Evaluator) judges it once all the rule's other conditions hold.
     pub fn holds(&self, subject: &Subject) -> Result<bool, Need> {
         match self {
+            Self::Expression(_) => Ok(true),
             Self::Attribute(Attribute::Image, pattern) => {
                 Ok(subject.any(Attribute::Image, |image| matches_image(pattern, image)))
             }
@@ -109,6 +124,7 @@ impl Condition {
             (Self::SelectsNodes(_), _) => {
                 note(subject.own.selects_nodes(subject.own_selector).to_string())
             }
+            (Self::Expression(_), _) => note(false.to_string()),
             (Self::HostNetwork(_), _) => note(subject.workload.host_network.to_string()),
             (Self::Attribute(attribute, _), _) => {
                 subject.each(*attribute, |value| note(value.to_owned()))
@@ -143,6 +159,7 @@ impl Display for Condition {
             | Self::NodeSelector(selector) => selector.fmt(f),
             Self::Annotation(key, pattern) => write!(f, "{key}={pattern}"),
             Self::SelectsNodes(wanted) | Self::HostNetwork(wanted) => wanted.fmt(f),
+            Self::Expression(expression) => expression.fmt(f),
             Self::Owner(owner) => {
                 let parts = [
                     owner.kind.as_ref().map(|kind| format!("kind: {kind}")),
@@ -155,7 +172,8 @@ impl Display for Condition {
     }
 }
 
-/// Conditions that must all hold. The conditions that need a look-up in the cluster come last.
+/// Conditions that must all hold. The conditions that need a look-up in the cluster come
+/// after the others, and an expression comes last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Match(pub(super) Box<[Condition]>);
 
@@ -164,8 +182,8 @@ impl Match {
         &self.0
     }
 
-    /// Whether all the conditions hold. This stops at the first that fails, so the conditions after
-    /// it cost no look-up.
+    /// Whether all the conditions but the [`expression`](Self::expression) hold. This stops at the
+    /// first that fails, so the conditions after it cost no look-up.
     pub fn holds(&self, subject: &Subject) -> Result<bool, Need> {
         for condition in &self.0 {
             if !condition.holds(subject)? {
@@ -173,6 +191,13 @@ impl Match {
             }
         }
         Ok(true)
+    }
+
+    pub fn expression(&self) -> Option<&Expression> {
+        match self.0.last()? {
+            Condition::Expression(expression) => Some(expression),
+            _ => None,
+        }
     }
 
     pub fn pattern(&self, wanted: Attribute) -> Option<&Pattern> {

@@ -6,6 +6,7 @@ mod attribute;
 mod built_in;
 mod compile;
 mod controller;
+mod expression;
 pub mod file;
 mod identity;
 mod index;
@@ -26,6 +27,7 @@ pub use attribute::Attribute;
 pub use built_in::built_in;
 pub use compile::{WrittenTerms, settings};
 pub use controller::{Component, Controller, ValueSource};
+pub use expression::{Evaluator, Expression, Failure};
 pub use identity::Identity;
 pub use load::{KEY, config_map_source, load};
 pub use matcher::{Condition, Match};
@@ -254,7 +256,7 @@ impl Rule {
     fn needs_namespace(&self) -> bool {
         self.inherit_namespace
             || self.variables.iter().any(Variable::needs_namespace)
-            || self.conditions().any(|condition| matches!(condition, Condition::NamespaceLabels(_)))
+            || self.conditions().any(Condition::reads_namespace)
     }
 
     /// A field of this rule that cannot be judged without a cluster.

@@ -151,6 +151,16 @@ fn conditions() -> BoxedStrategy<Value> {
         ("annotations", 0.1, one_of(json!([{"note": "1"}, {"note": "*"}]))),
         ("priorityClassName", 0.05, one_of(json!(["low", "*"]))),
         ("selectsNodes", 0.1, one_of(json!([true, false]))),
+        (
+            "expression",
+            0.15,
+            one_of(json!([
+                "has(object.spec.tolerations)",
+                "!has(object.spec.affinity) && !has(object.spec.topologySpreadConstraints)",
+                "object.spec.nodeSelector.zone == '1'",
+                "size(object.metadata.?annotations.orValue({})) == 1",
+            ])),
+        ),
         ("hostNetwork", 0.05, one_of(json!([true, false]))),
     ]);
     conditions.prop_filter("not empty", |chosen| *chosen != json!({})).boxed()

@@ -108,6 +108,8 @@ runtimeClassName: sandbox
 remove: {nodeSelector: pool}
 inheritFrom: {deployment: default/choosy, affinity: true}
 inheritFrom: {deployment: default/choosy}
+match: {expression: 'has(object.spec.initContainers) && size(object.spec.initContainers) > 1'}
+except: {expression: 'object.metadata.labels.team == object.metadata.labels.tier', podSelector: team}
 match: {owner: {kind: Job}}
 except: {owner: {kind: Job}, podSelector: team}";
 

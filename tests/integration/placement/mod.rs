@@ -2,6 +2,7 @@
 
 mod affinity;
 mod controllers;
+mod expressions;
 mod intent;
 mod matching;
 mod merging;

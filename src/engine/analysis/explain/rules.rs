@@ -50,6 +50,7 @@ fn reason(Verdict { rule, miss, failed }: &Verdict) -> String {
             None => "does not match".to_owned(),
         },
         Some(Miss::Excepted(place)) => format!("excepts {}", conditions(&rule.except[*place])),
+        Some(Miss::Undecided(failure)) => failure.to_string(),
         Some(Miss::Unfilled(cause)) => cause.to_string(),
         Some(Miss::Barred(name)) => {
             format!("brings a toleration that reservation {name} does not allow here")

@@ -39,8 +39,8 @@ impl Tests {
         let (mut needed, mut doubts) = (tests(&rule.matcher, naming), Vec::new());
         for except in &rule.except {
             let holds = holds(except, naming);
-            if looks_at_owner(except) {
-                doubts.push((format!("({holds})"), Beyond::Owner));
+            if let Some(why) = beyond(except) {
+                doubts.push((format!("({holds})"), why));
             } else {
                 needed.push(Test { holds: format!("!({holds})"), lookup: None });
             }
@@ -52,8 +52,8 @@ impl Tests {
             );
             doubts.push((asks, Beyond::NamespaceAnnotations));
         }
-        if looks_at_owner(&rule.matcher) {
-            doubts = vec![("true".into(), Beyond::Owner)];
+        if let Some(why) = beyond(&rule.matcher) {
+            doubts = vec![("true".into(), why)];
         }
         let why = doubts.first().map(|(_, why)| *why);
         Self {
@@ -68,13 +68,19 @@ impl Tests {
 }
 
 /// A CEL expression for whether all the conditions of `matcher` hold. An `owner` condition is left
-/// out, because CEL cannot look up owners.
+/// out, because CEL cannot look up owners. So is most of an expression, whose `object` is not the
+/// API server's.
 pub fn holds(matcher: &Match, naming: &Naming) -> String {
     all(tests(matcher, naming).into_iter().map(|test| test.holds))
 }
 
-fn looks_at_owner(matcher: &Match) -> bool {
-    matcher.conditions().iter().any(|condition| matches!(condition, Condition::Owner(_)))
+/// Why the fallback can judge only some of the conditions of `matcher`, if that is so.
+fn beyond(matcher: &Match) -> Option<Beyond> {
+    matcher.conditions().iter().find_map(|condition| match condition {
+        Condition::Owner(_) => Some(Beyond::Owner),
+        Condition::Expression(_) => Some(Beyond::Expression),
+        _ => None,
+    })
 }
 
 fn tests(matcher: &Match, naming: &Naming) -> Vec<Test> {
@@ -90,6 +96,10 @@ fn tests(matcher: &Match, naming: &Naming) -> Vec<Test> {
         Condition::SelectsNodes(wanted) => plain(format!("variables.selectsNodes == {wanted}")),
         Condition::HostNetwork(wanted) => {
             plain(format!("variables.spec.?hostNetwork.orValue(false) == {wanted}"))
+        }
+        Condition::Expression(expression) => {
+            let has = |field| plain(format!("variables.spec[?{}].hasValue()", string(field)));
+            expression.needed_field.as_deref().map(has).unwrap_or_default()
         }
         Condition::Owner(_) => vec![],
     });

@@ -30,6 +30,7 @@ const MAX_SECONDS: u64 = 1 << 52;
 pub enum Beyond {
     Field(&'static str),
     Owner,
+    Expression,
     UnseenDeployment,
     InheritedAffinity,
     /// The rule inherits a namespace's annotations. This matters only in a namespace that has them.
@@ -146,6 +147,7 @@ impl Display for Beyond {
         match self {
             Self::Field(field) => write!(f, "it has `{field}`"),
             Self::Owner => f.write_str("it matches on `owner`"),
+            Self::Expression => f.write_str("it has an `expression`"),
             Self::UnseenDeployment => f.write_str("it inherits from a Deployment"),
             Self::InheritedAffinity => f.write_str("it inherits an affinity"),
             Self::NamespaceAnnotations => {

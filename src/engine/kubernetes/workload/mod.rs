@@ -5,6 +5,7 @@ mod mark;
 mod object;
 mod parents;
 mod siblings;
+mod whole;
 
 use std::fmt::{self, Display};
 

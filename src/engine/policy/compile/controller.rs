@@ -38,6 +38,7 @@ impl Compiler<'_> {
         let span = written.r#match.span;
         let out_of_reach = matcher.conditions().iter().find(|condition| match condition {
             Condition::Attribute(attribute, _) => attribute.is_identity(),
+            Condition::Expression(_) => true,
             other => other.needs_cluster(),
         });
         if let Some(condition) = out_of_reach {

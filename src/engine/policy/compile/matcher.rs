@@ -7,7 +7,7 @@ use crate::engine::pattern::{Glob, Pattern};
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::policy::matcher::OwnerMatch;
 use crate::engine::policy::variable::{Piece, is_template, pieces};
-use crate::engine::policy::{Attribute, Condition, Match};
+use crate::engine::policy::{Attribute, Condition, Expression, Match};
 use crate::engine::text::{quoted, suggestion};
 use crate::engine::yaml::Span;
 
@@ -42,6 +42,12 @@ impl Compiler<'_> {
         conditions.extend(namespace.map(Condition::NamespaceLabels));
         if let Some(owner) = &written.owner {
             conditions.push(Condition::Owner(Box::new(self.owner(owner))));
+        }
+        if let Some(text) = &written.expression {
+            match Expression::compile(text) {
+                Ok(expression) => conditions.push(Condition::Expression(Box::new(expression))),
+                Err(mistake) => self.error(text.span, mistake.message, mistake.help),
+            }
         }
         Match(conditions.into())
     }

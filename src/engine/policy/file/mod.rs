@@ -192,6 +192,8 @@ pub struct Match {
     pub host_network: Option<bool>,
     /// Any one link of the owner chain.
     pub owner: Option<At<Box<Owner>>>,
+    /// A CEL expression over `object`, the Pod, and `namespaceObject`. It is evaluated last.
+    pub expression: Option<Word>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,0 +1,95 @@
+//! The values of an expression's variables.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::engine::fields::{FIELD_NAMES, Record};
+use crate::engine::kubernetes::{HasPeers, NamespaceFacts, PREFERRED, REQUIRED, TermList};
+use crate::engine::policy::Subject;
+
+/// `object`: the Pod with only its own values. `None` if it is too large to read.
+pub(super) fn pod(subject: &Subject) -> Option<cel::Value> {
+    let mut pod = subject.workload.to_pod(subject.name)?;
+    let Value::Object(fields) = own_placement(subject) else { return None };
+    let spec = pod["spec"].as_object_mut()?;
+    for (field, value) in fields {
+        spec.insert(field, without_empty_fields(value));
+    }
+    let mut annotations = subject.own.annotations.clone();
+    Record::erase(&mut annotations);
+    pod["metadata"]["annotations"] = json!(annotations);
+    pod["metadata"] = without_empty_fields(pod["metadata"].take());
+    Some(to_cel(pod))
+}
+
+/// Whether `object` has this field of the spec only if the workload was sent with it.
+pub(super) fn is_as_sent(field: &str) -> bool {
+    !FIELD_NAMES.contains(&field) && field != "serviceAccountName"
+}
+
+/// `namespaceObject`.
+pub(super) fn namespace(name: &str, facts: &NamespaceFacts) -> cel::Value {
+    let metadata = json!({"name": name, "labels": facts.labels, "annotations": facts.annotations});
+    to_cel(
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": without_empty_fields(metadata)}),
+    )
+}
+
+/// The placement fields of the Pod's spec, without the values that podplacer or Kubernetes gave it.
+fn own_placement(Subject { own, own_selector, facts, .. }: &Subject) -> Value {
+    let of_class = facts.added_by(own.runtime_class()).map_or(&[][..], |class| &class.tolerations);
+    let tolerations = own.tolerations.iter().filter(|toleration| {
+        !toleration.is_default(facts.default_tolerations) && !of_class.contains(toleration)
+    });
+    let terms =
+        |list: TermList| own.pod_terms[list].iter().map(HasPeers::unmerged).collect::<Vec<_>>();
+    let affinity = |required: Value, preferred: Value| {
+        without_empty_fields(json!({REQUIRED: required, PREFERRED: preferred}))
+    };
+    json!({
+        "nodeSelector": own_selector,
+        "tolerations": tolerations.collect::<Vec<_>>(),
+        "affinity": {
+            "nodeAffinity": affinity(json!(own.required), json!(own.preferred)),
+            "podAffinity": affinity(json!(terms(TermList::Required)), json!(terms(TermList::Preferred))),
+            "podAntiAffinity": affinity(json!(terms(TermList::AntiRequired)), json!(terms(TermList::AntiPreferred))),
+        },
+        "topologySpreadConstraints": own.spread.iter().map(HasPeers::unmerged).collect::<Vec<_>>(),
+        "schedulerName": own.scheduler_name.as_deref().unwrap_or("default-scheduler"),
+        "runtimeClassName": own.runtime_class(),
+        "priorityClassName": facts.chosen_priority_class(own),
+        "priority": null,
+        "preemptionPolicy": null,
+        "overhead": null,
+    })
+}
+
+/// `value` without its fields that hold nothing, or null if no field is left. Kubernetes leaves such
+/// fields out, and `has` tells the difference.
+fn without_empty_fields(mut value: Value) -> Value {
+    let is_empty = |value: &Value| value.is_null() || *value == json!([]) || *value == json!({});
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|_, field| !is_empty(field));
+    }
+    if is_empty(&value) { Value::Null } else { value }
+}
+
+/// `json` as a CEL value. As in Kubernetes, a whole number is an `int`, and a field that is null or
+/// an empty list is absent.
+fn to_cel(json: Value) -> cel::Value {
+    match json {
+        Value::Null => cel::Value::Null,
+        Value::Bool(truth) => truth.into(),
+        Value::Number(number) => number
+            .as_i64()
+            .map_or_else(|| number.as_f64().unwrap_or_default().into(), cel::Value::Int),
+        Value::String(text) => text.into(),
+        Value::Array(entries) => entries.into_iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Object(fields) => {
+            let present =
+                fields.into_iter().filter(|(_, field)| !field.is_null() && *field != json!([]));
+            present.map(|(name, field)| (name, to_cel(field))).collect::<HashMap<_, _>>().into()
+        }
+    }
+}
