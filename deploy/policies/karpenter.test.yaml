@@ -48,3 +48,14 @@ tests:
       rules: [gpu]
       nodeSelector: {karpenter.sh/nodepool: gpu}
       schedulable: true
+
+  - name: so does a Pod that claims its GPU through DRA
+    workload:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: train}
+      spec: {resourceClaims: [{name: gpu, resourceClaimTemplateName: one-card}], containers: [{name: main}]}
+    expect:
+      rules: [gpu-claims]
+      nodeSelector: {karpenter.sh/nodepool: gpu}
+      schedulable: true

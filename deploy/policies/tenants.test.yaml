@@ -5,6 +5,9 @@ manifests:
   - apiVersion: v1
     kind: Namespace
     metadata: {name: shop, labels: {team: shop, podplacer.io/placement: enabled}}
+  - apiVersion: v1
+    kind: Namespace
+    metadata: {name: lab, labels: {team: lab, ml: "true", podplacer.io/placement: enabled}}
 tests:
   - name: a Pod goes to its team's nodes
     workload: {apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop}, spec: {}}
@@ -28,3 +31,12 @@ tests:
       metadata: {name: intruder, namespace: shop}
       spec: {tolerations: [{key: dedicated, value: bank}]}
     expect: {outcome: denied}
+
+  - name: a Pod that claims a GPU through DRA goes to the GPU pool
+    workload:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: train, namespace: lab}
+      spec: {resourceClaims: [{name: gpu, resourceClaimTemplateName: one-card}]}
+    expect:
+      nodeSelector: {pool: gpu}

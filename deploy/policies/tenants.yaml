@@ -12,6 +12,12 @@ rules:
     match: {namespaceSelector: ml=true, resource: nvidia.com/gpu}
     nodeSelector: {pool: gpu}
     tolerations: [{key: dedicated, value: gpu, effect: NoSchedule}]
+  - name: gpu-claims      # a GPU that is claimed through DRA, going by the claim's name
+    match:
+      namespaceSelector: ml=true
+      expression: has(object.spec.resourceClaims) && object.spec.resourceClaims.exists(c, c.name.contains('gpu'))
+    nodeSelector: {pool: gpu}
+    tolerations: [{key: dedicated, value: gpu, effect: NoSchedule}]
 reservations:
   - name: pools
     taint: dedicated
