@@ -9,6 +9,7 @@ mod fallback;
 mod import;
 mod layers;
 mod manual;
+mod migrating;
 mod pipelines;
 mod placement;
 mod policy;
