@@ -175,3 +175,13 @@ pub fn label_selector(text: &str) -> Result<Selector, String> {
     let compares = selector.0.iter().any(|it| matches!(it.operator, Operator::Gt | Operator::Lt));
     if compares { Err("a LabelSelector has no `<` or `>`".into()) } else { Ok(selector) }
 }
+
+/// Most users may not list webhook registrations, so an error in finding out is not reported.
+pub async fn warn_unless_installed(cluster: &Cluster) {
+    if matches!(cluster.calls_podplacer().await, Ok(false)) {
+        output::warn(
+            "podplacer is not installed in this cluster, or is turned off: no \
+             MutatingWebhookConfiguration calls it, so nothing is placed",
+        );
+    }
+}

@@ -106,8 +106,8 @@ impl Pages {
 
 /// Where a method takes a namespace, `None` is all of them.
 impl Cluster {
-    /// The nodes and then the NodePools, in name order. Without the right to list the NodePools of
-    /// a cluster that has Karpenter, it calls `warn` and leaves them out.
+    /// The nodes and then the NodePools, in name order. If it cannot list the NodePools of a
+    /// cluster that has Karpenter, it calls `warn` and leaves them out.
     pub async fn nodes_and_pools(&self, warn: impl FnOnce(String)) -> Result<Vec<Node>, Error> {
         let mut nodes = self.list::<api::Node>(None, ListParams::default()).all().await?;
         let pools =
@@ -122,7 +122,8 @@ impl Cluster {
                     warn(format!("NodePools are left out: {error}"));
                 }
             }
-            Err(error) => return Err(error),
+            // Karpenter's conversion webhook may be down, which says nothing about the nodes.
+            Err(error) => warn(format!("NodePools are left out: {error}")),
         }
         Ok(nodes)
     }

@@ -99,6 +99,7 @@ pub fn show(Progress { done, total, pod, news }: Progress) {
     let news = match news {
         News::Evicted(lost) => format!("evicted{}", loss(&lost)),
         News::Waiting(reason) => format!("waiting: {reason}"),
+        News::WouldWait(reason) => format!("would have to wait: {reason}"),
         News::Moved => "moved".into(),
         News::Movable(lost) => format!("can be moved{}", loss(&lost)),
         News::Resolved => "needs no move any more".into(),
@@ -117,7 +118,7 @@ fn loss(volumes: &[String]) -> String {
 pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
     let (moved, left) =
         if eviction.dry_run { ("would move", "would leave") } else { ("moved", "left") };
-    for Moved { pod, node, replacement, node_pool, lost } in &eviction.moved {
+    for Moved { pod, node, replacement, node_pool, needs_scale_up, lost } in &eviction.moved {
         write!(f, "{GREEN}{moved}{GREEN:#} {pod}")?;
         match node {
             Some(node) => write!(f, " from {node}"),
@@ -125,6 +126,9 @@ pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
         }?;
         match replacement {
             Some(new) => write!(f, " to {}, as {}", new.node, new.name),
+            None if *needs_scale_up => {
+                write!(f, ": it stays Pending unless an autoscaler adds a node")
+            }
             None if eviction.dry_run => {
                 node_pool.iter().try_for_each(|pool| write!(f, ": it fits {pool}"))
             }
@@ -132,10 +136,12 @@ pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
         }?;
         writeln!(f, "{}", printable(loss(lost)))?;
     }
-    for Left { pod, evicted, reason } in &eviction.left {
+    for Left { pod, evicted, reason, would_wait } in &eviction.left {
         let reason = printable(reason);
         if *evicted {
             writeln!(f, "{RED}evicted{RED:#} {pod}, but {reason}")?;
+        } else if *would_wait {
+            writeln!(f, "{YELLOW}may move{YELLOW:#} {pod}, after a wait: {reason}")?;
         } else {
             writeln!(f, "{YELLOW}{left}{YELLOW:#} {pod}: {reason}")?;
         }
@@ -145,10 +151,16 @@ pub fn write_pods(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
 
 pub fn write_summary(f: &mut Formatter, eviction: &Eviction) -> fmt::Result {
     let (moved, left) = (counted(eviction.moved.len(), "Pod"), eviction.left.len());
+    let waiting = eviction.left.iter().filter(|left| left.would_wait).count();
     match &eviction.stopped {
         Some(stop) if eviction.dry_run => writeln!(
             f,
             "{BOLD}Dry run stopped{BOLD:#} because {stop}: it would move {moved} of those that it had checked."
+        ),
+        None if waiting > 0 => writeln!(
+            f,
+            "{BOLD}Dry run:{BOLD:#} it would move {moved}, may move {waiting} more after a wait, and would leave {}.",
+            left - waiting
         ),
         None if eviction.dry_run => {
             writeln!(f, "{BOLD}Dry run:{BOLD:#} it would move {moved}, and leave {left}.")

@@ -88,6 +88,9 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     drift.warnings.iter().map(printable).for_each(output::warn);
     let unschedulable = std::mem::take(&mut drift.unschedulable);
     let mut report = DriftReport::new(drift, &args.cluster.kubectl());
+    if !report.groups.is_empty() && args.preview().is_none() {
+        flags::warn_unless_installed(&cluster).await;
+    }
     let mut ending = Ok(());
     if let Some(limits) = args.evict.limits(args.cluster.kubectl()) {
         let mut evictor = Evictor::new(&report.groups, limits);

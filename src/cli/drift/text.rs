@@ -61,7 +61,7 @@ pub fn write_heading(
 }
 
 fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
-    let Group { namespace, owner, difference, drifted, command, is_held_by_siblings } = group;
+    let Group { namespace, owner, difference, drifted, command, withheld } = group;
     write_heading(f, namespace, owner, named_rules(&difference.rules))?;
     for (sign, style, settings) in [('-', RED, &difference.remove), ('+', GREEN, &difference.add)] {
         for setting in settings {
@@ -100,11 +100,12 @@ fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {
     }
     if let Some(command) = command {
         writeln!(f, "  to move: {BOLD}{command}{BOLD:#}")?;
-    } else if *is_held_by_siblings {
-        writeln!(
-            f,
-            "  {YELLOW}! a restart would also replace its other Pods, which cannot move{YELLOW:#}"
-        )?;
+        if !difference.foreign.is_empty() {
+            let caveat = "remove the other mutator first, or new Pods may be misplaced or refused";
+            writeln!(f, "  {DIM}note: {caveat}{DIM:#}")?;
+        }
+    } else if let Some(cause) = withheld {
+        writeln!(f, "  {YELLOW}! {cause}{YELLOW:#}")?;
     }
     if let Some(caveat) = owner.remedy.caveat() {
         writeln!(f, "  {DIM}note: {caveat}{DIM:#}")?;

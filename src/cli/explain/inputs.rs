@@ -7,7 +7,7 @@ use anyhow::ensure;
 use serde_json::Value;
 
 use super::Args;
-use crate::cli::{files, output};
+use crate::cli::{files, flags, output};
 use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::explain::{Explanation, Surroundings};
 use crate::engine::analysis::opt_in::OptIn;
@@ -60,14 +60,8 @@ impl Inputs {
         }
         // Most likely, the command before us in a pipe failed.
         ensure!(!manifests.all().is_empty(), "the manifests are empty");
-        if let Some(cluster) = &cluster
-            // Most users may not list registrations, and need not be told so.
-            && matches!(cluster.calls_podplacer().await, Ok(false))
-        {
-            output::warn(
-                "podplacer is not installed in this cluster, or is turned off: no \
-                 MutatingWebhookConfiguration calls it, so nothing is placed",
-            );
+        if let Some(cluster) = &cluster {
+            flags::warn_unless_installed(cluster).await;
         }
         let policy = match (given, &cluster) {
             (None, Some(cluster)) => args.cluster.policy(cluster).await?,

@@ -32,6 +32,8 @@ pub struct Examiner<'a> {
     unschedulable: Unschedulable,
     nodes: Option<(Instant, Arc<Nodes>)>,
     last_census: Option<Instant>,
+    /// The census that no case has carried yet. The error is that the Pods may not be listed.
+    census: Option<Result<Occupancy, String>>,
     /// A second census would undo the moves that a dry run has only imagined.
     is_dry_run: bool,
 }
@@ -59,11 +61,14 @@ impl<'a> Examiner<'a> {
             unschedulable,
             nodes: None,
             last_census: None,
+            census: None,
             is_dry_run,
         }
     }
 
     pub async fn examine(&mut self, name: &PodName) -> Result<Examined, Error> {
+        // The census is slow, so it comes first, and all else is fresh at the eviction.
+        self.take_census().await?;
         let (cluster, facts) = (self.judge.cluster, &mut self.judge.facts());
         let Some(json) = cluster.read::<Pod>(Some(&name.namespace), &name.name).await? else {
             return Ok(Examined::Resolved);
@@ -91,7 +96,7 @@ impl<'a> Examiner<'a> {
         let new = new_pod.as_ref().map_or(&pod, |new| &new.judged);
         let volumes = cluster.volumes_of(&pod.live).await?;
         Ok(Examined::Case(Box::new(Case {
-            census: self.census().await?,
+            census: self.census.take(),
             nodes: self.nodes(&pod, new, volumes.as_deref().unwrap_or_default()).await?,
             unschedulable: self.unschedulable_like(new).await?,
             eviction: cluster.try_eviction(name, &pod.live.uid).await?,
@@ -148,20 +153,21 @@ impl<'a> Examiner<'a> {
         Ok(None)
     }
 
-    /// `None` while the last one is recent enough. The inner error is that we lack the right.
-    async fn census(&mut self) -> Result<Option<Result<Occupancy, String>>, Error> {
+    /// Reads what the nodes hold, unless the last census is recent enough.
+    async fn take_census(&mut self) -> Result<(), Error> {
         if self
             .last_census
             .is_some_and(|taken| self.is_dry_run || taken.elapsed() < CENSUS_LIFETIME)
         {
-            return Ok(None);
+            return Ok(());
         }
         let census = match self.judge.cluster.occupancy().await {
             Err(error) if error.is_forbidden() => Err(error.to_string()),
             read => Ok(read?),
         };
         (self.last_census, self.nodes) = (Some(Instant::now()), None);
-        Ok(Some(census))
+        self.census = Some(census);
+        Ok(())
     }
 
     /// The last list serves while the Pod's own node, and one that it could go to, are unchanged.

@@ -1,8 +1,9 @@
-//! Has the next Pod judged of each workload that has no Pod now.
+//! Reads the workloads, to judge the next Pod of each that has none now, and to learn how each rolls out.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use k8s_openapi::api::apps::v1::DeploymentStrategy;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -19,6 +20,12 @@ use crate::engine::text::Text;
 #[derive(Deserialize)]
 struct Listed {
     metadata: Metadata,
+    spec: ListedSpec,
+}
+
+#[derive(Deserialize)]
+struct ListedSpec {
+    strategy: Option<DeploymentStrategy>,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +74,11 @@ impl Scan<'_> {
         let api_version = if kind == "CronJob" { "batch/v1" } else { "apps/v1" };
         while let Some(page) = pages.next_raw().await? {
             for json in page {
-                let Listed { metadata } = parse("a workload", json.get())?;
+                let Listed { metadata, spec } = parse("a workload", json.get())?;
+                if spec.strategy.and_then(|strategy| strategy.type_).as_deref() == Some("Recreate")
+                {
+                    drift.recreating.insert((metadata.namespace.clone(), metadata.name.clone()));
+                }
                 if let Some(namespace) = self.survey.namespaces.get_key_value(&metadata.namespace)
                     && metadata.deletion_timestamp.is_none()
                     && !busy.contains(&metadata.uid)

@@ -112,7 +112,11 @@ impl Cluster {
             }
             Ok(())
         };
-        Scan::new(self, policy, scope, false).await?.each_pod(visit).await?;
+        let scan = Scan::new(self, policy, scope, false).await?;
+        for warning in &scan.survey.warnings {
+            tracing::warn!(warning, "the count of drifted Pods may be wrong");
+        }
+        scan.each_pod(visit).await?;
         Ok(counts)
     }
 }

@@ -32,7 +32,7 @@ pub use node_set::{MAX_TERMS, NodeSet};
 pub use object_ref::{ObjectKind, ObjectRef, pod_pointer};
 pub use patch::{Patch, PatchWriter};
 pub use peers::{HasPeers, LabelSelector, Peers, PodTerm, PodTerms, Spread, TermList};
-pub use resources::{Requests, Resources};
+pub use resources::{HostPort, Requests, Resources};
 pub use scheduling::Scheduling;
 pub use toleration::{
     DefaultTolerations, EFFECTS, KnownSeconds, NOT_READY, OPERATORS, Toleration, TolerationPart,

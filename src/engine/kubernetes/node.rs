@@ -87,6 +87,18 @@ impl Node {
         Self { name, labels, allocatable, taints: binding(taints), offer: Some(offer.into()) }
     }
 
+    /// How much of a resource Pods may request here in all. A NodePool is bound only by its limits.
+    pub fn capacity(&self, resource: &str) -> f64 {
+        match &self.offer {
+            Some(offer) => {
+                let limit = offer.headroom.iter().find(|(name, _)| *name == resource);
+                limit.map_or(f64::INFINITY, |(_, left)| left)
+            }
+            None if self.allocatable.is_empty() => f64::INFINITY,
+            None => self.allocatable.get(resource),
+        }
+    }
+
     pub fn is_pool(&self) -> bool {
         self.offer.is_some()
     }

@@ -48,6 +48,8 @@ pub struct Offer {
     requirements: Vec<Requirement>,
     /// Why the pool makes no node now.
     pub closed_by: Option<String>,
+    /// What the pool's nodes leave of each resource that it limits.
+    pub headroom: Resources,
 }
 
 impl Offer {
@@ -175,6 +177,7 @@ impl NodePool {
 impl From<NodePool> for Node {
     fn from(pool: NodePool) -> Self {
         let closed_by = pool.closed_by();
+        let headroom = pool.spec.limits.less(&pool.status.resources);
         let (name, Template { metadata, spec }) = (pool.metadata.name, pool.spec.template);
         let mut labels = metadata.labels.unwrap_or_default();
         labels.insert(POOL_LABEL.into(), name.clone());
@@ -188,7 +191,11 @@ impl From<NodePool> for Node {
         let open = ALWAYS_SET.map(|key| Requirement::new(key.into(), Operator::Exists, []));
         let written = spec.requirements.into_iter().flatten().map(with_strict_bound);
         let requirements = fixed.chain(open).chain(written).collect();
-        Self::to_come(name, spec.taints.unwrap_or_default(), Offer { requirements, closed_by })
+        Self::to_come(
+            name,
+            spec.taints.unwrap_or_default(),
+            Offer { requirements, closed_by, headroom },
+        )
     }
 }
 

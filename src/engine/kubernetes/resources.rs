@@ -64,6 +64,11 @@ impl Resources {
         self.iter().find(|(name, _)| *name == wanted).map_or(0.0, |(_, amount)| amount)
     }
 
+    /// What `used` leaves of each resource that is listed here.
+    pub fn less(&self, used: &Self) -> Self {
+        Self(self.iter().map(|(name, amount)| (name.clone(), amount - used.get(name))).collect())
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.combine(other, |ours, theirs| ours + theirs);
     }
@@ -97,6 +102,16 @@ pub struct Requests {
 struct Container {
     resources: Requirements,
     restart_policy: Text,
+    ports: Vec<HostPort>,
+}
+
+/// A container's port, as far as it takes one of the node's. Its number is 0 if it takes none.
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct HostPort {
+    #[serde(rename = "hostPort")]
+    number: u16,
+    protocol: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,6 +121,13 @@ struct Requirements {
 }
 
 impl Requests {
+    /// The node's ports that the Pod holds while it runs.
+    pub fn host_ports(&self) -> impl Iterator<Item = HostPort> {
+        let sidecars = self.init_containers.iter().filter(|init| init.restart_policy == "Always");
+        let ports = self.containers.iter().chain(sidecars).flat_map(|container| &container.ports);
+        ports.filter(|port| port.number != 0).cloned()
+    }
+
     /// The most that the Pod needs at any time, which includes one of its node's `pods`.
     pub fn total(&self) -> Resources {
         // Init containers run in turn, each beside the sidecars that have started before it.

@@ -64,6 +64,8 @@ fn a_budget_holds_and_others_go_ahead(rig: &Rig) {
     rig.misplace(&[times(2, deployment("budget", "api")), bare_set]);
     let budget = budget("budget", "api", 2);
     add_budget(rig, &budget);
+    let tried = rig.evict("budget", "--dry-run").exits(1).stdout;
+    assert!(tried.ends_with("may move 2 more after a wait, and would leave 0.\n"), "{tried}");
     let text = rig.evict("budget", "--timeout 8s").exits(1).stdout;
     let blocked = "its eviction is blocked: The disruption budget api needs 2 healthy pods";
     assert_eq!(text.matches(blocked).count(), 2, "{text}");

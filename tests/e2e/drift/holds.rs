@@ -22,6 +22,7 @@ fn nothing_is_lost_or_stranded_without_a_flag() {
     a_recreate_deployment_gets_a_restart_only_if_that_is_safe(&rig);
     room_is_promised_once(&rig);
     anti_affinity_rules_a_node_out(&rig);
+    affinity_and_host_ports_rule_a_node_out(&rig);
     if !cluster.is_1_30() {
         a_shared_device_keeps_its_pods(&rig);
     }
@@ -94,13 +95,19 @@ fn the_last_ready_replica_stays(rig: &Rig) {
 }
 
 fn a_recreate_deployment_gets_a_restart_only_if_that_is_safe(rig: &Rig) {
-    rig.misplace(&[times(2, recreated(deployment("recreate", "web")))]);
+    rig.misplace(&[times(2, requesting("600m", recreated(deployment("recreate", "web"))))]);
     rig.assign("recreate", "typo");
     rig.assert_leaves("recreate", "Nor is a restart safe: no node fits a new Pod");
     let text = drift(rig.cluster, "-n recreate", "").exits(1).stdout;
     assert!(text.contains("no current node fits") && !text.contains("kubectl"), "{text}");
 
+    rig.cluster.add_node_with_cpus(1, "for-one", "pool=for-one", &[]);
+    rig.assign("recreate", "for-one");
+    rig.assert_leaves("recreate", "Nor is a restart safe: the nodes that fit lack room");
+
     rig.assign("recreate", "new");
+    let text = drift(rig.cluster, "-n recreate", "").exits(1).stdout;
+    assert!(text.contains("stop all of its Pods at once") && !text.contains("kubectl"), "{text}");
     let all = "--allow-downtime --ignore-opt-outs --delete-emptydir-data --expect-scale-up";
     let (moved, reasons) = outcome(rig, "recreate", all);
     assert!(moved.is_empty());
@@ -149,6 +156,21 @@ fn anti_affinity_rules_a_node_out(rig: &Rig) {
     assert_moves_only(rig, "zones", &["db"], "required anti-affinity");
 }
 
+fn affinity_and_host_ports_rule_a_node_out(rig: &Rig) {
+    let term = json!({"topologyKey": HOST, "labelSelector": {"matchLabels": {"app": "web"}}});
+    let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+    let together = json!({"affinity": {"podAffinity": required}});
+    rig.misplace(&[times(2, deployment("together", "web").with_pod_spec(together))]);
+    let (moved, reasons) = outcome(rig, "together", "--allow-downtime");
+    assert!(moved.is_empty() && reasons.len() == 2, "{reasons:?}");
+    assert!(reasons.iter().all(|reason| reason.contains("required Pod affinity")), "{reasons:?}");
+
+    let listening =
+        yaml("containers: [{name: a, image: a, ports: [{containerPort: 80, hostPort: 80}]}]");
+    rig.misplace(&[times(2, deployment("ports", "web").with_pod_spec(listening))]);
+    assert_moves_only(rig, "ports", &["web"], "a host port of the new Pod is taken");
+}
+
 fn a_shared_device_keeps_its_pods(rig: &Rig) {
     rig.assign("device", "old");
     for object in [
@@ -169,6 +191,9 @@ fn one_pod_finds_out_whether_a_node_comes(rig: &Rig) {
     rig.misplace(&["api", "web"].map(|name| times(2, deployment("scout", name))));
     rig.assign("scout", "later");
     rig.assert_leaves("scout", "no node fits a new Pod (to move it anyway: --expect-scale-up)");
+
+    let tried = rig.evict("scout", "--expect-scale-up --dry-run").exits(0).stdout;
+    assert_eq!(tried.matches("stays Pending unless an autoscaler").count(), 4, "{tried}");
 
     let before = rig.uids("scout");
     let hopeful = "--expect-scale-up --max-unavailable 3";

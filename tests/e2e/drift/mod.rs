@@ -148,7 +148,7 @@ fn an_owners_name_stays_text(cluster: &Cluster) {
     cluster.api.create(&on("gone", strange));
     let text = drift(cluster, "--policy new.yaml", &policy("- {name: a, schedulerName: s}")).stdout;
     assert!(text.contains(r"StatefulSet odd/x; y\u{1b}[2J\n (rule a)"), "{text}");
-    assert!(text.contains("to move: kubectl -n odd delete pod strange\n"), "{text}");
+    assert!(text.contains("note: delete it only if") && !text.contains("delete pod"), "{text}");
     assert!(text.contains("which does not fit: the node no longer exists"), "{text}");
 }
 
@@ -180,9 +180,9 @@ fn the_printed_commands_move_the_pods(cluster: &Cluster) {
         // No kubelet is there to confirm that a Pod has stopped.
         let workload = workload.with_pod_spec(json!({"terminationGracePeriodSeconds": 0}));
         // Nor to report one ready, which a rolling update would wait for.
-        let recreate = json!({"spec": {"strategy": {"type": "Recreate"}}});
+        let at_once = json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}});
         let workload =
-            if workload["kind"] == "Deployment" { workload.with(recreate) } else { workload };
+            if workload["kind"] == "Deployment" { workload.with(at_once) } else { workload };
         assert_eq!(cluster.lands_on(&workload), "storage");
     }
     assert!(drift(cluster, "", "").exits(0).stdout.starts_with("No drift among"));

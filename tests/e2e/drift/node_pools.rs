@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::rig::{Rig, times, wait_for};
+use super::rig::{Rig, requesting, times, wait_for};
 use super::{drift, kubeconfig};
 use crate::recipes::follow_recipe;
 use crate::support::{
@@ -14,7 +14,7 @@ use crate::support::{
 fn a_node_pool_is_a_node_to_come() {
     let cluster = Cluster::start();
     let rig = Rig::new(&cluster);
-    rig.misplace(&[times(2, deployment("shop", "web"))]);
+    rig.misplace(&[times(2, requesting("600m", deployment("shop", "web")))]);
     rig.podplacer.delete_policy("pools");
     follow_recipe(&rig.podplacer, "karpenter", "karpenter", "shop");
     let run = |line: &str| {
@@ -41,6 +41,11 @@ fn a_node_pool_is_a_node_to_come() {
     let text = run("drift -n shop").exits(1).stdout;
     assert!(text.contains("a new Pod fits NodePool on-demand (0 nodes now)"), "{text}");
     assert!(text.contains("rollout restart deployment/web"), "{text}");
+
+    rig.kubectl("shop", "label pods --all capacity=spot");
+    let text = run("drift -n shop").exits(1).stdout;
+    assert!(text.contains("a new Pod fits NodePool spot (0 nodes now)"), "{text}");
+    rig.kubectl("shop", "label pods --all capacity-");
 
     pods_move_to_a_pool_that_can_grow(&rig, &pools[1]);
     spot_pods_overflow_and_gpu_pods_do_not(&cluster);
@@ -73,6 +78,13 @@ fn pods_move_to_a_pool_that_can_grow(rig: &Rig, pool: &Value) {
         rig.assert_leaves("shop", "no node fits a new Pod");
         cluster.api.patch(&pool.path(), &json!({"status": null}));
     }
+    let limits = &pool["spec"]["limits"];
+    cluster.api.patch(&pool.path(), &json!({"spec": {"limits": {"cpu": 1}}}));
+    let tried = rig.evict("shop", "--dry-run").exits(1).stdout;
+    assert!(tried.contains("(NodePool on-demand has too little cpu)"), "{tried}");
+    assert!(tried.ends_with("it would move 1 Pod, and leave 1.\n"), "{tried}");
+    cluster.api.patch(&pool.path(), &json!({"spec": {"limits": limits}}));
+
     let tried = rig.evict("shop", "--dry-run").exits(0).stdout;
     assert_eq!(tried.matches(": it fits NodePool on-demand (0 nodes now)").count(), 2, "{tried}");
 

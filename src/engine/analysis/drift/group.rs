@@ -21,9 +21,20 @@ pub struct Group {
     pub drifted: Drifted,
     /// The command that replaces the Pods. `None` if that would lose data or work, or give Pods that could not run.
     pub command: Option<String>,
-    /// A restart is withheld only because of the owner's Pods in another group.
     #[serde(skip)]
-    pub is_held_by_siblings: bool,
+    pub withheld: Option<Withheld>,
+}
+
+/// Why a group has no command, though its own Pods could be replaced.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Withheld {
+    #[error("a restart would also replace its other Pods, which cannot move")]
+    Siblings,
+    #[error(
+        "a restart would stop all of its Pods at once. \
+         --evict --dry-run gives the command, if there is room for the new ones"
+    )]
+    Recreate,
 }
 
 /// A group's Pods, and what would become of their replacements.

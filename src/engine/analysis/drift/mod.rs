@@ -53,6 +53,8 @@ pub struct Drift {
     /// The owners whose Pods have a value from another mutator, by that value.
     foreign: BTreeMap<String, BTreeSet<NamespacedOwner>>,
     pub unschedulable: Unschedulable,
+    /// The namespace and name of each Deployment that stops all of its Pods before it starts new ones.
+    pub recreating: BTreeSet<(Text, Text)>,
     /// The Pods at odds with a reservation. `None` if the policy has no reservations.
     reserved: Option<ReservedSurvey>,
     /// What rules could not inherit, and what could not be read.
@@ -71,6 +73,7 @@ impl Drift {
             idle: Vec::new(),
             foreign: BTreeMap::new(),
             unschedulable: Unschedulable::default(),
+            recreating: BTreeSet::new(),
             reserved: policy.reservations().next().map(|_| ReservedSurvey::default()),
             warnings: BTreeSet::new(),
         }

@@ -1,5 +1,6 @@
 //! Where a Pod could go, given its placement and the volumes that it is bound to.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -42,7 +43,8 @@ impl Nodes {
         self.by_name.get(name)
     }
 
-    /// The nodes, and then the NodePools, that admit `pod` and reach all of `volumes`.
+    /// The nodes, and then the NodePools, that admit `pod` and reach all of `volumes`. The NodePool
+    /// that the Pod prefers most comes first.
     pub fn fitting(&self, pod: &Scheduling, volumes: &[Volume]) -> impl Iterator<Item = &Node> {
         let of_volumes: Option<Vec<_>> =
             volumes.iter().map(|volume| volume.affinity.as_deref()).collect();
@@ -56,7 +58,9 @@ impl Nodes {
             }
             Some(affinities) => node.matches(&Labels::new(), affinities),
         };
-        self.by_name.values().chain(&self.pools).filter(move |node| node.fits(pod) && reaches(node))
+        let mut pools: Vec<_> = self.pools.iter().collect();
+        pools.sort_by_cached_key(|pool| Reverse(preference(pod, pool)));
+        self.by_name.values().chain(pools).filter(move |node| node.fits(pod) && reaches(node))
     }
 
     /// The nodes that the replacement `new` could go to, and that would end the drift of a Pod that
@@ -83,4 +87,12 @@ impl Nodes {
     pub fn pool_name(&self, node: &Node) -> Option<PoolName> {
         node.as_pool(self.by_name.values())
     }
+}
+
+/// The summed weight of the preferences of `pod` that `node` can meet.
+fn preference(pod: &Scheduling, node: &Node) -> i64 {
+    let met = pod.preferred.iter().filter(|preferred| {
+        node.matches(&pod.node_selector, &[&vec![preferred.preference.clone()].into()])
+    });
+    met.map(|preferred| preferred.weight).sum()
 }

@@ -34,8 +34,8 @@ pub enum Remedy {
     Delete,
     /// A Job would start the work again, and count that as a failure.
     WaitForJob,
-    /// The Pod's owner is of a kind that podplacer does not know.
-    DeleteAndSee,
+    /// The Pod's owner is of a kind that podplacer does not know, and may count the work as failed.
+    AskTheOwner,
     /// The Pod has no owner, so nothing would make it again.
     ByHand,
 }
@@ -52,7 +52,7 @@ impl Remedy {
             _ if restartable => Self::Restart,
             "ReplicaSet" | "ReplicationController" => Self::Delete,
             _ if direct.is_job() => Self::WaitForJob,
-            _ => Self::DeleteAndSee,
+            _ => Self::AskTheOwner,
         }
     }
 
@@ -64,10 +64,8 @@ impl Remedy {
                 owner.kind.to_lowercase(),
                 owner.name
             )),
-            Self::Delete | Self::DeleteAndSee => {
-                Some(format!("{kubectl} delete pod {}", joined(pods, " ")))
-            }
-            Self::WaitForJob | Self::ByHand => None,
+            Self::Delete => Some(format!("{kubectl} delete pod {}", joined(pods, " "))),
+            Self::WaitForJob | Self::AskTheOwner | Self::ByHand => None,
         }
     }
 
@@ -75,7 +73,9 @@ impl Remedy {
     pub fn caveat(self) -> Option<&'static str> {
         match self {
             Self::Restart | Self::Delete => None,
-            Self::DeleteAndSee => Some("its owner may fail the work, and not make another Pod"),
+            Self::AskTheOwner => {
+                Some("delete it only if its owner is known to make another, and to lose no work")
+            }
             Self::WaitForJob => Some("deleting a Job's Pod loses its work, so let the Job finish"),
             Self::ByHand => Some("it has no owner, so create it again from its manifest"),
         }

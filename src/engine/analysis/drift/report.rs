@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::Serialize;
 
 use super::evict::Eviction;
-use super::group::Group;
+use super::group::{Group, Withheld};
 use super::owner::{Remedy, TopOwner};
 use super::{Drift, IdleWorkload, PendingGroup, ReservedGroup, ReservedReport};
 use crate::engine::text::Text;
@@ -55,6 +55,7 @@ impl DriftReport {
             idle,
             foreign,
             reserved,
+            recreating,
             ..
         } = drift;
         let reservations = reserved.map(ReservedReport::from);
@@ -73,13 +74,20 @@ impl DriftReport {
             .collect();
         let groups = drifted.into_iter().map(|((namespace, owner, difference), drifted)| {
             let is_stuck = drifted.is_stuck(&difference) || refused.contains(&(&namespace, &owner));
-            let is_held_by_siblings =
-                !is_stuck && unrestartable.contains(&(namespace.clone(), owner.clone()));
+            let withheld = if is_stuck {
+                None
+            } else if unrestartable.contains(&(namespace.clone(), owner.clone())) {
+                Some(Withheld::Siblings)
+            } else {
+                let key = (namespace.clone(), owner.name.clone());
+                (owner.kind == "Deployment" && recreating.contains(&key))
+                    .then_some(Withheld::Recreate)
+            };
             let names: Vec<_> = drifted.pods.iter().map(|pod| &pod.name).collect();
             let command = (owner.remedy)
                 .command(&format!("{kubectl} -n {namespace}"), &owner, &names)
-                .filter(|_| !is_stuck && !is_held_by_siblings);
-            Group { namespace, owner, difference, drifted, command, is_held_by_siblings }
+                .filter(|_| !is_stuck && withheld.is_none());
+            Group { namespace, owner, difference, drifted, command, withheld }
         });
         let groups: Vec<_> = groups.collect();
         let pods_drifted = groups.iter().map(|group| group.drifted.pods.len()).sum();

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::occupancy::seat_of;
 use super::{JudgedPod, Occupancy, Occupant, PodName, Reason, Set};
 use crate::engine::analysis::drift::{Nodes, Volume};
 use crate::engine::kubernetes::Node;
+use crate::engine::text::Text;
 
 pub struct Case {
     pub pod: JudgedPod,
@@ -40,16 +42,48 @@ impl Case {
         occupancy: Result<&Occupancy, &String>,
     ) -> Option<Result<&Node, Reason>> {
         let (new, volumes) = (self.new_pod.as_ref().ok()?, self.volumes.as_ref().ok()?);
-        let (pools, nodes): (Vec<_>, Vec<_>) = (self.nodes)
-            .destinations(&self.pod.wanted, &new.judged.wanted, volumes)
-            .partition(|node| node.is_pool());
-        let seat = match occupancy {
-            Ok(occupancy) => occupancy
-                .seat(&self.pod.live, &new.occupant, &nodes, &self.nodes)
-                .map(|seat| seat.map_err(Reason::Crowded)),
-            Err(cause) => nodes.first().map(|_| Err(Reason::OccupancyUnknown(cause.clone()))),
+        let placed = &new.judged.wanted;
+        let fitting = || self.nodes.destinations(&self.pod.wanted, placed, volumes);
+        let seat = |occupancy: &Occupancy, candidates| {
+            occupancy.seat(&self.pod.live, (&new.occupant, placed), candidates, &self.nodes)
         };
-        let seat = seat.unwrap_or_else(|| Err(Reason::no_node(volumes)));
-        Some(seat.or_else(|reason| pools.first().copied().ok_or(reason)))
+        let seat = match occupancy {
+            Ok(occupancy) => {
+                seat(occupancy, fitting().collect()).map(|seat| seat.map_err(Reason::Crowded))
+            }
+            // A NodePool's new node is empty, whatever the others hold.
+            Err(cause) => fitting().next().map(|_| {
+                seat(&Occupancy::default(), fitting().filter(|node| node.is_pool()).collect())
+                    .and_then(Result::ok)
+                    .ok_or_else(|| Reason::OccupancyUnknown(cause.clone()))
+            }),
+        };
+        Some(seat.unwrap_or_else(|| Err(Reason::no_node(volumes))))
+    }
+
+    /// The destination of the last new Pod, if all of the set's Pods were stopped and then made
+    /// again. `occupancy` ends as it was.
+    pub(super) fn destination_after_restart(
+        &self,
+        occupancy: &mut Occupancy,
+    ) -> Option<Result<&Node, Reason>> {
+        let new = self.new_pod.as_ref().ok()?;
+        let uids = self.set.pods.values().map(|pod| &pod.live.uid);
+        let stopped: Vec<_> = uids.filter_map(|uid| Some((uid, occupancy.remove(uid)?))).collect();
+        let bookings: Vec<Text> =
+            (1..self.set.replicas()).map(|replica| format!("restarted {replica}").into()).collect();
+        let mut destination = self.destination(Ok(occupancy));
+        for booking in &bookings {
+            let Some(Ok(node)) = destination else { break };
+            occupancy.insert(booking.clone(), seat_of(node), new.occupant.clone());
+            destination = self.destination(Ok(occupancy));
+        }
+        for booking in &bookings {
+            occupancy.remove(booking);
+        }
+        for (uid, (node, occupant)) in stopped {
+            occupancy.insert(uid.clone(), node, occupant);
+        }
+        destination
     }
 }

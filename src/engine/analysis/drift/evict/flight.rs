@@ -75,11 +75,18 @@ impl Flight {
     }
 
     pub fn land(self, replacement: Option<Replacement>) -> Moved {
-        Moved { pod: self.pod, node: self.node, replacement, node_pool: None, lost: self.lost }
+        Moved {
+            pod: self.pod,
+            node: self.node,
+            replacement,
+            node_pool: None,
+            needs_scale_up: false,
+            lost: self.lost,
+        }
     }
 
     pub fn give_up(self) -> Left {
-        Left { evicted: self.is_confirmed(), pod: self.pod, reason: self.state }
+        Left { evicted: self.is_confirmed(), ..Left::untouched(self.pod, self.state) }
     }
 
     fn is_confirmed(&self) -> bool {

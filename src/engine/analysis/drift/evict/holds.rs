@@ -35,6 +35,7 @@ pub struct Hearing<'a> {
     pub limits: &'a Limits,
     /// What the nodes hold. The error is why their Pods may not be listed.
     pub occupancy: Result<&'a Occupancy, &'a String>,
+    /// Where the new Pod would go. Under `strategy: Recreate`, that is the last Pod of a restart.
     pub destination: Option<Result<&'a Node, Reason>>,
     /// The UIDs of the Pods that a dry run has moved, and whose replacements would be ready by now.
     pub moved: Option<&'a HashSet<Text>>,
@@ -168,7 +169,12 @@ fn must_not_overlap(hearing: &Hearing) -> Option<Reason> {
         .err()
         .or_else(|| host_path.clone().map(Reason::HostPath))
         .or_else(|| (!scratch.is_empty()).then(|| Reason::Scratch(scratch.clone())));
-    if let Some(danger) = danger.or_else(|| new_pod_would_not_move(hearing)) {
+    let heeds_opt_outs = !hearing.limits.waivers.contains(&Waiver::OptOuts);
+    let danger = danger
+        .or_else(|| new_pod_would_not_move(hearing))
+        .or_else(|| hearing.case.unschedulable.clone().map(Reason::PoolFull))
+        .or_else(|| has_opted_out(hearing).filter(|_| heeds_opt_outs));
+    if let Some(danger) = danger {
         return Some(Reason::MustNotOverlap(danger.into()));
     }
     let (kubectl, namespace) = (&hearing.limits.kubectl, &pod.namespace);

@@ -16,6 +16,8 @@ pub enum News {
     /// The Pod was evicted, and these volumes are lost.
     Evicted(Vec<String>),
     Waiting(Reason),
+    /// A dry run has met a reason that a real run would wait out.
+    WouldWait(Reason),
     Moved,
     /// A dry run would move the Pod, and these volumes would be lost.
     Movable(Vec<String>),
@@ -66,7 +68,8 @@ impl Ledger {
     }
 
     pub fn left(&mut self, left: Left) {
-        self.conclude(left.pod.clone(), News::Left(left.reason.clone()));
+        let news = if left.would_wait { News::WouldWait } else { News::Left };
+        self.conclude(left.pod.clone(), news(left.reason.clone()));
         self.eviction.left.push(left);
     }
 
@@ -80,7 +83,7 @@ impl Ledger {
     pub fn close(mut self, queued: impl Iterator<Item = PodName>) -> Eviction {
         for pod in queued {
             let reason = self.waits.remove(&pod).unwrap_or(Reason::NotTried);
-            self.eviction.left.push(Left { pod, evicted: false, reason });
+            self.eviction.left.push(Left::untouched(pod, reason));
         }
         // Evicted Pods that need attention come last, where a terminal shows them.
         self.eviction.left.sort_by(|a, b| (a.evicted, &a.pod).cmp(&(b.evicted, &b.pod)));

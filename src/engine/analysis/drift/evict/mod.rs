@@ -171,7 +171,7 @@ impl Evictor {
                 return None;
             }
         };
-        let seat = destination.filter(|node| !node.is_pool()).map(|node| node.name.clone());
+        let seat = destination.map(occupancy::seat_of);
         let node_pool = destination.and_then(|node| case.nodes.pool_name(node));
         let is_scout = destination.is_none();
         let (pod, occupant) = (case.pod.live, case.new_pod.ok()?.occupant);
@@ -180,7 +180,7 @@ impl Evictor {
         if self.limits.is_dry_run {
             self.taken.insert(flight.uid.clone());
             self.reseat(&flight, seat);
-            self.ledger.moved(Moved { node_pool, ..flight.land(None) });
+            self.ledger.moved(Moved { node_pool, needs_scale_up: is_scout, ..flight.land(None) });
             return None;
         }
         let eviction = Step::Evict(flight.pod.clone(), flight.uid.clone());
@@ -199,9 +199,16 @@ impl Evictor {
                 occupancy.insert(booking(flight), seat, flight.occupant.clone());
             }
         }
-        let destination = case.destination(self.occupancy.as_ref());
+        let destination = match &mut self.occupancy {
+            Ok(occupancy) if case.set.recreating_deployment().is_some() => {
+                case.destination_after_restart(occupancy)
+            }
+            occupancy => case.destination(occupancy.as_ref()),
+        };
         if let Ok(occupancy) = &mut self.occupancy {
-            self.flights.iter().for_each(|flight| occupancy.remove(&booking(flight)));
+            for flight in &self.flights {
+                occupancy.remove(&booking(flight));
+            }
         }
         let hearing = Hearing {
             case,
@@ -290,7 +297,8 @@ impl Evictor {
             self.queue.defer();
         } else {
             self.queue.take();
-            self.ledger.left(Left { pod, evicted: false, reason });
+            let would_wait = self.limits.is_dry_run && reason.may_pass();
+            self.ledger.left(Left { would_wait, ..Left::untouched(pod, reason) });
         }
     }
 
@@ -299,7 +307,7 @@ impl Evictor {
         if self.waits_for(&pod, &reason, now) {
             self.queue.put_back(pod);
         } else {
-            self.ledger.left(Left { pod, evicted: false, reason });
+            self.ledger.left(Left::untouched(pod, reason));
         }
     }
 

@@ -1,6 +1,7 @@
 //! What became of each Pod. These types are `-o json`, so a field may be added but never changed.
 
 use std::fmt::{self, Display};
+use std::ops::Not;
 
 use serde::{Serialize, Serializer};
 
@@ -34,6 +35,9 @@ pub struct Moved {
     /// In a dry run, the NodePool that would have to make a node for the new Pod.
     #[serde(rename = "nodePool", skip_serializing_if = "Option::is_none")]
     pub node_pool: Option<PoolName>,
+    /// In a dry run, whether only `--expect-scale-up` lets the Pod go.
+    #[serde(rename = "needsScaleUp", skip_serializing_if = "Not::not")]
+    pub needs_scale_up: bool,
     /// The volumes that are deleted with the Pod.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<String>,
@@ -52,6 +56,15 @@ pub struct Left {
     /// Whether the Pod was evicted. If so, its replacement is what is left unready or misplaced.
     pub evicted: bool,
     pub reason: Reason,
+    /// In a dry run, whether a real one would wait for the reason to pass, and then move the Pod.
+    #[serde(rename = "wouldWait", skip_serializing_if = "Not::not")]
+    pub would_wait: bool,
+}
+
+impl Left {
+    pub(super) fn untouched(pod: PodName, reason: Reason) -> Self {
+        Self { pod, evicted: false, reason, would_wait: false }
+    }
 }
 
 /// Why no more Pods are evicted.
@@ -111,10 +124,12 @@ pub enum Reason {
     NewPodReturns,
     #[error("another mutator still gives a new Pod {}", joined(.0, ", "))]
     NewPodMutated(Vec<String>),
-    #[error("its Deployment has strategy Recreate, so two must not run at once. To move it: {0}")]
+    #[error(
+        "its Deployment has strategy Recreate, so old and new Pods must not overlap. To move it: {0}"
+    )]
     NeedsRestart(String),
     #[error(
-        "its Deployment has strategy Recreate, so two must not run at once. Nor is a restart safe: {0}"
+        "its Deployment has strategy Recreate, so old and new Pods must not overlap. Nor is a restart safe: {0}"
     )]
     MustNotOverlap(Box<Reason>),
     #[error("it has {0}")]

@@ -23,7 +23,7 @@ impl Queue {
                 let pod =
                     PodName { namespace: groups[0].namespace.clone(), name: drifted.name.clone() };
                 match plain_reason(drifted) {
-                    Some(reason) => left.push(Left { pod, evicted: false, reason }),
+                    Some(reason) => left.push(Left::untouched(pod, reason)),
                     None => turns.push_back(pod),
                 }
             }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::engine::analysis::drift::{Difference, LivePod};
-use crate::engine::kubernetes::{Kind, Node, Scheduling, Workload};
+use crate::engine::kubernetes::{Kind, Node, NodePool, Scheduling, Workload};
 
 fn name(pod: &str) -> PodName {
     PodName { namespace: "shop".into(), name: pod.into() }
@@ -291,10 +291,7 @@ fn a_replacement_that_is_on_its_way_keeps_the_last_room() {
         let node = json!({"metadata": {"name": "new"}, "status": {"allocatable": {"pods": 1}}});
         let nodes = Arc::new(vec![serde_json::from_value::<Node>(node).unwrap()].into());
         let mut case = Case { nodes, ..case_in(set(0, siblings), pod) };
-        let json = r#"{"spec": {}}"#;
-        let new = Workload::new(Kind::Pod, "shop", serde_json::from_str(json).unwrap(), json);
-        case.new_pod.as_mut().unwrap().occupant =
-            Occupant::new(&new.unwrap(), serde_json::from_str(json).unwrap());
+        case.new_pod.as_mut().unwrap().occupant = occupant(&json!({"spec": {}}));
         examined(case)
     };
     let mut evictor = evictor(&["a", "b"], 2);
@@ -306,4 +303,35 @@ fn a_replacement_that_is_on_its_way_keeps_the_last_room() {
     // It has gone to another node after all.
     assert_eq!(evictor.after_a_pause(1, sees(set(0, &["b", "x"]))), Some(Step::Examine(name("b"))));
     assert_eq!(evictor.at(1, crowded("b", &["b", "x"])), Some(Step::Evict(name("b"), "b".into())));
+}
+
+#[test]
+fn anti_affinity_by_zone_rules_out_a_node_pool_that_has_no_other_zone() {
+    let verdict_with = |zones: &[&str]| {
+        let zone = "topology.kubernetes.io/zone";
+        let requirements = json!([{"key": zone, "operator": "In", "values": zones}]);
+        let pool = json!({"spec": {"template": {"spec": {"requirements": requirements}}}});
+        let pool: NodePool = serde_json::from_value(pool).unwrap();
+        let taints = json!([{"key": "old", "effect": "NoSchedule"}]);
+        let old =
+            json!({"metadata": {"name": "old", "labels": {zone: "a"}}, "spec": {"taints": taints}});
+        let nodes = vec![serde_json::from_value(old).unwrap(), Node::from(pool)];
+
+        let term = json!({"topologyKey": zone, "labelSelector": {}});
+        let apart = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+        let replica = occupant(&json!({"spec": {"affinity": {"podAntiAffinity": apart}}}));
+        let mut occupancy = Occupancy::default();
+        occupancy.insert("b".into(), "old".into(), replica.clone());
+        let mut case = Case { nodes: Arc::new(nodes.into()), ..case_in(set(0, &["a", "b"]), "a") };
+        case.new_pod.as_mut().unwrap().occupant = replica;
+        case.destination(Ok(&occupancy)).unwrap().map(drop)
+    };
+    assert_eq!(verdict_with(&["a"]), Err(Reason::Crowded(occupancy::Crowding::AntiAffinity)));
+    assert_eq!(verdict_with(&["a", "b"]), Ok(()));
+}
+
+fn occupant(pod: &Value) -> Occupant {
+    let json = pod.to_string();
+    let workload = Workload::new(Kind::Pod, "shop", serde_json::from_str(&json).unwrap(), &json);
+    Occupant::new(&workload.unwrap(), serde_json::from_str(&json).unwrap())
 }
