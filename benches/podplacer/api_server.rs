@@ -163,7 +163,7 @@ fn install_cel_policies(cluster: &Cluster, conditions: &[Value]) {
     };
     let [plain, mut matching, mut inline] = ["cel", "matching-cel", "inline-cel"].map(objects);
     matching[0]["spec"]["matchConditions"] = conditions.into();
-    let tests: Vec<_> = conditions.iter().map(|it| it.text("/expression")).collect();
+    let tests: Vec<_> = conditions.iter().map(|condition| condition.text("/expression")).collect();
     let patch = &mut inline[0]["spec"]["mutations"][0]["jsonPatch"]["expression"];
     *patch = format!("({}) ? {} : []", tests.join(") && ("), patch.text("")).into();
     for object in [plain, matching, inline].as_flattened() {

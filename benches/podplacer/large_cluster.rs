@@ -161,7 +161,7 @@ fn count(cluster: &Cluster, drift_kib: u64, review: &[u8]) {
     let counted = replicas[1].metrics().count("drifted_pods", "");
     assert_eq!(counted.try_into(), Ok(PODS), "{}", replicas[1].last_lines(5));
 
-    let [idle, counting] = replicas.each_ref().map(|it| it.memory_kib("VmHWM"));
+    let [idle, counting] = replicas.each_ref().map(|replica| replica.memory_kib("VmHWM"));
     let limit = mib(drift_kib).median();
     at_most(
         "Peak MiB that three counts of that drift add to a replica",
@@ -170,7 +170,7 @@ fn count(cluster: &Cluster, drift_kib: u64, review: &[u8]) {
     );
     note("  peak MiB of that replica", format_args!("{:.2}", mib(counting).median()));
     for percent in [50, 99] {
-        let [idle, counting] = milliseconds.each_ref().map(|it| it.percentile(percent));
+        let [idle, counting] = milliseconds.each_ref().map(|rounds| rounds.percentile(percent));
         note(
             format_args!("  ms for a review, at the {percent}th percentile"),
             format_args!("{counting:.2}, and {idle:.2} without counting"),

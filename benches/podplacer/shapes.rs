@@ -185,7 +185,7 @@ fn recorded(pod: Value, record: Value) -> Value {
 
 /// A Pod whose record claims every entry of one part, last first.
 fn forged(length: usize, part: &str) -> Value {
-    let set = |entries: &[Value]| entries.iter().rev().map(|it| json!({"set": it})).collect();
+    let set = |entries: &[Value]| entries.iter().rev().map(|entry| json!({"set": entry})).collect();
     let (spec, entries): (_, Value) = match part {
         "tolerations" => {
             (tolerating(length, "k"), set(tolerating(length, "k").items("/tolerations")))

@@ -63,7 +63,7 @@ pub fn pod(times: usize) -> Value {
         for list in ["containers", "volumes"] {
             let copies = original["spec"][list].as_array().expect("a list").iter();
             let copies = copies
-                .map(|it| it.clone().with(json!({"name": format!("{}-{copy}", it.text("/name"))})));
+                .map(|original| original.clone().with(json!({"name": format!("{}-{copy}", original.text("/name"))})));
             pod["spec"][list].as_array_mut().expect("a list").extend(copies);
         }
         for map in ["labels", "annotations"] {

@@ -84,7 +84,7 @@ fn list_what_is_left(policy: &Policy, fallback: &Fallback) {
     if policy.matches_on_priority() {
         left(&"Pods that get the cluster's default priority class");
     }
-    if policy.reservations().any(|it| !it.audit) {
+    if policy.reservations().any(|reservation| !reservation.audit) {
         left(&"workloads for which a reservation holds back a rule");
     }
     left(&"workloads that conflict with a rule, have a runtime class, or are pinned to a node");

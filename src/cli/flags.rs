@@ -172,6 +172,6 @@ pub fn selector(text: &str) -> Result<Selector, String> {
 /// One that an admission policy can hold.
 pub fn label_selector(text: &str) -> Result<Selector, String> {
     let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
-    let compares = selector.0.iter().any(|it| matches!(it.operator, Operator::Gt | Operator::Lt));
+    let compares = selector.0.iter().any(|requirement| matches!(requirement.operator, Operator::Gt | Operator::Lt));
     if compares { Err("a LabelSelector has no `<` or `>`".into()) } else { Ok(selector) }
 }

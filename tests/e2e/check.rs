@@ -171,7 +171,7 @@ fn classes_that_cannot_be_read_are_trusted(cluster: &Cluster) {
     let misspelt = policy("- {name: a, runtimeClassName: x}");
     let files = [("kubeconfig", &reader[..]), ("-", misspelt.as_bytes())];
     let ran = eventually("the role is in force", || {
-        Some(Ran::with_files("check --cluster --strict -", &files)).filter(|it| it.status != 2)
+        Some(Ran::with_files("check --cluster --strict -", &files)).filter(|ran| ran.status != 2)
     });
     assert_eq!(ran.exits(0).stderr, "");
 }
@@ -192,7 +192,7 @@ fn applying_a_policy_gives_the_warnings_that_concern_it() {
 
     let narrow = "- {name: ci, match: {namespace: ci}, nodeSelector: {pool: b}}";
     let overridden = eventually("policies are validated", || {
-        Some(warnings("10-ci", narrow)).filter(|it| !it.is_empty())
+        Some(warnings("10-ci", narrow)).filter(|warnings| !warnings.is_empty())
     });
     assert_one(
         &overridden,

@@ -80,7 +80,7 @@ fn last_good_copy(cluster: &Cluster, name: &str) -> Value {
     eventually("the last good version is stored", || {
         let all = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
         let copy =
-            all.into_iter().find(|it| it.text("/metadata/ownerReferences/0/name") == name)?;
+            all.into_iter().find(|copy| copy.text("/metadata/ownerReferences/0/name") == name)?;
         Some(copy.with(json!({"apiVersion": "v1", "kind": "ConfigMap"})))
     })
 }
@@ -187,7 +187,7 @@ fn a_damaged_copy_is_rewritten_and_a_newer_releases_is_not() {
         cluster.api.patch(&good.path(), damage);
         wait_until(&format!("{damage} is undone"), || {
             let copy = cluster.api.get(&good.path());
-            ["/data", "/metadata/annotations"].iter().all(|it| copy.pointer(it) == good.pointer(it))
+            ["/data", "/metadata/annotations"].iter().all(|pointer| copy.pointer(pointer) == good.pointer(pointer))
         });
     };
     let restart = || {
@@ -227,7 +227,7 @@ fn a_damaged_copy_is_rewritten_and_a_newer_releases_is_not() {
     for name in ["running", "restarted"] {
         podplacer
             .replica()
-            .wait_for_log(|it| it["message"] == "the last good version is invalid too");
+            .wait_for_log(|line| line["message"] == "the last good version is invalid too");
         // Copies are stored in name order, so this one shows that the other has had its turn.
         podplacer.apply_policy(name, &selecting("disk=ssd"));
         last_good_copy(&cluster, name);

@@ -15,7 +15,7 @@ fn objects(exported: &Ran) -> Vec<Value> {
 fn variable(exported: &Ran, name: &str) -> String {
     let objects = objects(exported);
     let mut all = objects[0].items("/spec/variables").iter();
-    all.find(|it| it["name"] == name).expect("it is defined").text("/expression").into()
+    all.find(|entry| entry["name"] == name).expect("it is defined").text("/expression").into()
 }
 
 #[test]
@@ -23,10 +23,10 @@ fn each_flag_of_export_has_its_effect() {
     let kinds = |flags| {
         let objects = objects(&export(flags, &example_policy("tenants")).exits(0));
         let version =
-            |it: &Value| it.text("/apiVersion").replace("admissionregistration.k8s.io/", "");
+            |object: &Value| object.text("/apiVersion").replace("admissionregistration.k8s.io/", "");
         objects
             .iter()
-            .map(|it| format!("{} {}", it.name(), version(it)))
+            .map(|object| format!("{} {}", object.name(), version(object)))
             .step_by(2)
             .collect::<Vec<_>>()
     };
@@ -59,7 +59,7 @@ fn export_lists_what_it_leaves_to_the_server() {
     let left: Vec<_> = exported
         .warnings()
         .iter()
-        .filter_map(|it| it.strip_prefix("left to the server: "))
+        .filter_map(|line| line.strip_prefix("left to the server: "))
         .collect();
     assert_eq!(
         left[..4],

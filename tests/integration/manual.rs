@@ -46,7 +46,7 @@ fn the_policy_reference_lists_every_built_in_controller_and_component() {
 
 fn pages(directory: &Path) -> Vec<PathBuf> {
     let entries =
-        fs::read_dir(directory).expect("a directory").map(|it| it.expect("an entry").path());
+        fs::read_dir(directory).expect("a directory").map(|entry| entry.expect("an entry").path());
     entries.flat_map(|path| if path.is_dir() { pages(&path) } else { vec![path] }).collect()
 }
 

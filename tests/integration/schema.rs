@@ -26,7 +26,7 @@ fn the_schema_has_each_field_that_the_reference_lists() {
     for (heading, definition, sample) in
         [("Rules", "Rule", "remove.tolerations"), ("Matching", "Match", "selectsNodes")]
     {
-        let section = page.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
+        let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
         let cells = section.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
         let fields: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
         assert!(fields.contains(&sample), "{fields:?}");

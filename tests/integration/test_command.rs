@@ -54,10 +54,10 @@ fn test(file: &str) -> Ran {
 
 #[test]
 fn each_example_policy_has_tests_that_pass() {
-    let files = fs::read_dir(repo("deploy/policies")).unwrap().map(|it| it.unwrap().path());
+    let files = fs::read_dir(repo("deploy/policies")).unwrap().map(|entry| entry.unwrap().path());
     let policies = files.filter(|path| !path.to_string_lossy().ends_with(".test.yaml"));
     let ran =
-        Ran::from(binary().arg("test").args(policies.map(|it| it.with_extension("test.yaml"))));
+        Ran::from(binary().arg("test").args(policies.map(|path| path.with_extension("test.yaml"))));
     assert_eq!(ran.stderr, "");
     assert!(ran.exits(0).stdout.ends_with(" passed, 0 failed\n"));
 }

@@ -48,7 +48,7 @@ impl Ran {
         let mut command = binary();
         command.args(line.split_whitespace()).env("KUBECONFIG", "kubeconfig");
         command.current_dir(directory.path());
-        Self::with_input(&mut command, input.map_or(&[][..], |(_, it)| it.as_ref()))
+        Self::with_input(&mut command, input.map_or(&[][..], |(_, content)| content.as_ref()))
     }
 
     #[track_caller]
@@ -68,7 +68,7 @@ impl Ran {
         let errors = self.stderr.lines().filter(|line| line.starts_with("error")).count();
         assert_eq!((self.status, errors, self.stdout.as_str()), (2, 1, ""), "{words:?}: {self:?}");
         assert!(
-            words.iter().all(|it| self.stderr.contains(it)),
+            words.iter().all(|word| self.stderr.contains(word)),
             "no {words:?} in\n{}",
             self.stderr
         );

@@ -75,8 +75,8 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
             Ok(documents) => FileReport {
                 file,
                 is_valid: true,
-                rules: documents.iter().map(|it| it.document.rules.len()).sum(),
-                reservations: documents.iter().map(|it| it.document.reservations.len()).sum(),
+                rules: documents.iter().map(|loaded| loaded.document.rules.len()).sum(),
+                reservations: documents.iter().map(|loaded| loaded.document.reservations.len()).sum(),
                 diagnostics: by_document.by_ref().take(documents.len()).flatten().collect(),
             },
             Err(errors) => FileReport { file, diagnostics: errors.0, ..FileReport::default() },
@@ -87,7 +87,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     if is_past_limits {
         report::note_limits();
     }
-    let fails = |it: &FileReport| !it.is_valid || (args.strict && !it.diagnostics.is_empty());
+    let fails = |report: &FileReport| !report.is_valid || (args.strict && !report.diagnostics.is_empty());
     Ok(if reports.iter().any(fails) { Finding::Some } else { Finding::None })
 }
 
@@ -96,7 +96,7 @@ fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
     let Err(error) = cel::fit_together(files.iter().flatten().flatten(), &[]) else {
         return;
     };
-    let reserves = |it: &Loaded| !it.document.reservations.is_empty();
+    let reserves = |loaded: &Loaded| !loaded.document.reservations.is_empty();
     if let Some(last) = files.iter_mut().rfind(|file| file.iter().flatten().any(reserves)) {
         *last = Err(error.into());
     }

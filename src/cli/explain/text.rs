@@ -125,16 +125,16 @@ impl Page<'_> {
         if self.identities.is_empty() && !self.rules.is_empty() {
             return vec![Row::new(PLAIN, ' ', "none", "no controller definition matches")];
         }
-        let fields = self.identities.iter().flat_map(|it| {
+        let fields = self.identities.iter().flat_map(|identity| {
             let fields = [
-                ("controller", it.controller.to_string()),
-                ("component", it.component.to_string()),
-                ("shard", it.shard.join(", ")),
-                ("build", it.build.join(", ")),
-                ("run", it.run.join(", ")),
+                ("controller", identity.controller.to_string()),
+                ("component", identity.component.to_string()),
+                ("shard", identity.shard.join(", ")),
+                ("build", identity.build.join(", ")),
+                ("run", identity.run.join(", ")),
             ];
             fields.into_iter().filter(|(_, value)| !value.is_empty()).map(|(field, value)| {
-                let evidence = joined(it.evidence.get(field), "");
+                let evidence = joined(identity.evidence.get(field), "");
                 Row::new(PLAIN, ' ', format_args!("{field:10}  {value}"), evidence)
             })
         });

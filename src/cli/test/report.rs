@@ -40,7 +40,7 @@ impl Report {
     }
 
     fn trials(&self) -> impl Iterator<Item = (&Arc<Source>, &Trial)> {
-        self.suites.iter().flat_map(|(source, trials)| trials.iter().map(move |it| (source, it)))
+        self.suites.iter().flat_map(|(source, trials)| trials.iter().map(move |trial| (source, trial)))
     }
 
     fn summary(&self) -> String {
@@ -54,7 +54,7 @@ impl Report {
     fn text(&self) -> anyhow::Result<()> {
         if !self.diagnostics.is_empty() {
             let gap = if self.suites.is_empty() { "" } else { "\n" };
-            let all = self.diagnostics.iter().map(|it| it.render(&RENDERER));
+            let all = self.diagnostics.iter().map(|diagnostic| diagnostic.render(&RENDERER));
             output::diagnose(format_args!("{}{gap}", joined(all, "\n\n")));
         }
         if self.suites.is_empty() {
@@ -101,7 +101,7 @@ impl Report {
     fn github(&self) -> anyhow::Result<()> {
         let mut all = self.diagnostics.clone();
         for (source, trial) in self.trials() {
-            all.extend(trial.warnings.iter().map(|it| Diagnostic::warning(source, trial.span, it)));
+            all.extend(trial.warnings.iter().map(|warning| Diagnostic::warning(source, trial.span, warning)));
             if !trial.has_passed() {
                 let changes = diff(trial).map(|(tag, line)| format!("{tag} {line}"));
                 let notes = trial.notes.iter().map(|note| format!("note: {}", printable(note)));

@@ -51,7 +51,7 @@ pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> boo
             return false;
         }
         if let (Operator::Gt | Operator::Lt, Some(Ok(bound))) =
-            (operator, values.first().map(|it| it.parse::<i128>()))
+            (operator, values.first().map(|bound| bound.parse::<i128>()))
         {
             // A label value cannot be negative.
             let (above, below) = ranges.entry(key).or_insert((-1, i128::MAX));
@@ -62,7 +62,7 @@ pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> boo
         }
     }
     let within = |(key, (above, below)): (&Text, (i128, i128))| {
-        let is_within = |value: &Text| value.parse().is_ok_and(|it: i128| above < it && it < below);
+        let is_within = |value: &Text| value.parse().is_ok_and(|number: i128| above < number && number < below);
         let demand = &demands.0[key];
         match (selector.get(key), &demand.allowed) {
             (Some(value), _) => is_within(value),
@@ -102,7 +102,7 @@ impl Demand {
         if self.must_not_exist || other.must_not_exist {
             return !self.must_exist && !other.must_exist;
         }
-        let shortest = self.allowed.iter().chain(&other.allowed).min_by_key(|it| it.len());
-        shortest.is_none_or(|values| values.iter().any(|it| self.admits(it) && other.admits(it)))
+        let shortest = self.allowed.iter().chain(&other.allowed).min_by_key(|values| values.len());
+        shortest.is_none_or(|values| values.iter().any(|value| self.admits(value) && other.admits(value)))
     }
 }

@@ -146,7 +146,7 @@ impl Node {
         let closed = self.offer.iter().filter_map(|offer| offer.closed_by.as_deref());
         let untolerated = self.taints.iter().filter(|taint| {
             let value = taint.value.as_deref().unwrap_or_default();
-            !pod.tolerations.iter().any(|it| it.tolerates(&taint.key, value, &taint.effect))
+            !pod.tolerations.iter().any(|toleration| toleration.tolerates(&taint.key, value, &taint.effect))
         });
         unmet
             .map(|(key, value)| Misfit::Selector(key, value))

@@ -42,7 +42,7 @@ struct Clause {
 impl NodeSet {
     pub fn new(selector: Labels, required: Option<&Required>) -> Self {
         let clauses = match required {
-            Some(required) => required.terms.iter().map(|it| Clause::of(it, &selector)).collect(),
+            Some(required) => required.terms.iter().map(|term| Clause::of(term, &selector)).collect(),
             None => vec![Clause::default()],
         };
         Self { selector, clauses }
@@ -147,7 +147,7 @@ impl Clause {
                 self.term.match_expressions.push(requirement.clone());
             }
         }
-        let fields = with.match_fields.iter().filter(|it| self.fields.insert((*it).clone()));
+        let fields = with.match_fields.iter().filter(|field| self.fields.insert((*field).clone()));
         self.term.match_fields.extend(fields.cloned());
         if self.term.unknown.is_empty() {
             self.term.unknown.clone_from(&with.unknown);

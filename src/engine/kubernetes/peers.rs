@@ -143,7 +143,7 @@ pub trait HasPeers: Clone {
                 .chain(mismatch_label_keys.iter().map(|key| (key, &Operator::NotIn)))
                 .collect();
             if let Some(selector) = &mut Arc::make_mut(&mut sent).peers_mut().label_selector {
-                selector.match_expressions.retain(|it| !merged.contains(&(&it.key, &it.operator)));
+                selector.match_expressions.retain(|requirement| !merged.contains(&(&requirement.key, &requirement.operator)));
             }
         }
         sent
@@ -223,18 +223,18 @@ impl Display for Peers {
         for (words, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
             write!(f, " {words} {}", joined(*names, ","))?;
         }
-        self.namespace_selector.iter().try_for_each(|it| write!(f, " in namespaces {it}"))
+        self.namespace_selector.iter().try_for_each(|selector| write!(f, " in namespaces {selector}"))
     }
 }
 
 impl Display for Spread {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} (maxSkew {}, {}", self.peers, self.max_skew, self.when_unsatisfiable)?;
-        self.min_domains.iter().try_for_each(|it| write!(f, ", minDomains {it}"))?;
+        self.min_domains.iter().try_for_each(|domains| write!(f, ", minDomains {domains}"))?;
         self.node_affinity_policy
             .iter()
-            .try_for_each(|it| write!(f, ", nodeAffinityPolicy {it}"))?;
-        self.node_taints_policy.iter().try_for_each(|it| write!(f, ", nodeTaintsPolicy {it}"))?;
+            .try_for_each(|policy| write!(f, ", nodeAffinityPolicy {policy}"))?;
+        self.node_taints_policy.iter().try_for_each(|policy| write!(f, ", nodeTaintsPolicy {policy}"))?;
         f.write_str(")")
     }
 }

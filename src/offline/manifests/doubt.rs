@@ -34,6 +34,6 @@ impl Interests {
     }
 
     pub(super) fn among(&self, doubts: &[Doubt]) -> Vec<String> {
-        doubts.iter().filter(|it| self.0.contains(&it.topic)).map(|it| it.text.clone()).collect()
+        doubts.iter().filter(|doubt| self.0.contains(&doubt.topic)).map(|doubt| doubt.text.clone()).collect()
     }
 }

@@ -77,7 +77,7 @@ impl Manifests {
     ) -> Result<(), Diagnostic> {
         for name in policy.inherited_deployments() {
             let found = self.deployment(name)?;
-            facts.deployments.extend(found.map(|it| (name.clone(), Some(it.into()))));
+            facts.deployments.extend(found.map(|placement| (name.clone(), Some(placement.into()))));
         }
         for kind in ClassKind::ALL {
             for manifest in self.of_kind(kind.group_and_kind()) {
@@ -88,7 +88,7 @@ impl Manifests {
         }
         let mut next = OwnerRef::principal(&workload.owners).cloned();
         while let Some(owner) =
-            next.take().filter(|it| it.is_looked_up() && facts.owner(it).is_err())
+            next.take().filter(|owner| owner.is_looked_up() && facts.owner(owner).is_err())
             && let Some(found) = self.owner(&workload.namespace, &owner)?
         {
             next.clone_from(&found.owner);
@@ -99,7 +99,7 @@ impl Manifests {
 
     pub fn namespace(&self, name: &str) -> Result<Option<NamespaceFacts>, Diagnostic> {
         let found = self.find(("", "Namespace"), None, name);
-        found.map(|it| Ok(named(it.metadata()?, name))).transpose()
+        found.map(|manifest| Ok(named(manifest.metadata()?, name))).transpose()
     }
 
     /// The Nodes and the NodePools. Of two with one name, the later would be applied over the earlier.
@@ -131,13 +131,13 @@ impl Manifests {
         let group = if owner.is_job() { "batch" } else { "apps" };
         let found = self.find((group, &owner.kind), Some(namespace), &owner.name);
         // A manifest that was written by hand has no UID to tell it from a namesake.
-        let found = found.filter(|it| ["", &owner.uid].contains(&it.text("/metadata/uid")));
-        found.map(|it| Ok(it.metadata()?.into())).transpose()
+        let found = found.filter(|manifest| ["", &owner.uid].contains(&manifest.text("/metadata/uid")));
+        found.map(|manifest| Ok(manifest.metadata()?.into())).transpose()
     }
 
     fn deployment(&self, name: &DeploymentRef) -> Result<Option<Scheduling>, Diagnostic> {
         let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
-        let Some(Creates::Pods { pods, .. }) = found.map(|it| self.creates(it)).transpose()? else {
+        let Some(Creates::Pods { pods, .. }) = found.map(|manifest| self.creates(manifest)).transpose()? else {
             return Ok(None);
         };
         pods.first().map(|pod| Ok(pod.workload()?.scheduling)).transpose()

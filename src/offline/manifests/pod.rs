@@ -114,8 +114,8 @@ impl<'m> FuturePod<'m> {
         let pod = lineage.pod(&pod);
         let Lineage { owner, is_guess, .. } = lineage;
 
-        let above = owner_facts.iter().flat_map(|it| &it.owner);
-        let chain = [&owner].into_iter().chain(above).map(|it| format!("{}/{}", it.kind, it.name));
+        let above = owner_facts.iter().flat_map(|facts| &facts.owner);
+        let chain = [&owner].into_iter().chain(above).map(|link| format!("{}/{}", link.kind, link.name));
         let owners = Owners { chain: chain.collect(), is_guess };
         Ok(Self {
             template: Some(template),
@@ -128,7 +128,7 @@ impl<'m> FuturePod<'m> {
 
     /// `None` for a Pod, a Build or a BuildRun.
     pub fn template_name(&self) -> Option<&str> {
-        self.template.as_ref().map(|it| it.name.as_str()).filter(|name| !name.is_empty())
+        self.template.as_ref().map(|template| template.name.as_str()).filter(|name| !name.is_empty())
     }
 
     /// What had to be assumed, as far as it matters to a policy.
@@ -180,7 +180,7 @@ impl<'m> FuturePod<'m> {
         workload: &Workload,
         placed: &Scheduling,
     ) -> Result<(), Diagnostic> {
-        let template = self.template.as_ref().and_then(|it| object.pointer_mut(&it.pointer));
+        let template = self.template.as_ref().and_then(|template| object.pointer_mut(&template.pointer));
         template.map_or(Ok(()), |template| self.apply(template, workload, placed))
     }
 

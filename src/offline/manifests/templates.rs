@@ -20,8 +20,8 @@ pub struct Templates {
 impl Templates {
     pub(super) fn new(all: Vec<Template>) -> Self {
         Self {
-            by_name: all.iter().enumerate().rev().map(|(at, it)| (it.name.clone(), at)).collect(),
-            usual: all.iter().position(|it| !it.is_in_list).unwrap_or(0),
+            by_name: all.iter().enumerate().rev().map(|(at, template)| (template.name.clone(), at)).collect(),
+            usual: all.iter().position(|template| !template.is_in_list).unwrap_or(0),
             all,
         }
     }
@@ -59,13 +59,13 @@ impl Template {
 
     fn search_under(&self, value: &Value, found: &mut Vec<Self>) {
         let fields = value.as_object().into_iter().flatten();
-        for (key, field) in fields.filter(|(key, it)| may_hold_one(it) && !is_left_out(key)) {
+        for (key, field) in fields.filter(|(key, field)| may_hold_one(field) && !is_left_out(key)) {
             self.field(key).search(field, found);
         }
         let items = value.as_array().map_or(&[][..], Vec::as_slice);
         let mut uses = HashMap::<_, usize>::new();
         items.iter().filter_map(name_of).for_each(|name| *uses.entry(name).or_default() += 1);
-        for (index, item) in items.iter().enumerate().filter(|(_, it)| may_hold_one(it)) {
+        for (index, item) in items.iter().enumerate().filter(|(_, item)| may_hold_one(item)) {
             self.item(index, name_of(item).filter(|name| uses[name] == 1)).search(item, found);
         }
     }

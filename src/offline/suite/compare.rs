@@ -28,9 +28,9 @@ impl Observed {
         let affinity = expect.affinity.as_ref();
         let terms = WrittenTerms {
             tolerations: expect.tolerations.as_deref().unwrap_or_default(),
-            node_affinity: affinity.and_then(|it| it.node_affinity.as_ref()),
-            pod_affinity: affinity.and_then(|it| it.pod_affinity.as_ref()),
-            pod_anti_affinity: affinity.and_then(|it| it.pod_anti_affinity.as_ref()),
+            node_affinity: affinity.and_then(|affinity| affinity.node_affinity.as_ref()),
+            pod_affinity: affinity.and_then(|affinity| affinity.pod_affinity.as_ref()),
+            pod_anti_affinity: affinity.and_then(|affinity| affinity.pod_anti_affinity.as_ref()),
             spread: expect.topology_spread_constraints.as_deref().unwrap_or_default(),
         };
         let mut settings = policy::settings(source, terms).map_err(|mut all| all.0.remove(0))?;
@@ -44,10 +44,10 @@ impl Observed {
             ..Scheduling::default()
         };
         settings.extend(Setting::all_in(&others));
-        let outcome = expect.outcome.as_ref().map(|it| conclusion(source, it)).transpose()?;
+        let outcome = expect.outcome.as_ref().map(|written| conclusion(source, written)).transpose()?;
         Ok(Self {
             outcome,
-            is_schedulable: expect.schedulable.as_ref().map(|it| it.value),
+            is_schedulable: expect.schedulable.as_ref().map(|written| written.value),
             rules: expect.rules.clone().unwrap_or_default(),
             settings,
             ..Self::default()
@@ -68,10 +68,10 @@ impl Observed {
     pub fn lines(&self, expect: &Expect) -> Vec<String> {
         let mut lines = Vec::new();
         // Expected values say that the Pod will exist, unless the test says otherwise.
-        let outcome = self.outcome.filter(|it| expect.outcome.is_some() || it.is_refusal());
+        let outcome = self.outcome.filter(|outcome| expect.outcome.is_some() || outcome.is_refusal());
         lines.extend(outcome.map(|outcome| format!("outcome {outcome}")));
         let is_schedulable = self.is_schedulable.filter(|_| expect.schedulable.is_some());
-        lines.extend(is_schedulable.map(|it| format!("schedulable {it}")));
+        lines.extend(is_schedulable.map(|fits| format!("schedulable {fits}")));
         if expect.rules.is_some() {
             lines.push(format!("rules [{}]", self.rules.join(", ")));
         }
@@ -99,9 +99,9 @@ impl Expect {
             Setting::Toleration(_) => self.tolerations.is_some(),
             Setting::Required(_) | Setting::Preferred(_) => affinity.is_some(),
             Setting::PodTerm((list, _)) if list.is_anti() => {
-                affinity.is_some_and(|it| it.pod_anti_affinity.is_some())
+                affinity.is_some_and(|affinity| affinity.pod_anti_affinity.is_some())
             }
-            Setting::PodTerm(_) => affinity.is_some_and(|it| it.pod_affinity.is_some()),
+            Setting::PodTerm(_) => affinity.is_some_and(|affinity| affinity.pod_affinity.is_some()),
             Setting::Spread(_) => self.topology_spread_constraints.is_some(),
             Setting::Scheduler(_) => self.scheduler_name.is_some(),
             Setting::RuntimeClass(_) => self.runtime_class_name.is_some(),

@@ -91,7 +91,7 @@ impl Suite {
         trial: &mut Trial,
     ) -> Result<Option<&'m Template>, Diagnostic> {
         let templates = manifest.templates();
-        let names = || templates.all.iter().map(|it| it.name.as_str());
+        let names = || templates.all.iter().map(|template| template.name.as_str());
         if let Some(wanted) = &test.template {
             return templates.named(wanted).map(Some).ok_or_else(|| {
                 let help = match names().next() {
@@ -104,7 +104,7 @@ impl Suite {
         }
         if let (Some(Template { name, .. }), count @ 2..) = (templates.usual(), templates.all.len())
         {
-            let others = names().filter(|it| it != name).take(TEMPLATES_NAMED);
+            let others = names().filter(|other| other != name).take(TEMPLATES_NAMED);
             let others = joined(others.chain((count - 1 > TEMPLATES_NAMED).then_some("…")), ", ");
             trial.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
         }
@@ -136,7 +136,7 @@ impl Suite {
             let prospect = Prospect::of(&workload, &decision, &facts, opt_in);
             let found = prospect.is_schedulable(&self.nodes);
             if found != expected.value {
-                trial.notes.extend(prospect.sift(&self.nodes).map(|it| it.to_string()));
+                trial.notes.extend(prospect.sift(&self.nodes).map(|sifted| sifted.to_string()));
             }
             found
         });

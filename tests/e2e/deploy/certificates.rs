@@ -114,7 +114,7 @@ fn a_certificate_from_a_fast_clock_is_replaced_once_and_reported() {
         }
         let signer = KeyPair::from_pem(&ca_key).expect("a key");
         let issuer = Issuer::from_ca_cert_pem(&ca, signer).expect("a CA");
-        let names = ["", ".cluster.local"].map(|it| format!("podplacer.podplacer-system.svc{it}"));
+        let names = ["", ".cluster.local"].map(|domain| format!("podplacer.podplacer-system.svc{domain}"));
         let (params, key) = from_tomorrow(&names);
         let leaf = params.signed_by(&key, &issuer).expect("a leaf").pem();
         let data = json!({"ca.crt": ca, "ca.key": ca_key, "tls.crt": leaf, "tls.key": key.serialize_pem()});
@@ -127,7 +127,7 @@ fn a_certificate_from_a_fast_clock_is_replaced_once_and_reported() {
             || {
                 cluster.api.patch(SECRET, &json!({"stringData": data}));
                 let after = eventually("it is replaced", || {
-                    Some(cluster.api.get(SECRET)).filter(|it| entry(it, early) != data[early])
+                    Some(cluster.api.get(SECRET)).filter(|secret| entry(secret, early) != data[early])
                 });
                 assert_eq!(entry(&after, "ca.crt") == ca, early == "tls.crt");
                 wait_until_all_serve_the_secret(&release);

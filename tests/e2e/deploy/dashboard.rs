@@ -20,7 +20,7 @@ fn queries() -> Vec<String> {
     let targets = dashboard.items("/panels").iter().flat_map(|panel| panel.items("/targets"));
     let variable = dashboard.text("/templating/list/1/query");
     let (series, label) =
-        (variable.strip_prefix("label_values(").and_then(|it| it.strip_suffix(')')))
+        (variable.strip_prefix("label_values(").and_then(|rest| rest.strip_suffix(')')))
             .and_then(|arguments| arguments.split_once(", "))
             .expect("the variable lists a label's values");
     targets
@@ -65,7 +65,7 @@ fn exported_series() -> Vec<String> {
 fn every_query_parses_and_finds_real_series() {
     let (queries, series) = (queries(), exported_series());
     assert!(queries.len() > 20, "{queries:?}");
-    let input: Vec<_> = series.iter().map(|it| json!({"series": it, "values": "0+1x10"})).collect();
+    let input: Vec<_> = series.iter().map(|name| json!({"series": name, "values": "0+1x10"})).collect();
     // `absent` gives a sample when a query finds nothing, which fails the test.
     let checks: Vec<_> = (queries.iter())
         .map(|query| json!({"expr": format!("absent({query})"), "eval_time": "10m", "exp_samples": []}))

@@ -37,9 +37,9 @@ fn a_rename_changes_the_order_and_fails_no_pod() {
         assert_eq!(cluster.api.find(&format!("{collection}/podplacer")), None);
     }
     let rights = privileges::rights_in(&release, "default");
-    let on_registrations: Vec<_> = rights.iter().filter(|it| it.contains("webhook")).collect();
+    let on_registrations: Vec<_> = rights.iter().filter(|right| right.contains("webhook")).collect();
     assert_eq!(on_registrations.len(), 8, "{rights:?}");
-    assert!(on_registrations.iter().all(|it| it.ends_with(FIRST)), "{rights:?}");
+    assert!(on_registrations.iter().all(|right| right.ends_with(FIRST)), "{rights:?}");
 
     privileges::it_can_change_only_the_ca_bundle(&release, FIRST);
 

@@ -245,7 +245,7 @@ fn a_quiet_watch_resumes_without_a_new_list(cluster: &Cluster, replica: &Server)
         let parts =
             ["apiserver_request_total{", "resource=\"configmaps\"", "scope=\"namespace\"", &verb];
         let series =
-            exported.text("").lines().filter(|it| parts.iter().all(|part| it.contains(part)));
+            exported.text("").lines().filter(|line| parts.iter().all(|part| line.contains(part)));
         series.filter_map(|line| line.rsplit(' ').next()?.parse::<u64>().ok()).sum()
     };
     let (lists, watches) = (requests("LIST"), requests("WATCH"));

@@ -73,7 +73,7 @@ fn a_denied_deployment_is_told_why_it_has_no_pod(cluster: &Cluster) {
     let refusal = eventually("its ReplicaSet is refused a Pod", || {
         let stored = cluster.api.get(&deployment("data", "denied").path());
         let mut conditions = stored.items("/status/conditions").iter();
-        Some(conditions.find(|it| it["type"] == "ReplicaFailure")?.text("/message").to_owned())
+        Some(conditions.find(|condition| condition["type"] == "ReplicaFailure")?.text("/message").to_owned())
     });
     assert_eq!(report.text("/workloads/0/outcome"), "denied");
     assert!(refusal.contains(report.text("/workloads/0/reason")), "{refusal}\n{report}");

@@ -246,7 +246,7 @@ pub fn workload(namespaces: &'static [&'static str]) -> impl Strategy<Value = Va
     let all = (select(namespaces), shapes, parts, proptest::option::weighted(0.4, controller()));
     all.prop_map(|(namespace, shape, (usual, rare), controller)| {
         let mut template = merged(&[usual, rare].concat()).with(controller.unwrap_or(json!({})));
-        if let Some(terms) = template.as_object_mut().and_then(|it| it.remove("AFFINITY")) {
+        if let Some(terms) = template.as_object_mut().and_then(|fields| fields.remove("AFFINITY")) {
             let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
             template = template.with(json!({"spec": {"affinity": {"nodeAffinity": required}}}));
         }

@@ -71,7 +71,7 @@ fn the_fallback_gives_the_engines_result_or_nothing() {
     let checks = metrics
         .text("")
         .lines()
-        .filter(|it| it.starts_with("apiserver_mutating_admission_policy_check_total"));
+        .filter(|line| line.starts_with("apiserver_mutating_admission_policy_check_total"));
     assert!(matches!(checks.collect::<Vec<_>>()[..], [only] if only.contains("no_error")));
 }
 
@@ -82,7 +82,7 @@ fn compare(
     policy: &str,
     tally: &mut Tally,
 ) -> Option<Value> {
-    let [plain, guarded] = clusters.each_ref().map(|it| it.api.dry_run(workload));
+    let [plain, guarded] = clusters.each_ref().map(|cluster| cluster.api.dry_run(workload));
     let context = format!("\n{policy}\n{workload}\n");
     assert_eq!(placement(&guarded), placement(&plain), "with podplacer up {context}");
     assert_eq!(guarded.warnings, plain.warnings, "{context}");
@@ -114,7 +114,7 @@ fn placement(reply: &Reply) -> Result<Value, String> {
         // What comes before that may be a name that Kubernetes made up.
         return Err(message
             .split_once(": ")
-            .map_or(message, |it| it.1)
+            .map_or(message, |halves| halves.1)
             .split("Post ")
             .take(1)
             .collect());
@@ -216,7 +216,7 @@ fn valid_document(random: &mut Seeded, release: &Release, case: u32) -> String {
         document["rules"].as_array_mut().expect("it has rules").insert(0, probe);
         for rule in &mut document["rules"].as_array_mut().expect("it has rules")[1..] {
             let except = [rule["except"].take(), json!({"name": "probe"})];
-            rule["except"] = except.into_iter().filter(|it| !it.is_null()).collect();
+            rule["except"] = except.into_iter().filter(|matcher| !matcher.is_null()).collect();
         }
         let config_map = release.policy_config_map("trial", &document.to_string());
         if release.cluster.api.dry_run(&config_map).is_success() {
@@ -244,7 +244,7 @@ fn assert_same_log_and_metrics(releases: [&Release; 2]) {
     }
     let [plain, guarded] = releases.map(|release| {
         let lines = release.replica().log().into_iter();
-        let lines = lines.filter(|it| it["message"] == "decision" && it["workload"] != "Pod/probe");
+        let lines = lines.filter(|line| line["message"] == "decision" && line["workload"] != "Pod/probe");
         let fields = ["namespace", "workload", "identity", "rules", "outcome", "detail"];
         lines.map(|line| fields.map(|field| line[field].clone())).collect::<Vec<_>>()
     });
@@ -253,7 +253,7 @@ fn assert_same_log_and_metrics(releases: [&Release; 2]) {
     assert_eq!(guarded.len(), plain.len());
     for outcome in ["patched", "skipped", "denied"] {
         let [plain, guarded] =
-            releases.map(|it| it.count("decisions_total", &format!("outcome={outcome}")));
+            releases.map(|metrics| metrics.count("decisions_total", &format!("outcome={outcome}")));
         assert_eq!(guarded, plain, "{outcome}");
     }
 }

@@ -61,7 +61,7 @@ pub fn an_installation_takes_that_over(cluster: &Cluster) -> Release<'_> {
     wait_until_current(&release, 1);
     let objects = generated(cluster);
     let owners: Vec<_> =
-        objects.iter().map(|it| it.text("/metadata/ownerReferences/0/name")).collect();
+        objects.iter().map(|object| object.text("/metadata/ownerReferences/0/name")).collect();
     assert_eq!(owners, ["podplacer-fallback", "podplacer"]);
 
     // Argo CD prunes nothing that has an owner, as the role of 0.2.0 has.

@@ -79,7 +79,7 @@ fn manifests(namespace: &str) -> Vec<Value> {
 
 /// Applies them all, and returns what is stored. A new `round` makes sure of an UPDATE.
 fn apply(cluster: &Cluster, namespace: &str, round: &str) -> Vec<Value> {
-    let items = manifests(namespace).into_iter().map(|it| it.labelled(&format!("round={round}")));
+    let items = manifests(namespace).into_iter().map(|manifest| manifest.labelled(&format!("round={round}")));
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items.collect::<Value>()});
     let side = format!("--server-side={}", namespace.starts_with("server"));
     let mut kubectl = cluster.kubectl(&["apply", &side, "--filename=-"]);
@@ -150,7 +150,7 @@ fn a_job_with_its_own_label_keys_applies_again(cluster: &Cluster) {
 
 fn a_real_edit_is_still_refused(cluster: &Cluster) {
     let mut manifests = manifests("client");
-    manifests.retain(|it| it["kind"] == "Pod" && it.name().starts_with("two-spreads"));
+    manifests.retain(|manifest| manifest["kind"] == "Pod" && manifest.name().starts_with("two-spreads"));
     assert_eq!(manifests.len(), 2);
     for mut manifest in manifests {
         manifest["spec"]["topologySpreadConstraints"][0]["maxSkew"] = 9.into();

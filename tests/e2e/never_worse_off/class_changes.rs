@@ -48,7 +48,7 @@ fn a_policy_file_is_served_with_the_classes_of_the_cluster_if_there_is_one(rig: 
     let class_given =
         |webhook: Webhook| webhook.admit(&pod_with("{}"))["spec"]["runtimeClassName"].take();
     let serving_with = |kubeconfig: &std::path::Path| {
-        Webhook::serving_with(policy(MISSPELT), |it| _ = it.env("KUBECONFIG", kubeconfig))
+        Webhook::serving_with(policy(MISSPELT), |command| _ = command.env("KUBECONFIG", kubeconfig))
     };
     assert_eq!(class_given(serving_with(&rig.cluster.kubeconfig)), json!(null));
     assert_eq!(class_given(serving_with("".as_ref())), "gvsior");

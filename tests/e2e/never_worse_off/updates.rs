@@ -100,7 +100,7 @@ fn a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(ri
     let manifest =
         pod_with(&format!("tolerations: [{}, {}]", brief("a"), brief("b"))).named("pruned");
     let created = rig.api.apply(&manifest);
-    assert!(created.tolerations().iter().all(|it| it["tolerationSeconds"] != 5), "{created}");
+    assert!(created.tolerations().iter().all(|toleration| toleration["tolerationSeconds"] != 5), "{created}");
     assert_eq!(rig.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
 }
 
@@ -129,7 +129,7 @@ fn a_copy_gets_back_two_tolerations_of_one_taint(rig: &Rig) {
         "- {{name: it, tolerations: [{{{taint}, operator: Equal, tolerationSeconds: 10}}, {{{taint}}}]}}"
     ));
     let created = rig.api.apply(&copy);
-    assert_eq!(created.tolerations().iter().filter(|it| it["key"] == "drain").count(), 2);
+    assert_eq!(created.tolerations().iter().filter(|toleration| toleration["key"] == "drain").count(), 2);
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 
@@ -145,7 +145,7 @@ fn a_copy_that_the_first_release_gave_a_class_applies_twice(rig: &Rig) {
         exported(&rig.cluster.admits(&pod.within("default"))).within(NAMESPACE).named("early");
     let created = rig.api.apply(&copy);
     assert_eq!(created.node_selector(), &labels("disk=ssd"));
-    assert!(created.tolerations().iter().all(|it| it["key"] != "sandbox"), "{created}");
+    assert!(created.tolerations().iter().all(|toleration| toleration["key"] != "sandbox"), "{created}");
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 
@@ -170,7 +170,7 @@ fn a_copy_applies_twice_whatever_priority_spread_and_annotations_it_had(rig: &Ri
                 .with(json!({"metadata": {"labels": null}})),
         ];
         rig.load_rule("keep", later);
-        for copy in copies.map(|it| it.named(&format!("changed-{number}"))) {
+        for copy in copies.map(|copy| copy.named(&format!("changed-{number}"))) {
             let created = rig.api.apply(&copy);
             assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
         }

@@ -73,7 +73,7 @@ fn claiming(namespace: &str, value: &str) -> Value {
 fn wait_for_refusal(cluster: &Cluster, workload: &Value, words: &str) -> String {
     eventually(&format!("a workload is refused with {words:?}"), || {
         let reply = cluster.api.dry_run(workload);
-        (!reply.is_success()).then(|| reply.refused()).filter(|it| it.contains(words))
+        (!reply.is_success()).then(|| reply.refused()).filter(|refusal| refusal.contains(words))
     })
 }
 

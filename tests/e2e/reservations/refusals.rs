@@ -19,7 +19,7 @@ pub fn hold_with_podplacer_up_and_down(release: &Release) {
     for namespace in ["kube-system", &release.namespace] {
         cluster.add_service_account(namespace, "default");
     }
-    for (namespace, round) in TENANTS.iter().flat_map(|it| [(it, "up"), (it, "down")]) {
+    for (namespace, round) in TENANTS.iter().flat_map(|tenant| [(tenant, "up"), (tenant, "down")]) {
         cluster.api.create(&claiming(namespace, "bank").named(&format!("old-{round}")));
     }
     release.apply_policy("pools", POOLS);

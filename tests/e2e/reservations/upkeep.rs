@@ -33,8 +33,8 @@ pub fn let_podplacer_write(cluster: &Cluster, may_write: bool) {
 pub fn wait_until_current(release: &Release, wanted: i64) {
     wait_until(&format!("every replica reports {wanted}"), || {
         let mut replicas = release.replicas().into_iter();
-        replicas.all(|it| {
-            it.metrics().get("generated_policy_current", "feature=reservations") == Some(wanted)
+        replicas.all(|replica| {
+            replica.metrics().get("generated_policy_current", "feature=reservations") == Some(wanted)
         })
     });
 }
@@ -57,7 +57,7 @@ pub fn they_need_the_chart_value(release: &Release) {
     release.start_replica();
     old.signal(Signal::INT);
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, spot]");
-    assert!(generated(cluster).iter().all(|it| it.items("/metadata/ownerReferences").len() == 1));
+    assert!(generated(cluster).iter().all(|object| object.items("/metadata/ownerReferences").len() == 1));
 
     release.upgrade(&enabled());
     wait_until("the last reservation takes the objects with it", || generated(cluster).is_empty());
@@ -79,11 +79,11 @@ pub fn they_follow_edits_but_not_invalid_ones(release: &Release) {
     let before = generated(cluster);
     let copies = || {
         let mut all = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
-        all.retain(|it| it.name().starts_with("podplacer-last-good-"));
+        all.retain(|config_map| config_map.name().starts_with("podplacer-last-good-"));
         all
     };
     wait_until("the last good version is kept", || {
-        copies().iter().any(|it| it.to_string().contains("spot"))
+        copies().iter().any(|copy| copy.to_string().contains("spot"))
     });
     release.stop();
     cluster.api.apply(&release.policy_config_map("pools", &POOLS.replace("taint", "tiant")));
@@ -135,7 +135,7 @@ pub fn replicas_that_disagree_do_not_fight(release: &Release) {
         .create(&other.with(yaml("metadata: {labels: {podplacer.io/policy: null, next: a}}")));
     let generation = || cluster.api.get(&path_of(KINDS[0]))["metadata"]["generation"].as_i64();
     let newer = release.spawn_replica(|arguments| {
-        arguments.retain(|it| !it.starts_with("--watch-label-selector"));
+        arguments.retain(|argument| !argument.starts_with("--watch-label-selector"));
         arguments.push("--watch-label-selector=next=a".into());
     });
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, other]");
@@ -161,7 +161,7 @@ pub fn nothing_outlives_its_reason(release: &Release) {
         reply.is_success().then_some(reply.warnings)?.pop()
     });
     assert!(warning.contains("may not have the toleration dedicated=bank"), "{warning}");
-    assert!(generated(cluster).iter().all(|it| it.name() == "podplacer-reservations-audit"));
+    assert!(generated(cluster).iter().all(|object| object.name() == "podplacer-reservations-audit"));
 
     release.apply_policy("pools", POOLS);
     wait_for_refusal(cluster, &claim, "reservation pools");

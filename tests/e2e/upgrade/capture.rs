@@ -62,7 +62,7 @@ fn stored_objects(podplacer: &Release, released: &Released) -> [(&'static str, V
     let config_maps = format!("/api/v1/namespaces/{HOME}/configmaps");
     let copy = eventually("the last good version is stored", || {
         let mut all = cluster.api.list(&config_maps).into_iter();
-        all.find(|it| it.text("/metadata/ownerReferences/0/name") == "pools")
+        all.find(|copy| copy.text("/metadata/ownerReferences/0/name") == "pools")
     });
     let objects = [
         ("job", job),

@@ -30,7 +30,7 @@ fn describe(text: &str) -> Value {
         return json!({"pem": pem.label, "algorithm": format!("{:?}", key.algorithm())});
     };
     let alternatives = certificate.subject_alternative_name().expect("it is well formed");
-    let names = alternatives.iter().flat_map(|it| &it.value.general_names);
+    let names = alternatives.iter().flat_map(|extension| &extension.value.general_names);
     let names = names.filter_map(|name| match name {
         GeneralName::DNSName(name) => Some(*name),
         _ => None,

@@ -38,7 +38,7 @@ fn a_workload_that_no_node_fits_is_a_finding_only_on_request() {
     let objects = [pod("apps", "web"), pod("apps", "train").labelled("gpu=yes"), node("plain")];
     let all = explain(RULES, stream(&objects), &["-ojson"]).exits(0).json();
     assert_eq!(
-        [0, 1].map(|it| all["workloads"][it]["schedulable"].as_bool()),
+        [0, 1].map(|index| all["workloads"][index]["schedulable"].as_bool()),
         [Some(true), Some(false)]
     );
     for format in ["-otext", "-ojson", "-oyaml"] {

@@ -60,7 +60,7 @@ fn rules_see_the_strategy_s_steps_and_the_run_s_service_account() {
         object("Build", "web", "strategy: {kind: ClusterBuildStrategy, name: train}"),
         object("ClusterBuildStrategy", "train", steps),
     ];
-    let alpha = |it: Value| it.with(json!({"apiVersion": "shipwright.io/v1alpha1"}));
+    let alpha = |object: Value| object.with(json!({"apiVersion": "shipwright.io/v1alpha1"}));
     let older = [
         object("BuildRun", "web-1", "{buildRef: {name: web}, serviceAccount: {name: ci}}"),
         objects[1].clone(),
@@ -125,7 +125,7 @@ fn a_run_needs_one_build_and_may_not_override_an_inline_one() {
 fn step_resources_take_the_place_of_a_steps_own() {
     let rules = "[{name: gpu, match: {resource: nvidia.com/gpu}, nodeSelector: {pool: gpu}}]";
     let [gpu, cpu] = ["nvidia.com/gpu", "cpu"]
-        .map(|it| format!("[{{name: fit, resources: {{limits: {{{it}: 1}}}}}}]"));
+        .map(|resource| format!("[{{name: fit, resources: {{limits: {{{resource}: 1}}}}}}]"));
     let objects = |of_strategy: &str, of_build: &str, of_run: &str| {
         [
             run_of_web(&format!("stepResources: {of_run}")),

@@ -187,8 +187,8 @@ fn the_default_tolerations_are_those_of_the_api_server() {
     for (key, other) in [("not-ready", "unreachable"), ("unreachable", "not-ready")] {
         let policy = crate::support::policy(&format!("- {{name: r, {}}}", lasting(key, 10)));
         let told_of = |key| {
-            Webhook::serving_with(&policy, |it| {
-                _ = it.arg(format!("--default-{key}-toleration-seconds=60"))
+            Webhook::serving_with(&policy, |command| {
+                _ = command.arg(format!("--default-{key}-toleration-seconds=60"))
             })
         };
         told_of(key).given(pod_with(&lasting(key, 60))).gets(&lasting(key, 10)).without_warning();

@@ -21,7 +21,7 @@ fn an_edit_takes_effect_and_a_bad_one_leaves_the_last_good_policy() {
     ] {
         bad.map_or_else(
             || fs::remove_file(webhook.policy_file()),
-            |it| fs::write(webhook.policy_file(), it),
+            |text| fs::write(webhook.policy_file(), text),
         )
         .unwrap();
         webhook.wait_for_log(|line| {

@@ -134,7 +134,7 @@ impl Explanation {
         }
         warnings.extend(decision.warnings().chain(opt_in.warning(&title.namespace)));
         let prospect = Prospect::of(workload, decision, facts, opt_in);
-        let schedulable = nodes.map(|it| prospect.is_schedulable(it));
+        let schedulable = nodes.map(|nodes| prospect.is_schedulable(nodes));
         let sifted = nodes.and_then(|nodes| Prospect::if_opted_in(decision).sift(nodes));
         let stranded_by =
             nodes.filter(|_| schedulable == Some(false)).and_then(|nodes| match opt_in.known() {
@@ -165,7 +165,7 @@ impl Explanation {
             other => other.is_null(),
         };
         let values =
-            FIELD_NAMES.iter().filter_map(|it| Some((it.to_string(), spec.get_mut(it)?.take())));
+            FIELD_NAMES.iter().filter_map(|field| Some((field.to_string(), spec.get_mut(field)?.take())));
         self.placement = values.filter(|(_, value)| !is_empty(value)).collect();
         for ValueReport { setting, status, .. } in &self.values {
             if let (Setting::Annotation((key, value)), Status::Added | Status::Kept) =
@@ -194,7 +194,7 @@ impl From<&Identity<'_>> for IdentityReport {
         let values = |attribute| identity.values(attribute).to_vec();
         let matched = joined(identity.component.matcher.conditions(), ", ").to_string();
         let sources =
-            identity.details.iter().map(|it| (it.attribute.field(), it.source.to_string()));
+            identity.details.iter().map(|detail| (detail.attribute.field(), detail.source.to_string()));
         Self {
             controller: identity.controller.name.clone(),
             component: identity.component.name.clone(),

@@ -102,8 +102,8 @@ impl Prospect {
             Self::Refused | Self::Waits(_) => {
                 let own = &workload.scheduling;
                 let class = own.runtime_class().map(|name| ClassKind::Runtime.named(name));
-                let class = class.and_then(|it| facts.class(&it).ok()?.found());
-                Self::Waits(own.clone().with_additions(class.map(|it| &it.adds)).into())
+                let class = class.and_then(|class| facts.class(&class).ok()?.found());
+                Self::Waits(own.clone().with_additions(class.map(|class| &class.adds)).into())
             }
         }
     }

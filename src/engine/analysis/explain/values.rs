@@ -65,7 +65,7 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
     let lists =
         [renewal.running(), decision.own(&renewal.new), &decision.placed].map(Setting::all_in);
     let [arrived, own, placed] = lists.each_ref().map(HashSet::<&Setting>::from_iter);
-    let own_parts: HashSet<_> = own.iter().map(|it| part(it)).collect();
+    let own_parts: HashSet<_> = own.iter().map(|setting| part(setting)).collect();
     let of_class: HashSet<_> = decision.added_by_class().into_iter().collect();
     let mut suppliers = HashMap::<_, Vec<_>>::new();
     for (supplied, _) in decision.merged().filter(|(_, fate)| *fate == Fate::Holds) {
@@ -74,7 +74,7 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
 
     // A Pod has many annotations, and only those that a rule has touched bear on its placement.
     let offered: HashSet<_> =
-        decision.merged().filter_map(|(it, _)| it.setting.slot(Precision::Loose)).collect();
+        decision.merged().filter_map(|(supplied, _)| supplied.setting.slot(Precision::Loose)).collect();
     let is_shown = |setting: &&Setting| {
         let is_untouched = own.contains(setting) && arrived.contains(setting);
         !(matches!(setting, Setting::Annotation(_)) && is_untouched)
@@ -88,7 +88,7 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
             Some(class) => Some(format!("RuntimeClass {class}")),
             None => own_parts.contains(&part(setting)).then(|| THE_WORKLOAD.to_owned()),
         };
-        let names: Vec<_> = workload.into_iter().chain(by.iter().map(|it| supplier(it))).collect();
+        let names: Vec<_> = workload.into_iter().chain(by.iter().map(|supplied| supplier(supplied))).collect();
         let reason = if names.is_empty() { AN_EARLIER_POLICY.into() } else { names.join(" and ") };
         let status = if arrived.contains(setting) { Status::Kept } else { Status::Added };
         ValueReport::new(setting, status, by, reason)
@@ -101,7 +101,7 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
             return ValueReport::foreign(setting, *gives_way);
         }
         let takes =
-            |it: &&Supplied| matches!(&*it.setting, Setting::Removal(it) if it.takes(setting));
+            |supplied: &&Supplied| matches!(&*supplied.setting, Setting::Removal(removal) if removal.takes(setting));
         match (own.contains(setting), decision.layers.won.iter().find(takes)) {
             (true, Some(by)) => {
                 let reason = format!("{THE_WORKLOAD}, removed by {}", supplier(by));
@@ -126,7 +126,7 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
 
 /// The value of the result that `setting` goes into. All required affinities go into one.
 fn part(setting: &Setting) -> Option<&Setting> {
-    Some(setting).filter(|it| !matches!(it, Setting::Required(_)))
+    Some(setting).filter(|setting| !matches!(setting, Setting::Required(_)))
 }
 
 /// Puts each loser after the winner in its slot, else after its field, else at the end.
@@ -137,9 +137,9 @@ fn beside_their_rivals(
     let mut rows: Vec<_> = winners.into_iter().enumerate().collect();
     let mut by_slot: HashMap<_, _> = rows
         .iter()
-        .filter_map(|(place, it)| Some((it.setting.slot(Precision::Loose)?, *place)))
+        .filter_map(|(place, winner)| Some((winner.setting.slot(Precision::Loose)?, *place)))
         .collect();
-    let mut by_field: HashMap<_, _> = rows.iter().map(|(place, it)| (it.field, *place)).collect();
+    let mut by_field: HashMap<_, _> = rows.iter().map(|(place, winner)| (winner.field, *place)).collect();
     for loser in losers {
         let after_field = *by_field.entry(loser.field).or_insert(rows.len());
         let place = loser

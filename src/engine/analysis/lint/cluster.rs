@@ -45,7 +45,7 @@ impl Inventory {
 
     fn selects_by_class(&self, setting: &Setting) -> bool {
         matches!(setting, Setting::RuntimeClass(name)
-            if self.facts.added_by(Some(name)).is_some_and(|it| !it.node_selector.is_empty()))
+            if self.facts.added_by(Some(name)).is_some_and(|class| !class.node_selector.is_empty()))
     }
 }
 
@@ -80,7 +80,7 @@ impl<'a> Linter<'a> {
     pub(super) fn no_node(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let cluster = self.cluster?;
         let own = self.layer(reach.rule);
-        let selects = own.selects_nodes() || own.settings().any(|it| cluster.selects_by_class(it));
+        let selects = own.selects_nodes() || own.settings().any(|setting| cluster.selects_by_class(setting));
         if !selects || reach.is_partial {
             return None;
         }

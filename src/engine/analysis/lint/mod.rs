@@ -75,8 +75,8 @@ impl<'a> Reach<'a> {
     /// The wider rules that no `except`, unset variable or audit mode takes out again.
     fn companions(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
         self.wider.iter().copied().filter(|(_, wider)| {
-            wider.except.iter().all(|it| self.rule.except.iter().any(|ours| ours == it))
-                && wider.variables.iter().all(|it| self.rule.variables.contains(it))
+            wider.except.iter().all(|theirs| self.rule.except.iter().any(|ours| ours == theirs))
+                && wider.variables.iter().all(|variable| self.rule.variables.contains(variable))
                 && (!wider.audit || self.rule.audit)
         })
     }
@@ -89,7 +89,7 @@ impl<'a> Reach<'a> {
     fn overlapping(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
         self.wider.iter().copied().filter(|(_, wider)| {
             wider.audit == self.rule.audit
-                && !wider.except.iter().any(|it| covers(it, &self.rule.matcher))
+                && !wider.except.iter().any(|except| covers(except, &self.rule.matcher))
         })
     }
 
@@ -103,14 +103,14 @@ impl<'a> Linter<'a> {
     /// The rule's own values, over those of its Deployment if that is known.
     fn layer(&self, rule: &'a Rule) -> Layer<'a> {
         let mut layer = Layer::written(rule);
-        layer.inherit(Origin::Deployment, self.cluster.and_then(|it| it.inherited_by(rule)));
+        layer.inherit(Origin::Deployment, self.cluster.and_then(|cluster| cluster.inherited_by(rule)));
         layer
     }
 
     /// The same without the values that hold variables, which could turn out to be anything.
     fn known_layer(&self, rule: &'a Rule) -> Layer<'a> {
         let mut layer = self.layer(rule);
-        layer.supplies.retain(|it| !is_open(it.rule, &it.setting));
+        layer.supplies.retain(|supplied| !is_open(supplied.rule, &supplied.setting));
         layer
     }
 
@@ -148,6 +148,7 @@ fn always_holds(condition: &Condition) -> bool {
     use Attribute::{Container, Image, Namespace, ServiceAccount};
     matches!(
         condition,
-        Condition::Attribute(Namespace | ServiceAccount | Container | Image, it) if it.matches("")
+        Condition::Attribute(Namespace | ServiceAccount | Container | Image, pattern)
+            if pattern.matches("")
     )
 }

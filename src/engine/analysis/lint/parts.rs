@@ -66,8 +66,8 @@ impl<'a> Parts<'a> {
         for (number, document) in parts.iter().map(|part| part.document()).enumerate() {
             rules.extend(&document.rules);
             part_of.extend(document.rules.iter().map(|rule| (rule.id, number)));
-            let own = document.controllers().take_while(|it| !it.is_built_in());
-            knows_tekton.push(own.clone().all(|it| it.name != "tekton"));
+            let own = document.controllers().take_while(|controller| !controller.is_built_in());
+            knows_tekton.push(own.clone().all(|controller| controller.name != "tekton"));
             let definitions: Vec<_> = own.flat_map(definition).collect();
             vocabularies.push(*numbers.entry(definitions).or_insert(number));
         }
@@ -95,8 +95,8 @@ impl<'a> Parts<'a> {
     /// How a message about `rule` names `other`.
     pub fn mention(&self, rule: &Rule, other: &Rule) -> String {
         let place = match (self.excerpt(rule), self.excerpt(other)) {
-            (Some(ours), Some(it)) if ours.file == it.file => format!("line {}", it.line_number),
-            (_, Some(it)) => format!("{}:{}", it.file, it.line_number),
+            (Some(ours), Some(theirs)) if ours.file == theirs.file => format!("line {}", theirs.line_number),
+            (_, Some(theirs)) => format!("{}:{}", theirs.file, theirs.line_number),
             (_, None) => format!("in {}", other.policy),
         };
         format!("rule {} ({place})", quoted(&other.name))
@@ -116,8 +116,8 @@ impl<'a> Parts<'a> {
         let reserving: Vec<_> =
             self.all.iter().flat_map(|part| &part.document().reservations).collect();
         let from_loading = |part: &Part| {
-            part.loaded().map(|it| {
-                [it.warnings.clone(), reservations::about(it, &reserving, &self.rules, cluster)]
+            part.loaded().map(|loaded| {
+                [loaded.warnings.clone(), reservations::about(loaded, &reserving, &self.rules, cluster)]
                     .concat()
             })
         };
@@ -141,9 +141,9 @@ impl<'a> Parts<'a> {
 
 /// All that decides which Pods a controller claims, and what it reads from them.
 fn definition(controller: &Controller) -> impl Iterator<Item = String> {
-    let components = controller.components.iter().map(|it| {
-        format!("{}/{}: {}", controller.name, it.name, joined(it.matcher.conditions(), "\n"))
+    let components = controller.components.iter().map(|component| {
+        format!("{}/{}: {}", controller.name, component.name, joined(component.matcher.conditions(), "\n"))
     });
     let sources = [Attribute::Shard, Attribute::Build, Attribute::Run];
-    components.chain(sources.map(|it| joined(controller.sources(it), "\n").to_string()))
+    components.chain(sources.map(|attribute| joined(controller.sources(attribute), "\n").to_string()))
 }

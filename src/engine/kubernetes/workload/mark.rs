@@ -21,8 +21,8 @@ impl PatchedMark {
             r#type: Text,
             reason: Option<Text>,
         }
-        let is_ours = |it: &Condition| {
-            it.r#type == "podplacer.io/settled" && it.reason.as_deref() == Some("Patched")
+        let is_ours = |condition: &Condition| {
+            condition.r#type == "podplacer.io/settled" && condition.reason.as_deref() == Some("Patched")
         };
         let position = read_raw::<Vec<Condition>>(conditions).iter().position(is_ours)?;
         Some(Self { position })

@@ -110,7 +110,7 @@ impl<'a> Workload<'a> {
         let mut containers = spec.containers;
         containers.extend(spec.init_containers);
         let contexts =
-            containers.iter().map(|it| &it.security_context).chain([&spec.security_context]);
+            containers.iter().map(|container| &container.security_context).chain([&spec.security_context]);
         let is_host_process = contexts.flatten().any(SecurityContext::is_host_process);
 
         Some(Self {
@@ -143,8 +143,8 @@ impl<'a> Workload<'a> {
         let (name, prefix) = (self.pod_names.0.as_ref(), self.pod_names.1.as_ref());
         let is_generated = name.zip(prefix).is_some_and(|(name, prefix)| {
             let suffix = name.strip_prefix(&prefix[..prefix.floor_char_boundary(MAX_PREFIX)]);
-            suffix.is_some_and(|it| {
-                it.len() == UNKNOWN.len() && it.chars().all(|c| NAME_ALPHABET.contains(c))
+            suffix.is_some_and(|suffix| {
+                suffix.len() == UNKNOWN.len() && suffix.chars().all(|c| NAME_ALPHABET.contains(c))
             })
         });
         name.filter(|_| !(is_stored && is_generated)).or(prefix)

@@ -130,7 +130,7 @@ struct WindowsOptions {
 
 impl SecurityContext {
     pub fn is_host_process(&self) -> bool {
-        self.windows_options.as_ref().is_some_and(|it| it.host_process == Some(true))
+        self.windows_options.as_ref().is_some_and(|options| options.host_process == Some(true))
     }
 }
 

@@ -37,11 +37,11 @@ pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
     let anti = affinity.and_then(|affinity| affinity.anti.as_ref());
     // One that the workload left empty is not ours to remove, nor is the affinity around it.
     let holds_others = |affinity: &Affinity| {
-        let is_theirs = |it: &PodAffinity| {
-            !it.others.is_empty() || (it.required.is_empty() && it.preferred.is_empty())
+        let is_theirs = |lists: &PodAffinity| {
+            !lists.others.is_empty() || (lists.required.is_empty() && lists.preferred.is_empty())
         };
         !affinity.others.is_empty()
-            || node.is_some_and(|it| !it.others.is_empty())
+            || node.is_some_and(|node| !node.others.is_empty())
             || pod.into_iter().chain(anti).any(is_theirs)
     };
     [
@@ -49,15 +49,15 @@ pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
         parent(&["spec", "affinity"], affinity.map(holds_others), Scheduling::has_affinity),
         parent(
             &["spec", "affinity", "nodeAffinity"],
-            node.map(|it| !it.others.is_empty()),
+            node.map(|node| !node.others.is_empty()),
             Scheduling::has_node_affinity,
         ),
-        parent(&["spec", "affinity", "podAffinity"], pod.map(|it| !it.others.is_empty()), |pod| {
+        parent(&["spec", "affinity", "podAffinity"], pod.map(|pod| !pod.others.is_empty()), |pod| {
             pod.pod_terms.has_affinity()
         }),
         parent(
             &["spec", "affinity", "podAntiAffinity"],
-            anti.map(|it| !it.others.is_empty()),
+            anti.map(|anti| !anti.others.is_empty()),
             |pod| pod.pod_terms.has_anti_affinity(),
         ),
     ]

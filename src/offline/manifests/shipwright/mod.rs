@@ -33,7 +33,7 @@ impl Manifests {
     /// Like [`creates`](Self::creates), but a Build that a BuildRun here runs leaves that to it.
     pub fn creates_apart<'m>(&self, manifest: &'m Manifest) -> Result<Creates<'m>, Diagnostic> {
         let is_run = manifest.group_and_kind() == (GROUP, "Build")
-            && Run::of(manifest).build_ref().is_some_and(|it| self.builds_to_run.contains(&it));
+            && Run::of(manifest).build_ref().is_some_and(|build| self.builds_to_run.contains(&build));
         if is_run {
             Ok(Creates::Pods { pods: vec![], passed_over: vec![] })
         } else {
@@ -44,7 +44,7 @@ impl Manifests {
     /// What Shipwright would read for these builds, and the manifests lack. A Build that is added
     /// may in turn want its strategy.
     pub fn wanted_by_builds(&self) -> BTreeSet<ObjectRef> {
-        let wanted = self.all().iter().filter(|it| it.is_build()).flat_map(|manifest| {
+        let wanted = self.all().iter().filter(|manifest| manifest.is_build()).flat_map(|manifest| {
             let run = Run::of(manifest);
             let accounts = match run.account() {
                 Account::Named(_) => vec![],
@@ -53,7 +53,7 @@ impl Manifests {
             let strategy = steps::strategy(&manifest.namespace, self.build_of(&run).1);
             accounts.into_iter().chain(run.build_ref()).chain(strategy)
         });
-        wanted.filter(|it| self.get(it).is_none()).collect()
+        wanted.filter(|object| self.get(object).is_none()).collect()
     }
 
     /// The run's Build, if that is an object of its own, and the spec. Null if it is not known.
@@ -62,7 +62,7 @@ impl Manifests {
             "Build" => Some(run.manifest),
             _ => run.build_ref().and_then(|build| self.get(&build)),
         };
-        (found, found.map(|it| &it.object["spec"]).or(run.inline()).unwrap_or(&Value::Null))
+        (found, found.map(|build| &build.object["spec"]).or(run.inline()).unwrap_or(&Value::Null))
     }
 
     pub(super) fn shipwright_pod<'m>(
@@ -129,5 +129,5 @@ fn metadata(run: &Run) -> Value {
 
 /// A field by its place in v1beta1 and in v1alpha1: the first that is set.
 fn given<'a>(object: &'a Value, pointers: [&str; 2]) -> Option<&'a Value> {
-    pointers.iter().find_map(|pointer| object.pointer(pointer).filter(|it| !it.is_null()))
+    pointers.iter().find_map(|pointer| object.pointer(pointer).filter(|value| !value.is_null()))
 }

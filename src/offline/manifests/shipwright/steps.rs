@@ -30,18 +30,18 @@ impl Manifests {
         let lists = [&build["strategy"]["stepResources"], &run.spec["stepResources"]];
         let entries = lists.into_iter().filter_map(Value::as_array).flatten();
         let mut resources: BTreeMap<_, _> =
-            entries.map(|it| (text(it, "/name"), &it["resources"])).collect();
+            entries.map(|entry| (text(entry, "/name"), &entry["resources"])).collect();
 
         let wanted = strategy(&run.manifest.namespace, build);
-        let Some(strategy) = wanted.as_ref().and_then(|it| self.get(it)) else {
-            let object = wanted.map_or_else(|| "the build's strategy".into(), |it| it.to_string());
+        let Some(strategy) = wanted.as_ref().and_then(|strategy| self.get(strategy)) else {
+            let object = wanted.map_or_else(|| "the build's strategy".into(), |strategy| strategy.to_string());
             let seen = if resources.is_empty() { "nothing" } else { "only `stepResources`" };
             let text =
                 self.lacks(object, &format!("`container`, `image` and `resource` match {seen}"));
             doubts.push(Doubt { topic: Topic::Containers, text });
             return Ok(resources
                 .iter()
-                .map(|(name, it)| container(name, &Value::Null, it))
+                .map(|(name, amounts)| container(name, &Value::Null, amounts))
                 .collect());
         };
         let steps = given(&strategy.object, ["/spec/steps", "/spec/buildSteps"]);
