@@ -6,7 +6,7 @@ use crate::engine::text::{counted, joined};
 use crate::engine::yaml::{Diagnostic, Place};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum PipelineFormat {
     Text,
     Json,
     Github,

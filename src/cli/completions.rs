@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Command, Finding, output};
+use super::{Command, Exit, output};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -18,10 +18,10 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Finding> {
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
     // Given stdout itself, the generator would panic on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Command::command(), "podplacer", &mut script);
     output::print(String::from_utf8(script)?)?;
-    Ok(Finding::None)
+    Ok(Exit::Clean)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use super::flags::{self, TolerationFlags};
-use super::{Finding, files, output};
+use super::{Exit, files, output};
 use crate::engine::analysis::opt_in;
 use crate::engine::cel::{self, AdmissionTarget, ClusterSnapshot, Fallback};
 use crate::engine::kubernetes::Selector;
@@ -43,7 +43,7 @@ pub struct Args {
     default_tolerations: TolerationFlags,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Finding> {
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let policy = files::policy(&args.files)?;
     let share = opt_in::share(&args.policy_namespace, args.namespace_selector.as_ref());
     let target = |feature, namespaces: &Selector| AdmissionTarget {
@@ -70,7 +70,7 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
         output::warn("there is nothing to export");
     }
     output::print(kubectl::write(&objects)?)?;
-    Ok(Finding::None)
+    Ok(Exit::Clean)
 }
 
 fn list_what_is_left(policy: &Policy, fallback: &Fallback) {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::output::{self, RENDERER};
-use super::{Finding, files};
+use super::{Exit, files};
 use crate::engine::yaml::Diagnostics;
 use crate::offline::import::{Chart, Imported, import};
 
@@ -24,7 +24,7 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Finding> {
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let Imported { policy, is_empty, warnings } =
         import(args.chart, &files::sources(&args.files)?)?;
 
@@ -35,5 +35,5 @@ pub fn run(args: &Args) -> anyhow::Result<Finding> {
         output::warn("these values have nothing to carry over, so the policy has no rules");
     }
     output::print(policy)?;
-    Ok(Finding::None)
+    Ok(Exit::Clean)
 }

@@ -56,27 +56,24 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Whether a command that ran to its end found something wrong.
+/// How a command ends, from best to worst. Each variant's number is the exit status.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Finding {
-    None,
-    Some,
-    /// It has reported a file that it could not use, and gone on with the others.
-    Unusable,
+enum Exit {
+    Clean = 0,
+    /// The command found something wrong in what it was asked to judge.
+    Findings = 1,
+    /// The command could not do all its work, for example because a file was unreadable.
+    CouldNotRun = 2,
 }
 
 /// Runs the command line of this process, and returns its exit status.
 #[must_use]
 pub fn run() -> ExitCode {
-    match execute(Command::parse()) {
-        Ok(Finding::None) => ExitCode::SUCCESS,
-        Ok(Finding::Some) => ExitCode::from(1),
-        Ok(Finding::Unusable) => ExitCode::from(2),
-        Err(error) => report(&error),
-    }
+    let exit = execute(Command::parse()).unwrap_or_else(|error| report(&error));
+    ExitCode::from(exit as u8)
 }
 
-fn execute(command: Command) -> anyhow::Result<Finding> {
+fn execute(command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args)),
         Command::Check(args) => block_on(check::run(args)),
@@ -90,7 +87,7 @@ fn execute(command: Command) -> anyhow::Result<Finding> {
     }
 }
 
-fn block_on(command: impl Future<Output = anyhow::Result<Finding>>) -> anyhow::Result<Finding> {
+fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     // More threads than this would add memory, and no API server could keep them busy.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime =
@@ -100,17 +97,18 @@ fn block_on(command: impl Future<Output = anyhow::Result<Finding>>) -> anyhow::R
     result
 }
 
-fn report(error: &anyhow::Error) -> ExitCode {
+/// Prints the error that ended a command.
+fn report(error: &anyhow::Error) -> Exit {
     match (error.downcast_ref(), error.downcast_ref::<Diagnostic>()) {
         // This is a finding, though it also ends the command.
         (Some(InputError::InvalidPolicy(errors)), _) => {
             output::diagnose(errors.render(&RENDERER));
-            return ExitCode::from(1);
+            return Exit::Findings;
         }
         (Some(InputError::Malformed(diagnostic)), _) | (_, Some(diagnostic)) => {
             output::diagnose(diagnostic.render(&RENDERER))
         }
         _ => output::error(format_args!("{error:#}")),
     }
-    ExitCode::from(2)
+    Exit::CouldNotRun
 }

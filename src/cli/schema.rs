@@ -1,6 +1,6 @@
 //! `podplacer schema`.
 
-use super::{Finding, output};
+use super::{Exit, output};
 use crate::engine::policy;
 
 pub const EXAMPLES: &str = "\
@@ -10,7 +10,7 @@ Examples:
 An editor with the YAML language server uses it for a policy that starts with this line:
   # yaml-language-server: $schema=policy.schema.json";
 
-pub fn run() -> anyhow::Result<Finding> {
+pub fn run() -> anyhow::Result<Exit> {
     output::print(serde_json::to_string_pretty(&policy::schema())? + "\n")?;
-    Ok(Finding::None)
+    Ok(Exit::Clean)
 }

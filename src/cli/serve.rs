@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use clap::ArgGroup;
 
-use super::Finding;
+use super::Exit;
 use super::flags::{self, DEFAULT_POLICY_SELECTOR, TolerationFlags};
 use crate::cluster::Target;
 use crate::engine::kubernetes::Selector;
@@ -159,7 +159,7 @@ enum LogLevel {
     Debug,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Finding> {
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
     // A CA is replaced with a third of its life left, and no leaf may outlive it.
     ensure!(
         args.ca_lifetime >= 3 * args.cert_lifetime,
@@ -174,7 +174,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     let metrics = Arc::new(Metrics::default());
     let _log = crate::runtime::logging::start(level, metrics.log_lines_dropped.clone());
     match Box::pin(server::run(args.into(), metrics)).await {
-        Ok(()) => Ok(Finding::None),
+        Ok(()) => Ok(Exit::Clean),
         Err(ServeError::InvalidPolicy(errors)) => Err(InputError::InvalidPolicy(errors).into()),
         Err(error) => Err(error.into()),
     }

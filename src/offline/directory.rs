@@ -15,7 +15,7 @@ const SECTIONS: [&str; 3] = ["rules", "reservations", "controllers"];
 
 /// What a file holds. If its documents differ, the variant that comes first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Content {
+pub enum FileKind {
     Tests,
     Policy,
     Other,
@@ -23,7 +23,7 @@ pub enum Content {
 
 /// The files that a command is to read, and those that it skips.
 #[derive(Default)]
-pub struct Found {
+pub struct FoundFiles {
     pub files: Vec<(PathBuf, Arc<Source>)>,
     /// The files in the directories that hold neither a policy nor tests.
     pub others: Vec<String>,
@@ -31,8 +31,8 @@ pub struct Found {
 
 /// Reads each file in `paths`. From a directory it takes the files that hold what is `wanted`, in
 /// name order.
-pub fn find(paths: &[PathBuf], wanted: Content) -> Result<Found, InputError> {
-    let mut found = Found::default();
+pub fn find(paths: &[PathBuf], wanted: FileKind) -> Result<FoundFiles, InputError> {
+    let mut found = FoundFiles::default();
     for path in paths {
         if path == Path::new("-") || !path.is_dir() {
             found.files.push((path.clone(), input::source(path)?));
@@ -43,13 +43,13 @@ pub fn find(paths: &[PathBuf], wanted: Content) -> Result<Found, InputError> {
             let source = input::source(&file)?;
             match content(&file, &source) {
                 content if content == wanted => found.files.push((file, source)),
-                Content::Other => found.others.push(source.name().into()),
-                Content::Policy | Content::Tests => {}
+                FileKind::Other => found.others.push(source.name().into()),
+                FileKind::Policy | FileKind::Tests => {}
             }
         }
         if found.files.len() == before {
             let lack =
-                if wanted == Content::Tests { "holds no test file" } else { "holds no policy" };
+                if wanted == FileKind::Tests { "holds no test file" } else { "holds no policy" };
             return Err(InputError::Incomplete { file: path.display().to_string(), lack });
         }
     }
@@ -78,12 +78,12 @@ fn files_under(directory: &Path) -> Result<Vec<PathBuf>, InputError> {
 }
 
 /// Which command a file in a directory is for. `docs/commands/README.md` gives the rule to users.
-fn content(path: &Path, source: &Arc<Source>) -> Content {
+fn content(path: &Path, source: &Arc<Source>) -> FileKind {
     let is_template = source.text().contains("{{") && path.iter().any(|part| part == "templates");
     if path.file_stem().unwrap_or_default().to_string_lossy().ends_with(".test") {
-        return Content::Tests;
+        return FileKind::Tests;
     } else if is_template {
-        return Content::Other;
+        return FileKind::Other;
     }
     let Ok(documents) = tree::read(source, &mut AliasBudget::default()) else {
         // A policy with a slip in its YAML must fail the check, and not be skipped.
@@ -91,27 +91,27 @@ fn content(path: &Path, source: &Arc<Source>) -> Content {
     };
     let contents = documents.iter().map(|document| {
         if holds_policy(document, source) {
-            return Content::Policy;
+            return FileKind::Policy;
         }
         let fields = (document.pairs().iter())
             .map(|(key, value)| (key.0.as_str(), value.text(source).unwrap_or_default()));
         content_by_fields(&fields.collect::<Vec<_>>())
     });
-    contents.min().unwrap_or(Content::Other)
+    contents.min().unwrap_or(FileKind::Other)
 }
 
 /// Tells a document by its top-level keys and their values. Many tools have a `version` or `rules`,
 /// so it takes both.
-fn content_by_fields(fields: &[(&str, &str)]) -> Content {
+fn content_by_fields(fields: &[(&str, &str)]) -> FileKind {
     let has = |wanted: &str| fields.iter().any(|(key, _)| *key == wanted);
     if !fields.contains(&("version", "1")) {
-        Content::Other
+        FileKind::Other
     } else if has("tests") {
-        Content::Tests
+        FileKind::Tests
     } else if SECTIONS.into_iter().any(has) || fields.len() == 1 {
-        Content::Policy
+        FileKind::Policy
     } else {
-        Content::Other
+        FileKind::Other
     }
 }
 

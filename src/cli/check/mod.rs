@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use clap::ArgGroup;
 
-use super::ci::Format;
+use super::ci::PipelineFormat;
 use super::flags::TargetFlags;
-use super::{Finding, output};
+use super::{Exit, output};
 use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
 use crate::engine::analysis::opt_in;
@@ -21,7 +21,7 @@ use crate::engine::policy::Loaded;
 use crate::engine::policy::variable::Variable;
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
-use crate::offline::directory::{self, Content, Found};
+use crate::offline::directory::{self, FileKind, FoundFiles};
 use crate::offline::input;
 use report::FileReport;
 
@@ -44,7 +44,7 @@ pub struct Args {
     strict: bool,
     /// The findings as text, as JSON, or as annotations for GitHub Actions
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Format,
+    output: PipelineFormat,
     /// Also judges the rules against the cluster's nodes, and the reservations against its workloads
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
@@ -52,8 +52,8 @@ pub struct Args {
     target: TargetFlags,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Finding> {
-    let Found { files, others } = directory::find(&args.files, Content::Policy)?;
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let FoundFiles { files, others } = directory::find(&args.files, FileKind::Policy)?;
     let mut loaded: Vec<_> = files.iter().map(|(_, source)| input::documents(source)).collect();
     refuse_what_does_not_fit(&mut loaded);
     let cluster = if args.cluster { Some(args.target.connect().await?) } else { None };
@@ -88,7 +88,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         report::note_limits();
     }
     let fails = |report: &FileReport| !report.is_valid || (args.strict && !report.diagnostics.is_empty());
-    Ok(if reports.iter().any(fails) { Finding::Some } else { Finding::None })
+    Ok(if reports.iter().any(fails) { Exit::Findings } else { Exit::Clean })
 }
 
 /// Reservations that are too many together make the last file that has any invalid.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::ci::{self, Format};
+use crate::cli::ci::{self, PipelineFormat};
 use crate::cli::output::{self, DIM, RENDERER};
 use crate::engine::text::{counted, joined};
 use crate::engine::yaml::Diagnostic;
@@ -21,13 +21,13 @@ pub struct FileReport {
 }
 
 /// Prints the findings in `files`. `skipped` are the files in the directories that hold no policy.
-pub fn print(format: Format, files: &[FileReport], skipped: &[String]) -> anyhow::Result<()> {
+pub fn print(format: PipelineFormat, files: &[FileReport], skipped: &[String]) -> anyhow::Result<()> {
     match format {
-        Format::Text => text(files, skipped),
-        Format::Json => {
+        PipelineFormat::Text => text(files, skipped),
+        PipelineFormat::Json => {
             output::print(format_args!("{:#}\n", json!({"files": files, "skipped": skipped})))
         }
-        Format::Github => {
+        PipelineFormat::Github => {
             let annotations = files.iter().flat_map(|file| &file.diagnostics).map(ci::annotation);
             let valid = files.iter().filter(|file| file.is_valid).count();
             let (total, skipped) = (counted(files.len(), "file"), ci::skipped(skipped));

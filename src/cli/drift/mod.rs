@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 
 use super::files;
 use super::flags::{self, ClusterFlags};
-use super::{Finding, output};
+use super::{Exit, output};
 use crate::cluster::{Cluster, Scope};
 use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
@@ -60,7 +60,7 @@ enum Format {
     Json,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Finding> {
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let previewed = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
     let cluster = args.cluster.connect().await?;
     let policy = match previewed {
@@ -103,7 +103,7 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
     }
     ending?;
-    Ok(if report.has_findings() { Finding::Some } else { Finding::None })
+    Ok(if report.has_findings() { Exit::Findings } else { Exit::Clean })
 }
 
 impl Args {

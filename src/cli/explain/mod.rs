@@ -9,13 +9,13 @@ use std::path::PathBuf;
 use anyhow::{bail, ensure};
 
 use super::flags::{self, ClusterFlags};
-use super::{Finding, output};
+use super::{Exit, output};
 use crate::engine::kubernetes::ObjectKind;
 use crate::engine::text::printable;
 use crate::engine::yaml::kubectl;
 use crate::offline::manifests::Creates;
 use inputs::Inputs;
-use report::Report;
+use report::Printer;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub struct Args {
     namespace: Option<String>,
     /// The explanation as text or JSON, or the placed objects as YAML
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Format,
+    output: ExplainFormat,
     /// Exits with 1 also if no node fits a workload
     #[arg(long, value_name = "FINDING", ignore_case = true)]
     fail_on: Option<FailOn>,
@@ -59,7 +59,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ExplainFormat {
     Text,
     Json,
     Yaml,
@@ -96,7 +96,7 @@ impl Args {
     }
 }
 
-pub async fn run(args: &Args) -> anyhow::Result<Finding> {
+pub async fn run(args: &Args) -> anyhow::Result<Exit> {
     args.check()?;
     let inputs = Inputs::read(args).await?;
     let needs_a_node = args.fail_on == Some(FailOn::Unschedulable);
@@ -106,7 +106,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
          to list them"
     );
 
-    let (mut report, mut objects) = (Report::new(args.output), Vec::new());
+    let (mut report, mut objects) = (Printer::new(args.output), Vec::new());
     for manifest in inputs.manifests.all() {
         let mut object = manifest.object.clone();
         match inputs.manifests.creates_apart(manifest)? {
@@ -118,7 +118,7 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
                 }
             }
         }
-        objects.extend((args.output == Format::Yaml).then_some(object));
+        objects.extend((args.output == ExplainFormat::Yaml).then_some(object));
     }
     if report.workloads == 0 {
         output::warn(
@@ -126,10 +126,10 @@ pub async fn run(args: &Args) -> anyhow::Result<Finding> {
         );
     }
     report.finish()?;
-    if args.output == Format::Yaml {
+    if args.output == ExplainFormat::Yaml {
         output::print(kubectl::write(&objects)?)?;
     }
     let stranded = if needs_a_node { &report.stranded[..] } else { &[] };
     stranded.iter().for_each(output::error);
-    Ok(if stranded.is_empty() && !report.has_refusal { Finding::None } else { Finding::Some })
+    Ok(if stranded.is_empty() && !report.has_refusal { Exit::Clean } else { Exit::Findings })
 }

@@ -1,7 +1,7 @@
 //! Prints explanations as they are made. Each lists every rule and every node, so thousands of them
 //! would not fit in memory together.
 
-use super::Format;
+use super::ExplainFormat;
 use super::text::{self, Page};
 use crate::cli::output;
 use crate::engine::analysis::explain::Explanation;
@@ -9,8 +9,8 @@ use crate::engine::analysis::explain::Explanation;
 /// Output is held back up to this size, so that an error in a usual run leaves none of it behind.
 const HELD_BYTES: usize = 8 << 20;
 
-pub struct Report {
-    format: Format,
+pub struct Printer {
+    format: ExplainFormat,
     held: String,
     pub workloads: usize,
     pub has_refusal: bool,
@@ -18,23 +18,23 @@ pub struct Report {
     pub stranded: Vec<String>,
 }
 
-impl Report {
-    pub fn new(format: Format) -> Self {
+impl Printer {
+    pub fn new(format: ExplainFormat) -> Self {
         Self { format, held: String::new(), workloads: 0, has_refusal: false, stranded: vec![] }
     }
 
     pub fn add(&mut self, explanation: &Explanation) -> anyhow::Result<()> {
         let (page, is_first) = (Page(explanation), self.workloads == 0);
         match self.format {
-            Format::Text => {
+            ExplainFormat::Text => {
                 self.held += if is_first { "" } else { "\n" };
                 self.held += &page.to_string();
             }
-            Format::Json => {
+            ExplainFormat::Json => {
                 self.held += if is_first { "{\n  \"workloads\": [\n    " } else { ",\n    " };
                 self.held += &serde_json::to_string_pretty(explanation)?.replace('\n', "\n    ");
             }
-            Format::Yaml => text::diagnose(page),
+            ExplainFormat::Yaml => text::diagnose(page),
         }
         self.workloads += 1;
         self.has_refusal |= explanation.outcome.is_refusal();
@@ -47,9 +47,9 @@ impl Report {
 
     pub fn finish(&self) -> anyhow::Result<()> {
         let end = match (self.format, self.workloads) {
-            (Format::Json, 0) => "{\n  \"workloads\": []\n}\n",
-            (Format::Json, _) => "\n  ]\n}\n",
-            (Format::Text | Format::Yaml, _) => "",
+            (ExplainFormat::Json, 0) => "{\n  \"workloads\": []\n}\n",
+            (ExplainFormat::Json, _) => "\n  ]\n}\n",
+            (ExplainFormat::Text | ExplainFormat::Yaml, _) => "",
         };
         output::print(format_args!("{}{end}", self.held))
     }

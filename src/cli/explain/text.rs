@@ -8,7 +8,7 @@ use anstyle::Style;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::{
-    Explanation, Nodes, Owners, SiftedPool, Status, Title, shortlist,
+    Explanation, SiftedNodes, Owners, SiftedPool, ValueStatus, Title, shortlist,
 };
 use crate::engine::text::{Text, joined, printable};
 
@@ -156,10 +156,10 @@ impl Page<'_> {
     fn value_rows(self) -> Vec<Row> {
         let rows = self.values.iter().map(|value| {
             let (style, mark) = match value.status {
-                Status::Added => (GREEN, '+'),
-                Status::Kept => (PLAIN, ' '),
-                Status::Removed => (RED, '-'),
-                Status::Lost => (DIM, '✗'),
+                ValueStatus::Added => (GREEN, '+'),
+                ValueStatus::Kept => (PLAIN, ' '),
+                ValueStatus::Removed => (RED, '-'),
+                ValueStatus::Lost => (DIM, '✗'),
             };
             Row::new(style, mark, &value.value, &value.reason)
         });
@@ -168,7 +168,7 @@ impl Page<'_> {
 
     fn result(self) -> String {
         let count = |status| self.values.iter().filter(|value| value.status == status).count();
-        let changes = match (count(Status::Added), count(Status::Removed)) {
+        let changes = match (count(ValueStatus::Added), count(ValueStatus::Removed)) {
             (0, 0) => "only podplacer's annotations change".to_owned(),
             (added, 0) => format!("{added} to add"),
             (added, removed) => format!("{added} to add, {removed} to remove"),
@@ -197,7 +197,7 @@ impl Page<'_> {
     }
 }
 
-fn node_rows(nodes: &Nodes) -> Vec<Row> {
+fn node_rows(nodes: &SiftedNodes) -> Vec<Row> {
     let named = (!nodes.fit.is_empty()).then(|| some_of(&nodes.fit, NODES_NAMED));
     let pools = nodes.node_pools.iter().filter(|pool| pool.fits);
     let pools = pools.map(|SiftedPool { pool, .. }| format!("fits {pool}"));

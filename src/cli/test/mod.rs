@@ -5,13 +5,13 @@ mod report;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Finding;
-use super::ci::Format;
+use super::Exit;
+use super::ci::PipelineFormat;
 use crate::engine::yaml::{self, Diagnostic, Source};
-use crate::offline::directory::{self, Content, Found};
+use crate::offline::directory::{self, FileKind, FoundFiles};
 use crate::offline::input::InputError;
 use crate::offline::suite::Suite;
-use report::Report;
+use report::TestReport;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -34,36 +34,36 @@ pub struct Args {
     files: Vec<PathBuf>,
     /// The results as text, as JSON, or as annotations for GitHub Actions
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Format,
+    output: PipelineFormat,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Finding> {
-    let Found { files, others } = directory::find(&args.files, Content::Tests)?;
-    let (mut report, mut finding) =
-        (Report { skipped: others, ..Report::default() }, Finding::None);
+pub fn run(args: &Args) -> anyhow::Result<Exit> {
+    let FoundFiles { files, others } = directory::find(&args.files, FileKind::Tests)?;
+    let (mut report, mut exit) =
+        (TestReport { skipped: others, ..TestReport::default() }, Exit::Clean);
     for (path, source) in files {
         let Err(error) = run_file(&path, &source, &mut report) else { continue };
-        let (errors, found) = match error {
-            InputError::InvalidPolicy(errors) => (errors.0, Finding::Some),
-            InputError::Malformed(error) => (vec![error], Finding::Unusable),
+        let (errors, of_file) = match error {
+            InputError::InvalidPolicy(errors) => (errors.0, Exit::Findings),
+            InputError::Malformed(error) => (vec![error], Exit::CouldNotRun),
             other => {
                 let message = format!("{:#}", anyhow::Error::from(other));
-                (vec![Diagnostic::error(&source, None, message)], Finding::Unusable)
+                (vec![Diagnostic::error(&source, None, message)], Exit::CouldNotRun)
             }
         };
         report.diagnostics.extend(errors);
         report.files_not_run += 1;
-        finding = finding.max(found);
+        exit = exit.max(of_file);
     }
     if report.failed() > 0 {
-        finding = finding.max(Finding::Some);
+        exit = exit.max(Exit::Findings);
     }
     report.print(args.output)?;
-    Ok(finding)
+    Ok(exit)
 }
 
 /// A file's tests count only if all of them can run.
-fn run_file(path: &Path, source: &Arc<Source>, report: &mut Report) -> Result<(), InputError> {
+fn run_file(path: &Path, source: &Arc<Source>, report: &mut TestReport) -> Result<(), InputError> {
     report.diagnostics.extend(yaml::replaced_bytes(source));
     let mut results = Vec::new();
     for mut suite in Suite::read(path, source)? {

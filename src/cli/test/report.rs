@@ -6,15 +6,15 @@ use std::sync::Arc;
 use serde_json::json;
 use similar::{Algorithm, ChangeTag};
 
-use crate::cli::ci::{self, Format};
+use crate::cli::ci::{self, PipelineFormat};
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, RENDERER};
 use crate::engine::text::{counted, joined, printable, quoted};
 use crate::engine::yaml::{Diagnostic, Source};
-use crate::offline::suite::Trial;
+use crate::offline::suite::TestResult;
 
 #[derive(Default)]
-pub struct Report {
-    pub suites: Vec<(Arc<Source>, Vec<Trial>)>,
+pub struct TestReport {
+    pub suites: Vec<(Arc<Source>, Vec<TestResult>)>,
     /// Why a file did not run, and warnings about files.
     pub diagnostics: Vec<Diagnostic>,
     pub files_not_run: usize,
@@ -22,25 +22,25 @@ pub struct Report {
     pub skipped: Vec<String>,
 }
 
-impl Report {
-    pub fn print(&self, format: Format) -> anyhow::Result<()> {
+impl TestReport {
+    pub fn print(&self, format: PipelineFormat) -> anyhow::Result<()> {
         match format {
-            Format::Text => self.text(),
-            Format::Json => self.json(),
-            Format::Github => self.github(),
+            PipelineFormat::Text => self.text(),
+            PipelineFormat::Json => self.json(),
+            PipelineFormat::Github => self.github(),
         }
     }
 
     pub fn failed(&self) -> usize {
-        self.trials().filter(|(_, trial)| !trial.has_passed()).count()
+        self.results().filter(|(_, result)| !result.has_passed()).count()
     }
 
     fn passed(&self) -> usize {
-        self.trials().count() - self.failed()
+        self.results().count() - self.failed()
     }
 
-    fn trials(&self) -> impl Iterator<Item = (&Arc<Source>, &Trial)> {
-        self.suites.iter().flat_map(|(source, trials)| trials.iter().map(move |trial| (source, trial)))
+    fn results(&self) -> impl Iterator<Item = (&Arc<Source>, &TestResult)> {
+        self.suites.iter().flat_map(|(source, results)| results.iter().map(move |result| (source, result)))
     }
 
     fn summary(&self) -> String {
@@ -61,18 +61,18 @@ impl Report {
             return Ok(());
         }
         let mut page = String::new();
-        for (source, trials) in &self.suites {
+        for (source, results) in &self.suites {
             writeln!(page, "{BOLD}{}{BOLD:#}", source.name())?;
-            for trial in trials {
-                let name = printable(&trial.name);
-                for warning in &trial.warnings {
+            for result in results {
+                let name = printable(&result.name);
+                for warning in &result.warnings {
                     output::warn(format_args!("{name}: {}", printable(warning)));
                 }
-                if trial.has_passed() {
+                if result.has_passed() {
                     writeln!(page, "  {GREEN}✓{GREEN:#} {name}")?;
                 } else {
                     writeln!(page, "  {RED}✗ {name}{RED:#}")?;
-                    write_diff(&mut page, trial)?;
+                    write_diff(&mut page, result)?;
                 }
             }
         }
@@ -81,11 +81,11 @@ impl Report {
     }
 
     fn json(&self) -> anyhow::Result<()> {
-        let tests = self.trials().map(|(source, trial)| {
-            let place = source.place(Some(trial.span));
+        let tests = self.results().map(|(source, result)| {
+            let place = source.place(Some(result.span));
             let mut test =
-                json!({"file": place.file, "line": place.line, "passed": trial.has_passed()});
-            json_patch::merge(&mut test, &json!(trial));
+                json!({"file": place.file, "line": place.line, "passed": result.has_passed()});
+            json_patch::merge(&mut test, &json!(result));
             test
         });
         let report = json!({
@@ -100,15 +100,15 @@ impl Report {
 
     fn github(&self) -> anyhow::Result<()> {
         let mut all = self.diagnostics.clone();
-        for (source, trial) in self.trials() {
-            all.extend(trial.warnings.iter().map(|warning| Diagnostic::warning(source, trial.span, warning)));
-            if !trial.has_passed() {
-                let changes = diff(trial).map(|(tag, line)| format!("{tag} {line}"));
-                let notes = trial.notes.iter().map(|note| format!("note: {}", printable(note)));
+        for (source, result) in self.results() {
+            all.extend(result.warnings.iter().map(|warning| Diagnostic::warning(source, result.span, warning)));
+            if !result.has_passed() {
+                let changes = diff(result).map(|(tag, line)| format!("{tag} {line}"));
+                let notes = result.notes.iter().map(|note| format!("note: {}", printable(note)));
                 let lines: Vec<_> = changes.chain(notes).collect();
-                let message = format!("{} failed: - expected, + actual", quoted(&trial.name));
+                let message = format!("{} failed: - expected, + actual", quoted(&result.name));
                 all.push(
-                    Diagnostic::error(source, trial.span, message).with_help(lines.join("\n")),
+                    Diagnostic::error(source, result.span, message).with_help(lines.join("\n")),
                 );
             }
         }
@@ -121,15 +121,15 @@ impl Report {
     }
 }
 
-fn diff(Trial { expected, actual, .. }: &Trial) -> impl Iterator<Item = (ChangeTag, String)> {
+fn diff(TestResult { expected, actual, .. }: &TestResult) -> impl Iterator<Item = (ChangeTag, String)> {
     let steps = similar::capture_diff_slices(Algorithm::Myers, expected, actual);
     let changes = steps.into_iter().flat_map(move |step| step.iter_changes(expected, actual));
     changes.map(|change| (change.tag(), printable(change.value())))
 }
 
-fn write_diff(page: &mut String, trial: &Trial) -> fmt::Result {
+fn write_diff(page: &mut String, result: &TestResult) -> fmt::Result {
     writeln!(page, "      {RED}- expected{RED:#}  {GREEN}+ actual{GREEN:#}")?;
-    for (tag, line) in diff(trial) {
+    for (tag, line) in diff(result) {
         let style = match tag {
             ChangeTag::Delete => RED,
             ChangeTag::Insert => GREEN,
@@ -137,6 +137,6 @@ fn write_diff(page: &mut String, trial: &Trial) -> fmt::Result {
         };
         writeln!(page, "      {style}{tag} {line}{style:#}")?;
     }
-    let mut notes = trial.notes.iter();
+    let mut notes = result.notes.iter();
     notes.try_for_each(|note| writeln!(page, "      {DIM}note: {}{DIM:#}", printable(note)))
 }

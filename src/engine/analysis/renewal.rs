@@ -38,20 +38,20 @@ impl PodTemplate {
 
     pub fn read(template: &str) -> Option<Self> {
         #[derive(Deserialize)]
-        struct Written<'a> {
+        struct WrittenTemplate<'a> {
             #[serde(borrow)]
             metadata: Option<&'a RawValue>,
             spec: BTreeMap<&'a str, &'a RawValue>,
         }
         #[derive(Default, Deserialize)]
-        struct Metadata<'a> {
+        struct TemplateMetadata<'a> {
             #[serde(borrow)]
             annotations: BTreeMap<Text, &'a RawValue>,
         }
-        let Written { metadata, mut spec } = serde_json::from_str(template).ok()?;
+        let WrittenTemplate { metadata, mut spec } = serde_json::from_str(template).ok()?;
         spec.retain(|field, _| FIELD_NAMES.contains(field));
         // A Job's template has been placed too, and its record says how.
-        let Metadata { mut annotations } = read_raw(metadata);
+        let TemplateMetadata { mut annotations } = read_raw(metadata);
         annotations.retain(|key, _| key == APPLIED);
         let kept = json!({"metadata": {"annotations": annotations}, "spec": spec});
         Some(Self(kept.to_string().into()))

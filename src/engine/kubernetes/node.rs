@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use super::node_pool::{Offer, POOL_LABEL};
+use super::node_pool::{PoolOffer, POOL_LABEL};
 use super::{Required, Requirement, Resources, Scheduling};
 use crate::engine::kubernetes::{Labels, labels_from_api};
 use crate::engine::text::{Text, counted};
@@ -20,7 +20,7 @@ pub struct Node {
     pub allocatable: Resources,
     taints: Vec<api::Taint>,
     /// A NodePool has this in place of labels.
-    offer: Option<Box<Offer>>,
+    offer: Option<Box<PoolOffer>>,
 }
 
 /// A Node object without most of its status, which is large.
@@ -82,7 +82,7 @@ pub enum Misfit<'a> {
 
 impl Node {
     /// The node that the NodePool of this name would make.
-    pub(super) fn to_come(name: Text, taints: Vec<api::Taint>, offer: Offer) -> Self {
+    pub(super) fn to_come(name: Text, taints: Vec<api::Taint>, offer: PoolOffer) -> Self {
         let (labels, allocatable) = Default::default();
         Self { name, labels, allocatable, taints: binding(taints), offer: Some(offer.into()) }
     }

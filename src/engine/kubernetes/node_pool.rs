@@ -44,13 +44,13 @@ const ON_EVERY_NODE: [&str; 5] = ["nodes", "cpu", "memory", "pods", "ephemeral-s
 
 /// The nodes that a pool can make.
 #[derive(PartialEq)]
-pub struct Offer {
+pub struct PoolOffer {
     requirements: Vec<Requirement>,
     /// Why the pool makes no node now.
     pub closed_by: Option<String>,
 }
 
-impl Offer {
+impl PoolOffer {
     /// Whether one node can have all of `wanted`, and also match a term of each of `affinities`.
     pub fn allows(&self, wanted: &[&Requirement], affinities: &[&Required]) -> bool {
         let Some((affinity, others)) = affinities.split_first() else {
@@ -92,15 +92,15 @@ fn unaliased(key: &str) -> &str {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct NodePool {
-    metadata: Metadata,
-    spec: Spec,
+    metadata: PoolMetadata,
+    spec: PoolSpec,
     #[serde(deserialize_with = "null_as_default")]
-    status: Status,
+    status: PoolStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct PoolMetadata {
     name: Text,
     labels: Option<Labels>,
     deletion_timestamp: Option<IgnoredAny>,
@@ -108,17 +108,17 @@ struct Metadata {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Spec {
-    template: Template,
+struct PoolSpec {
+    template: NodeTemplate,
     limits: Resources,
     replicas: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Template {
+struct NodeTemplate {
     #[serde(deserialize_with = "null_as_default")]
-    metadata: Metadata,
+    metadata: PoolMetadata,
     spec: NodeSpec,
 }
 
@@ -140,14 +140,14 @@ struct NodeClassRef {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Status {
-    conditions: Vec<Condition>,
+struct PoolStatus {
+    conditions: Vec<PoolCondition>,
     resources: Resources,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Condition {
+struct PoolCondition {
     r#type: Text,
     status: Text,
 }
@@ -155,7 +155,7 @@ struct Condition {
 impl NodePool {
     fn closed_by(&self) -> Option<String> {
         let is_unready =
-            |condition: &Condition| condition.r#type == "Ready" && condition.status != "True";
+            |condition: &PoolCondition| condition.r#type == "Ready" && condition.status != "True";
         let reached = self.spec.limits.iter().find(|(name, limit)| {
             self.status.resources.get(name) >= *limit
                 && (*limit > 0.0 || ON_EVERY_NODE.contains(&name.as_str()))
@@ -175,7 +175,7 @@ impl NodePool {
 impl From<NodePool> for Node {
     fn from(pool: NodePool) -> Self {
         let closed_by = pool.closed_by();
-        let (name, Template { metadata, spec }) = (pool.metadata.name, pool.spec.template);
+        let (name, NodeTemplate { metadata, spec }) = (pool.metadata.name, pool.spec.template);
         let mut labels = metadata.labels.unwrap_or_default();
         labels.insert(POOL_LABEL.into(), name.clone());
         for stage in ["karpenter.sh/registered", "karpenter.sh/initialized"] {
@@ -188,7 +188,7 @@ impl From<NodePool> for Node {
         let open = ALWAYS_SET.map(|key| Requirement::new(key.into(), Operator::Exists, []));
         let written = spec.requirements.into_iter().flatten().map(with_strict_bound);
         let requirements = fixed.chain(open).chain(written).collect();
-        Self::to_come(name, spec.taints.unwrap_or_default(), Offer { requirements, closed_by })
+        Self::to_come(name, spec.taints.unwrap_or_default(), PoolOffer { requirements, closed_by })
     }
 }
 

@@ -9,18 +9,18 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::workload::{Occupancy, Parent, Parents};
+use super::workload::{ParentState, Parent, Parents};
 use super::{Kind, Labels, Scheduling, Workload};
 
 /// A JSON patch (RFC 6902) for a whole Pod or Job.
 #[derive(Default, Serialize)]
-pub struct Patch(Vec<Operation>);
+pub struct Patch(Vec<PatchOperation>);
 
 /// One step of a patch. json-patch's own operations hold each value as a tree, which takes many
 /// times the memory of its text for a large affinity.
 #[derive(Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
-enum Operation {
+enum PatchOperation {
     Add { path: PointerBuf, value: Box<RawValue> },
     Remove { path: PointerBuf },
 }
@@ -44,11 +44,11 @@ impl Patch {
 
     fn add(&mut self, path: PointerBuf, value: impl Serialize) {
         let value = to_raw_value(&value).expect("every key is a string");
-        self.0.push(Operation::Add { path, value });
+        self.0.push(PatchOperation::Add { path, value });
     }
 
     fn remove(&mut self, path: PointerBuf) {
-        self.0.push(Operation::Remove { path });
+        self.0.push(PatchOperation::Remove { path });
     }
 }
 
@@ -70,8 +70,8 @@ impl PatchWriter {
 
     /// Returns the patch, which also removes each parent that going from `from` to `to` empties.
     pub fn finish(mut self, from: &Scheduling, to: &Scheduling) -> Patch {
-        for Parent { path, occupancy, is_used } in self.parents.into_iter().rev() {
-            if occupancy == Occupancy::OnlyOurs && is_used(from) && !is_used(to) {
+        for Parent { path, state, is_used } in self.parents.into_iter().rev() {
+            if state == ParentState::OnlyOurs && is_used(from) && !is_used(to) {
                 self.remove(path);
             }
         }
@@ -141,8 +141,8 @@ impl PatchWriter {
     fn add(&mut self, path: &[&str], value: impl Serialize) {
         for position in 0..self.parents.len() {
             let parent = self.parents[position];
-            if parent.occupancy == Occupancy::Absent && path.starts_with(parent.path) {
-                self.parents[position].occupancy = Occupancy::OnlyOurs;
+            if parent.state == ParentState::Absent && path.starts_with(parent.path) {
+                self.parents[position].state = ParentState::OnlyOurs;
                 self.patch.add(self.pointer(parent.path), json!({}));
             }
         }

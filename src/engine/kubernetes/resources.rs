@@ -86,15 +86,15 @@ impl Resources {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Requests {
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
+    containers: Vec<ContainerRequests>,
+    init_containers: Vec<ContainerRequests>,
     resources: Requirements,
     overhead: Resources,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Container {
+struct ContainerRequests {
     resources: Requirements,
     restart_policy: Text,
 }

@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use super::draft::{Draft, Heading};
+use super::draft::{Draft, RuleHeading};
 use super::fields::{annotations, placement};
 use super::fleet;
-use super::values::{Entry, HelmValue, Values};
+use super::values::{HelmEntry, HelmValue, Values};
 use crate::engine::yaml::Diagnostic;
 
 /// The product whose values are imported. It may have several published charts.
@@ -125,7 +125,7 @@ fn component(
     Ok(())
 }
 
-fn component_rule(section: (&[&str], &str, &str), fields: &[Entry], draft: &mut Draft) {
+fn component_rule(section: (&[&str], &str, &str), fields: &[HelmEntry], draft: &mut Draft) {
     let (path, controller, component) = section;
     let comment = match path {
         [] => {
@@ -140,13 +140,13 @@ fn component_rule(section: (&[&str], &str, &str), fields: &[Entry], draft: &mut 
         format!("{controller}-{component}")
     };
     let scope = format!("match: {{controller: {controller}, component: {component}}}");
-    draft.rule(&Heading { comment: &comment, name: &name, scope: &[&scope] }, fields);
+    draft.rule(&RuleHeading { comment: &comment, name: &name, scope: &[&scope] }, fields);
 }
 
 /// Moves the annotations of Fleet's controllers into rules. They stand apart from the placement.
 fn fleet_annotations(values: &mut Values, draft: &mut Draft) {
     const SECTION: &str = "extraAnnotations";
-    let Some(Entry { value: HelmValue::Map(section), .. }) = values.get(SECTION) else { return };
+    let Some(HelmEntry { value: HelmValue::Map(section), .. }) = values.get(SECTION) else { return };
     for (key, component) in FLEET_ANNOTATED {
         let field = annotations(section, key, draft);
         component_rule((&[SECTION, key], "fleet", component), field.as_slice(), draft);

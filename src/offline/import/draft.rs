@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::values::{Entry, HelmValue, Location};
+use super::values::{HelmEntry, HelmValue, Location};
 use crate::engine::analysis::lint;
 use crate::engine::policy;
 use crate::engine::yaml::{Diagnostic, Source};
@@ -13,7 +13,7 @@ const NUMBERS: [&str; 4] = ["weight", "tolerationSeconds", "maxSkew", "minDomain
 const SELECTORS: [&str; 2] = ["labelSelector", "namespaceSelector"];
 
 /// The start of a rule: all that comes before its placement.
-pub struct Heading<'a> {
+pub struct RuleHeading<'a> {
     pub comment: &'a str,
     pub name: &'a str,
     /// The lines of `match` and `except`.
@@ -45,7 +45,7 @@ impl Draft {
     }
 
     /// Writes a rule that sets `fields`. Writes nothing if there are no fields.
-    pub fn rule(&mut self, heading: &Heading, fields: &[Entry]) {
+    pub fn rule(&mut self, heading: &RuleHeading, fields: &[HelmEntry]) {
         let Some(first) = fields.first() else { return };
         if !self.is_empty() {
             self.text.push('\n');
@@ -107,7 +107,7 @@ impl Draft {
     }
 
     /// Writes a key and its value. The current line already reaches column `indent`.
-    fn entry(&mut self, Entry { key, place, value }: &Entry, indent: usize) {
+    fn entry(&mut self, HelmEntry { key, place, value }: &HelmEntry, indent: usize) {
         self.word(place, &scalar(key));
         self.text.push(':');
         match value {

@@ -1,17 +1,17 @@
 //! Taking a rule's fields out of one section of the values. Whatever would mean something else in
 //! a rule is left out, with a warning.
 
-use super::draft::{Draft, Heading};
-use super::values::{Entry, HelmValue, Values};
+use super::draft::{Draft, RuleHeading};
+use super::values::{HelmEntry, HelmValue, Values};
 use crate::engine::kubernetes::{PREFERRED, REQUIRED};
 use crate::engine::text::quoted;
 use crate::engine::yaml::Diagnostic;
 
 /// Moves the placement out of `section`.
-pub fn placement(section: &mut Values, draft: &mut Draft) -> Result<Vec<Entry>, Diagnostic> {
+pub fn placement(section: &mut Values, draft: &mut Draft) -> Result<Vec<HelmEntry>, Diagnostic> {
     let selector = section.take_as_written("nodeSelector");
     for (_, labels) in selector.iter().flat_map(|entry| entry.value.maps()) {
-        for Entry { key, place, .. } in labels.0.iter().filter(|label| label.value.is_hollow()) {
+        for HelmEntry { key, place, .. } in labels.0.iter().filter(|label| label.value.is_hollow()) {
             let message = format!("{} has no value, and is not carried over", quoted(key));
             draft.warn(place.warning(message, "to select the empty value, write \"\""));
         }
@@ -26,7 +26,7 @@ pub fn placement(section: &mut Values, draft: &mut Draft) -> Result<Vec<Entry>, 
     Ok(fields.into_iter().flatten().filter(|field| !field.value.is_empty()).collect())
 }
 
-fn affinity(section: &mut Values, draft: &mut Draft) -> Result<Option<Entry>, Diagnostic> {
+fn affinity(section: &mut Values, draft: &mut Draft) -> Result<Option<HelmEntry>, Diagnostic> {
     let Some(written) = section.section("affinity")? else { return Ok(None) };
     for kind in ["podAffinity", "podAntiAffinity"] {
         let lists = written.section(kind)?.into_iter().flat_map(|lists| &mut lists.0);
@@ -37,12 +37,12 @@ fn affinity(section: &mut Values, draft: &mut Draft) -> Result<Option<Entry>, Di
     let kinds = ["nodeAffinity", "podAffinity", "podAntiAffinity"].map(|key| written.take(key));
     let kinds = Values(kinds.into_iter().flatten().collect());
     let place = kinds.0.first().map(|first| first.place.clone());
-    Ok(place.map(|place| Entry { key: "affinity".into(), place, value: HelmValue::Map(kinds) }))
+    Ok(place.map(|place| HelmEntry { key: "affinity".into(), place, value: HelmValue::Map(kinds) }))
 }
 
 /// Removes the terms in `list` that have no `labelSelector`. In a Pod such a term selects nothing,
 /// but in a rule it would select the Pod's siblings.
-fn drop_terms_without_selector(list: &mut Entry, draft: &mut Draft) {
+fn drop_terms_without_selector(list: &mut HelmEntry, draft: &mut Draft) {
     let HelmValue::List(terms) = &mut list.value else { return };
     terms.retain(|term| {
         let HelmValue::Map(term) = term else { return true };
@@ -67,11 +67,11 @@ fn has_selector(term: &Values) -> bool {
 
 /// Moves the Pods' annotations, which are under `key`, out of `section`. Most have nothing to do
 /// with placement, so one that a rule cannot set is no reason to fail.
-pub fn annotations(section: &mut Values, key: &str, draft: &mut Draft) -> Option<Entry> {
-    let Entry { place, value: HelmValue::Map(mut written), .. } = section.take(key)? else {
+pub fn annotations(section: &mut Values, key: &str, draft: &mut Draft) -> Option<HelmEntry> {
+    let HelmEntry { place, value: HelmValue::Map(mut written), .. } = section.take(key)? else {
         return None;
     };
-    let field = |entries| Entry {
+    let field = |entries| HelmEntry {
         key: "annotations".into(),
         place: place.clone(),
         value: HelmValue::Map(Values(entries)),
@@ -89,8 +89,8 @@ pub fn annotations(section: &mut Values, key: &str, draft: &mut Draft) -> Option
 }
 
 /// Whether a rule that sets only `field` is valid.
-fn can_set(field: Entry) -> bool {
+fn can_set(field: HelmEntry) -> bool {
     let mut trial = Draft::new("");
-    trial.rule(&Heading { comment: "", name: "trial", scope: &[] }, &[field]);
+    trial.rule(&RuleHeading { comment: "", name: "trial", scope: &[] }, &[field]);
     trial.finish().is_ok()
 }

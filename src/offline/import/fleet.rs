@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::draft::{Draft, Heading, scalar};
+use super::draft::{Draft, RuleHeading, scalar};
 use super::fields::placement;
-use super::values::{Entry, HelmValue, Location, Values};
+use super::values::{HelmEntry, HelmValue, Location, Values};
 use crate::engine::kubernetes::Syntax;
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::Diagnostic;
@@ -12,7 +12,7 @@ use crate::engine::yaml::Diagnostic;
 /// Moves the top-level placement, and that of each shard, from `values` into rules.
 pub fn translate(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnostic> {
     let global = values.section("nodeSelector")?.cloned().unwrap_or_default();
-    let heading = Heading {
+    let heading = RuleHeading {
         comment: "The top-level values: for the controllers, and for their git and cleanup Jobs.",
         name: "fleet",
         scope: &["match: {controller: fleet}", "except: {component: fleet-agent}"],
@@ -20,7 +20,7 @@ pub fn translate(values: &mut Values, draft: &mut Draft) -> Result<(), Diagnosti
     let fields = placement(values, draft)?;
     draft.rule(&heading, &fields);
 
-    let Some(Entry { place, value, .. }) = values.get("shards") else { return Ok(()) };
+    let Some(HelmEntry { place, value, .. }) = values.get("shards") else { return Ok(()) };
     let malformed =
         || place.error("`shards` is not a list of shards", "write each as `- id: NAME`");
     let HelmValue::List(shards) = value else { return Err(malformed()) };
@@ -50,7 +50,7 @@ fn shard_rules(
 ) -> Result<(), Diagnostic> {
     let globals: HashMap<_, _> =
         global.entries().filter_map(|label| Some((&label.key, label.value.text()?))).collect();
-    let is_disputed = |label: &mut Entry| {
+    let is_disputed = |label: &mut HelmEntry| {
         globals.get(&label.key).zip(label.value.text()).is_some_and(|(global, own)| *global != own)
     };
     let (mut whole, mut disputed) = (global.clone(), None);
@@ -59,7 +59,7 @@ fn shard_rules(
         disputed = selector.0.extract_if(.., is_disputed).last();
     }
     let matcher = format!("match: {{controller: fleet, shard: {}}}", scalar(id));
-    let heading = Heading {
+    let heading = RuleHeading {
         comment: "One of `shards`, on top of the top-level values.",
         name: &format!("fleet-shard-{id}"),
         scope: &[&matcher],
@@ -67,14 +67,14 @@ fn shard_rules(
     let fields = placement(shard, draft)?;
     draft.rule(&heading, &fields);
 
-    if let Some(Entry { place, .. }) = disputed {
-        let heading = Heading {
+    if let Some(HelmEntry { place, .. }) = disputed {
+        let heading = RuleHeading {
             comment: "Where both set a key, the shard's value wins, but not for its git Jobs.",
             name: &format!("fleet-shard-{id}-controllers"),
             scope: &[&matcher, "except: {component: git-sync}", "replace: [nodeSelector]"],
         };
         let value = HelmValue::Map(whole);
-        draft.rule(&heading, &[Entry { key: "nodeSelector".into(), place, value }]);
+        draft.rule(&heading, &[HelmEntry { key: "nodeSelector".into(), place, value }]);
     }
     Ok(())
 }

@@ -26,10 +26,10 @@ impl Location {
 
 /// A map of Helm values, in the order written.
 #[derive(Clone, Default)]
-pub struct Values(pub Vec<Entry>);
+pub struct Values(pub Vec<HelmEntry>);
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct HelmEntry {
     pub key: Text,
     /// Where the key is.
     pub place: Location,
@@ -72,26 +72,26 @@ impl Values {
         if self.0.is_empty() {
             return *self = over;
         }
-        for Entry { key, place, value } in over.0 {
+        for HelmEntry { key, place, value } in over.0 {
             let Some(position) = self.0.iter().position(|under| under.key == key) else {
-                self.0.push(Entry { key, place, value });
+                self.0.push(HelmEntry { key, place, value });
                 continue;
             };
             match (&mut self.0[position].value, value) {
                 (HelmValue::Map(under), HelmValue::Map(over)) => under.layer(over),
                 (_, HelmValue::Null) => drop(self.0.remove(position)),
-                (_, value) => self.0[position] = Entry { key, place, value },
+                (_, value) => self.0[position] = HelmEntry { key, place, value },
             }
         }
     }
 
     /// The entries whose value is not null.
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &HelmEntry> {
         self.0.iter().filter(|entry| !matches!(entry.value, HelmValue::Null))
     }
 
     /// The entry that the keys in `path` lead to.
-    pub fn at(&self, path: &[&str]) -> Option<&Entry> {
+    pub fn at(&self, path: &[&str]) -> Option<&HelmEntry> {
         let (key, rest) = path.split_first()?;
         let entry = self.entries().find(|entry| entry.key == *key)?;
         match (&entry.value, rest) {
@@ -102,17 +102,17 @@ impl Values {
     }
 
     /// The entry under `key`, unless its value is empty.
-    pub fn get(&mut self, key: &str) -> Option<&mut Entry> {
+    pub fn get(&mut self, key: &str) -> Option<&mut HelmEntry> {
         self.0.iter_mut().find(|entry| entry.key == key && !entry.value.is_empty())
     }
 
     /// Removes the entry under `key`, and returns it unless its value is empty.
-    pub fn take(&mut self, key: &str) -> Option<Entry> {
+    pub fn take(&mut self, key: &str) -> Option<HelmEntry> {
         self.take_as_written(key).filter(|entry| !entry.value.is_empty())
     }
 
     /// Removes the entry under `key`, and returns it even if its value is empty.
-    pub fn take_as_written(&mut self, key: &str) -> Option<Entry> {
+    pub fn take_as_written(&mut self, key: &str) -> Option<HelmEntry> {
         self.0.extract_if(.., |entry| entry.key == key).next()
     }
 
@@ -120,8 +120,8 @@ impl Values {
     pub fn section(&mut self, key: &str) -> Result<Option<&mut Self>, Diagnostic> {
         match self.get(key) {
             None => Ok(None),
-            Some(Entry { value: HelmValue::Map(map), .. }) => Ok(Some(map)),
-            Some(Entry { place, .. }) => {
+            Some(HelmEntry { value: HelmValue::Map(map), .. }) => Ok(Some(map)),
+            Some(HelmEntry { place, .. }) => {
                 Err(place.error(format!("`{key}` is not a map"), "write `key: value` under it"))
             }
         }
@@ -146,7 +146,7 @@ impl HelmValue {
                 let mut seen = HashSet::new();
                 pairs.reverse();
                 pairs.retain(|(key, _)| seen.insert(key.0.clone()));
-                let entries = pairs.into_iter().rev().map(|(key, value)| Entry {
+                let entries = pairs.into_iter().rev().map(|(key, value)| HelmEntry {
                     place: at(key.span),
                     key: key.value.0,
                     value: Self::new(value, source),

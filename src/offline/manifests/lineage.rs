@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::templates::Template;
+use super::templates::TemplatePath;
 use super::{Manifest, UNKNOWN, text};
 use crate::engine::kubernetes::{Lineage, OwnerRef, pod_pointer};
 
 impl Lineage {
     /// `None` for a `PodTemplate`, which has no controller.
-    pub fn of(manifest: &Manifest, template: &Template) -> Option<Self> {
+    pub fn of(manifest: &Manifest, template: &TemplatePath) -> Option<Self> {
         let (object, name) = (&manifest.object, manifest.name());
         let generated = format!("{name}-{UNKNOWN}");
         let itself = OwnerRef::to(manifest.text("/apiVersion"), manifest.kind(), &name);
@@ -47,7 +47,7 @@ impl Lineage {
     }
 
     /// A `RayJob` or `RayService` makes a `RayCluster`, and that makes the Pods.
-    fn by_ray(manifest: &Manifest, template: &Template) -> Option<Self> {
+    fn by_ray(manifest: &Manifest, template: &TemplatePath) -> Option<Self> {
         let cluster = match manifest.kind() {
             "RayCluster" => manifest.name(),
             "RayJob" | "RayService" => format!("{}-{UNKNOWN}", manifest.name()),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::templates::{Template, Templates};
+use super::templates::{TemplatePath, TemplatePaths};
 use crate::engine::kubernetes::{UNKNOWN, pod_pointer};
 use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source, Span};
@@ -17,7 +17,7 @@ pub struct Manifest {
     pub namespace: String,
     pub(super) source: Arc<Source>,
     pub(super) span: Option<Span>,
-    pub(super) templates: OnceLock<Templates>,
+    pub(super) templates: OnceLock<TemplatePaths>,
 }
 
 impl Manifest {
@@ -42,12 +42,12 @@ impl Manifest {
     }
 
     /// A Pod, a Build and a BuildRun have none.
-    pub fn templates(&self) -> &Templates {
+    pub fn templates(&self) -> &TemplatePaths {
         self.templates.get_or_init(|| {
-            Templates::new(match pod_pointer(self.group_and_kind()) {
-                None if !self.is_build() => Template::all_in(&self.object),
+            TemplatePaths::new(match pod_pointer(self.group_and_kind()) {
+                None if !self.is_build() => TemplatePath::all_in(&self.object),
                 None | Some("") => vec![],
-                Some(at) => vec![Template::at(at)],
+                Some(at) => vec![TemplatePath::at(at)],
             })
         })
     }

@@ -20,7 +20,7 @@ use serde_json::Value;
 pub use doubt::Interests;
 pub use manifest::Manifest;
 pub use pod::{Creates, FuturePod};
-pub use templates::Template;
+pub use templates::TemplatePath;
 
 use crate::engine::kubernetes::{ObjectRef, UNKNOWN};
 use crate::engine::text::quoted;

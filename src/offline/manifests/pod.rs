@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value, json};
 
 use super::doubt::{Doubt, Interests, Topic};
-use super::templates::Template;
+use super::templates::TemplatePath;
 use super::{Manifest, Manifests, UNKNOWN, json_text};
 use crate::engine::analysis::explain::Owners;
 use crate::engine::fields::patch;
@@ -37,7 +37,7 @@ pub struct FuturePod<'m> {
     pub(super) manifest: &'m Manifest,
     json: String,
     /// Where the Pod is written in the manifest, if it is.
-    template: Option<Template>,
+    template: Option<TemplatePath>,
     /// `None` if it is not made from a template, or has no owner.
     pub(super) owners: Option<Owners>,
     known_owner: Option<(OwnerRef, Arc<OwnerFacts>)>,
@@ -52,16 +52,16 @@ impl Manifests {
         Ok(match pod_pointer(manifest.group_and_kind()) {
             Some("") => {
                 let pod = FuturePod::new(manifest, &manifest.object);
-                FuturePod { template: Some(Template::at("")), ..pod }.into()
+                FuturePod { template: Some(TemplatePath::at("")), ..pod }.into()
             }
-            Some(at) => manifest.pod_of(&Template::at(at))?.into(),
+            Some(at) => manifest.pod_of(&TemplatePath::at(at))?.into(),
             None => manifest.guessed_pods(),
         })
     }
 }
 
 impl Manifest {
-    pub fn pod_of(&self, template: &Template) -> Result<FuturePod<'_>, Diagnostic> {
+    pub fn pod_of(&self, template: &TemplatePath) -> Result<FuturePod<'_>, Diagnostic> {
         let containers = template.above(0, &self.object).pointer("/spec/containers");
         if containers.is_none() && pod_pointer(self.group_and_kind()).is_some() {
             return Err(self.error("it has no pod template with `containers`"));
@@ -71,7 +71,7 @@ impl Manifest {
 
     /// A kind that is not Kubernetes' own may have parameters where a Pod has lists and maps.
     fn guessed_pods(&self) -> Creates<'_> {
-        let read = |template: &Template| {
+        let read = |template: &TemplatePath| {
             self.read::<Option<Map<String, Value>>>(&template.above(0, &self.object)["metadata"])?;
             let pod = self.pod_of(template)?;
             pod.workload()?;
@@ -101,7 +101,7 @@ impl<'m> FuturePod<'m> {
         Self { manifest, json, template: None, owners: None, known_owner: None, doubts: vec![] }
     }
 
-    fn from_template(manifest: &'m Manifest, template: Template) -> Result<Self, Diagnostic> {
+    fn from_template(manifest: &'m Manifest, template: TemplatePath) -> Result<Self, Diagnostic> {
         let mut pod = template.above(0, &manifest.object).clone();
         let Some(lineage) = Lineage::of(manifest, &template) else {
             let name = format!("{}-{UNKNOWN}", manifest.name());

@@ -10,15 +10,15 @@ const NOT_SEARCHED: [&str; 5] =
     ["rules", "patches", "patchesStrategicMerge", "openAPIV3Schema", "status"];
 
 /// One object's. A test file may ask for each of thousands.
-pub struct Templates {
+pub struct TemplatePaths {
     /// In the order written.
-    pub all: Vec<Template>,
+    pub all: Vec<TemplatePath>,
     by_name: HashMap<String, usize>,
     usual: usize,
 }
 
-impl Templates {
-    pub(super) fn new(all: Vec<Template>) -> Self {
+impl TemplatePaths {
+    pub(super) fn new(all: Vec<TemplatePath>) -> Self {
         Self {
             by_name: all.iter().enumerate().rev().map(|(at, template)| (template.name.clone(), at)).collect(),
             usual: all.iter().position(|template| !template.is_in_list).unwrap_or(0),
@@ -26,26 +26,26 @@ impl Templates {
         }
     }
 
-    pub fn named(&self, name: &str) -> Option<&Template> {
+    pub fn named(&self, name: &str) -> Option<&TemplatePath> {
         self.by_name.get(name).map(|at| &self.all[*at])
     }
 
     /// The one that is meant where none is named. The first release did not look into lists, and
     /// its tests must keep their meaning.
-    pub fn usual(&self) -> Option<&Template> {
+    pub fn usual(&self) -> Option<&TemplatePath> {
         self.all.get(self.usual)
     }
 }
 
 #[derive(Clone, Default)]
-pub struct Template {
+pub struct TemplatePath {
     pub pointer: String,
     /// For people, as in `spec.workerGroupSpecs[gpu].template`.
     pub name: String,
     is_in_list: bool,
 }
 
-impl Template {
+impl TemplatePath {
     pub fn at(pointer: &str) -> Self {
         pointer.split('/').skip(1).fold(Self::default(), |template, key| template.field(key))
     }

@@ -18,12 +18,12 @@ pub struct TestFile {
     pub version: At<Scalar>,
     pub policy: At<ScalarOr<Vec<Scalar>>>,
     pub manifests: Option<Vec<Objects>>,
-    pub tests: Option<Vec<Test>>,
+    pub tests: Option<Vec<TestCase>>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Test {
+pub struct TestCase {
     pub name: At<Scalar>,
     pub workload: Objects,
     pub template: Option<At<Scalar>>,

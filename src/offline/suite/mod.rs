@@ -2,12 +2,12 @@
 
 mod compare;
 mod file;
-mod trial;
+mod run;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use trial::Trial;
+pub use run::TestResult;
 
 use super::input::{self, InputError};
 use crate::engine::kubernetes::Node;
@@ -15,7 +15,7 @@ use crate::engine::policy::Policy;
 use crate::engine::text::quoted;
 use crate::engine::yaml::{self, Diagnostic, Source};
 use crate::offline::manifests::{Interests, Manifests};
-use file::{Test, TestFile};
+use file::{TestCase, TestFile};
 
 const NAMESPACE: &str = "default";
 
@@ -25,7 +25,7 @@ pub struct Suite {
     interests: Interests,
     manifests: Manifests,
     nodes: Vec<Node>,
-    tests: Vec<Test>,
+    tests: Vec<TestCase>,
     /// About the files that it names.
     pub warnings: Vec<Diagnostic>,
 }
@@ -78,14 +78,14 @@ impl Suite {
         })
     }
 
-    pub fn run(&self) -> Result<Vec<Trial>, Diagnostic> {
+    pub fn run(&self) -> Result<Vec<TestResult>, Diagnostic> {
         self.tests.iter().map(|test| self.run_one(test)).collect()
     }
 }
 
 /// With no nodes, `schedulable: false` would pass whatever the policy said.
 fn nodes_for(
-    tests: &[Test],
+    tests: &[TestCase],
     of: &Manifests,
     source: &Arc<Source>,
 ) -> Result<Vec<Node>, Diagnostic> {

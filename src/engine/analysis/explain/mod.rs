@@ -6,11 +6,11 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use nodes::{Nodes, Prospect, SiftedPool};
+pub use nodes::{SiftedNodes, Prospect, SiftedPool};
 pub use rules::{RuleReport, shortlist};
 use serde::Serialize;
 use serde_json::{Map, Value};
-pub use values::{Status, ValueReport};
+pub use values::{ValueStatus, ValueReport};
 
 use super::Conclusion;
 use super::opt_in::OptIn;
@@ -44,7 +44,7 @@ pub struct Explanation {
     pub values: Vec<ValueReport>,
     pub placement: Map<String, Value>,
     /// For the placed Pod, whether or not the namespace has opted in.
-    pub nodes: Option<Nodes>,
+    pub nodes: Option<SiftedNodes>,
     /// Why no node fits the Pod as it will be.
     #[serde(skip)]
     pub stranded_by: Option<String>,
@@ -138,8 +138,8 @@ impl Explanation {
         let sifted = nodes.and_then(|nodes| Prospect::if_opted_in(decision).sift(nodes));
         let stranded_by =
             nodes.filter(|_| schedulable == Some(false)).and_then(|nodes| match opt_in.known() {
-                Some(false) => prospect.sift(nodes).as_ref().map(Nodes::to_string),
-                _ => sifted.as_ref().map(Nodes::to_string),
+                Some(false) => prospect.sift(nodes).as_ref().map(SiftedNodes::to_string),
+                _ => sifted.as_ref().map(SiftedNodes::to_string),
             });
         Self {
             opted_in: opt_in.known(),
@@ -168,7 +168,7 @@ impl Explanation {
             FIELD_NAMES.iter().filter_map(|field| Some((field.to_string(), spec.get_mut(field)?.take())));
         self.placement = values.filter(|(_, value)| !is_empty(value)).collect();
         for ValueReport { setting, status, .. } in &self.values {
-            if let (Setting::Annotation((key, value)), Status::Added | Status::Kept) =
+            if let (Setting::Annotation((key, value)), ValueStatus::Added | ValueStatus::Kept) =
                 (setting, status)
             {
                 self.placement.entry(setting.field()).or_insert(Value::Null)[key.as_str()] =

@@ -12,7 +12,7 @@ use crate::engine::text::{Text, joined};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Nodes {
+pub struct SiftedNodes {
     pub fit: Vec<Text>,
     /// Those that come closest are first.
     pub ruled_out: Vec<RuledOut>,
@@ -39,7 +39,7 @@ pub struct RuledOut {
     pub by: Vec<String>,
 }
 
-impl Nodes {
+impl SiftedNodes {
     pub fn sift(nodes: &[Node], pod: &Scheduling) -> Self {
         let (mut groups, mut pools) = (BTreeMap::<_, Vec<Text>>::new(), Vec::new());
         for node in nodes {
@@ -66,7 +66,7 @@ impl Nodes {
 }
 
 /// One line: a node that fits, or else the closest and what rules it out.
-impl Display for Nodes {
+impl Display for SiftedNodes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let pool = self.node_pools.first().filter(|_| self.is_pool_closest);
         let (closest, by) = match (self.fit.first(), pool, self.ruled_out.first()) {
@@ -127,7 +127,7 @@ impl Prospect {
     }
 
     /// `None` unless it waits for a node.
-    pub fn sift(&self, nodes: &[Node]) -> Option<Nodes> {
-        if let Self::Waits(pod) = self { Some(Nodes::sift(nodes, pod)) } else { None }
+    pub fn sift(&self, nodes: &[Node]) -> Option<SiftedNodes> {
+        if let Self::Waits(pod) = self { Some(SiftedNodes::sift(nodes, pod)) } else { None }
     }
 }

@@ -19,7 +19,7 @@ pub struct ValueReport {
     pub(super) setting: Setting,
     pub field: &'static str,
     pub value: String,
-    pub status: Status,
+    pub status: ValueStatus,
     /// The rules that supplied it.
     pub rules: Vec<Text>,
     pub reason: String,
@@ -27,7 +27,7 @@ pub struct ValueReport {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum ValueStatus {
     Added,
     Kept,
     Removed,
@@ -35,7 +35,7 @@ pub enum Status {
 }
 
 impl ValueReport {
-    fn new(setting: &Setting, status: Status, by: &[&Supplied], reason: String) -> Self {
+    fn new(setting: &Setting, status: ValueStatus, by: &[&Supplied], reason: String) -> Self {
         Self {
             setting: setting.clone(),
             field: setting.field(),
@@ -48,15 +48,15 @@ impl ValueReport {
 
     fn foreign(setting: &Setting, gives_way: bool) -> Self {
         if gives_way {
-            return Self::new(setting, Status::Removed, &[], ANOTHER_MUTATOR.into());
+            return Self::new(setting, ValueStatus::Removed, &[], ANOTHER_MUTATOR.into());
         }
         let reason = format!("{ANOTHER_MUTATOR}; a new Pod gets it only while that mutator runs");
-        Self::new(setting, Status::Lost, &[], reason)
+        Self::new(setting, ValueStatus::Lost, &[], reason)
     }
 
     fn lost(supplied: &Supplied, how: &str) -> Self {
         let reason = format!("{}, {how}", supplier(supplied));
-        Self::new(&supplied.setting, Status::Lost, &[supplied], reason)
+        Self::new(&supplied.setting, ValueStatus::Lost, &[supplied], reason)
     }
 }
 
@@ -90,7 +90,7 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
         };
         let names: Vec<_> = workload.into_iter().chain(by.iter().map(|supplied| supplier(supplied))).collect();
         let reason = if names.is_empty() { AN_EARLIER_POLICY.into() } else { names.join(" and ") };
-        let status = if arrived.contains(setting) { Status::Kept } else { Status::Added };
+        let status = if arrived.contains(setting) { ValueStatus::Kept } else { ValueStatus::Added };
         ValueReport::new(setting, status, by, reason)
     });
 
@@ -105,10 +105,10 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
         match (own.contains(setting), decision.layers.won.iter().find(takes)) {
             (true, Some(by)) => {
                 let reason = format!("{THE_WORKLOAD}, removed by {}", supplier(by));
-                ValueReport::new(setting, Status::Removed, &[by], reason)
+                ValueReport::new(setting, ValueStatus::Removed, &[by], reason)
             }
-            (true, None) => ValueReport::new(setting, Status::Removed, &[], THE_WORKLOAD.into()),
-            (false, _) => ValueReport::new(setting, Status::Removed, &[], AN_EARLIER_POLICY.into()),
+            (true, None) => ValueReport::new(setting, ValueStatus::Removed, &[], THE_WORKLOAD.into()),
+            (false, _) => ValueReport::new(setting, ValueStatus::Removed, &[], AN_EARLIER_POLICY.into()),
         }
     });
     let unmerged = decision.merged().filter_map(|(supplied, fate)| match fate {

@@ -30,9 +30,9 @@ pub fn about(
 }
 
 /// A message, and how to clear it.
-type Warning = (String, &'static str);
+type Advice = (String, &'static str);
 
-fn on_no_node(reservation: &Reservation, cluster: &Inventory) -> Option<Warning> {
+fn on_no_node(reservation: &Reservation, cluster: &Inventory) -> Option<Advice> {
     let mut values = cluster.nodes.iter().flat_map(|node| node.values_of_taint(&reservation.taint));
     (!values.any(|value| reservation.reserves(value))).then(|| {
         let (name, taint) = (quoted(&reservation.name), quoted(&reservation.written_taint()));
@@ -41,7 +41,7 @@ fn on_no_node(reservation: &Reservation, cluster: &Inventory) -> Option<Warning>
     })
 }
 
-fn sharing_a_taint(reservation: &Reservation, all: &[&Reservation]) -> Option<Warning> {
+fn sharing_a_taint(reservation: &Reservation, all: &[&Reservation]) -> Option<Advice> {
     let first = all.iter().find(|other| !other.audit && other.overlaps(reservation))?;
     (!reservation.audit && !std::ptr::eq(*first, reservation)).then(|| {
         let (name, first) = (quoted(&reservation.name), quoted(&first.name));
@@ -53,7 +53,7 @@ fn sharing_a_taint(reservation: &Reservation, all: &[&Reservation]) -> Option<Wa
 }
 
 /// Kubernetes may tolerate a resource's taint with `Exists`, which opens every value of the key.
-fn refusing_a_resource(reservation: &Reservation, rules: &[&Rule]) -> Option<Warning> {
+fn refusing_a_resource(reservation: &Reservation, rules: &[&Rule]) -> Option<Advice> {
     let mut values = reservation.allow.iter().flat_map(|entry| &entry.values);
     let has_several_values = reservation.value.is_none()
         && reservation.resource_value().is_none()
@@ -70,7 +70,7 @@ fn refusing_a_resource(reservation: &Reservation, rules: &[&Rule]) -> Option<War
     })
 }
 
-fn barred(rule: &Rule, all: &[&Reservation]) -> Option<Warning> {
+fn barred(rule: &Rule, all: &[&Reservation]) -> Option<Advice> {
     let (reservation, setting) = all
         .iter()
         .find_map(|reservation| Some((reservation, allowed_nowhere(rule, reservation)?)))?;

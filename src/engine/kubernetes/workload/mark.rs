@@ -17,14 +17,14 @@ pub struct PatchedMark {
 impl PatchedMark {
     pub(super) fn among(conditions: Option<&RawValue>) -> Option<Self> {
         #[derive(Deserialize)]
-        struct Condition {
+        struct StatusCondition {
             r#type: Text,
             reason: Option<Text>,
         }
-        let is_ours = |condition: &Condition| {
+        let is_ours = |condition: &StatusCondition| {
             condition.r#type == "podplacer.io/settled" && condition.reason.as_deref() == Some("Patched")
         };
-        let position = read_raw::<Vec<Condition>>(conditions).iter().position(is_ours)?;
+        let position = read_raw::<Vec<StatusCondition>>(conditions).iter().position(is_ours)?;
         Some(Self { position })
     }
 

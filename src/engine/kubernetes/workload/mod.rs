@@ -14,7 +14,7 @@ pub use lineage::Lineage;
 use mark::PatchedMark;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};
-pub(super) use parents::{Occupancy, Parent, Parents};
+pub(super) use parents::{ParentState, Parent, Parents};
 
 use super::storage;
 use crate::engine::kubernetes::{Labels, Scheduling};

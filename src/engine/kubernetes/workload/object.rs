@@ -17,37 +17,37 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
-type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
+type RawAnnotations<'a> = BTreeMap<Text, &'a RawValue>;
 
 /// A map of which only the keys matter.
-type Keys = BTreeMap<Text, IgnoredAny>;
+type OtherKeys = BTreeMap<Text, IgnoredAny>;
 
 /// A Pod, a Job or a pod template. One type serves them all, so the kind need not be known first.
 #[derive(Deserialize)]
 pub struct Object<'a> {
     #[serde(borrow)]
-    pub(super) metadata: Option<Metadata<'a>>,
+    pub(super) metadata: Option<WorkloadMetadata<'a>>,
     /// Boxed, since serde copies a value once for each object around it.
     #[serde(borrow)]
-    pub(super) spec: Option<Box<Spec<'a>>>,
+    pub(super) spec: Option<Box<WorkloadSpec<'a>>>,
     #[serde(borrow)]
-    pub(super) status: Option<Status<'a>>,
+    pub(super) status: Option<WorkloadStatus<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Metadata<'a> {
+pub(super) struct WorkloadMetadata<'a> {
     pub name: Option<Text>,
     pub generate_name: Option<Text>,
     pub labels: Option<Labels>,
     #[serde(borrow)]
-    pub annotations: Option<Annotations<'a>>,
+    pub annotations: Option<RawAnnotations<'a>>,
     pub owner_references: Option<Vec<OwnerRef>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Spec<'a> {
+pub(super) struct WorkloadSpec<'a> {
     #[serde(borrow)]
     pub template: Option<Box<Object<'a>>>,
     pub suspend: Option<bool>,
@@ -79,8 +79,8 @@ pub(super) struct Spec<'a> {
     pub host_network: Option<bool>,
 }
 
-impl Spec<'_> {
-    pub fn take_scheduling(&mut self, annotations: Option<Annotations>) -> Scheduling {
+impl WorkloadSpec<'_> {
+    pub fn take_scheduling(&mut self, annotations: Option<RawAnnotations>) -> Scheduling {
         let Affinity { node, pod, anti, .. } = self.affinity.take().unwrap_or_default();
         let (node, pod, anti) =
             (node.unwrap_or_default(), pod.unwrap_or_default(), anti.unwrap_or_default());
@@ -104,7 +104,7 @@ impl Spec<'_> {
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct Status<'a> {
+pub(super) struct WorkloadStatus<'a> {
     /// A Job's Pods. Nobody validates a new object's status, so the count may be negative.
     pub active: Option<i64>,
     #[serde(borrow)]
@@ -139,11 +139,11 @@ pub(super) struct Affinity {
     #[serde(rename = "nodeAffinity")]
     pub node: Option<NodeAffinity>,
     #[serde(rename = "podAffinity")]
-    pub pod: Option<PodAffinity>,
+    pub pod: Option<PodAffinityLists>,
     #[serde(rename = "podAntiAffinity")]
-    pub anti: Option<PodAffinity>,
+    pub anti: Option<PodAffinityLists>,
     #[serde(flatten)]
-    pub others: Keys,
+    pub others: OtherKeys,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -154,11 +154,11 @@ pub struct NodeAffinity {
     #[serde(default, deserialize_with = "bounded")]
     pub preferred: Vec<Arc<Preference>>,
     #[serde(flatten)]
-    pub others: Keys,
+    pub others: OtherKeys,
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct PodAffinity {
+pub(super) struct PodAffinityLists {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     #[serde(default, deserialize_with = "bounded")]
     pub required: Vec<Arc<PodTerm>>,
@@ -166,7 +166,7 @@ pub(super) struct PodAffinity {
     #[serde(default, deserialize_with = "bounded")]
     pub preferred: Vec<Arc<PodTerm>>,
     #[serde(flatten)]
-    pub others: Keys,
+    pub others: OtherKeys,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -226,11 +226,11 @@ impl Container<'_> {
     /// A variable's literal value. The last definition wins, as it does in the container.
     pub fn env(&self, name: &str) -> Option<Text> {
         #[derive(Deserialize)]
-        struct Variable {
+        struct EnvVariable {
             name: Text,
             value: Option<Text>,
         }
-        let variables: Vec<Variable> = read_raw(self.env);
+        let variables: Vec<EnvVariable> = read_raw(self.env);
         variables.into_iter().rfind(|variable| variable.name == name)?.value
     }
 
@@ -249,13 +249,13 @@ impl Container<'_> {
 
     fn resources(&self) -> impl Iterator<Item = (Text, &RawValue)> {
         #[derive(Default, Deserialize)]
-        struct Resources<'a> {
+        struct RawResources<'a> {
             #[serde(borrow)]
             requests: Option<BTreeMap<Text, &'a RawValue>>,
             #[serde(borrow)]
             limits: Option<BTreeMap<Text, &'a RawValue>>,
         }
-        let Resources { requests, limits } = read_raw(self.resources);
+        let RawResources { requests, limits } = read_raw(self.resources);
         requests.into_iter().chain(limits).flatten()
     }
 }

@@ -1,7 +1,7 @@
 //! What a patch must know of the JSON objects around the fields that it changes: it can add a field
 //! only where the parent exists, and should leave no empty parent behind.
 
-use super::object::{Affinity, PodAffinity};
+use super::object::{Affinity, PodAffinityLists};
 use crate::engine::kubernetes::Scheduling;
 
 /// The outer ones come first.
@@ -10,13 +10,13 @@ pub type Parents = [Parent; 5];
 #[derive(Clone, Copy)]
 pub struct Parent {
     pub path: &'static [&'static str],
-    pub occupancy: Occupancy,
+    pub state: ParentState,
     /// Whether a placement keeps anything in it.
     pub is_used: fn(&Scheduling) -> bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Occupancy {
+pub enum ParentState {
     Absent,
     /// It holds no field but those that podplacer places.
     OnlyOurs,
@@ -25,19 +25,19 @@ pub enum Occupancy {
 
 pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
     let parent = |path, holds_others, is_used: fn(&Scheduling) -> bool| {
-        let occupancy = match holds_others {
-            None => Occupancy::Absent,
-            Some(false) => Occupancy::OnlyOurs,
-            Some(true) => Occupancy::Shared,
+        let state = match holds_others {
+            None => ParentState::Absent,
+            Some(false) => ParentState::OnlyOurs,
+            Some(true) => ParentState::Shared,
         };
-        Parent { path, occupancy, is_used }
+        Parent { path, state, is_used }
     };
     let node = affinity.and_then(|affinity| affinity.node.as_ref());
     let pod = affinity.and_then(|affinity| affinity.pod.as_ref());
     let anti = affinity.and_then(|affinity| affinity.anti.as_ref());
     // One that the workload left empty is not ours to remove, nor is the affinity around it.
     let holds_others = |affinity: &Affinity| {
-        let is_theirs = |lists: &PodAffinity| {
+        let is_theirs = |lists: &PodAffinityLists| {
             !lists.others.is_empty() || (lists.required.is_empty() && lists.preferred.is_empty())
         };
         !affinity.others.is_empty()

@@ -23,7 +23,7 @@ pub struct ReservationSet {
 
 /// One document's reservations, in the syntax of a policy, which every later release reads.
 #[derive(Deserialize, Serialize)]
-struct Written {
+struct StoredDocument {
     /// The ConfigMap or file that they came from.
     policy: Text,
     reservations: Vec<Value>,
@@ -66,18 +66,18 @@ impl ReservationSet {
     /// A policy that holds only the reservations that came from the ConfigMap `name`.
     pub fn part_from(&self, name: &str) -> Option<Version> {
         let documents = self.documents.iter().filter(|document| document.name == name);
-        let written: Vec<_> = documents.map(|document| Written::of(document)).collect();
-        Written::load(written.first()?.policy.as_str(), &written)
+        let written: Vec<_> = documents.map(|document| StoredDocument::of(document)).collect();
+        StoredDocument::load(written.first()?.policy.as_str(), &written)
     }
 
     pub fn to_json(&self) -> Value {
-        json!(self.documents.iter().map(|document| Written::of(document)).collect::<Vec<_>>())
+        json!(self.documents.iter().map(|document| StoredDocument::of(document)).collect::<Vec<_>>())
     }
 
     /// `None` if it is damaged, or has a field of a later release.
     pub fn from_json(json: &Value) -> Option<Self> {
-        let written = Vec::<Written>::deserialize(json).ok()?;
-        let versions = written.iter().map(|one| Written::load(&one.policy, [one]));
+        let written = Vec::<StoredDocument>::deserialize(json).ok()?;
+        let versions = written.iter().map(|one| StoredDocument::load(&one.policy, [one]));
         let versions: Vec<_> = versions.collect::<Option<_>>()?;
         Some(versions.iter().flat_map(|version| &version.documents).collect())
     }
@@ -106,7 +106,7 @@ impl PartialEq for ReservationSet {
     }
 }
 
-impl Written {
+impl StoredDocument {
     fn of(document: &Document) -> Self {
         let reservations = document.reservations.iter().map(Reservation::to_json).collect();
         Self { policy: document.name.clone(), reservations }

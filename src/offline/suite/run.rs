@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::compare::Observed;
-use super::file::Test;
+use super::file::TestCase;
 use super::{NAMESPACE, Suite};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::Prospect;
@@ -12,13 +12,13 @@ use crate::engine::fields::Setting;
 use crate::engine::placement::{Options, Outcome};
 use crate::engine::text::{joined, quoted, suggestion};
 use crate::engine::yaml::{Diagnostic, Span};
-use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests, Template};
+use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests, TemplatePath};
 
 const TEMPLATES_NAMED: usize = 10;
 
 /// A test that has run. It is in `-o json`, so a field may be added but never changed.
 #[derive(Default, Serialize)]
-pub struct Trial {
+pub struct TestResult {
     pub name: String,
     /// Where the name is written.
     #[serde(skip)]
@@ -30,15 +30,15 @@ pub struct Trial {
     pub warnings: Vec<String>,
 }
 
-impl Trial {
+impl TestResult {
     pub fn has_passed(&self) -> bool {
         self.expected == self.actual
     }
 }
 
 impl Suite {
-    pub(super) fn run_one(&self, test: &Test) -> Result<Trial, Diagnostic> {
-        let Test { name, workload, expect, .. } = test;
+    pub(super) fn run_one(&self, test: &TestCase) -> Result<TestResult, Diagnostic> {
+        let TestCase { name, workload, expect, .. } = test;
         if expect.is_empty() {
             let help = "give it a `nodeSelector`, `rules` or an `outcome` to check";
             return Err(self.error(name.span, "this test expects nothing", help));
@@ -57,8 +57,8 @@ impl Suite {
                 manifest
             }
         };
-        let mut trial = Trial { name: name.to_string(), span: name.span, ..Trial::default() };
-        let creates = match self.choose(manifest, test, &mut trial)? {
+        let mut result = TestResult { name: name.to_string(), span: name.span, ..TestResult::default() };
+        let creates = match self.choose(manifest, test, &mut result)? {
             Some(template) => manifest.pod_of(template)?.into(),
             None => self.manifests.creates(manifest)?,
         };
@@ -68,18 +68,18 @@ impl Suite {
                     let help = "name a Pod, a kind with a pod template, a Build or a BuildRun";
                     self.error(workload.span, format!("{manifest} creates no Pod"), help)
                 })?;
-                self.place(pod, test, &mut trial)?
+                self.place(pod, test, &mut result)?
             }
             Creates::Invalid(reason) => {
-                trial.notes.push(reason);
+                result.notes.push(reason);
                 let (outcome, is_schedulable) = (Some(Conclusion::Invalid), Some(false));
                 Observed { outcome, is_schedulable, ..Observed::default() }
             }
         };
-        Ok(Trial {
+        Ok(TestResult {
             expected: expected.beside(&actual).lines(expect),
             actual: actual.lines(expect),
-            ..trial
+            ..result
         })
     }
 
@@ -87,9 +87,9 @@ impl Suite {
     fn choose<'m>(
         &self,
         manifest: &'m Manifest,
-        test: &Test,
-        trial: &mut Trial,
-    ) -> Result<Option<&'m Template>, Diagnostic> {
+        test: &TestCase,
+        result: &mut TestResult,
+    ) -> Result<Option<&'m TemplatePath>, Diagnostic> {
         let templates = manifest.templates();
         let names = || templates.all.iter().map(|template| template.name.as_str());
         if let Some(wanted) = &test.template {
@@ -102,11 +102,11 @@ impl Suite {
                 self.error(wanted.span, message, help)
             });
         }
-        if let (Some(Template { name, .. }), count @ 2..) = (templates.usual(), templates.all.len())
+        if let (Some(TemplatePath { name, .. }), count @ 2..) = (templates.usual(), templates.all.len())
         {
             let others = names().filter(|other| other != name).take(TEMPLATES_NAMED);
             let others = joined(others.chain((count - 1 > TEMPLATES_NAMED).then_some("…")), ", ");
-            trial.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
+            result.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
         }
         Ok(templates.usual())
     }
@@ -114,29 +114,29 @@ impl Suite {
     fn place(
         &self,
         pod: &FuturePod,
-        test: &Test,
-        trial: &mut Trial,
+        test: &TestCase,
+        result: &mut TestResult,
     ) -> Result<Observed, Diagnostic> {
-        trial.warnings.extend(pod.assumptions(&self.interests));
+        result.warnings.extend(pod.assumptions(&self.interests));
         let (workload, mut facts) = (pod.workload()?, pod.facts());
         let opt_in = OptIn::of(&workload.namespace, None, None);
-        trial.warnings.extend(opt_in.warning(&workload.namespace));
+        result.warnings.extend(opt_in.warning(&workload.namespace));
         // Its rules are tested as if the namespace had opted in, and so are the reservations.
         let options =
             Options { reservations: opt_in.judged(&workload.namespace, None), ..pod.options() };
-        let (policy, warnings) = (&self.policy, &mut trial.warnings);
+        let (policy, warnings) = (&self.policy, &mut result.warnings);
         let decision = self.manifests.decide(policy, &workload, &mut facts, options, warnings)?;
-        trial.notes.extend(
+        result.notes.extend(
             decision.denial().map(ToString::to_string).into_iter().chain(decision.warnings()),
         );
         if let Outcome::Skipped(why) = decision.outcome {
-            trial.notes.push(format!("it is skipped: {why}"));
+            result.notes.push(format!("it is skipped: {why}"));
         }
         let is_schedulable = test.expect.schedulable.as_ref().map(|expected| {
             let prospect = Prospect::of(&workload, &decision, &facts, opt_in);
             let found = prospect.is_schedulable(&self.nodes);
             if found != expected.value {
-                trial.notes.extend(prospect.sift(&self.nodes).map(|sifted| sifted.to_string()));
+                result.notes.extend(prospect.sift(&self.nodes).map(|sifted| sifted.to_string()));
             }
             found
         });
