@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::workload::{ParentState, Parent, Parents};
+use super::workload::{ParentState, Parent, Parents, PatchedMark};
 use super::{Kind, Labels, Scheduling, Workload};
 
 /// A JSON patch (RFC 6902) for a whole Pod or Job.
@@ -30,11 +30,6 @@ impl Patch {
         self.0.is_empty()
     }
 
-    /// Appends an operation that sets a text anywhere in the object, such as in its status.
-    pub(super) fn set(&mut self, pointer: &str, value: &str) {
-        self.add(pointer.parse().expect("the caller gives a valid pointer"), value);
-    }
-
     /// Changes `object` as the API server would with this patch.
     pub fn apply(&self, object: &mut Value) -> Result<(), json_patch::PatchError> {
         let patch: json_patch::Patch =
@@ -49,6 +44,15 @@ impl Patch {
 
     fn remove(&mut self, path: PointerBuf) {
         self.0.push(PatchOperation::Remove { path });
+    }
+}
+
+impl PatchedMark {
+    /// Makes `patch` change the fallback's mark, to say that the record is now the server's own.
+    /// That matters if the server is called again for the same workload.
+    pub fn take_over(self, patch: &mut Patch) {
+        let position = self.position.to_string();
+        patch.add(PointerBuf::from_tokens(["status", "conditions", &position, "reason"]), "Kept");
     }
 }
 

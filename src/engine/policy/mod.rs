@@ -7,12 +7,14 @@ mod built_in;
 mod compile;
 mod controller;
 pub mod file;
+mod hash;
 mod identity;
 mod index;
 mod load;
 mod matcher;
 mod mistakes;
 mod reservation;
+mod stored;
 mod subject;
 pub mod variable;
 mod version;
@@ -26,6 +28,7 @@ pub use attribute::Attribute;
 pub use built_in::built_in;
 pub use compile::{WrittenTerms, settings};
 pub use controller::{Component, Controller, ValueSource};
+pub use hash::short_hash;
 pub use identity::Identity;
 pub use load::{KEY, config_map_source, load};
 pub use matcher::{Condition, Match};
@@ -34,7 +37,7 @@ pub use reservation::{
     ANY_VALUE, Allowance, Breach, MAX_TOLERATIONS, Reservation, ReservationSet, is_value_character,
 };
 pub use subject::{Identified, Subject};
-pub use version::{Fault, Standing, Version, short_hash};
+pub use version::{Fault, Standing, Version};
 
 use crate::engine::fields::{OnConflict, Setting};
 use crate::engine::kubernetes::{ClassKind, DeploymentRef};

@@ -1,11 +1,12 @@
 //! One valid state of a ConfigMap or file, and the policy that all of them make together.
 
 use std::error::Error;
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{self, Digest, SHA256};
 
+use super::hash::short_hash;
 use super::{Document, Loaded, Policy, ReservationSet};
 use crate::engine::text::Text;
 use crate::engine::yaml::Source;
@@ -147,16 +148,6 @@ impl Standing {
     fn documents(all: &[Self]) -> impl Iterator<Item = &Arc<Document>> {
         all.iter().filter_map(Self::in_force).flat_map(|version| &version.documents)
     }
-}
-
-/// Sixteen hexadecimal digits that stand for `parts`.
-pub fn short_hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
-    let mut whole = digest::Context::new(&SHA256);
-    parts.into_iter().for_each(|part| whole.update(part.as_ref()));
-    whole.finish().as_ref()[..8].iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
 }
 
 #[cfg(test)]

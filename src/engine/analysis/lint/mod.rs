@@ -51,7 +51,11 @@ pub fn warnings(parts: &[Part], cluster: Option<&Inventory>) -> Vec<Vec<Diagnost
         ];
         warnings.extend(found.into_iter().flatten().chain(linter.lapsed_denials(&reach)));
     }
-    parts.hand_out(warnings, cluster)
+    let reserving = parts.reservations();
+    parts.hand_out(warnings, |loaded| {
+        let of_reservations = reservations::about(loaded, &reserving, &parts.rules, cluster);
+        [loaded.warnings.clone(), of_reservations].concat()
+    })
 }
 
 struct Linter<'a> {

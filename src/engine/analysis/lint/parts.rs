@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Inventory, reservations};
-use crate::engine::policy::{Attribute, Controller, Document, Loaded, Rule, RuleId};
+use crate::engine::policy::{Attribute, Controller, Document, Loaded, Reservation, Rule, RuleId};
 use crate::engine::text::{joined, quoted};
 use crate::engine::yaml::{Diagnostic, Excerpt, Source};
 
@@ -107,22 +106,20 @@ impl<'a> Parts<'a> {
         is_judged(warning.rule) || warning.others.iter().any(|other| is_judged(other))
     }
 
-    /// For each part, the warnings about its rules.
+    /// The reservations of all the parts, in order.
+    pub fn reservations(&self) -> Vec<&'a Reservation> {
+        self.all.iter().flat_map(|part| &part.document().reservations).collect()
+    }
+
+    /// Sorts `warnings` into one list for each part, in the order of the part's lines. A judged
+    /// part's list also gets the diagnostics that `about_document` gives for that part.
     pub fn hand_out(
         &self,
         mut warnings: Vec<Warning>,
-        cluster: Option<&Inventory>,
+        about_document: impl Fn(&Loaded) -> Vec<Diagnostic>,
     ) -> Vec<Vec<Diagnostic>> {
-        let reserving: Vec<_> =
-            self.all.iter().flat_map(|part| &part.document().reservations).collect();
-        let from_loading = |part: &Part| {
-            part.loaded().map(|loaded| {
-                [loaded.warnings.clone(), reservations::about(loaded, &reserving, &self.rules, cluster)]
-                    .concat()
-            })
-        };
-        let mut all: Vec<_> =
-            self.all.iter().map(|part| from_loading(part).unwrap_or_default()).collect();
+        let of_part = |part: &Part| part.loaded().map(&about_document).unwrap_or_default();
+        let mut all: Vec<_> = self.all.iter().map(of_part).collect();
         warnings.retain(|warning| self.is_wanted(warning));
         for Warning { rule, message, help, .. } in warnings {
             let part = self.part_of(rule);

@@ -5,13 +5,13 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::engine::json::read_raw;
-use crate::engine::kubernetes::Patch;
 use crate::engine::text::Text;
 
 /// The mark of a workload whose record and recorded values are the fallback's work.
 #[derive(Clone, Copy)]
 pub struct PatchedMark {
-    position: usize,
+    /// The mark's index in `status.conditions`.
+    pub(in crate::engine::kubernetes) position: usize,
 }
 
 impl PatchedMark {
@@ -26,10 +26,5 @@ impl PatchedMark {
         };
         let position = read_raw::<Vec<StatusCondition>>(conditions).iter().position(is_ours)?;
         Some(Self { position })
-    }
-
-    /// Makes `patch` say that the record is the server's own now, in case the server is called again.
-    pub fn take_over(self, patch: &mut Patch) {
-        patch.set(&format!("/status/conditions/{}/reason", self.position), "Kept");
     }
 }

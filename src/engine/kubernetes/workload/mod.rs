@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use smol_str::format_smolstr;
 
 pub use lineage::Lineage;
-use mark::PatchedMark;
+pub(super) use mark::PatchedMark;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};
 pub(super) use parents::{ParentState, Parent, Parents};

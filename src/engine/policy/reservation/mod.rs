@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 pub use allowance::{ANY_VALUE, Allowance, is_value_character};
 pub use breach::{Breach, MAX_TOLERATIONS};
-pub use set::ReservationSet;
+pub use set::{ReservationSet, StoredDocument};
 
 use super::variable::is_template;
 use crate::engine::kubernetes::{Facts, Need, Toleration};

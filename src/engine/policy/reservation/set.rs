@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Reservation;
-use crate::engine::policy::{Document, Version, load, short_hash};
+use crate::engine::policy::Document;
+use crate::engine::policy::hash::short_hash;
 use crate::engine::text::Text;
-use crate::engine::yaml::Source;
 
 /// The id of every set that enforces nothing.
 const OPEN: &str = "none";
@@ -23,10 +23,10 @@ pub struct ReservationSet {
 
 /// One document's reservations, in the syntax of a policy, which every later release reads.
 #[derive(Deserialize, Serialize)]
-struct StoredDocument {
+pub struct StoredDocument {
     /// The ConfigMap or file that they came from.
-    policy: Text,
-    reservations: Vec<Value>,
+    pub policy: Text,
+    pub reservations: Vec<Value>,
 }
 
 impl ReservationSet {
@@ -63,23 +63,16 @@ impl ReservationSet {
         self.documents.iter().map(|document| &document.name)
     }
 
-    /// A policy that holds only the reservations that came from the ConfigMap `name`.
-    pub fn part_from(&self, name: &str) -> Option<Version> {
-        let documents = self.documents.iter().filter(|document| document.name == name);
-        let written: Vec<_> = documents.map(|document| StoredDocument::of(document)).collect();
-        StoredDocument::load(written.first()?.policy.as_str(), &written)
-    }
-
+    /// The set in the form in which it is stored. [`from_json`](Self::from_json) reads it back.
     pub fn to_json(&self) -> Value {
-        json!(self.documents.iter().map(|document| StoredDocument::of(document)).collect::<Vec<_>>())
+        json!(self.stored().collect::<Vec<_>>())
     }
 
-    /// `None` if it is damaged, or has a field of a later release.
-    pub fn from_json(json: &Value) -> Option<Self> {
-        let written = Vec::<StoredDocument>::deserialize(json).ok()?;
-        let versions = written.iter().map(|one| StoredDocument::load(&one.policy, [one]));
-        let versions: Vec<_> = versions.collect::<Option<_>>()?;
-        Some(versions.iter().flat_map(|version| &version.documents).collect())
+    pub(in crate::engine::policy) fn stored(&self) -> impl Iterator<Item = StoredDocument> {
+        self.documents.iter().map(|document| StoredDocument {
+            policy: document.name.clone(),
+            reservations: document.reservations.iter().map(Reservation::to_json).collect(),
+        })
     }
 }
 
@@ -103,20 +96,6 @@ impl Default for ReservationSet {
 impl PartialEq for ReservationSet {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id
-    }
-}
-
-impl StoredDocument {
-    fn of(document: &Document) -> Self {
-        let reservations = document.reservations.iter().map(Reservation::to_json).collect();
-        Self { policy: document.name.clone(), reservations }
-    }
-
-    fn load<'a>(name: &str, documents: impl IntoIterator<Item = &'a Self>) -> Option<Version> {
-        let as_policy = |one: &Self| json!({"version": 1, "reservations": one.reservations});
-        let texts = documents.into_iter().map(|one| as_policy(one).to_string());
-        let source = Source::new(name, texts.collect::<Vec<_>>().join("\n---\n").as_bytes());
-        Some(Version::new(load(name, &source).ok()?, &source))
     }
 }
 
@@ -157,6 +136,8 @@ impl Reservation {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::policy::load;
+    use crate::engine::yaml::Source;
 
     fn set(reservations: &str) -> ReservationSet {
         let text = format!("version: 1\nreservations: [{reservations}]");
