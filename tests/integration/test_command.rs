@@ -220,9 +220,10 @@ fn a_test_names_one_of_several_templates() {
         test(&expecting(expect).replace("Pod/web", &format!("{farm}\n    {more}")))
     };
     assert_eq!(of("template: spec.groups[gpu].template", "outcome: denied").exits(0).stderr, "");
+    assert_eq!(of("template: spec.template", "outcome: patched").exits(0).stderr, "");
     let warning =
-        "it: only spec.template is tested, unless `template` names spec.groups[gpu].template";
-    assert_eq!(of("", "outcome: patched").exits(0).warnings(), [warning]);
+        "it: only spec.groups[gpu].template is tested, unless `template` names spec.template";
+    assert_eq!(of("", "outcome: denied").exits(0).warnings(), [warning]);
     of("template: spec.groups[gup].template", "outcome: denied")
         .fails_with(&["did you mean `spec.groups[gpu]"]);
 }

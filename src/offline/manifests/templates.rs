@@ -14,26 +14,18 @@ pub struct TemplatePaths {
     /// In the order written.
     pub all: Vec<TemplatePath>,
     by_name: HashMap<String, usize>,
-    usual: usize,
 }
 
 impl TemplatePaths {
     pub(super) fn new(all: Vec<TemplatePath>) -> Self {
         Self {
             by_name: all.iter().enumerate().rev().map(|(at, template)| (template.name.clone(), at)).collect(),
-            usual: all.iter().position(|template| !template.is_in_list).unwrap_or(0),
             all,
         }
     }
 
     pub fn named(&self, name: &str) -> Option<&TemplatePath> {
         self.by_name.get(name).map(|at| &self.all[*at])
-    }
-
-    /// The one that is meant where none is named. The first release did not look into lists, and
-    /// its tests must keep their meaning.
-    pub fn usual(&self) -> Option<&TemplatePath> {
-        self.all.get(self.usual)
     }
 }
 
@@ -42,7 +34,6 @@ pub struct TemplatePath {
     pub pointer: String,
     /// For people, as in `spec.workerGroupSpecs[gpu].template`.
     pub name: String,
-    is_in_list: bool,
 }
 
 impl TemplatePath {
@@ -84,7 +75,6 @@ impl TemplatePath {
         Self {
             pointer: format!("{}/{}", self.pointer, key.replace('~', "~0").replace('/', "~1")),
             name: if self.name.is_empty() { key.into() } else { format!("{}.{key}", self.name) },
-            ..*self
         }
     }
 
@@ -93,7 +83,6 @@ impl TemplatePath {
         Self {
             pointer: format!("{}/{index}", self.pointer),
             name: format!("{}[{name}]", self.name),
-            is_in_list: true,
         }
     }
 

@@ -102,13 +102,13 @@ impl Suite {
                 self.error(wanted.span, message, help)
             });
         }
-        if let (Some(TemplatePath { name, .. }), count @ 2..) = (templates.usual(), templates.all.len())
+        if let (Some(TemplatePath { name, .. }), count @ 2..) = (templates.all.first(), templates.all.len())
         {
             let others = names().filter(|other| other != name).take(TEMPLATES_NAMED);
             let others = joined(others.chain((count - 1 > TEMPLATES_NAMED).then_some("…")), ", ");
             result.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
         }
-        Ok(templates.usual())
+        Ok(templates.all.first())
     }
 
     fn place(
