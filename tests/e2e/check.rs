@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, ENABLED, Object, Ran, Release, code_blocks, deployment, eventually, example_policy,
     in_parallel, labels, policy, required_affinity, run_console_example, stdout_of,
 };
@@ -19,24 +19,39 @@ fn rules_are_checked_against_the_cluster() {
         Ran::with_files("check --cluster --strict -", &files)
     };
     let gpu = policy("- {name: gpu, nodeSelector: {pool: gpu}}");
-    assert!(check(&gpu).exits(1).stderr.contains("the cluster has no nodes"));
+    scenarios![
+        assert!(check(&gpu).exits(1).stderr.contains("the cluster has no nodes")),
+        add_two_pages_of_nodes(&cluster),
+        the_example_policies_have_nodes(&check),
+        the_manuals_example_runs(&kubeconfig),
+        a_rule_is_judged_with_those_that_come_with_it(&check),
+        a_rule_is_judged_with_what_it_inherits(&cluster, &check),
+        a_rule_is_judged_with_its_class(&cluster, &check),
+        a_rule_is_judged_in_each_namespace(&cluster, &check),
+        classes_that_cannot_be_read_are_trusted(&cluster),
+        a_cluster_that_cannot_be_read_is_an_error(&cluster, &gpu),
+    ];
+}
 
+fn add_two_pages_of_nodes(cluster: &Cluster) {
     // They come first by name, so the nodes that matter are on the second page.
     in_parallel(260, |number| drop(cluster.add_node(&format!("a{number}"), "", &[])));
     cluster.add_example_nodes();
+}
+
+fn the_example_policies_have_nodes(check: &impl Fn(&str) -> Ran) {
     for name in ["flux", "flux-v1", "knative", "kueue", "shipwright", "tekton"] {
         check(&example_policy(name)).exits(0);
     }
+}
+
+fn the_manuals_example_runs(kubeconfig: &str) {
     let page = "docs/commands/check.md";
-    let files = [("kubeconfig", &kubeconfig), ("gpu.yaml", &code_blocks(page, "yaml")[1])];
+    let files = [("kubeconfig", kubeconfig), ("gpu.yaml", &code_blocks(page, "yaml")[1])];
     run_console_example(page, 1, &files).exits(0);
+}
 
-    a_rule_is_judged_with_those_that_come_with_it(&check);
-    a_rule_is_judged_with_what_it_inherits(&cluster, &check);
-    a_rule_is_judged_with_its_class(&cluster, &check);
-    a_rule_is_judged_in_each_namespace(&cluster, &check);
-    classes_that_cannot_be_read_are_trusted(&cluster);
-
+fn a_cluster_that_cannot_be_read_is_an_error(cluster: &Cluster, gpu: &str) {
     let token = cluster.token_of("default", "default");
     let stranger = fs::read(cluster.write_kubeconfig(cluster.address, &token, "default")).unwrap();
     let files = [("stranger", &stranger[..]), ("-", gpu.as_bytes())];

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, wait_until, yaml,
 };
 
@@ -15,12 +15,14 @@ fn the_policy_follows_its_config_maps() {
     cluster.add_namespace("apps", REQUIRED);
     let podplacer = Release::running(&cluster, &json!({}));
 
-    they_layer_in_name_order(&podplacer);
-    an_edit_a_deletion_and_a_lost_label_take_effect(&podplacer);
-    an_invalid_edit_leaves_the_last_good_policy(&podplacer);
-    one_that_was_never_valid_adds_no_rules(&podplacer);
-    a_deleted_copy_comes_back_and_a_broken_one_is_reported(&podplacer);
-    a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(&podplacer);
+    scenarios![
+        they_layer_in_name_order(&podplacer),
+        an_edit_a_deletion_and_a_lost_label_take_effect(&podplacer),
+        an_invalid_edit_leaves_the_last_good_policy(&podplacer),
+        one_that_was_never_valid_adds_no_rules(&podplacer),
+        a_deleted_copy_comes_back_and_a_broken_one_is_reported(&podplacer),
+        a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(&podplacer),
+    ];
 }
 
 fn selecting(pairs: &str) -> String {
@@ -40,6 +42,7 @@ fn they_layer_in_name_order(podplacer: &Release) {
 
 fn an_edit_a_deletion_and_a_lost_label_take_effect(podplacer: &Release) {
     let cluster = podplacer.cluster;
+    podplacer.apply_policy("10-base", &selecting("pool=base,zone=a"));
     podplacer.apply_policy("20-team", &selecting("disk=ssd"));
     podplacer.apply_policy("30-extra", &selecting("zone=b"));
     assert_pods_get(cluster, "apps", "pool=base,zone=b,disk=ssd");
@@ -87,6 +90,7 @@ fn last_good_copy(cluster: &Cluster, name: &str) -> Value {
 
 fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
     let cluster = podplacer.cluster;
+    podplacer.apply_policy("10-base", &selecting("pool=base,zone=a"));
     cluster.api.delete(&podplacer.object("ValidatingWebhookConfiguration").path());
     store_invalid(podplacer, "10-base");
 
@@ -110,6 +114,8 @@ fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
 }
 
 fn one_that_was_never_valid_adds_no_rules(podplacer: &Release) {
+    podplacer.apply_policy("10-base", &selecting("pool=mended"));
+    podplacer.apply_policy("20-team", &selecting("disk=ssd"));
     // It takes the name of a deleted one, whose last good version must not come back.
     podplacer.delete_policy("20-team");
     store_invalid(podplacer, "20-team");
@@ -118,6 +124,7 @@ fn one_that_was_never_valid_adds_no_rules(podplacer: &Release) {
 
 fn a_deleted_copy_comes_back_and_a_broken_one_is_reported(podplacer: &Release) {
     let cluster = podplacer.cluster;
+    podplacer.apply_policy("10-base", &selecting("pool=mended"));
     podplacer.apply_policy("30-copied", &selecting("zone=c"));
     let copy = last_good_copy(cluster, "30-copied");
     cluster.api.delete(&copy.path());

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     owners::idle_job,
-    support::{
+    support::{scenarios, 
         Cluster, ENABLED, Object, Proxy, REQUIRED, Release, Scratch, deployment, in_parallel,
         labels, pod, policy, wait_until,
     },
@@ -99,9 +99,11 @@ fn a_missing_fact_is_never_guessed() {
     cluster.api.create(&deployment("default", "controller").with_pod_spec(selector));
     let rig = Rig::start(&cluster);
 
-    while_the_api_server_hangs_new_caches_stay_empty(&rig);
-    a_forbidden_look_up_fails_until_it_is_allowed(&rig);
-    no_pod_sees_a_half_filled_cache_during_a_reload(&rig);
+    scenarios![
+        while_the_api_server_hangs_new_caches_stay_empty(&rig),
+        a_forbidden_look_up_fails_until_it_is_allowed(&rig),
+        no_pod_sees_a_half_filled_cache_during_a_reload(&rig),
+    ];
 }
 
 fn while_the_api_server_hangs_new_caches_stay_empty(rig: &Rig) {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Release, Scratch, deployment, example_policy, fixture, labels,
     policy, wait_until,
 };
@@ -57,14 +57,17 @@ fn git_jobs_go_wherever_the_controller_goes() {
     cluster.add_namespace("fleet-local", REQUIRED);
     let podplacer = Release::running(&cluster, &json!({}));
 
-    a_plain_policy_reads_nothing(&podplacer);
-    assert_eq!(audit.look_ups(), [""; 0]);
+    scenarios![
+        a_plain_policy_reads_nothing(&podplacer),
+        assert_eq!(audit.look_ups(), [""; 0]),
+        without_the_deployment_a_rule_gives_its_own_fields(&podplacer),
+        jobs_follow_the_deployment_as_it_changes(&podplacer),
+        assert_eq!(audit.look_ups(), [format!("deployments/{CONTROLLER}")]),
+        the_watch_ends_with_its_policy(&podplacer),
+    ];
+}
 
-    podplacer.apply_policy("fleet", &example_policy("fleet"));
-    without_the_deployment_a_rule_gives_its_own_fields(&podplacer);
-    jobs_follow_the_deployment_as_it_changes(&podplacer);
-    assert_eq!(audit.look_ups(), [format!("deployments/{CONTROLLER}")]);
-
+fn the_watch_ends_with_its_policy(podplacer: &Release) {
     podplacer.delete_policy("fleet");
     wait_until("the watch has ended", || {
         let metrics = podplacer.replica().metrics();
@@ -90,6 +93,7 @@ fn wait_until_missing_is(podplacer: &Release, missing: i64) {
 }
 
 fn without_the_deployment_a_rule_gives_its_own_fields(podplacer: &Release) {
+    podplacer.apply_policy("fleet", &example_policy("fleet"));
     wait_until_missing_is(podplacer, 1);
     let reply = podplacer.cluster.api.dry_run(&fixture("fleet-git-job-sharded"));
 
@@ -98,6 +102,7 @@ fn without_the_deployment_a_rule_gives_its_own_fields(podplacer: &Release) {
 }
 
 fn jobs_follow_the_deployment_as_it_changes(podplacer: &Release) {
+    podplacer.apply_policy("fleet", &example_policy("fleet"));
     let cluster = podplacer.cluster;
     let git_job = |name| fixture("fleet-git-job").named(name);
     let wait_until_jobs_get = |selector| {

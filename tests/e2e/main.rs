@@ -2,6 +2,7 @@
 //!
 //! `make test` runs them; plain `cargo test` lists them as ignored. A control plane takes seconds
 //! to start, so each test takes one through several scenarios, a function each.
+//! `scenarios!` runs them all, even after one has failed.
 
 #[path = "../support/mod.rs"]
 mod support;

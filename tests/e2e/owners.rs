@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Release, deployment, eventually, fixture, in_parallel, job, labels,
     pod, policy, wait_until,
 };
@@ -34,13 +34,15 @@ fn pods_are_placed_by_their_owners_and_namespaces() {
     let podplacer = Release::running(&cluster, &json!({}));
     podplacer.apply_policy("policy", &policy(RULES));
 
-    any_link_of_the_chain_can_match(&cluster);
-    a_burst_from_one_owner_costs_one_look_up(&podplacer);
-    a_deleted_owner_ends_the_chain(&podplacer);
-    a_recreated_owner_is_another_owner(&cluster);
-    a_relabelled_namespace_is_followed(&cluster);
-    none_of_200_new_jobs_is_misplaced(&cluster);
-    none_of_50_new_namespaces_is_misplaced(&cluster);
+    scenarios![
+        any_link_of_the_chain_can_match(&cluster),
+        a_burst_from_one_owner_costs_one_look_up(&podplacer),
+        a_deleted_owner_ends_the_chain(&podplacer),
+        a_recreated_owner_is_another_owner(&cluster),
+        a_relabelled_namespace_is_followed(&cluster),
+        none_of_200_new_jobs_is_misplaced(&cluster),
+        none_of_50_new_namespaces_is_misplaced(&cluster),
+    ];
 }
 
 fn any_link_of_the_chain_can_match(cluster: &Cluster) {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, Release, code_blocks, example_policy, fixture, job, labels, pod, stdout_of,
     yaml,
 };
@@ -14,15 +14,17 @@ fn each_controller_lands_on_its_own_nodes() {
     cluster.add_example_nodes();
     let podplacer = Release::running(&cluster, &json!({}));
 
-    fleet_jobs_follow_the_controller_and_their_shard(&podplacer);
-    flux_v1_stays_off_windows(&podplacer);
-    a_flux_shard_gets_its_own_pool(&podplacer);
-    a_shipwright_run_beats_its_build_which_beats_the_controller(&podplacer);
-    what_a_build_run_set_itself_is_kept(&cluster);
-    knative_s_operator_and_webhook_part_ways(&podplacer);
-    empty_knative_values_add_nothing(&podplacer);
-    a_tekton_task_joins_its_assistant(&podplacer);
-    a_queued_job_runs_where_it_was_charged_for(&podplacer);
+    scenarios![
+        fleet_jobs_follow_the_controller_and_their_shard(&podplacer),
+        flux_v1_stays_off_windows(&podplacer),
+        a_flux_shard_gets_its_own_pool(&podplacer),
+        a_shipwright_run_beats_its_build_which_beats_the_controller(&podplacer),
+        what_a_build_run_set_itself_is_kept(&cluster),
+        knative_s_operator_and_webhook_part_ways(&podplacer),
+        empty_knative_values_add_nothing(&podplacer),
+        a_tekton_task_joins_its_assistant(&podplacer),
+        a_queued_job_runs_where_it_was_charged_for(&podplacer),
+    ];
 }
 
 /// Runs the page's own commands for one example policy, which the page must show as it is.

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Release, eventually, fixture, job, labels, pod, policy,
     required_affinity, yaml,
 };
@@ -21,16 +21,17 @@ fn workloads_get_what_the_policy_says_and_no_more() {
   nodeSelector: {kubernetes.io/os: linux, pool: builds}
   tolerations: [{key: dedicated, value: builds, effect: NoSchedule}]";
     podplacer.apply_policy("policy", &policy(everything_to_builds));
-    assert_eq!(cluster.lands_on(&pod("apps", "ordinary")), "builds");
-    some_pods_are_never_touched(&cluster);
-    a_cron_job_s_pod_is_placed_once(&cluster);
-    an_invalid_pod_is_for_the_api_server_to_refuse(&cluster);
-
-    a_queued_job_follows_the_policy_of_the_day(&podplacer);
-    affinity_narrows_the_workload_s_own(&podplacer);
-    preferred_affinity_sways_the_scheduler(&podplacer);
-    a_scheduler_name_hands_the_pod_over(&podplacer);
-    a_runtime_class_brings_its_nodes_and_overhead(&podplacer);
+    scenarios![
+        assert_eq!(cluster.lands_on(&pod("apps", "ordinary")), "builds"),
+        some_pods_are_never_touched(&cluster),
+        a_cron_job_s_pod_is_placed_once(&cluster),
+        an_invalid_pod_is_for_the_api_server_to_refuse(&cluster),
+        a_queued_job_follows_the_policy_of_the_day(&podplacer),
+        affinity_narrows_the_workload_s_own(&podplacer),
+        preferred_affinity_sways_the_scheduler(&podplacer),
+        a_scheduler_name_hands_the_pod_over(&podplacer),
+        a_runtime_class_brings_its_nodes_and_overhead(&podplacer),
+    ];
 }
 
 #[track_caller]

@@ -27,6 +27,7 @@ mod pki;
 mod process;
 mod proxy;
 mod release;
+mod scenarios;
 mod scheduling;
 mod seeded;
 mod server;
@@ -40,6 +41,7 @@ use std::{
     sync::LazyLock,
 };
 
+pub(crate) use self::scenarios::scenarios;
 pub use self::{
     api::{Api, Reply},
     cleanup::Scratch,
@@ -55,6 +57,7 @@ pub use self::{
     process::{Process, Signal, stdout_of},
     proxy::Proxy,
     release::Release,
+    scenarios::run_all,
     scheduling::{ENABLED, REQUIRED},
     seeded::Seeded,
     server::{Metrics, Server, binary, http_get},

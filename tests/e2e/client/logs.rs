@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use super::site::{self, answer};
 use super::{Laptop, look_up};
-use crate::scenarios::scenarios;
-use crate::support::{
+use crate::support::{scenarios, 
     Certificate, Cluster, Object, Release, deployment, job, pod, policy, wait_until,
 };
 

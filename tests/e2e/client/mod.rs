@@ -19,8 +19,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::scenarios::scenarios;
-use crate::support::{
+use crate::support::{scenarios, 
     Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, tool,
 };
 

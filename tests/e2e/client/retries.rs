@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::Laptop;
 use super::site::{self, answer};
-use crate::scenarios::scenarios;
-use crate::support::{
+use crate::support::{scenarios, 
     Api, Cluster, ENABLED, Object, Webhook, eventually, in_parallel, job, pod, policy, review,
 };
 

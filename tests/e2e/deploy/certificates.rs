@@ -21,7 +21,7 @@ use time::{Duration, OffsetDateTime};
 use super::{
     MUTATING, VALIDATING, follow_the_docs, pool_policy, traffic::no_pod_fails, wait_for_pool,
 };
-use crate::support::{Cluster, Object, REQUIRED, Release, Server, Signal, eventually, wait_until};
+use crate::support::{scenarios, Cluster, Object, REQUIRED, Release, Server, Signal, eventually, wait_until};
 
 const SECRET: &str = "/api/v1/namespaces/podplacer-system/secrets/podplacer-tls";
 
@@ -39,51 +39,53 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
     // With no Secret yet, the two race to create it. Traffic starts with the first to be ready.
     let racers = start_two_at_once(&release);
     wait_for_pool(&cluster, "probe", "a");
-    no_pod_fails(&cluster, "two replicas starting at once", in_pool, || {
-        for replica in &racers {
-            release.wait_until_routed_to(replica);
-        }
-        assert_eq!(trusted(&cluster).len(), 1, "the loser's CA was published");
-        wait_until_all_serve_the_secret(&release);
-    });
+    scenarios![
+        no_pod_fails(&cluster, "two replicas starting at once", in_pool, || {
+            for replica in &racers {
+                release.wait_until_routed_to(replica);
+            }
+            assert_eq!(trusted(&cluster).len(), 1, "the loser's CA was published");
+            wait_until_all_serve_the_secret(&release);
+        }),
+        no_pod_fails(&cluster, "a deleted Secret", in_pool, || {
+            let before = cluster.api.get(SECRET);
+            cluster.api.delete(SECRET);
+            let after = eventually("the Secret is back", || cluster.api.find(SECRET));
+            assert_ne!(after["metadata"]["uid"], before["metadata"]["uid"]);
+            let ca = certificates_in(before.text("/data/ca.crt"));
+            assert!(certificates_in(after.text("/data/ca.crt")).iter().any(|kept| ca.contains(kept)));
+            wait_until_all_serve_the_secret(&release);
+        }),
+        no_pod_fails(&cluster, "leaf renewals and a CA rotation", in_pool, || {
+            let old_cas = trusted(&cluster);
+            let (mut leaves, mut overlapped) = (BTreeSet::new(), false);
+            wait_until("the old CA has left caBundle", || {
+                leaves.extend(racers.iter().map(|replica| served_by(replica, &cluster).to_vec()));
+                let cas = trusted(&cluster);
+                overlapped |= cas.len() > 1;
+                !cas.iter().any(|ca| old_cas.contains(ca))
+            });
+            assert!(overlapped && leaves.len() > 2, "{} leaves", leaves.len());
+        }),
+        assert_eq!(registrations_but_for_bundles(&cluster), as_installed),
+        both_registrations_have_the_same_cas(&cluster),
+        no_pod_fails(&cluster, "both replicas being replaced at once", in_pool, || {
+            for replica in start_two_at_once(&release) {
+                release.wait_until_routed_to(&replica);
+            }
+            for replica in &racers {
+                replica.signal(Signal::TERM);
+            }
+            assert!(racers.iter().all(|replica| replica.wait_for_exit().success()));
+        }),
+    ];
+}
 
-    no_pod_fails(&cluster, "a deleted Secret", in_pool, || {
-        let before = cluster.api.get(SECRET);
-        cluster.api.delete(SECRET);
-        let after = eventually("the Secret is back", || cluster.api.find(SECRET));
-        assert_ne!(after["metadata"]["uid"], before["metadata"]["uid"]);
-        let ca = certificates_in(before.text("/data/ca.crt"));
-        assert!(certificates_in(after.text("/data/ca.crt")).iter().any(|kept| ca.contains(kept)));
-        wait_until_all_serve_the_secret(&release);
-    });
-
-    no_pod_fails(&cluster, "leaf renewals and a CA rotation", in_pool, || {
-        let old_cas = trusted(&cluster);
-        let (mut leaves, mut overlapped) = (BTreeSet::new(), false);
-        wait_until("the old CA has left caBundle", || {
-            leaves.extend(racers.iter().map(|replica| served_by(replica, &cluster).to_vec()));
-            let cas = trusted(&cluster);
-            overlapped |= cas.len() > 1;
-            !cas.iter().any(|ca| old_cas.contains(ca))
-        });
-        assert!(overlapped && leaves.len() > 2, "{} leaves", leaves.len());
-    });
-
-    assert_eq!(registrations_but_for_bundles(&cluster), as_installed);
+fn both_registrations_have_the_same_cas(cluster: &Cluster) {
     let validating = format!("{VALIDATING}/podplacer");
     wait_until("the validating webhook has the same CAs", || {
         let registration = cluster.api.get(&validating);
-        certificates_in(registration.text("/webhooks/0/clientConfig/caBundle")) == trusted(&cluster)
-    });
-
-    no_pod_fails(&cluster, "both replicas being replaced at once", in_pool, || {
-        for replica in start_two_at_once(&release) {
-            release.wait_until_routed_to(&replica);
-        }
-        for replica in &racers {
-            replica.signal(Signal::TERM);
-        }
-        assert!(racers.iter().all(|replica| replica.wait_for_exit().success()));
+        certificates_in(registration.text("/webhooks/0/clientConfig/caBundle")) == trusted(cluster)
     });
 }
 

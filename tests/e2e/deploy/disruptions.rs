@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     MUTATING, VALIDATING, certificates, pool_policy, traffic::no_pod_fails, wait_for_pool,
 };
-use crate::support::{Cluster, Object, Release, Signal, eventually, pod, wait_until};
+use crate::support::{scenarios, Cluster, Object, Release, Signal, eventually, pod, wait_until};
 
 const EDITS: usize = 200;
 /// The ConfigMap of the chart's `policy` value.
@@ -21,15 +21,17 @@ fn no_pod_fails_through_upgrades_and_edits() {
     release.start_replica();
 
     let in_old_pool = |selector: &Value| selector["pool"] == "old";
-    no_pod_fails(&cluster, "a rolling replacement", in_old_pool, || {
-        roll(&release);
-    });
-    no_pod_fails(&cluster, "a CA replaced by hand", in_old_pool, || {
-        certificates::replace_the_ca_as_documented(&release);
-    });
-    helm_upgrade(&release);
-    policy_edits(&release);
-    a_restart_onto_an_invalid_edit(&release);
+    scenarios![
+        no_pod_fails(&cluster, "a rolling replacement", in_old_pool, || {
+            roll(&release);
+        }),
+        no_pod_fails(&cluster, "a CA replaced by hand", in_old_pool, || {
+            certificates::replace_the_ca_as_documented(&release);
+        }),
+        helm_upgrade(&release),
+        policy_edits(&release),
+        a_restart_onto_an_invalid_edit(&release),
+    ];
 }
 
 /// As the Deployment's strategy has it: one more, then one fewer.

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{MUTATING, follow_the_docs, pool_in, pool_policy, privileges, wait_for_pool};
-use crate::support::{
+use crate::support::{scenarios, 
     Certificate, Cluster, Object, REQUIRED, Ran, Release, Scratch, code_block_under,
     example_policy, read, repo, required_affinity, stdout_of, wait_until,
 };
@@ -34,12 +34,14 @@ fn the_chart_installs_with_least_privilege() {
     });
     let release = Release::running(&cluster, &values);
 
-    privileges::its_pods_are_restricted_and_spread(&release);
-    privileges::it_has_the_documented_rights_and_no_others(&release);
-    privileges::it_reaches_no_other_secret_or_registration(&release);
-    privileges::it_can_change_only_the_ca_bundle(&release, "podplacer");
-    an_invalid_policy_is_refused_when_applied(&release);
-    a_second_installation_takes_its_share_with_a_mounted_pair(&cluster);
+    scenarios![
+        privileges::its_pods_are_restricted_and_spread(&release),
+        privileges::it_has_the_documented_rights_and_no_others(&release),
+        privileges::it_reaches_no_other_secret_or_registration(&release),
+        privileges::it_can_change_only_the_ca_bundle(&release, "podplacer"),
+        an_invalid_policy_is_refused_when_applied(&release),
+        a_second_installation_takes_its_share_with_a_mounted_pair(&cluster),
+    ];
 }
 
 fn an_invalid_policy_is_refused_when_applied(release: &Release) {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     MUTATING, VALIDATING, pool_in, pool_policy, privileges, traffic::no_pod_fails, wait_for_pool,
 };
-use crate::support::{Cluster, Object, Proxy, Release, stdout_of, wait_until};
+use crate::support::{scenarios, Cluster, Object, Proxy, Release, stdout_of, wait_until};
 
 const FIRST: &str = "aaa-podplacer";
 
@@ -33,22 +33,31 @@ fn a_rename_changes_the_order_and_fails_no_pod() {
             release.upgrade(&named(FIRST).with(json!({"replicas": 3})));
         },
     );
+    scenarios![
+        nothing_keeps_the_old_name(&release),
+        privileges::it_can_change_only_the_ca_bundle(&release, FIRST),
+        the_bundles_outlast_the_old_replica(&release),
+        release.upgrade(&named(FIRST)),
+        the_off_switch_in_the_notes_works(&cluster),
+    ];
+}
+
+fn nothing_keeps_the_old_name(release: &Release) {
+    let cluster = release.cluster;
     for collection in [MUTATING, VALIDATING] {
         assert_eq!(cluster.api.find(&format!("{collection}/podplacer")), None);
     }
-    let rights = privileges::rights_in(&release, "default");
+    let rights = privileges::rights_in(release, "default");
     let on_registrations: Vec<_> = rights.iter().filter(|right| right.contains("webhook")).collect();
     assert_eq!(on_registrations.len(), 8, "{rights:?}");
     assert!(on_registrations.iter().all(|right| right.ends_with(FIRST)), "{rights:?}");
+}
 
-    privileges::it_can_change_only_the_ca_bundle(&release, FIRST);
-
+fn the_bundles_outlast_the_old_replica(release: &Release) {
     let old = release.replica();
     release.start_replica();
     old.kill();
-    a_new_replica_keeps_the_bundles(&cluster);
-    release.upgrade(&named(FIRST));
-    the_off_switch_in_the_notes_works(&cluster);
+    a_new_replica_keeps_the_bundles(release.cluster);
 }
 
 /// A webhook of Kueue's name, for the namespace `queued`. A call to it fails, which ends admission.

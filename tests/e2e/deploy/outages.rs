@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{MUTATING, VALIDATING, alerts, follow_the_docs, pool_in, pool_policy, wait_for_pool};
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, ENABLED, Object, Proxy, REQUIRED, Release, Server, deployment, eventually,
     in_parallel, job, pod, read, wait_until,
 };
@@ -24,21 +24,25 @@ fn an_outage_blocks_only_what_it_must() {
         .map(|workload| cluster.api.create(&workload));
     assert!(placed.iter().all(|workload| workload.applied_rules() == "pool"));
 
-    kill_every_replica(&release);
-    the_label_decides(&cluster);
-    what_is_never_placed_is_never_blocked(&cluster);
-    updates_and_deletions_go_on(&cluster, &placed);
-    a_restart_recovers(&release);
+    scenarios![
+        kill_every_replica(&release),
+        the_label_decides(&cluster),
+        what_is_never_placed_is_never_blocked(&cluster),
+        updates_and_deletions_go_on(&cluster, &placed),
+        a_restart_recovers(&release),
+        kill_every_replica(&release),
+        the_documented_switches_work(&release),
+        watches_resume_after_an_api_server_restart(&release),
+        alerts::alerts_and_docs_name_only_real_metrics(&release),
+        an_uninstall_ends_the_outage(&release),
+    ];
+}
 
-    kill_every_replica(&release);
-    the_documented_switches_work(&release);
-
-    watches_resume_after_an_api_server_restart(&release);
-    alerts::alerts_and_docs_name_only_real_metrics(&release);
-
-    kill_every_replica(&release);
+fn an_uninstall_ends_the_outage(release: &Release) {
+    let cluster = release.cluster;
+    kill_every_replica(release);
     release.uninstall();
-    wait_for_pool(&cluster, "strict", "");
+    wait_for_pool(cluster, "strict", "");
     for collection in [MUTATING, VALIDATING] {
         assert_eq!(cluster.api.list(collection), [] as [Value; 0]);
     }

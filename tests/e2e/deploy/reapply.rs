@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{list_of, wait_for_pool};
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Ran, Release, eventually, job, pod, required_affinity, stdout_of,
     wait_until,
 };
@@ -161,13 +161,14 @@ fn a_placed_workload_can_be_applied_again() {
     let suspended = job("probe", "suspended").with(json!({"spec": {"suspend": true}}));
     assert_eq!(cluster.api.apply(&suspended).node_selector()["pool"], "old");
 
-    apply_again_under_a_new_policy(&release, &APPLIERS);
-
-    what_is_mutable_can_be_edited(&cluster);
-    a_queue_adds_its_flavor_and_takes_it_away_again(&cluster);
-    a_suspended_job_is_its_owners_to_edit(&cluster, &suspended);
-    opting_out_does_not_break_it(&cluster);
-    uninstalling_breaks_it_as_documented(&release);
+    scenarios![
+        apply_again_under_a_new_policy(&release, &APPLIERS),
+        what_is_mutable_can_be_edited(&cluster),
+        a_queue_adds_its_flavor_and_takes_it_away_again(&cluster),
+        a_suspended_job_is_its_owners_to_edit(&cluster, &suspended),
+        opting_out_does_not_break_it(&cluster),
+        uninstalling_breaks_it_as_documented(&release),
+    ];
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::live;
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Ran, Release, cron_job, deployment, eventually, job, labels, pod,
     policy, runtime_class, yaml,
 };
@@ -27,11 +27,13 @@ fn a_workload_is_explained_before_it_has_a_pod() {
     podplacer.apply_policy("rules", &policy(RULES));
     podplacer.wait_until_called_for("data");
 
-    each_of_kubectls_names_finds_its_workload(&cluster);
-    a_denied_deployment_is_told_why_it_has_no_pod(&cluster);
-    the_cluster_has_what_the_files_lack(&cluster);
-    what_the_files_have_wins(&cluster);
-    a_build_run_finds_its_build_strategy_and_account(&cluster);
+    scenarios![
+        each_of_kubectls_names_finds_its_workload(&cluster),
+        a_denied_deployment_is_told_why_it_has_no_pod(&cluster),
+        the_cluster_has_what_the_files_lack(&cluster),
+        what_the_files_have_wins(&cluster),
+        a_build_run_finds_its_build_strategy_and_account(&cluster),
+    ];
 }
 
 fn with_cluster(cluster: &Cluster, objects: &[Value], flags: &str) -> Ran {

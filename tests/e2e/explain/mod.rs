@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, Object, REQUIRED, Ran, Release, binary, eventually, example_policy, fixture, job, pod,
     policy, repo, stdout_of, yaml,
 };
@@ -42,13 +42,19 @@ fn explain_agrees_with_the_cluster() {
     }
     podplacer.apply_policy("zz-last", &policy(LAST_RULES));
 
-    every_fixture_is_stored_as_explained(&podplacer);
-    kubectl_reads_the_yaml_as_it_read_the_input(&cluster);
-    a_live_pod_and_job_are_explained(&cluster);
-    a_pending_pod_is_told_what_is_in_the_way(&cluster);
-    a_namespace_that_is_not_placed_is_pointed_out(&podplacer);
-    missing_rights_are_named(&cluster);
-    it_says_when_podplacer_is_off(&podplacer);
+    scenarios![
+        every_fixture_is_stored_as_explained(&podplacer),
+        kubectl_reads_the_yaml_as_it_read_the_input(&cluster),
+        a_live_pod_and_job_are_explained(&cluster),
+        a_pending_pod_is_told_what_is_in_the_way(&cluster),
+        a_namespace_that_is_not_placed_is_pointed_out(&podplacer),
+        missing_rights_are_named(&cluster),
+        it_says_when_podplacer_is_off(&podplacer),
+        an_unreachable_api_server_is_named(&cluster),
+    ];
+}
+
+fn an_unreachable_api_server_is_named(cluster: &Cluster) {
     cluster.stop_api_server();
     live(&cluster.kubeconfig, "pod/web").fails_with(&["the API server is unreachable"]);
 }

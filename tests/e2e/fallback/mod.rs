@@ -8,7 +8,7 @@ mod upkeep;
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use crate::support::{scenarios, 
     Cluster, FALLBACK_API, Object, REQUIRED, Release, job, pod, policy, wait_until,
 };
 
@@ -20,14 +20,16 @@ fn placement_survives_an_outage() {
     cluster.add_namespace("shop", REQUIRED);
     let release = Release::running(&cluster, &enabled());
     outage::prepare(&release);
-    outage::nothing_can_claim_to_be_settled(&release);
-    release.go_down();
-    outage::the_label_decides_for_what_is_not_settled(&cluster);
-    outage::nothing_can_claim_to_be_settled(&release);
-    outage::a_job_that_must_not_change_has_its_pods_placed(&cluster);
-    outage::a_pod_with_no_room_is_left_as_it_is(&cluster);
-    outage::another_policy_cannot_settle_a_workload(&cluster);
-    outage::a_placed_job_applies_again(&release);
+    scenarios![
+        outage::nothing_can_claim_to_be_settled(&release),
+        release.go_down(),
+        outage::the_label_decides_for_what_is_not_settled(&cluster),
+        outage::nothing_can_claim_to_be_settled(&release),
+        outage::a_job_that_must_not_change_has_its_pods_placed(&cluster),
+        outage::a_pod_with_no_room_is_left_as_it_is(&cluster),
+        outage::another_policy_cannot_settle_a_workload(&cluster),
+        outage::a_placed_job_applies_again(&release),
+    ];
 }
 
 #[test]
@@ -37,10 +39,12 @@ fn the_fallback_follows_the_policy_and_goes_with_podplacer() {
     cluster.add_namespace("shop", REQUIRED);
     upkeep::what_is_exported_places_pods_by_itself(&cluster);
     let release = upkeep::an_installation_takes_that_over(&cluster);
-    upkeep::it_follows_edits_and_inherited_deployments(&release);
-    limits::tables_hold_thousands_of_rules(&release);
-    limits::past_a_limit_there_is_none(&release);
-    upkeep::nothing_outlives_its_reason(&release);
+    scenarios![
+        upkeep::it_follows_edits_and_inherited_deployments(&release),
+        limits::tables_hold_thousands_of_rules(&release),
+        limits::past_a_limit_there_is_none(&release),
+        upkeep::nothing_outlives_its_reason(&release),
+    ];
 }
 
 #[test]

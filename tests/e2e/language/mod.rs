@@ -12,7 +12,7 @@ mod variables;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Object, REQUIRED, Release, pod, policy, wait_until};
+use crate::support::{scenarios, Cluster, Object, REQUIRED, Release, pod, policy, wait_until};
 
 #[test]
 #[ignore = "needs a control plane: make test"]
@@ -24,20 +24,22 @@ fn pods_go_where_the_fields_and_variables_say() {
     cluster.add_node_with_cpus(1, "c-1", "zone=c", &[]);
     let podplacer = Release::running(&cluster, &json!({}));
 
-    variables::one_rule_sends_each_team_to_its_pool(&podplacer);
-    variables::a_value_that_turns_out_invalid_never_reaches_a_patch(&podplacer);
-    spread::six_replicas_land_two_to_a_zone(&podplacer);
-    spread::pod_affinity_gathers_and_parts_pods(&podplacer);
-    inheritance::affinity_is_inherited_when_asked_for(&podplacer);
-    inheritance::the_fleet_recipe_follows_a_controller_pinned_by_affinity(&podplacer);
-    priority::a_class_replaces_the_global_default(&podplacer);
-    priority::a_missing_class_is_left_out_or_refused(&podplacer);
-    priority::the_global_default_is_not_a_pod_s_own(&podplacer);
-    priority::no_pod_is_skipped_for_what_a_class_gave_it(&podplacer);
-    drift::label_keys_cause_no_drift_and_apply_twice(&podplacer);
-    drift::a_generated_name_causes_no_drift(&podplacer);
-    drift::a_label_gained_later_causes_no_drift(&podplacer);
-    chart::a_policy_as_a_map_keeps_its_numbers_and_booleans(&podplacer);
+    scenarios![
+        variables::one_rule_sends_each_team_to_its_pool(&podplacer),
+        variables::a_value_that_turns_out_invalid_never_reaches_a_patch(&podplacer),
+        spread::six_replicas_land_two_to_a_zone(&podplacer),
+        spread::pod_affinity_gathers_and_parts_pods(&podplacer),
+        inheritance::affinity_is_inherited_when_asked_for(&podplacer),
+        inheritance::the_fleet_recipe_follows_a_controller_pinned_by_affinity(&podplacer),
+        priority::a_class_replaces_the_global_default(&podplacer),
+        priority::a_missing_class_is_left_out_or_refused(&podplacer),
+        priority::the_global_default_is_not_a_pod_s_own(&podplacer),
+        priority::no_pod_is_skipped_for_what_a_class_gave_it(&podplacer),
+        drift::label_keys_cause_no_drift_and_apply_twice(&podplacer),
+        drift::a_generated_name_causes_no_drift(&podplacer),
+        drift::a_label_gained_later_causes_no_drift(&podplacer),
+        chart::a_policy_as_a_map_keeps_its_numbers_and_booleans(&podplacer),
+    ];
 }
 
 /// Opts a new namespace in, and makes `rules` the whole policy.

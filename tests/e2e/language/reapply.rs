@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::add_priority_class;
-use crate::support::{Cluster, Object, REQUIRED, Ran, Release, job, pod, policy, yaml};
+use crate::support::{scenarios, Cluster, Object, REQUIRED, Ran, Release, job, pod, policy, yaml};
 
 const RULES: &str = "
 - name: all
@@ -129,13 +129,19 @@ fn every_field_can_be_applied_again() {
         created
     });
 
-    a_job_with_its_own_label_keys_applies_again(&cluster);
+    scenarios![
+        a_job_with_its_own_label_keys_applies_again(&cluster),
+        all_apply_again_under_a_new_policy(&podplacer, &namespaces, &created),
+        a_real_edit_is_still_refused(&cluster),
+    ];
+}
 
+fn all_apply_again_under_a_new_policy(podplacer: &Release, namespaces: &[&str], created: &[Vec<Value>]) {
+    let cluster = podplacer.cluster;
     podplacer.apply_policy("language", &policy("- {name: new, priorityClassName: low}"));
-    for (namespace, created) in namespaces.iter().zip(&created) {
-        applies_again(&cluster, namespace, "new-policy", created);
+    for (namespace, created) in namespaces.iter().zip(created) {
+        applies_again(cluster, namespace, "new-policy", created);
     }
-    a_real_edit_is_still_refused(&cluster);
 }
 
 /// Kubernetes 1.30 drops them. No such Pod applies again on a newer one, with or without podplacer.

@@ -4,14 +4,16 @@ use serde_json::json;
 
 use super::classes::{assert_has_no_class, assert_runs_in, sandbox};
 use super::{Rig, exported, pod_with, unwarned, warned};
-use crate::support::{Object, Webhook, labels, policy, wait_until};
+use crate::support::{scenarios, Object, Webhook, labels, policy, wait_until};
 
 const MISSPELT: &str = "[{name: it, runtimeClassName: gvsior}]";
 
 pub fn run(rig: &Rig) {
-    a_class_is_followed_as_it_is_created_edited_and_deleted(rig);
-    a_policy_file_is_served_with_the_classes_of_the_cluster_if_there_is_one(rig);
-    without_the_right_to_read_classes_they_are_taken_on_trust(rig);
+    scenarios![
+        a_class_is_followed_as_it_is_created_edited_and_deleted(rig),
+        a_policy_file_is_served_with_the_classes_of_the_cluster_if_there_is_one(rig),
+        without_the_right_to_read_classes_they_are_taken_on_trust(rig),
+    ];
 }
 
 fn a_class_is_followed_as_it_is_created_edited_and_deleted(rig: &Rig) {

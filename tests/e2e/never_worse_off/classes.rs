@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, Rig, assert_denied, exported, pod_of, pod_with, unwarned, warned};
-use crate::support::{Object, job, labels, runtime_class};
+use crate::support::{scenarios, Object, job, labels, runtime_class};
 
 /// A class that has a pool of its own name, as gVisor and Kata have.
 pub fn sandbox(name: &str, cpu: &str) -> Value {
@@ -35,15 +35,17 @@ pub fn assert_has_no_class(pod: &Value, selector: &str) {
 pub fn run(rig: &Rig) {
     rig.api.create(&sandbox("gvisor", "100m"));
     rig.api.create(&sandbox("kata", "250m"));
-    a_rules_class_against_the_pods_selector(rig);
-    a_rules_selector_against_the_pods_class(rig);
-    a_replaced_class_takes_its_additions_with_it(rig);
-    between_rules_the_later_wins(rig);
-    a_misspelt_class_is_left_out_unless_the_rule_insists(rig);
-    a_copy_loses_the_class_that_it_was_placed_under(rig);
-    a_record_of_the_first_release_is_undone_with_its_class(rig);
-    a_queued_job_shows_its_class_to_the_queue(rig);
-    placed_pods_have_not_drifted(rig);
+    scenarios![
+        a_rules_class_against_the_pods_selector(rig),
+        a_rules_selector_against_the_pods_class(rig),
+        a_replaced_class_takes_its_additions_with_it(rig),
+        between_rules_the_later_wins(rig),
+        a_misspelt_class_is_left_out_unless_the_rule_insists(rig),
+        a_copy_loses_the_class_that_it_was_placed_under(rig),
+        a_record_of_the_first_release_is_undone_with_its_class(rig),
+        a_queued_job_shows_its_class_to_the_queue(rig),
+        placed_pods_have_not_drifted(rig),
+    ];
 }
 
 fn a_rules_class_against_the_pods_selector(rig: &Rig) {

@@ -4,15 +4,17 @@
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, Rig, pod_with, warned};
-use crate::support::{Object, required_affinity};
+use crate::support::{scenarios, Object, required_affinity};
 
 pub fn run(rig: &Rig) {
     let terms: Vec<_> =
         (0..16).map(|n| format!("{{key: zone, operator: In, values: [z{n}]}}")).collect();
     let affinity = required_affinity(&terms.iter().map(String::as_str).collect::<Vec<_>>());
     rig.load_rule("keep", &format!("nodeSelector: {{pool: web}}, affinity: {affinity}"));
-    an_affinity_that_would_outgrow_etcd_is_left_out(rig);
-    a_pod_that_only_just_fits_still_does(rig);
+    scenarios![
+        an_affinity_that_would_outgrow_etcd_is_left_out(rig),
+        a_pod_that_only_just_fits_still_does(rig),
+    ];
 }
 
 fn an_affinity_that_would_outgrow_etcd_is_left_out(rig: &Rig) {

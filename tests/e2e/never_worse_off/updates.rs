@@ -6,7 +6,7 @@ use super::classes::sandbox;
 use super::generate::priority_class;
 use super::{NAMESPACE, Rig, exported, pod_of, pod_with};
 use crate::owners::idle_job;
-use crate::support::{Object, job, labels, runtime_class, yaml};
+use crate::support::{scenarios, Object, job, labels, runtime_class, yaml};
 
 fn to_pool(pool: &str) -> String {
     let toleration = format!("{{key: dedicated, value: {pool}, effect: NoSchedule}}");
@@ -14,15 +14,17 @@ fn to_pool(pool: &str) -> String {
 }
 
 pub fn run(rig: &Rig) {
-    an_operator_applies_its_pod_twice(rig);
-    a_job_that_carries_an_older_record_applies_twice(rig);
-    a_copy_applies_twice_however_its_rules_spell_an_operator(rig);
-    a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(rig);
-    a_copy_that_lacks_a_toleration_of_its_class_applies_twice(rig);
-    a_copy_gets_back_two_tolerations_of_one_taint(rig);
-    a_copy_that_the_first_release_gave_a_class_applies_twice(rig);
-    a_copy_applies_twice_whatever_priority_spread_and_annotations_it_had(rig);
-    a_restored_pod_keeps_what_its_owner_got_it(rig);
+    scenarios![
+        an_operator_applies_its_pod_twice(rig),
+        a_job_that_carries_an_older_record_applies_twice(rig),
+        a_copy_applies_twice_however_its_rules_spell_an_operator(rig),
+        a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(rig),
+        a_copy_that_lacks_a_toleration_of_its_class_applies_twice(rig),
+        a_copy_gets_back_two_tolerations_of_one_taint(rig),
+        a_copy_that_the_first_release_gave_a_class_applies_twice(rig),
+        a_copy_applies_twice_whatever_priority_spread_and_annotations_it_had(rig),
+        a_restored_pod_keeps_what_its_owner_got_it(rig),
+    ];
 }
 
 fn an_operator_applies_its_pod_twice(rig: &Rig) {

@@ -12,7 +12,7 @@ mod upkeep;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Object, Ran, Release, eventually, pod, wait_until, yaml};
+use crate::support::{scenarios, Cluster, Object, Ran, Release, eventually, pod, wait_until, yaml};
 
 const POOLS: &str = "
 version: 1
@@ -30,10 +30,12 @@ reservations:
 fn reserved_nodes_stay_reserved() {
     let cluster = Cluster::start();
     let release = reserving(&cluster);
-    refusals::hold_with_podplacer_up_and_down(&release);
-    release.start_replica();
-    drift::finds_what_an_audited_reservation_would_refuse(&release);
-    recipe::eighty_teams_each_get_their_own_nodes(&release);
+    scenarios![
+        refusals::hold_with_podplacer_up_and_down(&release),
+        drop(release.start_replica()),
+        drift::finds_what_an_audited_reservation_would_refuse(&release),
+        recipe::eighty_teams_each_get_their_own_nodes(&release),
+    ];
 }
 
 #[test]
@@ -42,13 +44,15 @@ fn the_generated_policies_follow_the_reservations() {
     let cluster = Cluster::start();
     cluster.add_namespace("shop", "team=shop");
     let release = Release::running(&cluster, &json!({}));
-    upkeep::they_need_the_chart_value(&release);
-    upkeep::they_follow_edits_but_not_invalid_ones(&release);
-    upkeep::what_is_deleted_or_edited_is_put_back(&release);
-    upkeep::replicas_that_disagree_do_not_fight(&release);
-    limits::what_fits_is_enforced_and_more_is_invalid(&release);
-    limits::edits_under_load_leave_the_api_server_running(&release);
-    upkeep::nothing_outlives_its_reason(&release);
+    scenarios![
+        upkeep::they_need_the_chart_value(&release),
+        upkeep::they_follow_edits_but_not_invalid_ones(&release),
+        upkeep::what_is_deleted_or_edited_is_put_back(&release),
+        upkeep::replicas_that_disagree_do_not_fight(&release),
+        limits::what_fits_is_enforced_and_more_is_invalid(&release),
+        limits::edits_under_load_leave_the_api_server_running(&release),
+        upkeep::nothing_outlives_its_reason(&release),
+    ];
 }
 
 fn enabled() -> Value {

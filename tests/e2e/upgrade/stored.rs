@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{HOME, Released, SECRET, cluster, install, secret};
-use crate::support::{
+use crate::support::{scenarios, 
     Api, Cluster, Object, Ran, Release, binary, deployment, eventually, pod, policy, stdout_of,
     wait_until,
 };
@@ -21,14 +21,15 @@ fn what_a_release_stored_is_still_read() {
         put_back(&cluster, &released.stored("bare-pod"));
 
         let podplacer = install(&cluster);
-        the_last_good_copy_is_in_force(&podplacer, &released);
-        nothing_has_drifted(&cluster, &released);
-        the_manifests_apply_again(&cluster, &released, "same-policy");
-
-        podplacer.apply_policy("pools", &policy("[{name: new, nodeSelector: {new: policy}}]"));
-        the_manifests_apply_again(&cluster, &released, "new-policy");
-        records_are_undone(&cluster, &released, &job);
-        the_secret_is_used_and_not_replaced(&podplacer, &secret);
+        scenarios![
+            the_last_good_copy_is_in_force(&podplacer, &released),
+            nothing_has_drifted(&cluster, &released),
+            the_manifests_apply_again(&cluster, &released, "same-policy"),
+            podplacer.apply_policy("pools", &policy("[{name: new, nodeSelector: {new: policy}}]")),
+            the_manifests_apply_again(&cluster, &released, "new-policy"),
+            records_are_undone(&cluster, &released, &job),
+            the_secret_is_used_and_not_replaced(&podplacer, &secret),
+        ];
     }
 }
 
