@@ -12,7 +12,7 @@ pub enum PipelineFormat {
     Github,
 }
 
-/// The end of a count, if any files in the directories were for neither `check` nor `test`.
+/// The end of a summary line, such as ", 2 files skipped". It is empty if no `files` were skipped.
 pub fn skipped(files: &[String]) -> String {
     if files.is_empty() {
         String::new()

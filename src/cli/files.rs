@@ -16,7 +16,7 @@ pub fn sources(paths: &[PathBuf]) -> Result<Vec<Arc<Source>>, InputError> {
     Ok(sources)
 }
 
-/// The files' documents, in the order given.
+/// Loads one policy from the files at `paths`, layered in the order given.
 pub fn policy(paths: &[PathBuf]) -> Result<Policy, InputError> {
     input::policy_in(&sources(paths)?)
 }

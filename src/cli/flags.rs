@@ -44,7 +44,8 @@ pub struct TargetFlags {
     context: Option<String>,
 }
 
-/// The API server's flags of the same names, which no API tells.
+/// The API server's flags for its default tolerations. The user has to repeat them, because no API
+/// reveals their values.
 #[derive(Clone, Copy, clap::Args)]
 pub struct TolerationFlags {
     /// How long the API server lets every Pod stay on a node that is not ready [default: 300]
@@ -73,7 +74,7 @@ impl From<TolerationFlags> for DefaultTolerations {
 }
 
 impl TargetFlags {
-    /// The flags' ids.
+    /// The ids that clap gives these flags.
     pub const ALL: [&str; 2] = ["kubeconfig", "context"];
 
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
@@ -149,13 +150,13 @@ fn shell_word(text: &str) -> String {
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
-/// The name of a Kubernetes object.
+/// Parses the name of a Kubernetes object.
 pub fn name(text: &str) -> Result<String, &'static str> {
     let syntax = Syntax::DnsSubdomain;
     if syntax.allows(text) { Ok(text.to_owned()) } else { Err(syntax.advice()) }
 }
 
-/// A time such as `90s`, `12h` or `30d`.
+/// Parses a time such as `90s`, `12h` or `30d`. `None` if the time is malformed or not `allowed`.
 pub fn time_within(text: &str, allowed: &RangeInclusive<Duration>) -> Option<Duration> {
     let days_of_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
     let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_of_24_hours));
@@ -169,7 +170,7 @@ pub fn selector(text: &str) -> Result<Selector, String> {
     }
 }
 
-/// One that an admission policy can hold.
+/// Parses a selector that an admission policy can hold, which rules out `<` and `>`.
 pub fn label_selector(text: &str) -> Result<Selector, String> {
     let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
     let compares = selector.0.iter().any(|requirement| matches!(requirement.operator, Operator::Gt | Operator::Lt));

@@ -88,7 +88,7 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
-    // More threads than this would add memory, and no API server could keep them busy.
+    // More than four threads would add memory, and no API server could keep them busy.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
@@ -100,7 +100,7 @@ fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Resu
 /// Prints the error that ended a command.
 fn report(error: &anyhow::Error) -> Exit {
     match (error.downcast_ref(), error.downcast_ref::<Diagnostic>()) {
-        // This is a finding, though it also ends the command.
+        // An invalid policy is a finding, though it also ends the command.
         (Some(InputError::InvalidPolicy(errors)), _) => {
             output::diagnose(errors.render(&RENDERER));
             return Exit::Findings;

@@ -1,4 +1,5 @@
-//! Results go to stdout and diagnostics to stderr. Styles are dropped unless that is a terminal.
+//! Results go to stdout and diagnostics to stderr. Styles are dropped unless the stream is a
+//! terminal.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -15,7 +16,8 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 pub const RENDERER: Renderer = Renderer::styled();
 
-/// A reader that has had enough, such as `head`, is no error, and leaves the exit status as it is.
+/// Writes `text` to stdout. A reader that has closed the pipe, such as `head`, is no error and does
+/// not change the exit status.
 pub fn print(text: impl Display) -> anyhow::Result<()> {
     let mut stdout = anstream::stdout().lock();
     match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {

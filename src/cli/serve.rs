@@ -220,7 +220,8 @@ impl From<Args> for Config {
     }
 }
 
-/// Brackets are allowed around IPv4 too, so that `[$(POD_IP)]:10250` suits any cluster.
+/// Parses an address to listen on. Brackets are allowed around IPv4 too, so that
+/// `[$(POD_IP)]:10250` suits any cluster.
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let unbracketed = || text.replace(['[', ']'], "").parse();
     text.parse()

@@ -91,7 +91,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(if reports.iter().any(fails) { Exit::Findings } else { Exit::Clean })
 }
 
-/// Reservations that are too many together make the last file that has any invalid.
+/// If the reservations of all `files` together are too many for the API server, marks the last file
+/// that has any as invalid.
 fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
     let Err(error) = cel::fit_together(files.iter().flatten().flatten(), &[]) else {
         return;
@@ -125,7 +126,8 @@ async fn inventory(
     Ok(Inventory { nodes, namespaces, facts })
 }
 
-/// Without the right to list them, there is a warning and there are none.
+/// Lists the namespaces that have opted in. Without the right to list namespaces, this warns and
+/// returns none.
 async fn opted_in_namespaces(cluster: &Cluster) -> anyhow::Result<BTreeMap<Text, NamespaceFacts>> {
     let selector = opt_in::opted_in(&opt_in::share(opt_in::DEFAULT_HOME, None)).to_string();
     let mut namespaces = BTreeMap::new();

@@ -25,7 +25,7 @@ pub struct Inputs {
     policy: Policy,
     interests: Interests,
     pub manifests: Manifests,
-    /// `None` if they are not known.
+    /// The nodes and NodePools. `None` if neither the manifests nor a cluster gave any.
     pub nodes: Option<Vec<Node>>,
     default_tolerations: DefaultTolerations,
     live: Option<Live>,
@@ -36,7 +36,7 @@ struct Live {
     lookups: Lookups,
     /// The namespace that podplacer runs in.
     home: String,
-    /// Those of the workloads that the manifests lack, as far as they may be read.
+    /// The workloads' namespaces that the manifests lack, as far as the cluster lets them be read.
     namespaces: BTreeMap<String, Arc<NamespaceFacts>>,
 }
 
@@ -58,10 +58,10 @@ impl Inputs {
                 cluster.object(&object).await?,
             )?;
         }
-        // Most likely, the command before us in a pipe failed.
+        // Empty input most likely means that the command before podplacer in a pipe failed.
         ensure!(!manifests.all().is_empty(), "the manifests are empty");
         if let Some(cluster) = &cluster
-            // Most users may not list registrations, and need not be told so.
+            // Most users may not list webhook registrations, so an error here is not reported.
             && matches!(cluster.calls_podplacer().await, Ok(false))
         {
             output::warn(
@@ -94,7 +94,8 @@ impl Inputs {
         Ok(inputs)
     }
 
-    /// Someone who may read only their own namespace still gets the rest of the answer.
+    /// Adds the cluster's nodes to the manifests' nodes. A failure is only a warning, so that
+    /// someone who may read only their own namespace still gets the rest of the answer.
     async fn add_nodes(&mut self, cluster: &Cluster) {
         match cluster.nodes_and_pools(output::warn).await {
             Ok(mut nodes) => {
@@ -150,7 +151,8 @@ impl Inputs {
         Ok(found)
     }
 
-    /// The template that a stored Pod was made from. If that cannot be read, there is a warning.
+    /// The template that a stored Pod was made from. If the cluster forbids reading the Pod's
+    /// owner, this adds to `warnings` and returns `None`.
     async fn template_of(
         &self,
         pod: &Workload<'_>,
@@ -168,7 +170,8 @@ impl Inputs {
         }
     }
 
-    /// Has the server's own code decide, and writes the result into `object`, a copy of the manifest.
+    /// Explains `pod` with the server's own decision code, and writes the placement into `object`,
+    /// a copy of the manifest.
     pub async fn explain(
         &self,
         pod: &FuturePod<'_>,

@@ -1,12 +1,13 @@
-//! Prints explanations as they are made. Each lists every rule and every node, so thousands of them
-//! would not fit in memory together.
+//! Prints explanations as they are made. Each explanation lists every rule and every node, so
+//! thousands of them would not fit in memory together.
 
 use super::ExplainFormat;
 use super::text::{self, Page};
 use crate::cli::output;
 use crate::engine::analysis::explain::Explanation;
 
-/// Output is held back up to this size, so that an error in a usual run leaves none of it behind.
+/// Output is held back until it reaches this size, so that a usual run that ends in an error prints
+/// no partial report.
 const HELD_BYTES: usize = 8 << 20;
 
 pub struct Printer {

@@ -1,4 +1,5 @@
-//! A report for people: a few aligned sections, and the result last, where the eye ends up.
+//! An explanation as text for people: a few aligned sections, and the result last, where the eye
+//! ends up.
 
 use std::fmt::{self, Display, Formatter};
 use std::ops::Deref;
@@ -13,7 +14,8 @@ use crate::engine::analysis::explain::{
 use crate::engine::text::{Text, joined, printable};
 
 const PLAIN: Style = Style::new();
-/// One long affinity must not push every other row's reason off the screen.
+/// The widest subject that counts for a section's alignment. One long affinity must not push every
+/// other row's reason off the screen.
 const WIDEST: usize = 56;
 const NODES_NAMED: usize = 6;
 const OBSTACLES_SHOWN: usize = 3;
@@ -71,7 +73,8 @@ impl Display for Page<'_> {
     }
 }
 
-/// For `-o yaml`, whose standard output has no room for these.
+/// Prints an explanation's warnings and refusal to stderr. This is for `-o yaml`, whose standard
+/// output holds only the objects.
 pub fn diagnose(report: Page) {
     let title = report.title();
     for warning in &report.warnings {
@@ -82,7 +85,8 @@ pub fn diagnose(report: Page) {
     }
 }
 
-/// For `--fail-on unschedulable`. `None` unless the workload waits for a node that will not come.
+/// The error line that `--fail-on unschedulable` prints for a workload. `None` unless the workload
+/// would wait for a node and none fits.
 pub fn stranded(report: Page) -> Option<String> {
     let cause = printable(report.stranded_by.as_ref()?);
     let unplaced = if report.opted_in == Some(false) { "it is left alone, and " } else { "" };

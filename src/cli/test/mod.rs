@@ -62,7 +62,8 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-/// A file's tests count only if all of them can run.
+/// Runs the tests in one file and adds their results to `report`. The results are added only if all
+/// of the file's tests can run.
 fn run_file(path: &Path, source: &Arc<Source>, report: &mut TestReport) -> Result<(), InputError> {
     report.diagnostics.extend(yaml::replaced_bytes(source));
     let mut results = Vec::new();

@@ -15,7 +15,7 @@ use crate::offline::suite::TestResult;
 #[derive(Default)]
 pub struct TestReport {
     pub suites: Vec<(Arc<Source>, Vec<TestResult>)>,
-    /// Why a file did not run, and warnings about files.
+    /// The errors that kept files from running, and warnings about files.
     pub diagnostics: Vec<Diagnostic>,
     pub files_not_run: usize,
     /// The files in the directories that hold neither tests nor a policy.

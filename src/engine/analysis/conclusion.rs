@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::engine::placement::Outcome;
 
-/// An [`Outcome`] without its cause, or the end of a manifest that never gets as far as a Pod.
+/// An [`Outcome`] without its cause. `Invalid` is for a manifest that its own controller would
+/// reject, so that no Pod is ever made.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(into = "&str")]
 pub enum Conclusion {

@@ -7,35 +7,36 @@ use crate::engine::text::Text;
 const LABEL: &str = "podplacer.io/placement";
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const VALUES: [&str; 2] = ["enabled", "required"];
-/// Left out whatever its labels, as is `home`, the namespace that podplacer runs in.
+/// The namespace that is never placed, whatever its labels. Nor is podplacer's own namespace.
 const EXCLUDED: &str = "kube-system";
 
 /// Where the chart installs podplacer, unless it is told otherwise.
 pub const DEFAULT_HOME: &str = "podplacer-system";
 
-/// Selects the namespaces that an installation looks after: those in `within` but for the two that
-/// are left out. Reservations hold in all of them.
+/// A selector for the namespaces that an installation looks after: all that `within` selects,
+/// except kube-system and podplacer's `home`. Reservations hold in all of them.
 pub fn share(home: &str, within: Option<&Selector>) -> Selector {
     let others =
         Requirement::new(NAME_LABEL.into(), Operator::NotIn, [EXCLUDED, home].map(Text::from));
     Selector([others].into_iter().chain(within.into_iter().flat_map(|selector| selector.0.to_vec())).collect())
 }
 
-/// Selects those of `share` that have one of these names.
+/// Narrows the selector `share` to the namespaces with these `names`.
 pub fn named(share: &Selector, names: &[String]) -> Selector {
     let names: Vec<_> = names.iter().map(Text::from).collect();
     let listed = Requirement::new(NAME_LABEL.into(), Operator::In, names);
     Selector([listed].into_iter().chain(share.0.to_vec()).collect())
 }
 
-/// Gives a namespace the label, unless it has opted in already. A rule may select by that too.
+/// Gives `namespace` the opt-in label, unless it has opted in already. This matters because a rule
+/// may select by that label too.
 pub fn assume(namespace: &mut NamespaceFacts) {
     if !namespace.labels.get(LABEL).is_some_and(|value| VALUES.contains(&value.as_str())) {
         namespace.labels.insert(LABEL.into(), VALUES[0].into());
     }
 }
 
-/// Selects those of `share` that have opted in.
+/// Narrows the selector `share` to the namespaces that have opted in.
 pub fn opted_in(share: &Selector) -> Selector {
     let label = Requirement::new(LABEL.into(), Operator::In, VALUES.map(Text::from));
     Selector([label].into_iter().chain(share.0.to_vec()).collect())
@@ -59,7 +60,8 @@ impl OptIn {
         }
     }
 
-    /// How the reservations see a workload in `namespace`. `home` is `None` if it is not known.
+    /// Whether reservations judge a workload in `namespace` as it came, as it is placed, or not at
+    /// all. `home` is podplacer's own namespace, if that is known.
     pub fn judged(self, namespace: &str, home: Option<&str>) -> Option<Judged> {
         match self {
             Self::Excluded => None,

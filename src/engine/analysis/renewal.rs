@@ -1,5 +1,5 @@
-//! The Pod that an owner would make in the place of a running one. Its placement is the owner's
-//! template's, because the running Pod may also have values from another mutator.
+//! The Pod that an owner would make in the place of a running Pod. The new Pod's placement comes
+//! from the owner's template, because the running Pod may also have values from another mutator.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use crate::engine::text::Text;
 pub struct PodTemplate(Arc<str>);
 
 impl PodTemplate {
-    /// The kind of `owner`, if that is one of Kubernetes' own that make Pods from a template.
+    /// The kind of `owner`, if it is a built-in kind that makes Pods from a template.
     pub fn kind_of(owner: &OwnerRef) -> Option<ObjectKind> {
         let group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
         let kinds = ["ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController"];
@@ -29,7 +29,8 @@ impl PodTemplate {
         (kind.group == group && kinds.contains(&kind.name)).then_some(kind)
     }
 
-    /// `None` unless `object` is the one that `owner` means. One that is written by hand has no UID.
+    /// The pod template of `object`. `None` unless `owner` refers to that very object. An object
+    /// that was written by hand has no UID, and is taken to be the right one.
     pub fn of_owner(owner: &OwnerRef, object: &Value) -> Option<Self> {
         Self::kind_of(owner)?;
         let is_same = object["metadata"]["uid"].as_str().is_none_or(|uid| uid == owner.uid);
@@ -65,9 +66,9 @@ impl PodTemplate {
 
 /// A stored Pod, and the new Pod that would take its place.
 pub struct Renewal<'a> {
-    /// The Pod to decide on. All but its placement is the running Pod's.
+    /// The Pod to decide on. It is a copy of the running Pod in everything but its placement.
     pub new: Workload<'a>,
-    /// The running Pod's placement, if the template has given the new Pod another.
+    /// The running Pod's placement, if the template has given the new Pod a different one.
     running: Option<Scheduling>,
     /// The running Pod's values that are neither the template's, nor podplacer's, nor Kubernetes'.
     foreign: Vec<Setting>,
@@ -80,14 +81,16 @@ pub struct Difference {
     pub add: Vec<String>,
     pub remove: Vec<String>,
     pub denial: Option<String>,
-    /// The running Pod's values from another mutator. One that gives way is in `remove` too.
+    /// The running Pod's values from another mutator. A value that the new Pod replaces is in
+    /// `remove` too.
     #[serde(rename = "fromOtherMutators", skip_serializing_if = "Vec::is_empty")]
     pub foreign: Vec<String>,
 }
 
 impl<'a> Renewal<'a> {
-    /// Without a template, the new Pod is a copy of `pod`. The `facts` should know the Pod's
-    /// priority class, or the cluster's default class passes for another mutator's value.
+    /// Makes the new Pod that would replace `pod`. Without a template, the new Pod is a copy.
+    /// `facts` should hold the Pod's priority class, or the cluster's default class passes for
+    /// another mutator's value.
     pub fn of(mut pod: Workload<'a>, template: Option<&PodTemplate>, facts: &Facts) -> Self {
         let Some(template) = template.and_then(PodTemplate::placement) else {
             return Self { new: pod, running: None, foreign: vec![] };
@@ -113,12 +116,12 @@ impl<'a> Renewal<'a> {
         self.running.as_ref().unwrap_or(&self.new.scheduling)
     }
 
-    /// Whether the template has given the new Pod other values of its own than the running Pod has.
+    /// Whether the new Pod's own values come from the template, because the running Pod's differ.
     pub fn follows_template(&self) -> bool {
         self.running.is_some()
     }
 
-    /// What the running Pod had before podplacer placed it.
+    /// The placement that the running Pod had before podplacer placed it.
     pub fn running_unplaced(&self, decision: &Decision) -> Scheduling {
         self.running.as_ref().map_or_else(|| decision.own(&self.new).clone(), unplaced)
     }
@@ -147,8 +150,9 @@ impl<'a> Renewal<'a> {
         tolerations.collect()
     }
 
-    /// `None` if a new Pod would have the same values. The rules' names alone are no drift. Nor is
-    /// a value from another mutator, which may well give it to the new Pod too.
+    /// How the new Pod would differ from the running Pod. `None` if both have the same values. A
+    /// change in the rules' names is no difference. Nor is a value from another mutator, which may
+    /// well give that value to the new Pod too.
     pub fn difference(&self, decision: &Decision) -> Option<Difference> {
         if matches!(
             decision.outcome,
@@ -176,6 +180,7 @@ impl<'a> Renewal<'a> {
         })
     }
 
+    /// Whether the running Pod lacks the toleration `value` only because it has a wider one.
     /// Kubernetes drops a template's toleration where it adds a wider one for a runtime class.
     fn was_merged_away(&self, value: &Setting) -> bool {
         matches!(value, Setting::Toleration(narrow)
@@ -188,8 +193,8 @@ fn unplaced(pod: &Scheduling) -> Scheduling {
     Record::on(pod).map_or_else(|| pod.clone(), |record| record.undo(pod))
 }
 
-/// The template with what Kubernetes itself adds to a Pod, as `own`, the running `pod` without
-/// podplacer's values, shows it.
+/// Adds to `template` what Kubernetes itself adds to a Pod. Those additions are read from `own`,
+/// which is the placement of the running `pod` without podplacer's values.
 fn as_admitted(
     mut template: Scheduling,
     own: &Scheduling,
@@ -222,7 +227,8 @@ fn as_admitted(
     template
 }
 
-/// A running Pod's labels can change, so its record has those that stood for its siblings.
+/// Copies the sibling labels from the running Pod's record to the new Pod's. A running Pod's labels
+/// can change, so only the record says which labels stood for its siblings.
 fn keep_siblings(running: &Scheduling, new: &mut Scheduling) {
     let recorded = Record::on(running).map(|record| record.siblings).unwrap_or_default();
     if !recorded.is_empty() {

@@ -7,14 +7,16 @@ use std::rc::Rc;
 use super::{Labels, Operator, Requirement};
 use crate::engine::text::Text;
 
-/// A cross product copies one sum into many terms, which then share what they do not change.
+/// The demand on each label key. The demands are shared, because a cross product copies one sum
+/// into many terms that change little of it.
 #[derive(Clone, Default)]
 pub(super) struct Demands(BTreeMap<Text, Rc<Demand>>);
 
-/// What is asked of one label.
+/// What all the requirements on one label ask of it together.
 #[derive(Clone, Default)]
 struct Demand {
-    /// If it is set, the label must have one of these values. None of them is in `refused`.
+    /// The values that the label may have, if the requirements list any. None of them is in
+    /// `refused`.
     allowed: Option<BTreeSet<Text>>,
     refused: BTreeSet<Text>,
     must_exist: bool,
@@ -22,7 +24,8 @@ struct Demand {
 }
 
 impl Demands {
-    /// Says whether that label can still have some value, or none.
+    /// Adds `requirement`. Returns whether the demands on its label can still be met, by a value or
+    /// by the label's absence.
     pub fn add(&mut self, requirement: &Requirement) -> bool {
         let demand = Rc::make_mut(self.0.entry(requirement.key.clone()).or_default());
         demand.add(requirement);
@@ -33,7 +36,7 @@ impl Demands {
         self.0.get(key).is_none_or(|demand| demand.admits(value))
     }
 
-    /// Whether each label that this names can also suit `other` and `selector`.
+    /// Whether each label that these demands name can also suit `other` and `selector`.
     pub fn agree_with(&self, other: &Self, selector: &Labels) -> bool {
         self.0.iter().all(|(key, ours)| match selector.get(key) {
             Some(value) => ours.admits(value) && other.admit(key, value),
@@ -42,7 +45,8 @@ impl Demands {
     }
 }
 
-/// Whether some labels meet all of `requirements` and agree with `selector`, by `Gt` and `Lt` too.
+/// Whether some set of labels meets all `requirements` and agrees with `selector`. Unlike
+/// [`Demands`], this takes `Gt` and `Lt` into account.
 pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> bool {
     let mut demands = Demands::default();
     let mut ranges = BTreeMap::<&Text, (i128, i128)>::new();
@@ -87,7 +91,7 @@ impl Demand {
             },
             Operator::Exists => self.must_exist = true,
             Operator::DoesNotExist => self.must_not_exist = true,
-            // These never count as a conflict.
+            // Comparisons and unknown operators never count as a conflict.
             Operator::Gt | Operator::Lt | Operator::Other(_) => {}
         }
     }

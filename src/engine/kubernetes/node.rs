@@ -16,10 +16,10 @@ use crate::engine::text::{Text, counted};
 pub struct Node {
     pub name: Text,
     pub labels: Labels,
-    /// Empty if it is not known.
+    /// The resources that the node has for Pods. Empty if they are not known.
     pub allocatable: Resources,
     taints: Vec<api::Taint>,
-    /// A NodePool has this in place of labels.
+    /// The nodes that a NodePool can make, which it has in place of labels. `None` for a real node.
     offer: Option<Box<PoolOffer>>,
 }
 
@@ -64,7 +64,7 @@ impl From<StoredNode> for Node {
     }
 }
 
-/// The taints that keep Pods off.
+/// Keeps the `taints` that keep Pods off a node, which are all but `PreferNoSchedule`.
 fn binding(mut taints: Vec<api::Taint>) -> Vec<api::Taint> {
     taints.retain(|taint| taint.effect != "PreferNoSchedule");
     taints
@@ -91,7 +91,7 @@ impl Node {
         self.offer.is_some()
     }
 
-    /// `None` unless this is a NodePool. Its nodes are counted among `all`.
+    /// The NodePool's name, with the number of its nodes among `all`. `None` for a real node.
     pub fn as_pool<'a>(&self, all: impl IntoIterator<Item = &'a Self>) -> Option<PoolName> {
         let is_member = |node: &&Self| node.labels.get(POOL_LABEL) == Some(&self.name);
         self.is_pool().then(|| PoolName {
@@ -100,7 +100,8 @@ impl Node {
         })
     }
 
-    /// Puts nodes before NodePools, each in name order. Of two with one name, the later stays.
+    /// Sorts nodes before NodePools, and each by name. Of two entries with one name, the later
+    /// stays.
     pub fn in_order(mut nodes: Vec<Self>) -> Vec<Self> {
         let key = |node: &Self| (node.is_pool(), node.name.clone());
         nodes.reverse();
@@ -109,8 +110,8 @@ impl Node {
         nodes
     }
 
-    /// Whether its labels match each of `affinities`. A NodePool has to make one node that matches
-    /// them all, and `selector` too.
+    /// Whether the node's labels match `selector` and each of `affinities`. A NodePool must be able
+    /// to make one node that matches them all.
     pub fn matches(&self, selector: &Labels, affinities: &[&Required]) -> bool {
         let Some(offer) = &self.offer else {
             return selector.iter().all(|(key, value)| self.can_have(key, value))
@@ -121,7 +122,7 @@ impl Node {
         offer.allows(&wanted.iter().collect::<Vec<_>>(), affinities)
     }
 
-    /// Whether its labels suit `pod`, whatever its taints.
+    /// Whether the node's labels suit `pod`. Taints are ignored.
     pub fn is_selected_by(&self, pod: &Scheduling) -> bool {
         self.matches(&pod.node_selector, pod.required.as_deref().as_slice())
     }
@@ -133,11 +134,12 @@ impl Node {
         }
     }
 
-    /// There are none if a new Pod with this placement may be put here.
+    /// The reasons why a Pod with this placement cannot be put on the node. There are none if it
+    /// fits.
     pub fn misfits<'a>(&'a self, pod: &'a Scheduling) -> impl Iterator<Item = Misfit<'a>> {
         let unmet = pod.node_selector.iter().filter(|(key, value)| !self.can_have(key, value));
         let unmatched = pod.required.iter().filter(|required| {
-            // A value of the selector that rules this out alone is not the affinity's fault.
+            // A selector entry that rules the node out by itself is not the affinity's fault.
             let mut selector =
                 if self.is_pool() { pod.node_selector.clone() } else { Labels::new() };
             selector.retain(|key, value| self.can_have(key, value));
@@ -155,8 +157,8 @@ impl Node {
             .chain(closed.map(Misfit::Closed))
     }
 
-    /// Orders nodes by how far they are from admitting `pod`. One that is selected but tainted is
-    /// most likely the one that was meant.
+    /// How far the node is from admitting `pod`, as a key to sort by. Misfits of labels count
+    /// first, because a node that is selected but tainted is most likely the intended node.
     pub fn distance(&self, pod: &Scheduling) -> (usize, usize) {
         self.misfits(pod).fold((0, 0), |(by_label, all), misfit| {
             let is_by_label = matches!(misfit, Misfit::Selector(..) | Misfit::Affinity(_));
@@ -164,7 +166,7 @@ impl Node {
         })
     }
 
-    /// The values of its taints with this key, as far as they keep Pods off.
+    /// The values of the node's taints with this key. Taints that keep no Pod off are left out.
     pub fn values_of_taint(&self, key: &str) -> impl Iterator<Item = &str> {
         let taints = self.taints.iter().filter(move |taint| taint.key == key);
         taints.map(|taint| taint.value.as_deref().unwrap_or_default())
@@ -175,7 +177,7 @@ impl Node {
     }
 }
 
-/// A node's name, or `NodePool spot`.
+/// Shows a node by its name, and a NodePool as `NodePool spot`.
 impl Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}{}", if self.is_pool() { "NodePool " } else { "" }, self.name)

@@ -9,7 +9,7 @@ use super::{Labels, Node, Operator, Required, Requirement, Resources};
 use crate::engine::json::null_as_default;
 use crate::engine::text::Text;
 
-/// Each node that a pool makes has the pool's name in this label.
+/// The label that holds the pool's name on each node that a pool makes.
 pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 
 const ZONE: &str = "topology.kubernetes.io/zone";
@@ -18,9 +18,10 @@ const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
 const ARCH: &str = "kubernetes.io/arch";
 const OS: &str = "kubernetes.io/os";
 
-/// Every node has these labels, with whatever value the pool's requirements leave open.
+/// The labels that every node has, with whatever value the pool's requirements leave open.
 const ALWAYS_SET: [&str; 6] = [ZONE, REGION, INSTANCE_TYPE, ARCH, OS, "karpenter.sh/capacity-type"];
-/// A label that starts with one of these comes with the instance type, so a Pod may ask for it.
+/// Prefixes of the labels that come with the instance type. A Pod may ask for such a label even if
+/// the pool does not name it.
 const OF_INSTANCE_TYPE: [&str; 6] = [
     "node.kubernetes.io/windows-build",
     "karpenter.k8s.aws/",
@@ -29,7 +30,7 @@ const OF_INSTANCE_TYPE: [&str; 6] = [
     "eks.amazonaws.com/instance-",
     "karpenter.azure.com/",
 ];
-/// Karpenter and its providers read the first label of each pair as the second.
+/// Other names of labels. Karpenter and its providers read the first of each pair as the second.
 const ALIASES: [(&str, &str); 7] = [
     ("failure-domain.beta.kubernetes.io/zone", ZONE),
     ("failure-domain.beta.kubernetes.io/region", REGION),
@@ -39,7 +40,7 @@ const ALIASES: [(&str, &str); 7] = [
     ("topology.ebs.csi.aws.com/zone", ZONE),
     ("topology.disk.csi.azure.com/zone", ZONE),
 ];
-/// Every node has some of each, so a limit of zero on one of these allows no node at all.
+/// The resources that every node has some of, so that a limit of zero on one allows no node at all.
 const ON_EVERY_NODE: [&str; 5] = ["nodes", "cpu", "memory", "pods", "ephemeral-storage"];
 
 /// The nodes that a pool can make.
@@ -51,7 +52,8 @@ pub struct PoolOffer {
 }
 
 impl PoolOffer {
-    /// Whether one node can have all of `wanted`, and also match a term of each of `affinities`.
+    /// Whether the pool can make one node that meets all of `wanted`, and also matches a term of
+    /// each of `affinities`.
     pub fn allows(&self, wanted: &[&Requirement], affinities: &[&Required]) -> bool {
         let Some((affinity, others)) = affinities.split_first() else {
             return wanted.iter().all(|requirement| self.has_value_for(&requirement.key, wanted));
@@ -74,7 +76,8 @@ impl PoolOffer {
         let can_be_set = self.requirements.iter().any(|own| is_on_key(&own))
             || OF_INSTANCE_TYPE.iter().any(|start| key.starts_with(start));
 
-        // If any value suits, then so does one that is listed, next to a bound, or unlike all others.
+        // Few values need trying: the listed ones, those next to a bound, and one unlike all
+        // others.
         let listed = on_key.iter().flat_map(|each| each.values.iter());
         let bounds = listed.clone().filter_map(|value| value.parse::<i64>().ok());
         let beside = bounds.flat_map(|bound| [bound.saturating_sub(1), bound.saturating_add(1)]);
@@ -88,7 +91,7 @@ fn unaliased(key: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == key).map_or(key, |(_, meant)| meant)
 }
 
-/// The object, as a manifest or the API server has it.
+/// A NodePool object, as a manifest or the API server has it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct NodePool {
@@ -192,7 +195,7 @@ impl From<NodePool> for Node {
     }
 }
 
-/// Karpenter adds `Gte` and `Lte` to Kubernetes' operators.
+/// Rewrites `Gte` and `Lte`, which only Karpenter has, as Kubernetes' `Gt` and `Lt`.
 fn with_strict_bound(requirement: Requirement) -> Requirement {
     let bound = requirement.values.first().and_then(|value| value.parse::<i64>().ok());
     let (operator, bound) = match (&requirement.operator, bound) {

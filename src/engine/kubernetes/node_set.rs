@@ -1,4 +1,4 @@
-//! The nodes that a selector and a required affinity leave, whatever nodes there are.
+//! The set of all possible nodes that a selector and a required affinity admit.
 //!
 //! An affinity's terms are ORed and the requirements within a term are ANDed, so ANDing two
 //! affinities takes their cross product.
@@ -11,19 +11,21 @@ use super::{Labels, Required, Requirement, Term};
 use crate::engine::json;
 use crate::engine::text::Text;
 
-/// The cross product grows fast, and the scheduler reads every term for every node.
+/// The most terms that a merged affinity may have. The cross product grows fast, and the scheduler
+/// reads every term for every node.
 pub const MAX_TERMS: usize = 256;
 
 pub struct NodeSet {
     selector: Labels,
-    /// Without an affinity, one clause that asks for nothing.
+    /// One clause for each term of the affinity. Without an affinity, one clause that asks for
+    /// nothing.
     clauses: Vec<Clause>,
 }
 
-/// What ANDing an affinity would add to a set's own.
+/// How much a set's affinity would grow if another affinity were ANDed with it.
 pub struct Growth {
     pub terms_after: usize,
-    /// As JSON. It may be a little too high.
+    /// The bytes of JSON that would be added. This may be a little too high.
     pub bytes: usize,
 }
 
@@ -35,7 +37,8 @@ struct Clause {
     fields: HashSet<Requirement>,
     demands: Demands,
     bytes: usize,
-    /// No node matches it: it is empty, or it contradicts itself or the selector.
+    /// Whether no node matches the term, because it is empty, or contradicts itself or the
+    /// selector.
     is_dead: bool,
 }
 
@@ -64,8 +67,8 @@ impl NodeSet {
         self.clauses.iter().all(|clause| clause.is_dead)
     }
 
-    /// Whether `other` leaves none of these nodes. A set that is empty already has only itself to
-    /// blame, so its terms are then taken as if they could hold.
+    /// Whether narrowing this set by `other` would leave no node. If this set is empty already,
+    /// `other` is not to blame for that, so this set's terms are then taken as if they could hold.
     pub fn is_emptied_by(&self, other: &Self) -> bool {
         let differs = |(key, value)| self.selector.get(key).is_some_and(|ours| ours != value);
         let suits = |ours: &Clause| {
@@ -78,7 +81,8 @@ impl NodeSet {
             || !self.clauses.iter().filter(|ours| is_empty || !ours.is_dead).any(suits)
     }
 
-    /// `None` if [`narrow`](Self::narrow) would leave the affinity as it is.
+    /// How much [`narrow`](Self::narrow) would grow the affinity. `None` if the affinity would stay
+    /// as it is.
     pub fn growth(&self, other: &Self) -> Option<Growth> {
         let their_bytes: usize = other.clauses.iter().map(|clause| clause.bytes).sum();
         let extra_terms = other.clauses.len().saturating_sub(1);
@@ -104,7 +108,8 @@ impl NodeSet {
             self.selector.insert(key.clone(), value.clone());
         }
         for clause in std::mem::take(&mut self.clauses) {
-            // Leaving such a term alone is what keeps a second pass from growing it.
+            // A term that satisfies `other` already is left alone, so that a second pass does not
+            // grow it.
             if clause.satisfies(other) {
                 self.clauses.push(clause);
                 continue;
@@ -123,7 +128,8 @@ impl NodeSet {
 }
 
 impl Growth {
-    /// Whether any Pod could hold the result.
+    /// Whether a Pod could hold the grown affinity, if it has grown by `grown_before` bytes
+    /// already.
     pub fn is_bearable(&self, grown_before: usize) -> bool {
         self.terms_after <= MAX_TERMS && grown_before + self.bytes <= MAX_STORED_BYTES
     }
@@ -155,7 +161,8 @@ impl Clause {
         self.bytes += json::size(with) + 1;
     }
 
-    /// Whether it has all that one of `other`'s terms asks for, or is empty and so must stay empty.
+    /// Whether narrowing by `other` leaves this clause as it is. That is so if the clause has all
+    /// that one of `other`'s terms asks for, or if it is empty and must stay empty.
     fn satisfies(&self, other: &NodeSet) -> bool {
         (self.is_dead && self.term.is_empty())
             || other.clauses.iter().any(|theirs| {

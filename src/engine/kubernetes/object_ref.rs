@@ -1,4 +1,4 @@
-//! One object of any kind by its name, and the words that kubectl has for the kinds with Pods.
+//! A reference to an object of any kind, and kubectl's names for the kinds that have Pods.
 
 use std::fmt::{self, Display};
 
@@ -9,7 +9,7 @@ pub struct ObjectKind {
     pub name: &'static str,
 }
 
-/// Kubernetes' own kinds that have a Pod: each one's short name, and where the Pod is written.
+/// Kubernetes' own kinds that have a Pod, each with its short name and the JSON pointer to the Pod.
 const WITH_POD: [(ObjectKind, Option<&str>, &str); 9] = [
     (ObjectKind::v1("", "Pod"), Some("po"), ""),
     (ObjectKind::v1("", "PodTemplate"), None, "/template"),
@@ -27,7 +27,8 @@ impl ObjectKind {
         Self { group, version: "v1", name }
     }
 
-    /// One with a Pod, as kubectl names it: `deploy`, `Deployment` or `deployments.v1.apps`.
+    /// The kind with a Pod that kubectl calls `word`, as in `deploy`, `Deployment` or
+    /// `deployments.v1.apps`.
     pub fn from_kubectl(word: &str) -> Option<Self> {
         let word = word.to_lowercase();
         let (resource, scope) = word.split_once('.').unwrap_or((&word, ""));
@@ -40,7 +41,7 @@ impl ObjectKind {
     }
 }
 
-/// Where an object has its Pod, if its group and kind are Kubernetes' own.
+/// The JSON pointer to an object's Pod or pod template, if its kind is one of Kubernetes' own.
 pub fn pod_pointer(group_and_kind: (&str, &str)) -> Option<&'static str> {
     let found = WITH_POD.iter().find(|(kind, ..)| (kind.group, kind.name) == group_and_kind);
     found.map(|(.., pointer)| *pointer)
@@ -49,7 +50,7 @@ pub fn pod_pointer(group_and_kind: (&str, &str)) -> Option<&'static str> {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ObjectRef {
     pub kind: ObjectKind,
-    /// `None` for a kind that belongs to the whole cluster.
+    /// The object's namespace. `None` for a kind that belongs to the whole cluster.
     pub namespace: Option<String>,
     pub name: String,
 }

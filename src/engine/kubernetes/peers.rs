@@ -20,7 +20,7 @@ pub struct LabelSelector {
     pub match_expressions: Vec<Requirement>,
 }
 
-/// Which other Pods count, and which node label makes a place.
+/// The other Pods that a constraint or a term counts, and the node label by which it groups them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Peers {
@@ -40,7 +40,7 @@ pub struct Peers {
     pub unknown: Unknown,
 }
 
-/// One of `topologySpreadConstraints`.
+/// An entry of a Pod's `topologySpreadConstraints`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spread {
@@ -132,8 +132,9 @@ pub trait HasPeers: Clone {
     fn peers(&self) -> &Peers;
     fn peers_mut(&mut self) -> &mut Peers;
 
-    /// As it was sent. After admission Kubernetes adds the Pod's own values of `matchLabelKeys` and
-    /// `mismatchLabelKeys` to the selector.
+    /// The constraint or term as it was sent to the API server. After admission, Kubernetes adds
+    /// the Pod's own values of `matchLabelKeys` and `mismatchLabelKeys` to the selector, and this
+    /// takes them out again.
     fn unmerged(self: &Arc<Self>) -> Arc<Self> {
         let Peers { match_label_keys, mismatch_label_keys, .. } = self.peers();
         let mut sent = Arc::clone(self);
@@ -151,8 +152,8 @@ pub trait HasPeers: Clone {
 }
 
 impl PodTerm {
-    /// As Kubernetes 1.30 stores it, which drops `matchLabelKeys` and `mismatchLabelKeys`. `None` if
-    /// it has neither.
+    /// The term as Kubernetes 1.30 stores it, without `matchLabelKeys` and `mismatchLabelKeys`.
+    /// `None` if the term has neither.
     pub fn without_label_keys(&self) -> Option<Self> {
         self.peers().has_label_keys().then(|| {
             let mut stored = self.clone();

@@ -30,7 +30,7 @@ const SUFFIXES: [(&str, f64); 15] = [
 #[serde(from = "Option<BTreeMap<Text, Value>>")]
 pub struct Resources(Vec<(Text, f64)>);
 
-/// An amount that is no quantity is left out.
+/// Reads a map of quantities. An entry that is not a valid quantity is left out.
 impl From<Option<BTreeMap<Text, Value>>> for Resources {
     fn from(written: Option<BTreeMap<Text, Value>>) -> Self {
         let amounts = written.into_iter().flatten().filter_map(|(name, amount)| {
@@ -59,7 +59,7 @@ impl Resources {
         self.0.iter().map(|(name, amount)| (name, *amount))
     }
 
-    /// Zero for a resource that is not listed.
+    /// The amount of the resource `wanted`, in thousandths. Zero if the resource is not listed.
     pub fn get(&self, wanted: &str) -> f64 {
         self.iter().find(|(name, _)| *name == wanted).map_or(0.0, |(_, amount)| amount)
     }
@@ -106,7 +106,8 @@ struct Requirements {
 }
 
 impl Requests {
-    /// The most that the Pod needs at any time, which includes one of its node's `pods`.
+    /// The most of each resource that the Pod needs at any time. This includes one of its node's
+    /// `pods`.
     pub fn total(&self) -> Resources {
         // Init containers run in turn, each beside the sidecars that have started before it.
         let (mut running, mut peak) = (Resources::default(), Resources::default());

@@ -1,4 +1,5 @@
-//! What had to be assumed about a Pod. It is worth a warning only if a rule looks there.
+//! What had to be assumed about a Pod. An assumption is worth a warning only if a rule looks at
+//! that part of the Pod.
 
 use std::collections::BTreeSet;
 

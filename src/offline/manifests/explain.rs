@@ -11,7 +11,7 @@ use crate::engine::placement::{Decision, JobPlacement};
 use crate::engine::yaml::Diagnostic;
 
 impl Manifest {
-    /// For one whose own controller would reject it.
+    /// The explanation of a manifest that its own controller would reject, for `reason`.
     pub fn explain_invalid(&self, reason: String) -> Explanation {
         Explanation::bare(self.title(None), Conclusion::Invalid, Some(reason))
     }
@@ -28,7 +28,8 @@ impl Manifest {
 }
 
 impl FuturePod<'_> {
-    /// `object` is a copy of the manifest, and gets the placement for `-o yaml`.
+    /// Explains `decision` for this Pod. It also writes the placement into `object`, a copy of the
+    /// manifest, for `-o yaml`.
     pub fn explain(
         &self,
         renewal: &Renewal,

@@ -16,7 +16,8 @@ use crate::engine::policy::Policy;
 use crate::engine::yaml::Diagnostic;
 
 impl Manifests {
-    /// Decides, adding to `facts` each one that is needed, and to `assumptions` each that is missing.
+    /// Decides on `workload`, and adds each fact that the decision needs to `facts`. For a fact
+    /// that the manifests lack, a warning is added to `assumptions`.
     pub fn decide<'p>(
         &self,
         policy: &'p Policy,
@@ -60,7 +61,8 @@ impl Manifests {
                             format!("Deployment {name}"),
                             "nothing is inherited",
                         );
-                        // Not `None`, which would warn that it does not exist: it well may.
+                        // A missing Deployment is given as empty. `None` would warn that it does
+                        // not exist, though it well may.
                         facts.deployments.insert(name, Some(found.unwrap_or_default().into()));
                     }
                 }
@@ -68,7 +70,8 @@ impl Manifests {
         }
     }
 
-    /// Adds to `facts` what the manifests have, so that a cluster is asked only for the rest.
+    /// Adds to `facts` the Deployments, classes and owners among the manifests, so that a cluster
+    /// is asked only for the rest.
     pub fn offer(
         &self,
         policy: &Policy,
@@ -102,7 +105,8 @@ impl Manifests {
         found.map(|manifest| Ok(named(manifest.metadata()?, name))).transpose()
     }
 
-    /// The Nodes and the NodePools. Of two with one name, the later would be applied over the earlier.
+    /// The Nodes and NodePools among the manifests. Of two with one name the later counts, as it
+    /// would with `kubectl apply`.
     pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
         let nodes = self.of_kind(("", "Node")).map(|node| node.read(&node.object));
         let pools = self.of_kind(("karpenter.sh", "NodePool"));
@@ -117,7 +121,8 @@ impl Manifests {
         PodTemplate::of_owner(owner, &found.object)
     }
 
-    /// Manifests that hold any class of its kind are taken to hold them all.
+    /// Looks `class` up among the manifests. Manifests that hold any class of that kind are taken
+    /// to hold them all.
     fn class(&self, class: &ClassRef) -> Result<Class, Diagnostic> {
         let (group, kind) = class.kind.group_and_kind();
         Ok(match self.find((group, kind), None, &class.name) {
@@ -150,7 +155,8 @@ impl Manifest {
     }
 }
 
-/// The API server labels every namespace with its name.
+/// The facts of the namespace `name`, with the name label that the API server gives every
+/// namespace.
 fn named(mut metadata: ObjectMeta, name: &str) -> NamespaceFacts {
     let labels = metadata.labels.get_or_insert_default();
     labels.insert("kubernetes.io/metadata.name".into(), name.into());

@@ -7,13 +7,14 @@ use super::{Manifest, UNKNOWN, text};
 use crate::engine::kubernetes::{Lineage, OwnerRef, pod_pointer};
 
 impl Lineage {
-    /// `None` for a `PodTemplate`, which has no controller.
+    /// The lineage of the Pods that `manifest` makes from `template`. `None` for a `PodTemplate`,
+    /// which has no controller.
     pub fn of(manifest: &Manifest, template: &TemplatePath) -> Option<Self> {
         let (object, name) = (&manifest.object, manifest.name());
         let generated = format!("{name}-{UNKNOWN}");
         let itself = OwnerRef::to(manifest.text("/apiVersion"), manifest.kind(), &name);
         let child = |labels: &Value| itself.child(labels);
-        // The spec of the Job, where there is one.
+        // For the kinds that make Jobs, the map around the template is the Job's spec.
         let spec = template.above(1, object);
         let mode = text(spec, "/completionMode");
 
@@ -46,7 +47,8 @@ impl Lineage {
         })
     }
 
-    /// A `RayJob` or `RayService` makes a `RayCluster`, and that makes the Pods.
+    /// The lineage of a Ray kind's Pods. A `RayJob` or `RayService` makes a `RayCluster`, and the
+    /// cluster makes the Pods.
     fn by_ray(manifest: &Manifest, template: &TemplatePath) -> Option<Self> {
         let cluster = match manifest.kind() {
             "RayCluster" => manifest.name(),
@@ -66,7 +68,7 @@ impl Lineage {
             "app.kubernetes.io/name": "kuberay",
             "app.kubernetes.io/created-by": "kuberay-operator",
         });
-        // The template may change those, but not the next three.
+        // The template may override the labels above, but not the three `fixed` labels.
         let own = &template.above(0, &manifest.object)["metadata"]["labels"];
         labels.as_object_mut()?.retain(|key, _| own.get(key).is_none());
         let fixed =
@@ -78,7 +80,7 @@ impl Lineage {
     }
 }
 
-/// Those of the first Job that it makes for `part`.
+/// The labels of the first Job that `job_set` makes for its replicated job `part`.
 fn job_set_labels(job_set: &str, part: &str) -> Value {
     json!({
         "jobset.sigs.k8s.io/jobset-name": job_set,

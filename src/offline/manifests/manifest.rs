@@ -1,4 +1,4 @@
-//! One object, and where it was written.
+//! One Kubernetes object from a file, and where it was written.
 
 use std::fmt::{self, Display};
 use std::sync::{Arc, OnceLock};
@@ -25,7 +25,8 @@ impl Manifest {
         self.text("/kind")
     }
 
-    /// With `generateName` there is no name yet.
+    /// The object's name. With `generateName` there is none yet, and `?????` stands for the part to
+    /// come.
     pub fn name(&self) -> String {
         match self.text("/metadata/name") {
             "" => format!("{}{UNKNOWN}", self.text("/metadata/generateName")),
@@ -41,7 +42,7 @@ impl Manifest {
         self.group_and_kind() == ("batch", "Job")
     }
 
-    /// A Pod, a Build and a BuildRun have none.
+    /// The paths of the object's pod templates. A Pod, a Build and a BuildRun have none.
     pub fn templates(&self) -> &TemplatePaths {
         self.templates.get_or_init(|| {
             TemplatePaths::new(match pod_pointer(self.group_and_kind()) {
@@ -52,7 +53,8 @@ impl Manifest {
         })
     }
 
-    /// Other projects have a `Job` and a `Build` too.
+    /// The object's API group and kind. The kind alone is ambiguous, since other projects have a
+    /// `Job` and a `Build` too.
     pub(super) fn group_and_kind(&self) -> (&str, &str) {
         (self.text("/apiVersion").split_once('/').map_or("", |(group, _)| group), self.kind())
     }
@@ -65,12 +67,14 @@ impl Manifest {
         Diagnostic::error(&self.source, self.span, format!("{self} cannot be read: {message}"))
     }
 
-    /// Reads a part of this object, or something made from it.
+    /// Deserializes `part`, which is a part of this object or was made from it. An error points at
+    /// this object.
     pub(super) fn read<T: DeserializeOwned>(&self, part: &Value) -> Result<T, Diagnostic> {
         self.parse(&json_text(part.clone()))
     }
 
-    /// `json` is from [`json_text`], which gives each field a line for the error to quote.
+    /// Deserializes `json`, with an error that quotes the faulty field. `json` must come from
+    /// [`json_text`], which gives each field its own line.
     pub(super) fn parse<'a, T: Deserialize<'a>>(&self, json: &'a str) -> Result<T, Diagnostic> {
         serde_json::from_str(json).map_err(|error| {
             let mut lines = json.lines().take(error.line()).collect::<Vec<_>>();
@@ -99,13 +103,14 @@ pub fn text<'a>(object: &'a Value, pointer: &str) -> &'a str {
     object.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
-/// The JSON that a webhook would be sent.
+/// `value` as the JSON that a webhook would be sent, with one field on each line.
 pub fn json_text(mut value: Value) -> String {
     fill_blanks(&mut value, false);
     format!("{value:#}")
 }
 
-/// A chart with an unset value renders `version:`, which the API server reads as "".
+/// Turns each null in labels, annotations and node selectors into "", as the API server does. A
+/// chart with an unset value renders such nulls.
 fn fill_blanks(value: &mut Value, holds_strings: bool) {
     for (key, field) in value.as_object_mut().into_iter().flatten() {
         if holds_strings && field.is_null() {

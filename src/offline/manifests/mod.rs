@@ -27,7 +27,8 @@ use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source, Span, kubectl};
 use manifest::{json_text, text};
 
-/// Those that mean something here. In another letter case they would pass for kinds that do not.
+/// The kinds that podplacer reads from manifests. One of these in another letter case is an error,
+/// or it would silently pass for an unknown kind.
 const KINDS: [&str; 14] = [
     "Pod",
     "PodTemplate",
@@ -47,13 +48,13 @@ const KINDS: [&str; 14] = [
 
 #[derive(Default)]
 pub struct Manifests {
-    /// For objects that name none.
+    /// The namespace of the objects that name none.
     namespace: String,
     all: Vec<Manifest>,
-    /// How many of `all` were given, if the rest came from a cluster.
+    /// How many of `all` the user gave, if the rest came from a cluster.
     given: Option<usize>,
-    /// Positions in `all` by `kind`, `kind/name` and `kind/namespace/name`, in lower case. A whole
-    /// cluster's Pods would be too many to search for each of them.
+    /// Positions in `all` by `kind`, `kind/name` and `kind/namespace/name`, in lower case. Without
+    /// an index, each Pod of a whole cluster would need a search through all the others.
     index: HashMap<String, Vec<usize>>,
     builds_to_run: BTreeSet<ObjectRef>,
 }
@@ -63,7 +64,7 @@ impl Manifests {
         Self { namespace: namespace.to_owned(), ..Self::default() }
     }
 
-    /// Those that were given, in that order.
+    /// The manifests that the user gave, in their order. Objects from a cluster are left out.
     pub fn all(&self) -> &[Manifest] {
         &self.all[..self.given.unwrap_or(self.all.len())]
     }
@@ -73,7 +74,7 @@ impl Manifests {
         objects.try_for_each(|(span, object)| self.add(source, span, object))
     }
 
-    /// Adds objects from a cluster, which are looked at but not judged.
+    /// Adds objects from a cluster. They can be looked up, but are not judged themselves.
     pub fn surround(
         &mut self,
         source: &Arc<Source>,
@@ -103,7 +104,7 @@ impl Manifests {
         let item_kind = kind.strip_suffix("List").map(Value::from);
         if let (Some(kind), Some(Value::Array(items))) = (item_kind, object.get_mut("items")) {
             for mut item in std::mem::take(items) {
-                // The API server leaves these out of the items of a PodList.
+                // The API server leaves `apiVersion` and `kind` out of the items of a PodList.
                 if let Some(fields) = item.as_object_mut().filter(|_| kind != "") {
                     fields.entry("apiVersion").or_insert_with(|| object["apiVersion"].clone());
                     fields.entry("kind").or_insert_with(|| kind.clone());
@@ -126,7 +127,8 @@ impl Manifests {
         Ok(())
     }
 
-    /// `reference` is `Kind/name` or `Kind/namespace/name`, in any letter case.
+    /// The manifests that `reference` names, as `Kind/name` or `Kind/namespace/name` in any letter
+    /// case.
     pub fn named(&self, reference: &str) -> impl Iterator<Item = &Manifest> + use<'_> {
         self.indexed(if reference.contains('/') { reference } else { "/" })
     }
@@ -139,7 +141,8 @@ impl Manifests {
         self.indexed(kind.1).filter(move |manifest| manifest.group_and_kind() == kind)
     }
 
-    /// Of two with one name, the later would be applied over the earlier.
+    /// The manifest with this kind, namespace and name. Of two such manifests the later counts, as
+    /// it would with `kubectl apply`.
     fn find(&self, kind: (&str, &str), namespace: Option<&str>, name: &str) -> Option<&Manifest> {
         let key: Vec<_> = [kind.1].into_iter().chain(namespace).chain([name]).collect();
         self.indexed(&key.join("/")).rfind(|manifest| manifest.group_and_kind() == kind && manifest.name() == name)

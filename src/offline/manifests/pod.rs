@@ -18,12 +18,12 @@ use crate::engine::yaml::Diagnostic;
 
 pub enum Creates<'m> {
     Pods {
-        /// One for each template. Most kinds have none.
+        /// One Pod for each of the object's templates. Most kinds have none.
         pods: Vec<FuturePod<'m>>,
         /// A warning for each part that probably stands for Pods, but cannot be read as a template.
         passed_over: Vec<String>,
     },
-    /// Its own controller would reject it, for this reason.
+    /// The object's own controller would reject it, for this reason.
     Invalid(String),
 }
 
@@ -36,9 +36,10 @@ impl<'m> From<FuturePod<'m>> for Creates<'m> {
 pub struct FuturePod<'m> {
     pub(super) manifest: &'m Manifest,
     json: String,
-    /// Where the Pod is written in the manifest, if it is.
+    /// Where the Pod is written in the manifest. `None` for a build's Pod, which is not written
+    /// anywhere.
     template: Option<TemplatePath>,
-    /// `None` if it is not made from a template, or has no owner.
+    /// The Pod's owner chain. `None` if the Pod is not made from a template, or has no owner.
     pub(super) owners: Option<Owners>,
     known_owner: Option<(OwnerRef, Arc<OwnerFacts>)>,
     pub(super) doubts: Vec<Doubt>,
@@ -69,7 +70,8 @@ impl Manifest {
         FuturePod::from_template(self, template.clone())
     }
 
-    /// A kind that is not Kubernetes' own may have parameters where a Pod has lists and maps.
+    /// The Pods of a kind that is not Kubernetes' own. A template that cannot be read is passed
+    /// over with a warning, since such a kind may have parameters where a Pod has lists and maps.
     fn guessed_pods(&self) -> Creates<'_> {
         let read = |template: &TemplatePath| {
             self.read::<Option<Map<String, Value>>>(&template.above(0, &self.object)["metadata"])?;
@@ -126,12 +128,13 @@ impl<'m> FuturePod<'m> {
         })
     }
 
-    /// `None` for a Pod, a Build or a BuildRun.
+    /// The name of the Pod's template. `None` for a Pod, a Build or a BuildRun.
     pub fn template_name(&self) -> Option<&str> {
         self.template.as_ref().map(|template| template.name.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// What had to be assumed, as far as it matters to a policy.
+    /// The warnings about what had to be assumed of this Pod, as far as a policy has `interests` in
+    /// it.
     pub fn assumptions(&self, interests: &Interests) -> Vec<String> {
         interests.among(&self.doubts)
     }
@@ -146,13 +149,14 @@ impl<'m> FuturePod<'m> {
         .ok_or_else(|| self.manifest.error("it has no `spec`"))
     }
 
-    /// What is known without a look-up.
+    /// The facts that are known without a look-up: the Job or ReplicaSet that will own the Pod.
     pub fn facts(&self) -> Facts {
         let owners = self.known_owner.clone().map(|(owner, facts)| (owner, Some(facts)));
         Facts { owners: owners.into_iter().collect(), ..Facts::default() }
     }
 
-    /// A Pod that comes from a cluster got its `nodeName` from the scheduler, after admission.
+    /// Whether the manifest is a Pod that came from a cluster. Such a Pod got its `nodeName` from
+    /// the scheduler, after admission.
     pub fn is_stored(&self) -> bool {
         self.manifest.group_and_kind() == ("", "Pod")
             && !self.manifest.text("/metadata/uid").is_empty()
@@ -173,7 +177,7 @@ impl<'m> FuturePod<'m> {
         Ok(pod["spec"].take())
     }
 
-    /// Writes the placement into its Pod or pod template in `object`, a copy of the manifest.
+    /// Writes the placement into this Pod or its template in `object`, a copy of the manifest.
     pub(super) fn place_in(
         &self,
         object: &mut Value,

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-/// What stands under these keys only looks like a template: a policy engine's pattern, a patch, a
-/// schema's default, or a copy of the spec.
+/// The keys under which no template is looked for. What stands there only looks like a template: a
+/// policy engine's pattern, a patch, a schema's default, or a copy of the spec.
 const NOT_SEARCHED: [&str; 5] =
     ["rules", "patches", "patchesStrategicMerge", "openAPIV3Schema", "status"];
 
-/// One object's. A test file may ask for each of thousands.
+/// The paths of one object's pod templates. They are indexed by name, because a test file may ask
+/// for each of thousands.
 pub struct TemplatePaths {
-    /// In the order written.
+    /// The paths, in the order in which the templates are written.
     pub all: Vec<TemplatePath>,
     by_name: HashMap<String, usize>,
 }
@@ -29,10 +30,11 @@ impl TemplatePaths {
     }
 }
 
+/// Where one pod template is within its object.
 #[derive(Clone, Default)]
 pub struct TemplatePath {
     pub pointer: String,
-    /// For people, as in `spec.workerGroupSpecs[gpu].template`.
+    /// The path as it is shown to people, as in `spec.workerGroupSpecs[gpu].template`.
     pub name: String,
 }
 
@@ -41,7 +43,7 @@ impl TemplatePath {
         pointer.split('/').skip(1).fold(Self::default(), |template, key| template.field(key))
     }
 
-    /// In the order written.
+    /// Finds the pod templates anywhere in `object`, in the order in which they are written.
     pub fn all_in(object: &Value) -> Vec<Self> {
         let mut found = Vec::new();
         Self::default().search_under(object, &mut found);
@@ -62,7 +64,7 @@ impl TemplatePath {
     }
 
     fn search(self, value: &Value, found: &mut Vec<Self>) {
-        // Some operators add the containers themselves.
+        // A `podTemplate` may lack containers, because some operators add those themselves.
         let is_called_one = self.name.ends_with("podTemplate") && value["spec"].is_object();
         if is_called_one || value["spec"]["containers"].is_array() {
             found.push(self);
@@ -86,7 +88,8 @@ impl TemplatePath {
         }
     }
 
-    /// The map or list that is `levels` above it in `object`.
+    /// The map or list that is `levels` above the template in `object`. Level 0 is the template
+    /// itself.
     pub fn above<'a>(&self, levels: usize, object: &'a Value) -> &'a Value {
         let pointer = self.pointer.rsplitn(levels + 1, '/').last().unwrap_or_default();
         object.pointer(pointer).unwrap_or(&Value::Null)

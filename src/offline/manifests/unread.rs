@@ -35,7 +35,7 @@ const HINTS: [&str; 10] = [
     "image",
 ];
 
-/// API groups that use those keys for other things, or whose Pods are judged in another way.
+/// API groups that use the [`HINTS`] for other things, or whose Pods are judged in another way.
 const OTHER_GROUPS: [&str; 7] = [
     "k8s.io",
     "karpenter.sh",
@@ -47,7 +47,8 @@ const OTHER_GROUPS: [&str; 7] = [
 ];
 
 impl Manifest {
-    /// For an object in which no pod template was found.
+    /// Whether the object's controller probably makes Pods, though no pod template was found in the
+    /// object.
     pub(super) fn probably_makes_pods(&self) -> bool {
         let (group, kind) = self.group_and_kind();
         // Only Kubernetes' own groups have no dot.

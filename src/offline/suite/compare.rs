@@ -1,4 +1,4 @@
-//! An expectation and a decision as lines of text, which are equal if the test passes.
+//! Turns an expectation and a decision into lines of text. The test passes if the lines are equal.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::engine::policy::WrittenTerms;
 use crate::engine::text::{Text, quoted, suggestion};
 use crate::engine::yaml::{At, Diagnostic, Scalar, Source};
 
-/// What a workload came to, or is expected to.
+/// The outcome and placement that a workload got, or that a test expects it to get.
 #[derive(Default)]
 pub struct Observed {
     pub outcome: Option<Conclusion>,
@@ -54,7 +54,8 @@ impl Observed {
         })
     }
 
-    /// An expected term with no selector means the siblings of the `actual` Pod, as it does in a rule.
+    /// Gives each expected term that has no selector the siblings of the `actual` Pod, which is
+    /// what such a term means in a rule.
     pub fn beside(mut self, actual: &Self) -> Self {
         for setting in &mut self.settings {
             if let Some(filled) = setting.clone().among_siblings(&actual.siblings) {
@@ -64,10 +65,12 @@ impl Observed {
         self
     }
 
-    /// The parts that `expect` speaks of. The order of tolerations does not count.
+    /// The lines to compare, for the parts that `expect` checks. Values are sorted, so the order of
+    /// tolerations does not count.
     pub fn lines(&self, expect: &Expect) -> Vec<String> {
         let mut lines = Vec::new();
-        // Expected values say that the Pod will exist, unless the test says otherwise.
+        // A refusal is always shown, since a test that expects values also expects the Pod to
+        // exist.
         let outcome = self.outcome.filter(|outcome| expect.outcome.is_some() || outcome.is_refusal());
         lines.extend(outcome.map(|outcome| format!("outcome {outcome}")));
         let is_schedulable = self.is_schedulable.filter(|_| expect.schedulable.is_some());

@@ -1,4 +1,5 @@
-//! A test file as it is written. It is strict: a mistyped expectation would pass for ever.
+//! A test file as it is written. Unknown keys are errors, because a mistyped expectation would pass
+//! for ever.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +31,7 @@ pub struct TestCase {
     pub expect: Expect,
 }
 
-/// A field that is absent is not checked.
+/// What a test expects of its workload. A field that is absent is not checked.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Expect {
@@ -58,7 +59,8 @@ pub struct Expect {
     pub annotations: Option<BTreeMap<String, String>>,
 }
 
-/// Node affinity is checked with it, and the other two only where they are written.
+/// The `affinity` that a test expects. Node affinity is always checked, and Pod affinity and
+/// anti-affinity only where they are written.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[expect(clippy::struct_field_names, reason = "they are Kubernetes' names")]
@@ -70,7 +72,8 @@ pub struct ExpectedAffinity {
     pub pod_anti_affinity: Option<PodAffinity>,
 }
 
-/// A field that is written is checked: left empty, it expects nothing to be there.
+/// Reads a field that is written but left empty as `Some`, so that the test expects nothing to be
+/// there.
 fn even_if_null<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where
     D: Deserializer<'de>,

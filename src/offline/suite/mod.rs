@@ -26,12 +26,12 @@ pub struct Suite {
     manifests: Manifests,
     nodes: Vec<Node>,
     tests: Vec<TestCase>,
-    /// About the files that it names.
+    /// Warnings about the policy and manifest files that the suite names.
     pub warnings: Vec<Diagnostic>,
 }
 
 impl Suite {
-    /// `source` is the file at `path`.
+    /// Reads a suite from each document of `source`, which is the test file at `path`.
     pub fn read(path: &Path, source: &Arc<Source>) -> Result<Vec<Self>, InputError> {
         let files: Vec<TestFile> = yaml::read(source)?;
         ensure_some(&files, source, "is empty")?;
@@ -83,7 +83,8 @@ impl Suite {
     }
 }
 
-/// With no nodes, `schedulable: false` would pass whatever the policy said.
+/// The nodes among the manifests, if a test checks `schedulable`. It is then an error to have none,
+/// since `schedulable: false` would pass whatever the policy said.
 fn nodes_for(
     tests: &[TestCase],
     of: &Manifests,

@@ -1,4 +1,4 @@
-//! Running one test.
+//! Runs one test of a suite.
 
 use serde::Serialize;
 
@@ -16,16 +16,16 @@ use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests, Templat
 
 const TEMPLATES_NAMED: usize = 10;
 
-/// A test that has run. It is in `-o json`, so a field may be added but never changed.
+/// The result of one test. This is part of `-o json`, so a field may be added but never changed.
 #[derive(Default, Serialize)]
 pub struct TestResult {
     pub name: String,
-    /// Where the name is written.
+    /// Where the test's name is written.
     #[serde(skip)]
     pub span: Span,
     pub expected: Vec<String>,
     pub actual: Vec<String>,
-    /// What may account for a failure.
+    /// Notes that may account for a failure, such as the reason for a denial.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
@@ -121,7 +121,7 @@ impl Suite {
         let (workload, mut facts) = (pod.workload()?, pod.facts());
         let opt_in = OptIn::of(&workload.namespace, None, None);
         result.warnings.extend(opt_in.warning(&workload.namespace));
-        // Its rules are tested as if the namespace had opted in, and so are the reservations.
+        // The rules are tested as if the namespace had opted in, and so are the reservations.
         let options =
             Options { reservations: opt_in.judged(&workload.namespace, None), ..pod.options() };
         let (policy, warnings) = (&self.policy, &mut result.warnings);
@@ -149,7 +149,7 @@ impl Suite {
         })
     }
 
-    /// `reference` is `Kind/name` or `Kind/namespace/name`.
+    /// The one manifest that `reference` names, as `Kind/name` or `Kind/namespace/name`.
     fn find(&self, reference: &str, span: Span) -> Result<&Manifest, Diagnostic> {
         let mut found = self.manifests.named(reference);
         let reference_is = |what| format!("{} is {what} the manifests", quoted(reference));

@@ -28,27 +28,27 @@ pub struct Explanation {
     pub title: Title,
     pub outcome: Conclusion,
     pub reason: Option<String>,
-    /// `None` if the namespace is not known.
+    /// Whether the workload's namespace has opted in. `None` if the namespace is not known.
     pub opted_in: Option<bool>,
-    /// It is a Pod that has been admitted already.
+    /// Whether the workload is a Pod that has been admitted already.
     #[serde(skip)]
     pub exists: bool,
-    /// A reservation refuses it.
+    /// Whether a reservation refuses the workload.
     #[serde(skip)]
     pub is_reserved: bool,
     pub node: Option<Text>,
-    /// `None` unless the Pod is made from a template, by a controller.
+    /// The Pod's owner chain. `None` unless a controller makes the Pod from a template.
     pub owners: Option<Owners>,
     pub identities: Vec<IdentityReport>,
     pub rules: Vec<RuleReport>,
     pub values: Vec<ValueReport>,
     pub placement: Map<String, Value>,
-    /// For the placed Pod, whether or not the namespace has opted in.
+    /// The nodes that do and do not fit the placed Pod, whether or not the namespace has opted in.
     pub nodes: Option<SiftedNodes>,
     /// Why no node fits the Pod as it will be.
     #[serde(skip)]
     pub stranded_by: Option<String>,
-    /// `None` if the nodes are not known.
+    /// Whether the Pod would get a node. `None` if the nodes are not known.
     pub schedulable: Option<bool>,
     pub warnings: Vec<String>,
 }
@@ -59,25 +59,26 @@ pub struct Title {
     pub kind: String,
     pub namespace: String,
     pub name: String,
-    /// Where in it the pod template is.
+    /// The path of the pod template within the object.
     pub template: Option<String>,
-    /// Whether its kind is Kubernetes' own, so that everyone knows its one template and its owners.
+    /// Whether the object's kind is Kubernetes' own. Everyone knows such a kind's template and
+    /// owners, so the text leaves them out.
     #[serde(skip)]
     pub is_built_in: bool,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Owners {
-    /// Each as `Kind/name`, from the Pod's own owner to the last that rules can see.
+    /// The owners as `Kind/name`, from the Pod's own owner to the last that rules can see.
     pub chain: Vec<String>,
     #[serde(rename = "guessed")]
     pub is_guess: bool,
 }
 
-/// What is known beyond the decision.
+/// What an explanation needs to know beyond the decision.
 pub struct Surroundings<'a> {
     pub opt_in: OptIn,
-    /// `None` if they are not known.
+    /// The nodes and NodePools. `None` if they are not known.
     pub nodes: Option<&'a [Node]>,
     /// What had to be assumed, for want of a manifest.
     pub assumptions: Vec<String>,
@@ -105,7 +106,8 @@ impl Explanation {
         }
     }
 
-    /// `decision` is a traced one. `job` says what becomes of the Pod's Job, if it has one.
+    /// Explains `decision`, which must have been made with a trace. `job` says what becomes of the
+    /// Pod's Job, if the Pod has one.
     pub fn of(
         title: Title,
         renewal: &Renewal,
@@ -116,7 +118,8 @@ impl Explanation {
     ) -> Self {
         let workload = &renewal.new;
         let mut outcome = Conclusion::from(&decision.outcome);
-        // The decision compares with the template, and the reader with the running Pod.
+        // The decision compares the result with the template, but the reader compares it with the
+        // running Pod.
         if renewal.follows_template()
             && matches!(outcome, Conclusion::Patched | Conclusion::Unchanged)
         {
@@ -156,8 +159,8 @@ impl Explanation {
         }
     }
 
-    /// Takes from the placed Pod's `spec` the fields that rules can set and that hold anything,
-    /// and adds the annotations that a rule has touched.
+    /// Fills `placement` from the placed Pod's `spec`. It takes the fields that rules can set,
+    /// unless they are empty, and adds the annotations that a rule has touched.
     pub fn show_placement(&mut self, mut spec: Value) {
         let is_empty = |value: &Value| match value {
             Value::Object(map) => map.is_empty(),
@@ -185,7 +188,7 @@ pub struct IdentityReport {
     pub shard: Vec<Text>,
     pub build: Vec<Text>,
     pub run: Vec<Text>,
-    /// For each of the fields above, what in the workload showed it.
+    /// For each field of the identity, by name, the part of the workload that gave its value.
     pub evidence: BTreeMap<&'static str, String>,
 }
 
@@ -206,7 +209,8 @@ impl From<&Identity<'_>> for IdentityReport {
     }
 }
 
-/// Documents differ only where they define controllers of their own.
+/// The distinct identities that the policy's documents see in the workload. There are several only
+/// if a document defines controllers of its own.
 fn identities(decision: &Decision) -> Vec<IdentityReport> {
     let mut distinct = Vec::new();
     for identity in decision.selection.identities.iter().flatten().map(IdentityReport::from) {

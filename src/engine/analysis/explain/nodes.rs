@@ -14,9 +14,10 @@ use crate::engine::text::{Text, joined};
 #[serde(rename_all = "camelCase")]
 pub struct SiftedNodes {
     pub fit: Vec<Text>,
-    /// Those that come closest are first.
+    /// The nodes that do not fit, grouped by cause. The groups that come closest to fitting are
+    /// first.
     pub ruled_out: Vec<RuledOut>,
-    /// Those that fit are first, and then those that come closest.
+    /// The NodePools, with those that fit first, and then those that come closest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub node_pools: Vec<SiftedPool>,
     /// Whether a NodePool comes closer to fitting than any node does.
@@ -29,7 +30,7 @@ pub struct SiftedPool {
     #[serde(flatten)]
     pub pool: PoolName,
     pub fits: bool,
-    /// What rules it out.
+    /// The selector entries, affinity, taints or limits that rule the NodePool out.
     pub by: Vec<String>,
 }
 
@@ -65,7 +66,7 @@ impl SiftedNodes {
     }
 }
 
-/// One line: a node that fits, or else the closest and what rules it out.
+/// Shows one line, which names a node that fits, or else the closest node and what rules it out.
 impl Display for SiftedNodes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let pool = self.node_pools.first().filter(|_| self.is_pool_closest);
@@ -82,16 +83,17 @@ impl Display for SiftedNodes {
     }
 }
 
-/// What a new Pod comes to.
+/// What would happen to a new Pod: it is refused, has its node already, or waits for one.
 pub enum Prospect {
     Refused,
     HasNode,
-    /// It has to be given a node that fits this.
+    /// The Pod waits for a node that fits this placement.
     Waits(Box<Scheduling>),
 }
 
 impl Prospect {
-    /// Where nothing is placed, only a reservation refuses a Pod, and it waits as it came.
+    /// The prospect of a new Pod of `workload`. In a namespace that has not opted in, only a
+    /// reservation refuses the Pod, and the Pod keeps its own placement.
     pub fn of(workload: &Workload, decision: &Decision, facts: &Facts, opt_in: OptIn) -> Self {
         match Self::if_opted_in(decision) {
             prospect if opt_in.known() != Some(false) => prospect,
@@ -126,7 +128,7 @@ impl Prospect {
         }
     }
 
-    /// `None` unless it waits for a node.
+    /// Sorts `nodes` by whether they fit the Pod. `None` unless the Pod waits for a node.
     pub fn sift(&self, nodes: &[Node]) -> Option<SiftedNodes> {
         if let Self::Waits(pod) = self { Some(SiftedNodes::sift(nodes, pod)) } else { None }
     }

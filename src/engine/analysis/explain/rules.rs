@@ -8,9 +8,9 @@ use crate::engine::placement::{Miss, Verdict};
 use crate::engine::policy::{Condition, Match};
 use crate::engine::text::{Text, joined};
 
-/// Up to this many rules that do not apply are all shown.
+/// If at most this many rules do not apply, all of them are shown.
 const FEW: usize = 10;
-/// When there are more, only this many of the closest are shown.
+/// If more than [`FEW`] rules do not apply, only this many of the closest are shown.
 const NEAREST: usize = 5;
 
 #[derive(Serialize)]
@@ -19,7 +19,7 @@ pub struct RuleReport {
     pub name: Text,
     pub applies: bool,
     pub reason: String,
-    /// The fields of its `match` that fail.
+    /// The fields of the rule's `match` that the workload fails.
     pub failed: Vec<&'static str>,
     /// How far the rule is from matching. Each failed condition adds between 1, for a near miss, and 2.
     #[serde(skip)]
@@ -61,7 +61,8 @@ fn reason(Verdict { rule, miss, failed }: &Verdict) -> String {
     }
 }
 
-/// 1 for the same text and 0 for unrelated text, so that a mistyped name is shown first.
+/// How closely a value that was `seen` resembles the condition's pattern, from 0 for unrelated text
+/// to 1 for the same. This puts a rule with a mistyped name first.
 fn likeness(condition: &Condition, seen: &[String]) -> f64 {
     let Condition::Attribute(_, pattern) = condition else { return 0.0 };
     let wanted = pattern.to_string();

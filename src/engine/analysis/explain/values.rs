@@ -20,7 +20,7 @@ pub struct ValueReport {
     pub field: &'static str,
     pub value: String,
     pub status: ValueStatus,
-    /// The rules that supplied it.
+    /// The names of the rules that supplied the value.
     pub rules: Vec<Text>,
     pub reason: String,
 }
@@ -60,7 +60,7 @@ impl ValueReport {
     }
 }
 
-/// Each value of the result, followed by those that gave way to it.
+/// Reports each value of the resulting placement, followed by the values that gave way to it.
 pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
     let lists =
         [renewal.running(), decision.own(&renewal.new), &decision.placed].map(Setting::all_in);
@@ -129,7 +129,8 @@ fn part(setting: &Setting) -> Option<&Setting> {
     Some(setting).filter(|setting| !matches!(setting, Setting::Required(_)))
 }
 
-/// Puts each loser after the winner in its slot, else after its field, else at the end.
+/// Orders the rows of the report. Each losing value goes after the winner of its slot, or else
+/// after the last winner of its field, or else at the end.
 fn beside_their_rivals(
     winners: Vec<ValueReport>,
     losers: impl Iterator<Item = ValueReport>,

@@ -1,5 +1,5 @@
-//! Rules against a cluster as it is now. These are only warnings: a pool may scale from zero, and
-//! a Deployment may be installed after its policy.
+//! Lints that judge rules against a cluster as it is now. Their findings are only warnings, because
+//! a pool may scale from zero, and a Deployment may be installed after its policy.
 
 use std::collections::BTreeMap;
 
@@ -10,11 +10,12 @@ use crate::engine::placement::{Layered, Supplied};
 use crate::engine::policy::Rule;
 use crate::engine::text::{Text, clipped, joined, quoted};
 
-/// What a cluster has.
+/// The objects of a cluster that the lints judge rules against.
 pub struct Inventory {
-    /// The NodePools are among them.
+    /// The cluster's nodes and NodePools.
     pub nodes: Vec<Node>,
-    /// Those that have opted in, if a rule has a variable of the namespace.
+    /// The namespaces that have opted in. They are listed only if a rule has a variable of the
+    /// namespace.
     pub namespaces: BTreeMap<Text, NamespaceFacts>,
     /// The Deployments that rules inherit from, and the classes that they name.
     pub facts: Facts,
@@ -25,8 +26,8 @@ impl Inventory {
         self.facts.deployment(rule.inherit_deployment.as_deref()?).ok()?
     }
 
-    /// What keeps a Pod that has only these values from every node. `None` if a node fits, or if
-    /// that depends on a variable.
+    /// Says what keeps a Pod off every node, if the Pod has only the values in `layers`. `None` if
+    /// a node fits, or if the answer depends on a variable.
     pub(super) fn obstacle_to(&self, layers: &Layered) -> Option<String> {
         let pod = layers.alone(&self.facts);
         if has_open_value(layers) || self.nodes.iter().any(|node| node.fits(&pod)) {

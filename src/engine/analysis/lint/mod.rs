@@ -1,5 +1,5 @@
-//! Warnings about valid policies that are unlikely to do what their author meant. Each is given only
-//! where it is certain, so that `check --strict` can guard a repository.
+//! Warnings about valid policies that are unlikely to do what their author meant. A warning is
+//! given only where it is certain, so that `check --strict` can guard a repository.
 
 mod classes;
 mod cluster;
@@ -23,8 +23,8 @@ use crate::engine::yaml::Diagnostic;
 use coverage::{Coverage, covers};
 use parts::{Parts, Warning};
 
-/// Judges `parts` as they are layered, first to last. Each gets the warnings about its rules, with
-/// those from loading it, in the order of its lines.
+/// Lints `parts` as they are layered, first to last. Returns one list for each part, in the order
+/// of its lines, with the warnings about its rules and the warnings from loading it.
 pub fn warnings(parts: &[Part], cluster: Option<&Inventory>) -> Vec<Vec<Diagnostic>> {
     let parts = &Parts::new(parts);
     let coverage = Coverage::new(parts);
@@ -65,18 +65,19 @@ struct Linter<'a> {
     overridden: Vec<bool>,
 }
 
-/// A rule, and the others whose `match` holds wherever its own does.
+/// A rule and its wider rules, which are the rules that match every workload that it matches.
 struct Reach<'a> {
     position: usize,
     rule: &'a Rule,
-    /// With their positions, ascending.
+    /// The wider rules with their positions, in ascending order.
     wider: Vec<(usize, &'a Rule)>,
-    /// Whether some rules were too large to compare with it.
+    /// Whether the policy was too large to compare this rule with every other.
     is_partial: bool,
 }
 
 impl<'a> Reach<'a> {
-    /// The wider rules that no `except`, unset variable or audit mode takes out again.
+    /// The wider rules that are sure to apply wherever this rule does: no `except`, unset variable
+    /// or audit mode takes them out.
     fn companions(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
         self.wider.iter().copied().filter(|(_, wider)| {
             wider.except.iter().all(|theirs| self.rule.except.iter().any(|ours| ours == theirs))
@@ -89,7 +90,8 @@ impl<'a> Reach<'a> {
         self.companions().filter(|(position, _)| *position > self.position).map(|(_, rule)| rule)
     }
 
-    /// The wider rules in its own mode whose `except` does not plainly take out all that it matches.
+    /// The wider rules that may apply together with this rule. They have the same mode, and no
+    /// `except` that plainly takes out all of this rule's workloads.
     fn overlapping(&self) -> impl Iterator<Item = (usize, &'a Rule)> + Clone {
         self.wider.iter().copied().filter(|(_, wider)| {
             wider.audit == self.rule.audit
@@ -97,28 +99,31 @@ impl<'a> Reach<'a> {
         })
     }
 
-    /// Of two rules with the same reach, only the later one is told what stands between them.
+    /// Whether this rule gets the warning about a clash with `wider`. Of two rules that match the
+    /// same workloads, only the later one does.
     fn is_told_of(&self, position: usize, wider: &Rule) -> bool {
         position < self.position || !covers(&self.rule.matcher, &wider.matcher)
     }
 }
 
 impl<'a> Linter<'a> {
-    /// The rule's own values, over those of its Deployment if that is known.
+    /// The rule's own values, layered over the values of its Deployment if that is known.
     fn layer(&self, rule: &'a Rule) -> Layer<'a> {
         let mut layer = Layer::written(rule);
         layer.inherit(Origin::Deployment, self.cluster.and_then(|cluster| cluster.inherited_by(rule)));
         layer
     }
 
-    /// The same without the values that hold variables, which could turn out to be anything.
+    /// The rule's [`layer`](Self::layer) without the values that hold variables, which could turn
+    /// out to be anything.
     fn known_layer(&self, rule: &'a Rule) -> Layer<'a> {
         let mut layer = self.layer(rule);
         layer.supplies.retain(|supplied| !is_open(supplied.rule, &supplied.setting));
         layer
     }
 
-    /// The rule among those of `others` that can apply together with it, in order.
+    /// The layers of the rule in `reach` and of `others`, in the policy's order. A rule that
+    /// selects another OS is left out, since the two never apply together.
     fn layers(
         &self,
         reach: &Reach<'a>,
@@ -133,7 +138,7 @@ impl<'a> Linter<'a> {
     }
 }
 
-/// Whether a variable stands in it.
+/// Whether `setting` holds a variable, so that its value is not known until a Pod arrives.
 fn is_open(rule: &Rule, setting: &Setting) -> bool {
     !rule.variables.is_empty() && has_template(setting)
 }
@@ -142,12 +147,13 @@ fn os_of(settings: &[Setting]) -> Option<&str> {
     settings.iter().rev().find_map(Setting::os)
 }
 
-/// Two rules that select different systems never apply together.
+/// Whether two rules select different operating systems. Such rules never apply together.
 fn differ(our_os: Option<&str>, their_os: Option<&str>) -> bool {
     our_os.zip(their_os).is_some_and(|(ours, theirs)| ours != theirs)
 }
 
-/// Whether it is `*`, on an attribute that every Pod has. No other glob matches the empty string.
+/// Whether `condition` is the pattern `*` on an attribute that every Pod has. No other glob matches
+/// the empty string.
 fn always_holds(condition: &Condition) -> bool {
     use Attribute::{Container, Image, Namespace, ServiceAccount};
     matches!(

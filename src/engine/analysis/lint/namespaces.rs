@@ -50,7 +50,8 @@ impl<'a> Linter<'a> {
         Some(Warning::new(reach.rule, message, help))
     }
 
-    /// The rule itself, and those for which only the namespace decides whether they come with it.
+    /// The rule in `reach`, and the other rules that apply with it or not depending on the
+    /// namespace alone.
     fn rules_beside(&self, reach: &Reach<'a>) -> Vec<&'a Rule> {
         let rules = self.parts.rules.iter().copied().enumerate().filter(|(position, rule)| {
             let is_wider = reach.wider.binary_search_by_key(position, |(at, _)| *at).is_ok();
@@ -79,7 +80,7 @@ fn is_on_namespace(matcher: &Match) -> bool {
 }
 
 impl<'a> Namespace<'a> {
-    /// Whether the rule can apply to some Pod here.
+    /// Whether `rule` can apply to some Pod in this namespace.
     fn may_get(self, rule: &Rule) -> bool {
         let excepts = |except: &Match| is_on_namespace(except) && self.may_match(except);
         let mut variables = rule.variables.iter().filter(|variable| variable.is_of_namespace());
@@ -96,7 +97,8 @@ impl<'a> Namespace<'a> {
         })
     }
 
-    /// `None` if it is unset, or is a variable of the Pod.
+    /// The value of `variable` in this namespace. `None` if the variable is unset, or belongs to
+    /// the Pod.
     fn value_of(self, variable: &Variable) -> Option<&'a Text> {
         let value = match variable {
             Variable::Attribute(Attribute::Namespace) => Some(self.name),
@@ -107,7 +109,8 @@ impl<'a> Namespace<'a> {
         value.filter(|value| !value.is_empty())
     }
 
-    /// A text that has a variable of the Pod stays as it is written.
+    /// Fills the variables in `layer` from this namespace, and adds what the rule inherits from the
+    /// namespace. A text that has a variable of the Pod stays as it is written.
     fn fill(self, mut layer: Layer) -> Layer {
         let filled = |text: &str| -> Option<String> {
             let parts = pieces(text).ok()?.into_iter().map(|piece| match piece {

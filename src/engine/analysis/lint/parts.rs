@@ -9,7 +9,8 @@ use crate::engine::yaml::{Diagnostic, Excerpt, Source};
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
     Judged(&'a Loaded),
-    /// It gets only the warnings that concern a judged document too. Its text is not at hand.
+    /// A document that is in force already, and whose text is not at hand. It gets only the
+    /// warnings that also concern a judged document.
     InForce(&'a Document),
 }
 
@@ -31,7 +32,7 @@ impl<'a> Part<'a> {
 
 pub(super) struct Warning<'a> {
     rule: &'a Rule,
-    /// The other rules that it names.
+    /// The other rules that the message names.
     others: Vec<&'a Rule>,
     message: String,
     help: String,
@@ -49,10 +50,10 @@ impl<'a> Warning<'a> {
 
 pub(super) struct Parts<'a> {
     all: &'a [Part<'a>],
-    /// Of all the parts, in order. A rule's position is its place here.
+    /// The rules of all the parts, in order. A rule's position is its index here.
     pub rules: Vec<&'a Rule>,
     part_of: HashMap<RuleId, usize>,
-    /// For each part, a number that it shares with those that define the same controllers.
+    /// For each part, a number that it shares with the parts that define the same controllers.
     vocabularies: Vec<usize>,
     /// For each part, whether `tekton` is the built-in controller.
     knows_tekton: Vec<bool>,
@@ -77,8 +78,9 @@ impl<'a> Parts<'a> {
         self.part_of[&rule.id]
     }
 
-    /// Rules with the same number see the same identity in any Pod. A document's own controllers
-    /// are tried first, so they can change what even a built-in name matches.
+    /// A number for the controllers that the rule's document defines. Rules with the same number
+    /// see the same identity in any Pod. A document's own controllers are tried first, so they can
+    /// change what even a built-in name matches.
     pub fn vocabulary(&self, rule: &Rule) -> usize {
         self.vocabularies[self.part_of(rule)]
     }
@@ -136,7 +138,8 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// All that decides which Pods a controller claims, and what it reads from them.
+/// A controller's definition as text that can be compared: which Pods it claims, and what it reads
+/// from them.
 fn definition(controller: &Controller) -> impl Iterator<Item = String> {
     let components = controller.components.iter().map(|component| {
         format!("{}/{}: {}", controller.name, component.name, joined(component.matcher.conditions(), "\n"))

@@ -1,4 +1,4 @@
-//! Reservations that are unlikely to do what their author meant.
+//! Lints about reservations that are unlikely to do what their author meant.
 
 use super::{Inventory, is_open};
 use crate::engine::fields::Setting;
@@ -29,7 +29,7 @@ pub fn about(
     warnings.collect()
 }
 
-/// A message, and how to clear it.
+/// A warning's message, and the help that says how to clear the warning.
 type Advice = (String, &'static str);
 
 fn on_no_node(reservation: &Reservation, cluster: &Inventory) -> Option<Advice> {
@@ -52,7 +52,8 @@ fn sharing_a_taint(reservation: &Reservation, all: &[&Reservation]) -> Option<Ad
     })
 }
 
-/// Kubernetes may tolerate a resource's taint with `Exists`, which opens every value of the key.
+/// Warns if a reservation of a resource's taint would refuse the Pods that request the resource.
+/// Kubernetes may tolerate that taint with `Exists`, which opens every value of the key.
 fn refusing_a_resource(reservation: &Reservation, rules: &[&Rule]) -> Option<Advice> {
     let mut values = reservation.allow.iter().flat_map(|entry| &entry.values);
     let has_several_values = reservation.value.is_none()

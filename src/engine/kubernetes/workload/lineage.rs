@@ -6,15 +6,17 @@ use super::{OwnerRef, UNKNOWN, pod_prefix};
 
 pub struct Lineage {
     pub owner: OwnerRef,
-    /// That owner's, if it is a Job or a ReplicaSet. Rules see no further than any other kind.
+    /// The owner's metadata, if the owner is a Job or a ReplicaSet. Rules see no further than an
+    /// owner of any other kind.
     owner_metadata: Option<Value>,
-    /// For the Pod, over its template's.
+    /// The metadata that the controller gives the Pod, over the template's own.
     pub metadata: Value,
     pub is_guess: bool,
 }
 
 impl Lineage {
-    /// For one of Kubernetes' own kinds. `itself` refers to `object`.
+    /// The lineage of the Pods of `object`, which has one of Kubernetes' own kinds. `itself` is an
+    /// owner reference to `object`.
     pub fn built_in(itself: OwnerRef, object: &Value) -> Self {
         let name = itself.name.clone();
         let by_job = |name: &str, job: &Value, metadata| {
@@ -86,7 +88,8 @@ impl Lineage {
         pod
     }
 
-    /// The metadata of the Pod's Job or ReplicaSet. One without labels takes those of its `template`.
+    /// The metadata of the Pod's Job or ReplicaSet. An owner without labels takes the labels of its
+    /// `template`.
     pub fn owner_metadata(&self, template: &Value) -> Option<Value> {
         let mut metadata = self.owner_metadata.clone()?;
         if metadata["labels"].is_null() || metadata["labels"] == json!({}) {

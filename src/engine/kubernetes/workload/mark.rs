@@ -1,5 +1,6 @@
-//! The mark that the fallback leaves on a workload that it has settled. It is a condition in the
-//! status, which lasts through admission and no longer: the API server stores no status with a new object.
+//! The mark that the fallback leaves on a workload that it has settled. The mark is a condition in
+//! the status. It lasts only through admission, because the API server stores no status with a new
+//! object.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;

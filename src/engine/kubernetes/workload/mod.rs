@@ -22,11 +22,13 @@ use crate::engine::text::Text;
 
 /// Stands for the part of a name that Kubernetes is yet to make up.
 pub const UNKNOWN: &str = "?????";
-/// It makes that part of these characters, after this much of the `generateName`.
+/// The characters from which Kubernetes makes up the end of a generated name.
 const NAME_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
+/// How much of a `generateName` Kubernetes keeps before the part that it makes up.
 const MAX_PREFIX: usize = 58;
 
-/// Kubernetes gives each Pod its own value of these. The last two come from its node.
+/// The labels whose value Kubernetes sets for each Pod separately. The last two come from the Pod's
+/// node.
 const PER_POD_LABELS: [&str; 5] = [
     "statefulset.kubernetes.io/pod-name",
     "apps.kubernetes.io/pod-index",
@@ -44,34 +46,37 @@ pub enum Kind {
 pub struct Workload<'a> {
     pub kind: Kind,
     pub namespace: Text,
-    /// With `generateName` there is no name yet, and `?????` stands for the part to come.
+    /// The workload's name. With `generateName` there is none yet, and `?????` stands for the part
+    /// to come.
     pub name: Text,
     pub owners: Vec<OwnerRef>,
     /// A Job's own labels, which do not reach its Pods.
     pub job_labels: Labels,
-    /// A suspended Job with no Pod may have its placement edited. Before Kubernetes 1.36 it must
-    /// also never have started, which is the API server's to judge.
+    /// Whether the workload is a suspended Job with no Pod, whose placement may be edited. Before
+    /// Kubernetes 1.36 the Job must also never have started, which the API server judges.
     pub template_is_mutable: bool,
 
     /// The Pod's `name` and `generateName`.
     pod_names: (Option<Text>, Option<Text>),
     pub labels: Labels,
-    /// Init containers come last.
+    /// The Pod's containers, followed by its init containers.
     pub containers: Vec<Container<'a>>,
     pub service_account: Text,
     pub node_name: Option<Text>,
-    /// By `spec.os`, or by being a `HostProcess` Pod.
+    /// The OS that the Pod declares, by `spec.os` or by being a `HostProcess` Pod.
     pub os_name: Option<Text>,
     pub host_network: bool,
     pub scheduling: Scheduling,
     pub(super) parents: Parents,
     conditions: Option<&'a RawValue>,
-    /// What it was read from, perhaps with a little around it.
+    /// The JSON that the workload was read from, perhaps with a little around it. Only its length
+    /// is used.
     json: &'a str,
 }
 
 impl<'a> Workload<'a> {
-    /// `None` if there is no Pod spec to place.
+    /// Makes a workload of `object`, which was read from `json`. `None` if the object has no Pod
+    /// spec.
     pub fn new(kind: Kind, namespace: &str, object: Object<'a>, json: &'a str) -> Option<Self> {
         let has_metadata = object.metadata.is_some();
         let mut metadata = object.metadata.unwrap_or_default();
@@ -101,7 +106,7 @@ impl<'a> Workload<'a> {
         let pod = pod.unwrap_or_default();
         let mut labels = pod.labels.unwrap_or_default();
         if gets_name_labels {
-            // The API server adds these to the template after admission.
+            // The API server adds these labels to a Job's template after admission.
             for key in ["job-name", "batch.kubernetes.io/job-name"] {
                 labels.entry(Text::new_static(key)).or_insert_with(|| name.clone());
             }
@@ -137,8 +142,8 @@ impl<'a> Workload<'a> {
         })
     }
 
-    /// The Pod's name, or else its `generateName`. A stored Pod had no name yet at its admission, if
-    /// Kubernetes has made one up since.
+    /// The name that the Pod has at admission, or else its `generateName`. A stored Pod whose name
+    /// Kubernetes made up had no name at admission, so it gives its `generateName` too.
     pub fn pod_name(&self, is_stored: bool) -> Option<&Text> {
         let (name, prefix) = (self.pod_names.0.as_ref(), self.pod_names.1.as_ref());
         let is_generated = name.zip(prefix).is_some_and(|(name, prefix)| {
@@ -163,7 +168,7 @@ impl<'a> Workload<'a> {
         self.scheduling.annotations.contains_key("kubernetes.io/config.mirror")
     }
 
-    /// The labels that it shares with the other Pods of its owner, as far as they are known.
+    /// The labels that the Pod shares with the other Pods of its owner, as far as they are known.
     pub fn sibling_labels(&self) -> Labels {
         let mut labels = self.labels.clone();
         labels.retain(|key, value| {
@@ -172,7 +177,7 @@ impl<'a> Workload<'a> {
         labels
     }
 
-    /// The bytes that it can grow by and still be stored.
+    /// The bytes that the workload can grow by and still be stored.
     pub fn room(&self) -> usize {
         storage::room(self.json)
     }
@@ -184,7 +189,7 @@ impl Display for Workload<'_> {
     }
 }
 
-/// The `generateName` of a Job's Pods. That of its first stands for all, where they have an index.
+/// The `generateName` of a Job's Pods. For an indexed Job, the first Pod's stands for all.
 pub fn pod_prefix(job: &str, completion_mode: Option<&str>) -> Text {
     let index = if completion_mode == Some("Indexed") { "0-" } else { "" };
     format_smolstr!("{job}-{index}")

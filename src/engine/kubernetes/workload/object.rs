@@ -1,5 +1,6 @@
-//! A narrow view of a Pod or Job, read in one pass over the request. It has not been validated
-//! yet, so anything may be missing or null. What few policies read stays raw until one does.
+//! A narrow view of a Pod or Job, read in one pass over the request. The API server has not
+//! validated the object yet, so anything may be missing or null. Fields that few policies read stay
+//! raw JSON until a rule reads them.
 
 #![expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not a map")]
 
@@ -27,7 +28,7 @@ type OtherKeys = BTreeMap<Text, IgnoredAny>;
 pub struct Object<'a> {
     #[serde(borrow)]
     pub(super) metadata: Option<WorkloadMetadata<'a>>,
-    /// Boxed, since serde copies a value once for each object around it.
+    /// The spec is boxed, since serde copies a value once for each object around it.
     #[serde(borrow)]
     pub(super) spec: Option<Box<WorkloadSpec<'a>>>,
     #[serde(borrow)]
@@ -59,7 +60,7 @@ pub(super) struct WorkloadSpec<'a> {
     #[serde(borrow, default, deserialize_with = "bounded")]
     pub init_containers: Vec<Container<'a>>,
     pub service_account_name: Option<Text>,
-    /// The deprecated spelling, which manifests still use.
+    /// The deprecated spelling of `serviceAccountName`, which manifests still use.
     pub service_account: Option<Text>,
     pub node_name: Option<Text>,
     pub os: Option<Os>,
@@ -105,7 +106,8 @@ impl WorkloadSpec<'_> {
 
 #[derive(Default, Deserialize)]
 pub(super) struct WorkloadStatus<'a> {
-    /// A Job's Pods. Nobody validates a new object's status, so the count may be negative.
+    /// The number of a Job's active Pods. Nobody validates a new object's status, so it may be
+    /// negative.
     pub active: Option<i64>,
     #[serde(borrow)]
     pub conditions: Option<&'a RawValue>,
@@ -181,7 +183,7 @@ pub struct OwnerRef {
 }
 
 impl OwnerRef {
-    /// The one that an owner chain follows: the controller, or else the first.
+    /// The owner that an owner chain follows: the controller, or else the first of `owners`.
     pub fn principal(owners: &[Self]) -> Option<&Self> {
         owners.iter().find(|owner| owner.controller).or(owners.first())
     }
@@ -190,7 +192,8 @@ impl OwnerRef {
         self.kind == "Job" && self.api_version == "batch/v1"
     }
 
-    /// Only Jobs and ReplicaSets are, which keeps podplacer's access to the cluster small.
+    /// Whether podplacer reads this owner from the cluster. It reads only Jobs and ReplicaSets,
+    /// which keeps its access to the cluster small.
     pub fn is_looked_up(&self) -> bool {
         self.is_job() || (self.kind == "ReplicaSet" && self.api_version == "apps/v1")
     }
@@ -216,14 +219,15 @@ pub struct Container<'a> {
 }
 
 impl Container<'_> {
-    /// The command, then the arguments.
+    /// The container's command, followed by its arguments.
     pub fn command_line(&self) -> Vec<String> {
         let mut words: Vec<String> = read_raw(self.command);
         words.append(&mut read_raw(self.args));
         words
     }
 
-    /// A variable's literal value. The last definition wins, as it does in the container.
+    /// The literal value of the environment variable `name`. The last definition wins, as it does
+    /// in the container.
     pub fn env(&self, name: &str) -> Option<Text> {
         #[derive(Deserialize)]
         struct EnvVariable {
@@ -234,12 +238,12 @@ impl Container<'_> {
         variables.into_iter().rfind(|variable| variable.name == name)?.value
     }
 
-    /// The names of the resources that it requests or limits.
+    /// The names of the resources that the container requests or limits.
     pub fn resource_names(&self) -> impl Iterator<Item = Text> {
         self.resources().map(|(name, _)| name)
     }
 
-    /// Whether it asks for more than zero of `resource`.
+    /// Whether the container asks for more than zero of `resource`.
     pub(super) fn requests(&self, resource: &str) -> bool {
         let is_above_zero = |raw: &RawValue| {
             quantity(raw.get().trim_matches('"')).is_some_and(|amount| amount > 0.0)

@@ -1,24 +1,24 @@
-//! What a patch must know of the JSON objects around the fields that it changes: it can add a field
-//! only where the parent exists, and should leave no empty parent behind.
+//! What a patch must know of the JSON objects around the fields that it changes. A patch can add a
+//! field only where the parent exists, and should leave no empty parent behind.
 
 use super::object::{Affinity, PodAffinityLists};
 use crate::engine::kubernetes::Scheduling;
 
-/// The outer ones come first.
+/// The JSON objects that hold placed fields. An outer object comes before the objects inside it.
 pub type Parents = [Parent; 5];
 
 #[derive(Clone, Copy)]
 pub struct Parent {
     pub path: &'static [&'static str],
     pub state: ParentState,
-    /// Whether a placement keeps anything in it.
+    /// Whether a given placement has any field inside this parent.
     pub is_used: fn(&Scheduling) -> bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ParentState {
     Absent,
-    /// It holds no field but those that podplacer places.
+    /// The parent holds no field but those that podplacer places.
     OnlyOurs,
     Shared,
 }
@@ -35,7 +35,8 @@ pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
     let node = affinity.and_then(|affinity| affinity.node.as_ref());
     let pod = affinity.and_then(|affinity| affinity.pod.as_ref());
     let anti = affinity.and_then(|affinity| affinity.anti.as_ref());
-    // One that the workload left empty is not ours to remove, nor is the affinity around it.
+    // A Pod affinity that the workload left empty is not podplacer's to remove. Nor is the
+    // `affinity` around it.
     let holds_others = |affinity: &Affinity| {
         let is_theirs = |lists: &PodAffinityLists| {
             !lists.others.is_empty() || (lists.required.is_empty() && lists.preferred.is_empty())

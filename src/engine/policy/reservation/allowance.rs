@@ -10,9 +10,9 @@ use crate::engine::text::{Text, clipped, joined};
 /// The value that also allows `Exists`, a toleration with no key, and `nodeName`.
 pub const ANY_VALUE: &str = "*";
 
-/// One entry under `allow`. It never looks at the Pod, since a Pod can claim anything.
+/// One entry under `allow`. An entry never looks at the Pod, since a Pod can claim anything.
 pub struct Allowance {
-    /// Globs, which may hold variables of the namespace.
+    /// The taint values that the entry allows, as globs that may hold variables of the namespace.
     pub values: Vec<Text>,
     pub namespace: Option<Pattern>,
     pub namespace_selector: Option<Selector>,
@@ -35,7 +35,8 @@ impl Allowance {
         Allowed(self.values.iter().map(widest).collect()).has(value)
     }
 
-    /// Whether the entry plainly gives `value`, as it is written, to everyone that `other` is for.
+    /// Whether this entry plainly allows `value`, as it is written, to everyone that the entry
+    /// `other` is for.
     pub(super) fn gives_as_widely(&self, value: &Text, other: &Self) -> bool {
         let names_all = |ours: &Pattern| {
             let theirs = other.namespace.as_ref();
@@ -79,7 +80,8 @@ impl Allowed {
         Ok(Self(globs))
     }
 
-    /// Only [`ANY_VALUE`] itself gives [`ANY_VALUE`]: the glob `?*` does not.
+    /// Whether the namespace may have `value`. Only [`ANY_VALUE`] itself allows [`ANY_VALUE`]: the
+    /// glob `?*` does not.
     pub fn has(&self, value: &str) -> bool {
         let mut globs = self.0.iter();
         if value == ANY_VALUE {
@@ -94,8 +96,8 @@ impl Allowed {
     }
 }
 
-/// The glob that `template` gives a namespace. `None` if a variable is unset, or holds what no
-/// taint's value can. That includes `*` and `?`, so what is put in is literal.
+/// The glob that `template` gives a namespace. `None` if a variable is unset, or holds text that no
+/// taint's value can hold. That rules out `*` and `?`, so a variable never adds a wildcard.
 fn filled(template: &str, namespace: &str, facts: &Facts) -> Result<Option<Glob>, Need> {
     let mut glob = String::new();
     for piece in pieces(template).expect("the policy was checked") {

@@ -8,21 +8,21 @@ use crate::engine::kubernetes::{Container, Facts, Kind, Need, Toleration, Worklo
 use crate::engine::text::{Text, clipped};
 
 /// The most tolerations that a workload may have for one reservation. The API server matches each
-/// against every glob, so this bounds what one request can cost it.
+/// toleration against every glob, so this bounds the cost of one request.
 pub const MAX_TOLERATIONS: usize = 100;
 
-/// A way onto reserved nodes.
+/// Something in a workload that could get it onto reserved nodes.
 #[derive(Clone)]
 enum Claim {
     Toleration(Toleration),
-    /// A toleration that Kubernetes adds only on some clusters.
+    /// A toleration that Kubernetes adds for a requested resource, though only on some clusters.
     ForResource {
         toleration: Toleration,
-        /// The Pod cannot use the resource's nodes on the other clusters either.
+        /// Whether the Pod cannot use the resource's nodes on the other clusters either.
         is_hopeless: bool,
     },
     TooManyTolerations,
-    /// A `nodeName` passes `NoSchedule` taints.
+    /// A `nodeName`, which gets a Pod past `NoSchedule` taints.
     NodeName,
 }
 
@@ -38,7 +38,8 @@ pub struct Breach<'p> {
 }
 
 impl Reservation {
-    /// Judges `workload` as if it had these tolerations, and then its `nodeName`.
+    /// Finds the first claim of `workload` that this reservation does not allow. The workload is
+    /// judged as if it had these `tolerations`, which come before its `nodeName`.
     pub fn breach<'a>(
         &self,
         tolerations: impl Iterator<Item = &'a Toleration>,
@@ -77,7 +78,7 @@ impl Reservation {
     }
 
     /// Judges the toleration that the admission plugin `ExtendedResourceToleration` would give the
-    /// workload's Pod, if that names the reserved key as a resource.
+    /// workload's Pod, if the Pod names the reserved key as a resource.
     pub fn breach_for_resource(
         &self,
         workload: &Workload,
@@ -115,7 +116,7 @@ impl Breach<'_> {
     }
 }
 
-/// The generated admission policy says the same.
+/// Shows the refusal in the same words as the generated admission policy.
 impl Display for Breach<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self {

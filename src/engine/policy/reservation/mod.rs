@@ -20,9 +20,9 @@ use allowance::Allowed;
 
 pub struct Reservation {
     pub name: Text,
-    /// Where its name is written.
+    /// Where the reservation's name is written in the policy.
     pub span: Span,
-    /// A taint's key.
+    /// The key of the reserved taint.
     pub taint: Text,
     /// The one value that is reserved. `None` reserves every value of the key.
     pub value: Option<Text>,
@@ -41,7 +41,7 @@ impl Reservation {
         }
     }
 
-    /// Whether the key's taint with this value is reserved.
+    /// Whether the reservation covers the taint that has its key and this `value`.
     pub fn reserves(&self, value: &str) -> bool {
         self.value.as_ref().is_none_or(|reserved| reserved == value)
     }
@@ -82,13 +82,14 @@ impl Reservation {
         only_value.filter(|_| !toleration.key.is_empty()).map_or(ANY_VALUE, Text::as_str)
     }
 
-    /// Whether the key could name an extended resource, such as `nvidia.com/gpu`.
+    /// Whether the taint's key could name an extended resource, such as `nvidia.com/gpu`.
     pub fn is_on_a_resource(&self) -> bool {
         self.taint.contains('/') && !self.taint.contains("kubernetes.io/")
     }
 
-    /// The value that stands for an extended resource's nodes. Kubernetes tolerates such a key with
-    /// `Exists`, which opens nothing more only if `allow` names one literal value.
+    /// The one taint value that an extended resource's nodes have, if `allow` names exactly one
+    /// literal value. Kubernetes tolerates such a key with `Exists`, which then opens no other
+    /// nodes.
     pub fn resource_value(&self) -> Option<&Text> {
         let values = self.allow.iter().flat_map(|entry| &entry.values);
         let mut values: BTreeSet<_> = values.filter(|value| *value != ANY_VALUE).collect();
@@ -101,7 +102,8 @@ impl Reservation {
         self.entries_for_everyone().any(Allowance::needs_namespace)
     }
 
-    /// Rules and previews cannot know who will create a Pod, so they leave out entries for a group.
+    /// The entries under `allow` that name no group. Rules and previews use only these, because
+    /// they cannot know who will create a Pod.
     fn entries_for_everyone(&self) -> impl Iterator<Item = &Allowance> {
         self.allow.iter().filter(|entry| entry.group.is_none())
     }

@@ -21,16 +21,17 @@ pub struct ReservationSet {
     id: Text,
 }
 
-/// One document's reservations, in the syntax of a policy, which every later release reads.
+/// One document's reservations as they are stored. They keep the syntax of a policy, which every
+/// later release reads.
 #[derive(Deserialize, Serialize)]
 pub struct StoredDocument {
-    /// The ConfigMap or file that they came from.
+    /// The ConfigMap or file that the reservations came from.
     pub policy: Text,
     pub reservations: Vec<Value>,
 }
 
 impl ReservationSet {
-    /// Names the set in a replica's Lease.
+    /// The id that names the set in a replica's Lease.
     pub fn id(&self) -> &Text {
         &self.id
     }
@@ -112,7 +113,8 @@ impl Reservation {
             && other.allow.iter().all(gives_all)
     }
 
-    /// What the API server needs of the reservation, which leaves out `acceptRefusals`.
+    /// The reservation in the syntax of a policy. `acceptRefusals` is left out, because the API
+    /// server does not need it.
     pub fn to_json(&self) -> Value {
         let entries = self.allow.iter().filter(|entry| !entry.values.is_empty()).map(|entry| {
             let mut written = json!({

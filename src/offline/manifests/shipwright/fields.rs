@@ -29,7 +29,7 @@ impl BuildFields {
         set.into_iter().find_map(|(field, is_set)| is_set.then_some(field))
     }
 
-    /// Shipwright's reason code, and what is wrong.
+    /// Why Shipwright would refuse these fields: its reason code, and what is wrong.
     pub fn fault(&self) -> Option<String> {
         self.inline_fault().or_else(|| {
             let fault = malformed(self.runtime_class_name.as_deref()?, Syntax::DnsSubdomain)?;
@@ -37,7 +37,8 @@ impl BuildFields {
         })
     }
 
-    /// Shipwright does not check the runtime class of an inline spec.
+    /// Why Shipwright would refuse these fields in an inline spec, where it does not check the
+    /// runtime class.
     pub fn inline_fault(&self) -> Option<String> {
         let selector = self.node_selector.iter().find_map(|(key, value)| {
             malformed(key, Syntax::LabelKey).or_else(|| malformed(value, Syntax::LabelValue))
@@ -51,7 +52,8 @@ impl BuildFields {
         faults.into_iter().find_map(|(code, fault)| Some(format!("{code}: {}", fault?)))
     }
 
-    /// A Pod spec in which these win over the Build's: by selector key, and by toleration key.
+    /// Merges a BuildRun's fields over the fields of its `build`, into a Pod spec. The BuildRun
+    /// wins for each selector key and each toleration key.
     pub fn over(mut self, mut build: Self) -> Value {
         build.node_selector.append(&mut self.node_selector);
         build.tolerations.retain(|inherited| self.tolerations.iter().all(|own| own.key != inherited.key));
@@ -72,7 +74,8 @@ fn malformed(text: &str, syntax: Syntax) -> Option<String> {
     (!syntax.allows(text)).then(|| format!("{} is not a valid {}", quoted(text), syntax.noun()))
 }
 
-/// Shipwright is stricter than Kubernetes: even the operator must be written out.
+/// Why Shipwright would refuse `toleration`. Shipwright is stricter than Kubernetes: even the
+/// operator must be written out.
 fn toleration_fault(toleration: &Toleration) -> Option<String> {
     let Toleration { key, operator, value, effect, seconds, .. } = toleration;
     let fault = if key.is_empty() {

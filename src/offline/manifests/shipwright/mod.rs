@@ -18,7 +18,7 @@ use run::{Account, Run};
 const GROUP: &str = "shipwright.io";
 
 impl Manifest {
-    /// Whether it is a Build or a BuildRun.
+    /// Whether the object is a Shipwright Build or BuildRun.
     pub(super) fn is_build(&self) -> bool {
         matches!(self.group_and_kind(), (GROUP, "Build" | "BuildRun"))
     }
@@ -30,7 +30,8 @@ impl Manifest {
 }
 
 impl Manifests {
-    /// Like [`creates`](Self::creates), but a Build that a BuildRun here runs leaves that to it.
+    /// Like [`creates`](Self::creates), except that a Build creates no Pod if a BuildRun among the
+    /// manifests runs it. That Pod is then judged once, for the BuildRun.
     pub fn creates_apart<'m>(&self, manifest: &'m Manifest) -> Result<Creates<'m>, Diagnostic> {
         let is_run = manifest.group_and_kind() == (GROUP, "Build")
             && Run::of(manifest).build_ref().is_some_and(|build| self.builds_to_run.contains(&build));
@@ -41,8 +42,8 @@ impl Manifests {
         }
     }
 
-    /// What Shipwright would read for these builds, and the manifests lack. A Build that is added
-    /// may in turn want its strategy.
+    /// The objects that Shipwright would read for the builds among the manifests, and that the
+    /// manifests lack. A Build that is then added may in turn want its strategy.
     pub fn wanted_by_builds(&self) -> BTreeSet<ObjectRef> {
         let wanted = self.all().iter().filter(|manifest| manifest.is_build()).flat_map(|manifest| {
             let run = Run::of(manifest);
@@ -56,7 +57,8 @@ impl Manifests {
         wanted.filter(|object| self.get(object).is_none()).collect()
     }
 
-    /// The run's Build, if that is an object of its own, and the spec. Null if it is not known.
+    /// The manifest of the run's Build, unless the spec is inline, and the Build's spec. The spec
+    /// is null if the Build is not known.
     fn build_of<'a>(&'a self, run: &'a Run) -> (Option<&'a Manifest>, &'a Value) {
         let found = match run.manifest.kind() {
             "Build" => Some(run.manifest),
@@ -107,7 +109,8 @@ impl Manifests {
         if self.get(&preferred).is_some() {
             return preferred.name;
         }
-        // Manifests that have the one that every namespace has are taken to have them all.
+        // Manifests that hold the `default` service account are taken to hold all of the
+        // namespace's accounts.
         if self.get(&usual).is_none() {
             let text = self.lacks(preferred, "the build is taken to run as `default`");
             doubts.push(Doubt { topic: Topic::ServiceAccount, text });
@@ -127,7 +130,8 @@ fn metadata(run: &Run) -> Value {
     json!({"name": format!("{task_run}-pod"), "labels": labels, "ownerReferences": [owner]})
 }
 
-/// A field by its place in v1beta1 and in v1alpha1: the first that is set.
+/// The value of a field that is in different places in v1beta1 and v1alpha1. The first of
+/// `pointers` that is set counts.
 fn given<'a>(object: &'a Value, pointers: [&str; 2]) -> Option<&'a Value> {
     pointers.iter().find_map(|pointer| object.pointer(pointer).filter(|value| !value.is_null()))
 }

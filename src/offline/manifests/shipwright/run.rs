@@ -14,7 +14,7 @@ pub struct Run<'m> {
 
 pub enum Account<'a> {
     Named(&'a str),
-    /// The first of these that exists.
+    /// The build runs as the first of these service accounts that exists.
     FirstOf([ObjectRef; 2]),
 }
 
@@ -23,7 +23,8 @@ pub const fn kind(name: &'static str) -> ObjectKind {
 }
 
 impl<'m> Run<'m> {
-    /// A Build is taken with a BuildRun that sets nothing.
+    /// The run that `manifest` stands for. A Build is taken to be run by a BuildRun that sets
+    /// nothing.
     pub fn of(manifest: &'m Manifest) -> Self {
         let name = manifest.name();
         let (name, spec) = match manifest.kind() {

@@ -19,14 +19,15 @@ pub fn strategy(namespace: &str, build: &Value) -> Option<ObjectRef> {
 }
 
 impl Manifests {
-    /// The error is Shipwright's reason for refusing the build.
+    /// The containers of a build's Pod, one for each step of its strategy. The error is
+    /// Shipwright's reason for refusing the build.
     pub(super) fn steps(
         &self,
         run: &Run,
         build: &Value,
         doubts: &mut Vec<Doubt>,
     ) -> Result<Vec<Value>, String> {
-        // An entry takes the place of all of a step's resources, and the run's that of the Build's.
+        // An entry replaces all of a step's resources, and the run's entry replaces the Build's.
         let lists = [&build["strategy"]["stepResources"], &run.spec["stepResources"]];
         let entries = lists.into_iter().filter_map(Value::as_array).flatten();
         let mut resources: BTreeMap<_, _> =
