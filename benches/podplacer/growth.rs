@@ -24,7 +24,8 @@ pub fn run() {
         at_most(what, &long.over(&short), TARGET);
     }
     let policies = [1000, 10_000].map(controllers_with_rules);
-    let [few, many] = interleaved(3, &policies, |policy| f64::from(Webhook::serving(policy).cpu_ticks()));
+    let [few, many] =
+        interleaved(3, &policies, |policy| f64::from(Webhook::serving(policy).cpu_ticks()));
     at_most("Starting with 10000 controllers and rules against 1000", &many.over(&few), TARGET);
 }
 

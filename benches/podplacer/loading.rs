@@ -43,8 +43,9 @@ pub fn under_load() {
     let rules = work::rules(10_000, Keyed::Build);
     let webhook = Webhook::serving(&rules);
     let load = Load::on(&webhook, &work::pod(1));
-    let p99 =
-        |timings: &[Timing]| Rounds(timings.iter().map(|timing| timing.micros).collect()).percentile(99);
+    let p99 = |timings: &[Timing]| {
+        Rounds(timings.iter().map(|timing| timing.micros).collect()).percentile(99)
+    };
 
     let [mut steady, mut reloading, mut delays] = [const { Rounds(Vec::new()) }; 3];
     for round in 0..9 {
@@ -62,8 +63,9 @@ pub fn under_load() {
         });
         // Only the reviews from the edit until it is in force count, so calm ones cannot dilute them.
         let in_force = last_in_force(&webhook);
-        timings
-            .retain(|timing| (edited.as_microsecond()..=in_force.as_microsecond()).contains(&timing.start));
+        timings.retain(|timing| {
+            (edited.as_microsecond()..=in_force.as_microsecond()).contains(&timing.start)
+        });
         reloading.0.push(p99(&timings));
         delays.0.push(millis_between(edited, in_force));
     }

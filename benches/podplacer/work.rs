@@ -62,8 +62,9 @@ pub fn pod(times: usize) -> Value {
     for copy in 1..times {
         for list in ["containers", "volumes"] {
             let copies = original["spec"][list].as_array().expect("a list").iter();
-            let copies = copies
-                .map(|original| original.clone().with(json!({"name": format!("{}-{copy}", original.text("/name"))})));
+            let copies = copies.map(|original| {
+                original.clone().with(json!({"name": format!("{}-{copy}", original.text("/name"))}))
+            });
             pod["spec"][list].as_array_mut().expect("a list").extend(copies);
         }
         for map in ["labels", "annotations"] {

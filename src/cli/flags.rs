@@ -173,6 +173,9 @@ pub fn selector(text: &str) -> Result<Selector, String> {
 /// Parses a selector that an admission policy can hold, which rules out `<` and `>`.
 pub fn label_selector(text: &str) -> Result<Selector, String> {
     let selector = text.parse::<Selector>().map_err(|error| error.to_string())?;
-    let compares = selector.0.iter().any(|requirement| matches!(requirement.operator, Operator::Gt | Operator::Lt));
+    let compares = selector
+        .0
+        .iter()
+        .any(|requirement| matches!(requirement.operator, Operator::Gt | Operator::Lt));
     if compares { Err("a LabelSelector has no `<` or `>`".into()) } else { Ok(selector) }
 }

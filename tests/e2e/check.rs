@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, ENABLED, Object, Ran, Release, code_blocks, deployment, eventually, example_policy,
-    in_parallel, labels, policy, required_affinity, run_console_example, stdout_of,
+    in_parallel, labels, policy, required_affinity, run_console_example, scenarios, stdout_of,
 };
 
 #[test]
@@ -34,7 +34,7 @@ fn rules_are_checked_against_the_cluster() {
 }
 
 fn add_two_pages_of_nodes(cluster: &Cluster) {
-    // They come first by name, so the nodes that matter are on the second page.
+    // These nodes come first by name, so the nodes that matter are on the second page.
     in_parallel(260, |number| drop(cluster.add_node(&format!("a{number}"), "", &[])));
     cluster.add_example_nodes();
 }
@@ -53,7 +53,8 @@ fn the_manuals_example_runs(kubeconfig: &str) {
 
 fn a_cluster_that_cannot_be_read_is_an_error(cluster: &Cluster, gpu: &str) {
     let token = cluster.token_of("default", "default");
-    let stranger = fs::read(cluster.write_kubeconfig(cluster.address, &token, "default")).unwrap();
+    let stranger = fs::read(cluster.write_kubeconfig(cluster.address, &token, "default"))
+        .expect("the kubeconfig was written");
     let files = [("stranger", &stranger[..]), ("-", gpu.as_bytes())];
     Ran::with_files("check --cluster --kubeconfig stranger -", &files)
         .fails_with(&["cannot list nodes", "forbidden"]);

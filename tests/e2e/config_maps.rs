@@ -4,8 +4,9 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
-    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, wait_until, yaml,
+use crate::support::{
+    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, scenarios, wait_until,
+    yaml,
 };
 
 #[test]
@@ -194,7 +195,9 @@ fn a_damaged_copy_is_rewritten_and_a_newer_releases_is_not() {
         cluster.api.patch(&good.path(), damage);
         wait_until(&format!("{damage} is undone"), || {
             let copy = cluster.api.get(&good.path());
-            ["/data", "/metadata/annotations"].iter().all(|pointer| copy.pointer(pointer) == good.pointer(pointer))
+            ["/data", "/metadata/annotations"]
+                .iter()
+                .all(|pointer| copy.pointer(pointer) == good.pointer(pointer))
         });
     };
     let restart = || {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::{
     owners::idle_job,
-    support::{scenarios, 
+    support::{
         Cluster, ENABLED, Object, Proxy, REQUIRED, Release, Scratch, deployment, in_parallel,
-        labels, pod, policy, wait_until,
+        labels, pod, policy, scenarios, wait_until,
     },
 };
 

@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, Object, REQUIRED, Release, Scratch, deployment, example_policy, fixture, labels,
-    policy, wait_until,
+    policy, scenarios, wait_until,
 };
 
 const CONTROLLER: &str = "cattle-fleet-system/fleet-controller";

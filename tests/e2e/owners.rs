@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, Object, REQUIRED, Release, deployment, eventually, fixture, in_parallel, job, labels,
-    pod, policy, wait_until,
+    pod, policy, scenarios, wait_until,
 };
 
 /// Jobs are left as they are, so that only a look-up can place their Pods.

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
-    Cluster, Object, Release, code_blocks, example_policy, fixture, job, labels, pod, stdout_of,
-    yaml,
+use crate::support::{
+    Cluster, Object, Release, code_blocks, example_policy, fixture, job, labels, pod, scenarios,
+    stdout_of, yaml,
 };
 
 #[test]

@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, Object, REQUIRED, Release, eventually, fixture, job, labels, pod, policy,
-    required_affinity, yaml,
+    required_affinity, scenarios, yaml,
 };
 
 #[test]

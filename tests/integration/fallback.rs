@@ -22,8 +22,9 @@ fn variable(exported: &Ran, name: &str) -> String {
 fn each_flag_of_export_has_its_effect() {
     let kinds = |flags| {
         let objects = objects(&export(flags, &example_policy("tenants")).exits(0));
-        let version =
-            |object: &Value| object.text("/apiVersion").replace("admissionregistration.k8s.io/", "");
+        let version = |object: &Value| {
+            object.text("/apiVersion").replace("admissionregistration.k8s.io/", "")
+        };
         objects
             .iter()
             .map(|object| format!("{} {}", object.name(), version(object)))

@@ -132,7 +132,8 @@ fn export_gives_the_same_bytes_for_the_installation_that_it_is_told() {
     let exported = run(line, &policy).exits(0).stdout;
     assert_eq!(run(line, &policy).stdout, exported);
     let objects: Vec<Value> = serde_saphyr::from_multiple(&exported).unwrap();
-    let validating = objects.iter().find(|object| object["kind"] == "ValidatingAdmissionPolicy").unwrap();
+    let validating =
+        objects.iter().find(|object| object["kind"] == "ValidatingAdmissionPolicy").unwrap();
     assert_eq!(validating.name(), "east-reservations");
     assert_eq!(
         validating["spec"]["matchConstraints"]["namespaceSelector"]["matchExpressions"],

@@ -29,7 +29,9 @@ fn a_closed_pipe_is_no_error() {
 fn colour_can_be_forced_on_a_pipe_but_no_color_wins() {
     for line in [EXPLAIN, "test flux.test.yaml", "check flux.test.yaml", "check absent"] {
         let has_colour = |variables: &[&str]| {
-            let ran = Ran::from(among_examples(line).envs(variables.iter().map(|variable| (variable, "1"))));
+            let ran = Ran::from(
+                among_examples(line).envs(variables.iter().map(|variable| (variable, "1"))),
+            );
             (ran.stdout + &ran.stderr).contains('\u{1b}')
         };
         assert!(!has_colour(&[]), "{line}");

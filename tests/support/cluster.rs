@@ -245,7 +245,8 @@ fn random_token() -> String {
 impl Drop for Cluster {
     /// Go follows the cause of a crash with every stack, so the end of the log does not show it.
     fn drop(&mut self) {
-        if let Some(crashed) = lock(&self.api_server).as_ref().filter(|server| !server.is_running()) {
+        if let Some(crashed) = lock(&self.api_server).as_ref().filter(|server| !server.is_running())
+        {
             let log = crashed.output();
             let is_cause =
                 |line: &&str| line.starts_with("fatal error") || line.starts_with("panic");

@@ -38,7 +38,8 @@ pub fn run_console_example(page: &str, block: usize, files: &[(&str, impl AsRef<
 /// Runs them all, with each YAML block that starts with `# NAME` saved under that name.
 pub fn run_console_examples(page: &str) {
     let blocks = code_blocks(page, "yaml");
-    let named = blocks.iter().filter_map(|block| Some((block.strip_prefix("# ")?.lines().next()?, block)));
+    let named =
+        blocks.iter().filter_map(|block| Some((block.strip_prefix("# ")?.lines().next()?, block)));
     let (files, count) = (named.collect::<Vec<_>>(), code_blocks(page, "console").len());
     assert!(count > 0, "{page} has no example");
     for block in 0..count {

@@ -14,7 +14,7 @@
 //! assert_eq!(cluster.lands_on(&fixture("shipwright-build").within("ci")), "builds-1");
 //! ```
 
-#![allow(dead_code, unused_imports, reason = "each binary uses its own part")]
+#![allow(dead_code, unused_imports, unused_macros, reason = "each binary uses its own part")]
 
 mod api;
 mod cleanup;

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// names of all that did.
 macro_rules! scenarios {
     ($($call:expr),+ $(,)?) => {
-        $crate::support::run_all(&[$((stringify!($call), &|| $call)),+])
+        $crate::support::run_all(&[$((stringify!($call), &|| { $call; })),+])
     };
 }
 pub(crate) use scenarios;

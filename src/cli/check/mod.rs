@@ -76,7 +76,10 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
                 file,
                 is_valid: true,
                 rules: documents.iter().map(|loaded| loaded.document.rules.len()).sum(),
-                reservations: documents.iter().map(|loaded| loaded.document.reservations.len()).sum(),
+                reservations: documents
+                    .iter()
+                    .map(|loaded| loaded.document.reservations.len())
+                    .sum(),
                 diagnostics: by_document.by_ref().take(documents.len()).flatten().collect(),
             },
             Err(errors) => FileReport { file, diagnostics: errors.0, ..FileReport::default() },
@@ -87,7 +90,8 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     if is_past_limits {
         report::note_limits();
     }
-    let fails = |report: &FileReport| !report.is_valid || (args.strict && !report.diagnostics.is_empty());
+    let fails =
+        |report: &FileReport| !report.is_valid || (args.strict && !report.diagnostics.is_empty());
     Ok(if reports.iter().any(fails) { Exit::Findings } else { Exit::Clean })
 }
 

@@ -21,7 +21,11 @@ pub struct FileReport {
 }
 
 /// Prints the findings in `files`. `skipped` are the files in the directories that hold no policy.
-pub fn print(format: PipelineFormat, files: &[FileReport], skipped: &[String]) -> anyhow::Result<()> {
+pub fn print(
+    format: PipelineFormat,
+    files: &[FileReport],
+    skipped: &[String],
+) -> anyhow::Result<()> {
     match format {
         PipelineFormat::Text => text(files, skipped),
         PipelineFormat::Json => {

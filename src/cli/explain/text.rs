@@ -9,7 +9,7 @@ use anstyle::Style;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::{
-    Explanation, SiftedNodes, Owners, SiftedPool, ValueStatus, Title, shortlist,
+    Explanation, Owners, SiftedNodes, SiftedPool, Title, ValueStatus, shortlist,
 };
 use crate::engine::text::{Text, joined, printable};
 

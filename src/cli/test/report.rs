@@ -40,7 +40,9 @@ impl TestReport {
     }
 
     fn results(&self) -> impl Iterator<Item = (&Arc<Source>, &TestResult)> {
-        self.suites.iter().flat_map(|(source, results)| results.iter().map(move |result| (source, result)))
+        self.suites
+            .iter()
+            .flat_map(|(source, results)| results.iter().map(move |result| (source, result)))
     }
 
     fn summary(&self) -> String {
@@ -101,7 +103,12 @@ impl TestReport {
     fn github(&self) -> anyhow::Result<()> {
         let mut all = self.diagnostics.clone();
         for (source, result) in self.results() {
-            all.extend(result.warnings.iter().map(|warning| Diagnostic::warning(source, result.span, warning)));
+            all.extend(
+                result
+                    .warnings
+                    .iter()
+                    .map(|warning| Diagnostic::warning(source, result.span, warning)),
+            );
             if !result.has_passed() {
                 let changes = diff(result).map(|(tag, line)| format!("{tag} {line}"));
                 let notes = result.notes.iter().map(|note| format!("note: {}", printable(note)));
@@ -121,7 +128,9 @@ impl TestReport {
     }
 }
 
-fn diff(TestResult { expected, actual, .. }: &TestResult) -> impl Iterator<Item = (ChangeTag, String)> {
+fn diff(
+    TestResult { expected, actual, .. }: &TestResult,
+) -> impl Iterator<Item = (ChangeTag, String)> {
     let steps = similar::capture_diff_slices(Algorithm::Myers, expected, actual);
     let changes = steps.into_iter().flat_map(move |step| step.iter_changes(expected, actual));
     changes.map(|change| (change.tag(), printable(change.value())))

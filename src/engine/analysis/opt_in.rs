@@ -18,7 +18,12 @@ pub const DEFAULT_HOME: &str = "podplacer-system";
 pub fn share(home: &str, within: Option<&Selector>) -> Selector {
     let others =
         Requirement::new(NAME_LABEL.into(), Operator::NotIn, [EXCLUDED, home].map(Text::from));
-    Selector([others].into_iter().chain(within.into_iter().flat_map(|selector| selector.0.to_vec())).collect())
+    Selector(
+        [others]
+            .into_iter()
+            .chain(within.into_iter().flat_map(|selector| selector.0.to_vec()))
+            .collect(),
+    )
 }
 
 /// Narrows the selector `share` to the namespaces with these `names`.

@@ -66,7 +66,8 @@ pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> boo
         }
     }
     let within = |(key, (above, below)): (&Text, (i128, i128))| {
-        let is_within = |value: &Text| value.parse().is_ok_and(|number: i128| above < number && number < below);
+        let is_within =
+            |value: &Text| value.parse().is_ok_and(|number: i128| above < number && number < below);
         let demand = &demands.0[key];
         match (selector.get(key), &demand.allowed) {
             (Some(value), _) => is_within(value),
@@ -107,6 +108,8 @@ impl Demand {
             return !self.must_exist && !other.must_exist;
         }
         let shortest = self.allowed.iter().chain(&other.allowed).min_by_key(|values| values.len());
-        shortest.is_none_or(|values| values.iter().any(|value| self.admits(value) && other.admits(value)))
+        shortest.is_none_or(|values| {
+            values.iter().any(|value| self.admits(value) && other.admits(value))
+        })
     }
 }

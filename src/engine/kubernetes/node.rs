@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
-use super::node_pool::{PoolOffer, POOL_LABEL};
+use super::node_pool::{POOL_LABEL, PoolOffer};
 use super::{Required, Requirement, Resources, Scheduling};
 use crate::engine::kubernetes::{Labels, labels_from_api};
 use crate::engine::text::{Text, counted};
@@ -148,7 +148,9 @@ impl Node {
         let closed = self.offer.iter().filter_map(|offer| offer.closed_by.as_deref());
         let untolerated = self.taints.iter().filter(|taint| {
             let value = taint.value.as_deref().unwrap_or_default();
-            !pod.tolerations.iter().any(|toleration| toleration.tolerates(&taint.key, value, &taint.effect))
+            !pod.tolerations
+                .iter()
+                .any(|toleration| toleration.tolerates(&taint.key, value, &taint.effect))
         });
         unmet
             .map(|(key, value)| Misfit::Selector(key, value))

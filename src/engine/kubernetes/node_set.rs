@@ -45,7 +45,9 @@ struct Clause {
 impl NodeSet {
     pub fn new(selector: Labels, required: Option<&Required>) -> Self {
         let clauses = match required {
-            Some(required) => required.terms.iter().map(|term| Clause::of(term, &selector)).collect(),
+            Some(required) => {
+                required.terms.iter().map(|term| Clause::of(term, &selector)).collect()
+            }
             None => vec![Clause::default()],
         };
         Self { selector, clauses }

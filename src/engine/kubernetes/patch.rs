@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::workload::{ParentState, Parent, Parents, PatchedMark};
+use super::workload::{Parent, ParentState, Parents, PatchedMark};
 use super::{Kind, Labels, Scheduling, Workload};
 
 /// A JSON patch (RFC 6902) for a whole Pod or Job.

@@ -144,7 +144,9 @@ pub trait HasPeers: Clone {
                 .chain(mismatch_label_keys.iter().map(|key| (key, &Operator::NotIn)))
                 .collect();
             if let Some(selector) = &mut Arc::make_mut(&mut sent).peers_mut().label_selector {
-                selector.match_expressions.retain(|requirement| !merged.contains(&(&requirement.key, &requirement.operator)));
+                selector.match_expressions.retain(|requirement| {
+                    !merged.contains(&(&requirement.key, &requirement.operator))
+                });
             }
         }
         sent
@@ -224,7 +226,9 @@ impl Display for Peers {
         for (words, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
             write!(f, " {words} {}", joined(*names, ","))?;
         }
-        self.namespace_selector.iter().try_for_each(|selector| write!(f, " in namespaces {selector}"))
+        self.namespace_selector
+            .iter()
+            .try_for_each(|selector| write!(f, " in namespaces {selector}"))
     }
 }
 
@@ -235,7 +239,9 @@ impl Display for Spread {
         self.node_affinity_policy
             .iter()
             .try_for_each(|policy| write!(f, ", nodeAffinityPolicy {policy}"))?;
-        self.node_taints_policy.iter().try_for_each(|policy| write!(f, ", nodeTaintsPolicy {policy}"))?;
+        self.node_taints_policy
+            .iter()
+            .try_for_each(|policy| write!(f, ", nodeTaintsPolicy {policy}"))?;
         f.write_str(")")
     }
 }

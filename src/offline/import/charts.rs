@@ -146,7 +146,9 @@ fn component_rule(section: (&[&str], &str, &str), fields: &[HelmEntry], draft: &
 /// Moves the annotations of Fleet's controllers into rules. They stand apart from the placement.
 fn fleet_annotations(values: &mut Values, draft: &mut Draft) {
     const SECTION: &str = "extraAnnotations";
-    let Some(HelmEntry { value: HelmValue::Map(section), .. }) = values.get(SECTION) else { return };
+    let Some(HelmEntry { value: HelmValue::Map(section), .. }) = values.get(SECTION) else {
+        return;
+    };
     for (key, component) in FLEET_ANNOTATED {
         let field = annotations(section, key, draft);
         component_rule((&[SECTION, key], "fleet", component), field.as_slice(), draft);

@@ -11,7 +11,8 @@ use crate::engine::yaml::Diagnostic;
 pub fn placement(section: &mut Values, draft: &mut Draft) -> Result<Vec<HelmEntry>, Diagnostic> {
     let selector = section.take_as_written("nodeSelector");
     for (_, labels) in selector.iter().flat_map(|entry| entry.value.maps()) {
-        for HelmEntry { key, place, .. } in labels.0.iter().filter(|label| label.value.is_hollow()) {
+        for HelmEntry { key, place, .. } in labels.0.iter().filter(|label| label.value.is_hollow())
+        {
             let message = format!("{} has no value, and is not carried over", quoted(key));
             draft.warn(place.warning(message, "to select the empty value, write \"\""));
         }

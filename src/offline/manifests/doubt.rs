@@ -35,6 +35,10 @@ impl Interests {
     }
 
     pub(super) fn among(&self, doubts: &[Doubt]) -> Vec<String> {
-        doubts.iter().filter(|doubt| self.0.contains(&doubt.topic)).map(|doubt| doubt.text.clone()).collect()
+        doubts
+            .iter()
+            .filter(|doubt| self.0.contains(&doubt.topic))
+            .map(|doubt| doubt.text.clone())
+            .collect()
     }
 }

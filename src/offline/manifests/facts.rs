@@ -136,13 +136,16 @@ impl Manifests {
         let group = if owner.is_job() { "batch" } else { "apps" };
         let found = self.find((group, &owner.kind), Some(namespace), &owner.name);
         // A manifest that was written by hand has no UID to tell it from a namesake.
-        let found = found.filter(|manifest| ["", &owner.uid].contains(&manifest.text("/metadata/uid")));
+        let found =
+            found.filter(|manifest| ["", &owner.uid].contains(&manifest.text("/metadata/uid")));
         found.map(|manifest| Ok(manifest.metadata()?.into())).transpose()
     }
 
     fn deployment(&self, name: &DeploymentRef) -> Result<Option<Scheduling>, Diagnostic> {
         let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
-        let Some(Creates::Pods { pods, .. }) = found.map(|manifest| self.creates(manifest)).transpose()? else {
+        let Some(Creates::Pods { pods, .. }) =
+            found.map(|manifest| self.creates(manifest)).transpose()?
+        else {
             return Ok(None);
         };
         pods.first().map(|pod| Ok(pod.workload()?.scheduling)).transpose()

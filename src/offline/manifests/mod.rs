@@ -91,13 +91,16 @@ impl Manifests {
         span: Option<Span>,
         mut object: Value,
     ) -> Result<(), Diagnostic> {
-        if let Some(field) = ["kind", "apiVersion"].iter().find(|field| !object[field].is_string()) {
+        if let Some(field) = ["kind", "apiVersion"].iter().find(|field| !object[field].is_string())
+        {
             let message = format!("this is not a Kubernetes object: it has no `{field}`");
             let help = "give manifests, as for `kubectl apply -f`";
             return Err(Diagnostic::error(source, span, message).with_help(help));
         }
         let kind = text(&object, "/kind");
-        if let Some(meant) = KINDS.iter().find(|known| **known != kind && known.eq_ignore_ascii_case(kind)) {
+        if let Some(meant) =
+            KINDS.iter().find(|known| **known != kind && known.eq_ignore_ascii_case(kind))
+        {
             let error = Diagnostic::error(source, span, format!("unknown kind {}", quoted(kind)));
             return Err(error.with_help(format!("did you mean `{meant}`?")));
         }
@@ -134,7 +137,11 @@ impl Manifests {
     }
 
     fn indexed(&self, key: &str) -> impl DoubleEndedIterator<Item = &Manifest> + use<'_> {
-        self.index.get(&key.to_lowercase()).into_iter().flatten().map(|position| &self.all[*position])
+        self.index
+            .get(&key.to_lowercase())
+            .into_iter()
+            .flatten()
+            .map(|position| &self.all[*position])
     }
 
     fn of_kind<'a>(&'a self, kind: (&'a str, &'a str)) -> impl Iterator<Item = &'a Manifest> {
@@ -145,7 +152,8 @@ impl Manifests {
     /// it would with `kubectl apply`.
     fn find(&self, kind: (&str, &str), namespace: Option<&str>, name: &str) -> Option<&Manifest> {
         let key: Vec<_> = [kind.1].into_iter().chain(namespace).chain([name]).collect();
-        self.indexed(&key.join("/")).rfind(|manifest| manifest.group_and_kind() == kind && manifest.name() == name)
+        self.indexed(&key.join("/"))
+            .rfind(|manifest| manifest.group_and_kind() == kind && manifest.name() == name)
     }
 
     fn get(&self, ObjectRef { kind, namespace, name }: &ObjectRef) -> Option<&Manifest> {

@@ -117,7 +117,8 @@ impl<'m> FuturePod<'m> {
         let Lineage { owner, is_guess, .. } = lineage;
 
         let above = owner_facts.iter().flat_map(|facts| &facts.owner);
-        let chain = [&owner].into_iter().chain(above).map(|link| format!("{}/{}", link.kind, link.name));
+        let chain =
+            [&owner].into_iter().chain(above).map(|link| format!("{}/{}", link.kind, link.name));
         let owners = Owners { chain: chain.collect(), is_guess };
         Ok(Self {
             template: Some(template),
@@ -130,7 +131,10 @@ impl<'m> FuturePod<'m> {
 
     /// The name of the Pod's template. `None` for a Pod, a Build or a BuildRun.
     pub fn template_name(&self) -> Option<&str> {
-        self.template.as_ref().map(|template| template.name.as_str()).filter(|name| !name.is_empty())
+        self.template
+            .as_ref()
+            .map(|template| template.name.as_str())
+            .filter(|name| !name.is_empty())
     }
 
     /// The warnings about what had to be assumed of this Pod, as far as a policy has `interests` in
@@ -184,7 +188,8 @@ impl<'m> FuturePod<'m> {
         workload: &Workload,
         placed: &Scheduling,
     ) -> Result<(), Diagnostic> {
-        let template = self.template.as_ref().and_then(|template| object.pointer_mut(&template.pointer));
+        let template =
+            self.template.as_ref().and_then(|template| object.pointer_mut(&template.pointer));
         template.map_or(Ok(()), |template| self.apply(template, workload, placed))
     }
 

@@ -20,7 +20,12 @@ pub struct TemplatePaths {
 impl TemplatePaths {
     pub(super) fn new(all: Vec<TemplatePath>) -> Self {
         Self {
-            by_name: all.iter().enumerate().rev().map(|(at, template)| (template.name.clone(), at)).collect(),
+            by_name: all
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(at, template)| (template.name.clone(), at))
+                .collect(),
             all,
         }
     }

@@ -44,7 +44,8 @@ impl Observed {
             ..Scheduling::default()
         };
         settings.extend(Setting::all_in(&others));
-        let outcome = expect.outcome.as_ref().map(|written| conclusion(source, written)).transpose()?;
+        let outcome =
+            expect.outcome.as_ref().map(|written| conclusion(source, written)).transpose()?;
         Ok(Self {
             outcome,
             is_schedulable: expect.schedulable.as_ref().map(|written| written.value),
@@ -71,7 +72,8 @@ impl Observed {
         let mut lines = Vec::new();
         // A refusal is always shown, since a test that expects values also expects the Pod to
         // exist.
-        let outcome = self.outcome.filter(|outcome| expect.outcome.is_some() || outcome.is_refusal());
+        let outcome =
+            self.outcome.filter(|outcome| expect.outcome.is_some() || outcome.is_refusal());
         lines.extend(outcome.map(|outcome| format!("outcome {outcome}")));
         let is_schedulable = self.is_schedulable.filter(|_| expect.schedulable.is_some());
         lines.extend(is_schedulable.map(|fits| format!("schedulable {fits}")));

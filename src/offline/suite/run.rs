@@ -57,7 +57,8 @@ impl Suite {
                 manifest
             }
         };
-        let mut result = TestResult { name: name.to_string(), span: name.span, ..TestResult::default() };
+        let mut result =
+            TestResult { name: name.to_string(), span: name.span, ..TestResult::default() };
         let creates = match self.choose(manifest, test, &mut result)? {
             Some(template) => manifest.pod_of(template)?.into(),
             None => self.manifests.creates(manifest)?,
@@ -102,11 +103,14 @@ impl Suite {
                 self.error(wanted.span, message, help)
             });
         }
-        if let (Some(TemplatePath { name, .. }), count @ 2..) = (templates.all.first(), templates.all.len())
+        if let (Some(TemplatePath { name, .. }), count @ 2..) =
+            (templates.all.first(), templates.all.len())
         {
             let others = names().filter(|other| other != name).take(TEMPLATES_NAMED);
             let others = joined(others.chain((count - 1 > TEMPLATES_NAMED).then_some("…")), ", ");
-            result.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
+            result
+                .warnings
+                .push(format!("only {name} is tested, unless `template` names {others}"));
         }
         Ok(templates.all.first())
     }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::site::{self, answer};
 use super::{Laptop, look_up};
-use crate::support::{scenarios, 
-    Certificate, Cluster, Object, Release, deployment, job, pod, policy, wait_until,
+use crate::support::{
+    Certificate, Cluster, Object, Release, deployment, job, pod, policy, scenarios, wait_until,
 };
 
 const RULES: &str =

@@ -19,8 +19,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
-    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, tool,
+use crate::support::{
+    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, scenarios,
+    tool,
 };
 
 #[test]

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 
 use super::Laptop;
 use super::site::{self, answer};
-use crate::support::{scenarios, 
+use crate::support::{
     Api, Cluster, ENABLED, Object, Webhook, eventually, in_parallel, job, pod, policy, review,
+    scenarios,
 };
 
 #[test]

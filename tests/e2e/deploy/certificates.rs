@@ -21,7 +21,9 @@ use time::{Duration, OffsetDateTime};
 use super::{
     MUTATING, VALIDATING, follow_the_docs, pool_policy, traffic::no_pod_fails, wait_for_pool,
 };
-use crate::support::{scenarios, Cluster, Object, REQUIRED, Release, Server, Signal, eventually, wait_until};
+use crate::support::{
+    Cluster, Object, REQUIRED, Release, Server, Signal, eventually, scenarios, wait_until,
+};
 
 const SECRET: &str = "/api/v1/namespaces/podplacer-system/secrets/podplacer-tls";
 
@@ -53,7 +55,9 @@ fn no_pod_fails_through_the_life_of_a_certificate() {
             let after = eventually("the Secret is back", || cluster.api.find(SECRET));
             assert_ne!(after["metadata"]["uid"], before["metadata"]["uid"]);
             let ca = certificates_in(before.text("/data/ca.crt"));
-            assert!(certificates_in(after.text("/data/ca.crt")).iter().any(|kept| ca.contains(kept)));
+            assert!(
+                certificates_in(after.text("/data/ca.crt")).iter().any(|kept| ca.contains(kept))
+            );
             wait_until_all_serve_the_secret(&release);
         }),
         no_pod_fails(&cluster, "leaf renewals and a CA rotation", in_pool, || {
@@ -116,7 +120,8 @@ fn a_certificate_from_a_fast_clock_is_replaced_once_and_reported() {
         }
         let signer = KeyPair::from_pem(&ca_key).expect("a key");
         let issuer = Issuer::from_ca_cert_pem(&ca, signer).expect("a CA");
-        let names = ["", ".cluster.local"].map(|domain| format!("podplacer.podplacer-system.svc{domain}"));
+        let names =
+            ["", ".cluster.local"].map(|domain| format!("podplacer.podplacer-system.svc{domain}"));
         let (params, key) = from_tomorrow(&names);
         let leaf = params.signed_by(&key, &issuer).expect("a leaf").pem();
         let data = json!({"ca.crt": ca, "ca.key": ca_key, "tls.crt": leaf, "tls.key": key.serialize_pem()});
@@ -129,7 +134,8 @@ fn a_certificate_from_a_fast_clock_is_replaced_once_and_reported() {
             || {
                 cluster.api.patch(SECRET, &json!({"stringData": data}));
                 let after = eventually("it is replaced", || {
-                    Some(cluster.api.get(SECRET)).filter(|secret| entry(secret, early) != data[early])
+                    Some(cluster.api.get(SECRET))
+                        .filter(|secret| entry(secret, early) != data[early])
                 });
                 assert_eq!(entry(&after, "ca.crt") == ca, early == "tls.crt");
                 wait_until_all_serve_the_secret(&release);

@@ -208,8 +208,11 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
 
     let webhooks = [MUTATING, VALIDATING].map(|kind| of_kind(&objects, kind).items("/webhooks"));
     let fields = ["name", "reinvocationPolicy", "sideEffects", "timeoutSeconds"];
-    let calls: Value =
-        webhooks.concat().iter().map(|webhook| json!(fields.map(|field| &webhook[field]))).collect();
+    let calls: Value = webhooks
+        .concat()
+        .iter()
+        .map(|webhook| json!(fields.map(|field| &webhook[field])))
+        .collect();
     let expected = json!([
         ["enabled.podplacer.io", "IfNeeded", "None", 5],
         ["required.podplacer.io", "IfNeeded", "None", 5],

@@ -65,7 +65,8 @@ fn exported_series() -> Vec<String> {
 fn every_query_parses_and_finds_real_series() {
     let (queries, series) = (queries(), exported_series());
     assert!(queries.len() > 20, "{queries:?}");
-    let input: Vec<_> = series.iter().map(|name| json!({"series": name, "values": "0+1x10"})).collect();
+    let input: Vec<_> =
+        series.iter().map(|name| json!({"series": name, "values": "0+1x10"})).collect();
     // `absent` gives a sample when a query finds nothing, which fails the test.
     let checks: Vec<_> = (queries.iter())
         .map(|query| json!({"expr": format!("absent({query})"), "eval_time": "10m", "exp_samples": []}))

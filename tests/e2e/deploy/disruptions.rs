@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     MUTATING, VALIDATING, certificates, pool_policy, traffic::no_pod_fails, wait_for_pool,
 };
-use crate::support::{scenarios, Cluster, Object, Release, Signal, eventually, pod, wait_until};
+use crate::support::{Cluster, Object, Release, Signal, eventually, pod, scenarios, wait_until};
 
 const EDITS: usize = 200;
 /// The ConfigMap of the chart's `policy` value.

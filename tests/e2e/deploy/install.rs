@@ -5,9 +5,9 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{MUTATING, follow_the_docs, pool_in, pool_policy, privileges, wait_for_pool};
-use crate::support::{scenarios, 
+use crate::support::{
     Certificate, Cluster, Object, REQUIRED, Ran, Release, Scratch, code_block_under,
-    example_policy, read, repo, required_affinity, stdout_of, wait_until,
+    example_policy, read, repo, required_affinity, scenarios, stdout_of, wait_until,
 };
 
 const INVALID: &str = "version: 1\nrules:\n  - name: builds\n    nodeSelecter: {pool: builds}\n";

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     MUTATING, VALIDATING, pool_in, pool_policy, privileges, traffic::no_pod_fails, wait_for_pool,
 };
-use crate::support::{scenarios, Cluster, Object, Proxy, Release, stdout_of, wait_until};
+use crate::support::{Cluster, Object, Proxy, Release, scenarios, stdout_of, wait_until};
 
 const FIRST: &str = "aaa-podplacer";
 
@@ -48,7 +48,8 @@ fn nothing_keeps_the_old_name(release: &Release) {
         assert_eq!(cluster.api.find(&format!("{collection}/podplacer")), None);
     }
     let rights = privileges::rights_in(release, "default");
-    let on_registrations: Vec<_> = rights.iter().filter(|right| right.contains("webhook")).collect();
+    let on_registrations: Vec<_> =
+        rights.iter().filter(|right| right.contains("webhook")).collect();
     assert_eq!(on_registrations.len(), 8, "{rights:?}");
     assert!(on_registrations.iter().all(|right| right.ends_with(FIRST)), "{rights:?}");
 }

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{MUTATING, VALIDATING, alerts, follow_the_docs, pool_in, pool_policy, wait_for_pool};
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, ENABLED, Object, Proxy, REQUIRED, Release, Server, deployment, eventually,
-    in_parallel, job, pod, read, wait_until,
+    in_parallel, job, pod, read, scenarios, wait_until,
 };
 
 #[test]

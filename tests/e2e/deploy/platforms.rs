@@ -15,8 +15,9 @@ const NO_ENFORCER: &str = "admissions.enforcer/disabled";
 
 /// As AKS's admissions enforcer does. Returns how many registrations it edited.
 fn enforce(cluster: &Cluster) -> usize {
-    let mut all =
-        [MUTATING, VALIDATING].map(|collection| cluster.api.get(&format!("{collection}/podplacer"))).to_vec();
+    let mut all = [MUTATING, VALIDATING]
+        .map(|collection| cluster.api.get(&format!("{collection}/podplacer")))
+        .to_vec();
     all.retain(|registration| registration["metadata"]["annotations"][NO_ENFORCER] != "true");
     let expression = yaml("{key: kubernetes.azure.com/managedby, operator: NotIn, values: [aks]}");
     for registration in &all {

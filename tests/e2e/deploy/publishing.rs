@@ -48,7 +48,9 @@ fn the_workflows_run_only_ci_and_targets_that_exist() {
             workflow["jobs"].as_object().unwrap().values().flat_map(|job| job.items("/steps"));
         commands.extend(steps.filter_map(|step| step["run"].as_str().map(String::from)));
     }
-    assert!([".ci/run", "make publish"].iter().all(|command| commands.contains(&(*command).into())));
+    assert!(
+        [".ci/run", "make publish"].iter().all(|command| commands.contains(&(*command).into()))
+    );
     for command in commands.iter().filter(|command| *command != ".ci/run") {
         let targets = command.strip_prefix("make ").expect(command).split(' ');
         stdout_of(make(&["--dry-run", "REGISTRY=registry.example/owner"]).args(targets));

@@ -5,9 +5,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{list_of, wait_for_pool};
-use crate::support::{scenarios, 
-    Cluster, Object, REQUIRED, Ran, Release, eventually, job, pod, required_affinity, stdout_of,
-    wait_until,
+use crate::support::{
+    Cluster, Object, REQUIRED, Ran, Release, eventually, job, pod, required_affinity, scenarios,
+    stdout_of, wait_until,
 };
 
 #[derive(Clone, Copy)]

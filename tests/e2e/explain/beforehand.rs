@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::live;
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, Object, REQUIRED, Ran, Release, cron_job, deployment, eventually, job, labels, pod,
-    policy, runtime_class, yaml,
+    policy, runtime_class, scenarios, yaml,
 };
 
 const RULES: &str = "
@@ -75,7 +75,12 @@ fn a_denied_deployment_is_told_why_it_has_no_pod(cluster: &Cluster) {
     let refusal = eventually("its ReplicaSet is refused a Pod", || {
         let stored = cluster.api.get(&deployment("data", "denied").path());
         let mut conditions = stored.items("/status/conditions").iter();
-        Some(conditions.find(|condition| condition["type"] == "ReplicaFailure")?.text("/message").to_owned())
+        Some(
+            conditions
+                .find(|condition| condition["type"] == "ReplicaFailure")?
+                .text("/message")
+                .to_owned(),
+        )
     });
     assert_eq!(report.text("/workloads/0/outcome"), "denied");
     assert!(refusal.contains(report.text("/workloads/0/reason")), "{refusal}\n{report}");

@@ -8,9 +8,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
+use crate::support::{
     Cluster, Object, REQUIRED, Ran, Release, binary, eventually, example_policy, fixture, job, pod,
-    policy, repo, stdout_of, yaml,
+    policy, repo, scenarios, stdout_of, yaml,
 };
 
 /// In name order, as the cluster takes them.

@@ -8,8 +8,8 @@ mod upkeep;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, 
-    Cluster, FALLBACK_API, Object, REQUIRED, Release, job, pod, policy, wait_until,
+use crate::support::{
+    Cluster, FALLBACK_API, Object, REQUIRED, Release, job, pod, policy, scenarios, wait_until,
 };
 
 #[test]

@@ -244,7 +244,8 @@ fn assert_same_log_and_metrics(releases: [&Release; 2]) {
     }
     let [plain, guarded] = releases.map(|release| {
         let lines = release.replica().log().into_iter();
-        let lines = lines.filter(|line| line["message"] == "decision" && line["workload"] != "Pod/probe");
+        let lines =
+            lines.filter(|line| line["message"] == "decision" && line["workload"] != "Pod/probe");
         let fields = ["namespace", "workload", "identity", "rules", "outcome", "detail"];
         lines.map(|line| fields.map(|field| line[field].clone())).collect::<Vec<_>>()
     });

@@ -12,7 +12,7 @@ mod variables;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, Cluster, Object, REQUIRED, Release, pod, policy, wait_until};
+use crate::support::{Cluster, Object, REQUIRED, Release, pod, policy, scenarios, wait_until};
 
 #[test]
 #[ignore = "needs a control plane: make test"]

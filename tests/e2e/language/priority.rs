@@ -6,7 +6,9 @@ use super::{add_priority_class, set_up};
 use crate::support::{Object, Release, job, pod, runtime_class};
 
 fn priority_of(pod: &Value) -> Value {
-    ["priorityClassName", "priority", "preemptionPolicy"].map(|field| pod["spec"][field].clone()).into()
+    ["priorityClassName", "priority", "preemptionPolicy"]
+        .map(|field| pod["spec"][field].clone())
+        .into()
 }
 
 fn of_class(class: &str) -> Value {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::add_priority_class;
-use crate::support::{scenarios, Cluster, Object, REQUIRED, Ran, Release, job, pod, policy, yaml};
+use crate::support::{Cluster, Object, REQUIRED, Ran, Release, job, pod, policy, scenarios, yaml};
 
 const RULES: &str = "
 - name: all
@@ -79,7 +79,9 @@ fn manifests(namespace: &str) -> Vec<Value> {
 
 /// Applies them all, and returns what is stored. A new `round` makes sure of an UPDATE.
 fn apply(cluster: &Cluster, namespace: &str, round: &str) -> Vec<Value> {
-    let items = manifests(namespace).into_iter().map(|manifest| manifest.labelled(&format!("round={round}")));
+    let items = manifests(namespace)
+        .into_iter()
+        .map(|manifest| manifest.labelled(&format!("round={round}")));
     let list = json!({"apiVersion": "v1", "kind": "List", "items": items.collect::<Value>()});
     let side = format!("--server-side={}", namespace.starts_with("server"));
     let mut kubectl = cluster.kubectl(&["apply", &side, "--filename=-"]);
@@ -136,7 +138,11 @@ fn every_field_can_be_applied_again() {
     ];
 }
 
-fn all_apply_again_under_a_new_policy(podplacer: &Release, namespaces: &[&str], created: &[Vec<Value>]) {
+fn all_apply_again_under_a_new_policy(
+    podplacer: &Release,
+    namespaces: &[&str],
+    created: &[Vec<Value>],
+) {
     let cluster = podplacer.cluster;
     podplacer.apply_policy("language", &policy("- {name: new, priorityClassName: low}"));
     for (namespace, created) in namespaces.iter().zip(created) {
@@ -156,7 +162,8 @@ fn a_job_with_its_own_label_keys_applies_again(cluster: &Cluster) {
 
 fn a_real_edit_is_still_refused(cluster: &Cluster) {
     let mut manifests = manifests("client");
-    manifests.retain(|manifest| manifest["kind"] == "Pod" && manifest.name().starts_with("two-spreads"));
+    manifests
+        .retain(|manifest| manifest["kind"] == "Pod" && manifest.name().starts_with("two-spreads"));
     assert_eq!(manifests.len(), 2);
     for mut manifest in manifests {
         manifest["spec"]["topologySpreadConstraints"][0]["maxSkew"] = 9.into();

@@ -44,7 +44,8 @@ fn check_and_the_api_server_agree() {
         let policy = format!("version: 1\nrules:\n  - {}", fields.with(json!({"name": "a"})));
         let ran = Ran::with_files("check policy.yaml", &[("policy.yaml", policy)]);
 
-        let shows_the_way = ["policy.yaml:3:", "help: "].iter().all(|words| ran.stderr.contains(words));
+        let shows_the_way =
+            ["policy.yaml:3:", "help: "].iter().all(|words| ran.stderr.contains(words));
         let is_refused = ran.status == 1 && shows_the_way;
         let agree = match verdict {
             "refused" => !reply.is_success() && is_refused,

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::classes::{assert_has_no_class, assert_runs_in, sandbox};
 use super::{Rig, exported, pod_with, unwarned, warned};
-use crate::support::{scenarios, Object, Webhook, labels, policy, wait_until};
+use crate::support::{Object, Webhook, labels, policy, scenarios, wait_until};
 
 const MISSPELT: &str = "[{name: it, runtimeClassName: gvsior}]";
 

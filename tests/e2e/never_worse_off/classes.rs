@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, Rig, assert_denied, exported, pod_of, pod_with, unwarned, warned};
-use crate::support::{scenarios, Object, job, labels, runtime_class};
+use crate::support::{Object, job, labels, runtime_class, scenarios};
 
 /// A class that has a pool of its own name, as gVisor and Kata have.
 pub fn sandbox(name: &str, cpu: &str) -> Value {

@@ -21,7 +21,8 @@ pub fn run(rig: &Rig) {
         &format!("tolerations: [{}, {}]", lasting("not-ready"), lasting("unreachable")),
     );
     let placed = unwarned(rig.api.try_create(&pod_with("{}").named("placed")));
-    let seconds: Vec<_> = placed.tolerations().iter().map(|toleration| &toleration["tolerationSeconds"]).collect();
+    let seconds: Vec<_> =
+        placed.tolerations().iter().map(|toleration| &toleration["tolerationSeconds"]).collect();
     assert_eq!(seconds, [900, 900]);
 
     // Without the flags, a command takes the defaults for the Pod's own choice.

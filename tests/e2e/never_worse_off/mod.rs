@@ -14,7 +14,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, Api, Cluster, Object, REQUIRED, Ran, Release, Reply, pod, policy, yaml};
+use crate::support::{
+    Api, Cluster, Object, REQUIRED, Ran, Release, Reply, pod, policy, scenarios, yaml,
+};
 
 const NAMESPACE: &str = "apps";
 
@@ -23,10 +25,7 @@ const NAMESPACE: &str = "apps";
 fn runtime_classes_get_no_pod_refused() {
     let cluster = Cluster::start();
     let rig = Rig::start(&cluster, &json!({}));
-    scenarios![
-        classes::run(&rig),
-        class_changes::run(&rig),
-    ];
+    scenarios![classes::run(&rig), class_changes::run(&rig),];
 }
 
 #[test]
@@ -34,11 +33,7 @@ fn runtime_classes_get_no_pod_refused() {
 fn large_owned_and_restored_pods_are_no_worse_off() {
     let cluster = Cluster::start_with(&default_tolerations::FLAGS);
     let rig = Rig::start(&cluster, &json!({}));
-    scenarios![
-        default_tolerations::run(&rig),
-        updates::run(&rig),
-        size::run(&rig),
-    ];
+    scenarios![default_tolerations::run(&rig), updates::run(&rig), size::run(&rig),];
 }
 
 /// podplacer, and a namespace that requires it.

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{NAMESPACE, Rig, pod_with, warned};
-use crate::support::{scenarios, Object, required_affinity};
+use crate::support::{Object, required_affinity, scenarios};
 
 pub fn run(rig: &Rig) {
     let terms: Vec<_> =

@@ -6,7 +6,7 @@ use super::classes::sandbox;
 use super::generate::priority_class;
 use super::{NAMESPACE, Rig, exported, pod_of, pod_with};
 use crate::owners::idle_job;
-use crate::support::{scenarios, Object, job, labels, runtime_class, yaml};
+use crate::support::{Object, job, labels, runtime_class, scenarios, yaml};
 
 fn to_pool(pool: &str) -> String {
     let toleration = format!("{{key: dedicated, value: {pool}, effect: NoSchedule}}");
@@ -102,7 +102,10 @@ fn a_pod_with_a_class_does_not_regain_the_tolerations_that_kubernetes_dropped(ri
     let manifest =
         pod_with(&format!("tolerations: [{}, {}]", brief("a"), brief("b"))).named("pruned");
     let created = rig.api.apply(&manifest);
-    assert!(created.tolerations().iter().all(|toleration| toleration["tolerationSeconds"] != 5), "{created}");
+    assert!(
+        created.tolerations().iter().all(|toleration| toleration["tolerationSeconds"] != 5),
+        "{created}"
+    );
     assert_eq!(rig.api.apply(&manifest.labelled("again=true"))["spec"], created["spec"]);
 }
 
@@ -131,7 +134,10 @@ fn a_copy_gets_back_two_tolerations_of_one_taint(rig: &Rig) {
         "- {{name: it, tolerations: [{{{taint}, operator: Equal, tolerationSeconds: 10}}, {{{taint}}}]}}"
     ));
     let created = rig.api.apply(&copy);
-    assert_eq!(created.tolerations().iter().filter(|toleration| toleration["key"] == "drain").count(), 2);
+    assert_eq!(
+        created.tolerations().iter().filter(|toleration| toleration["key"] == "drain").count(),
+        2
+    );
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 
@@ -147,7 +153,10 @@ fn a_copy_that_the_first_release_gave_a_class_applies_twice(rig: &Rig) {
         exported(&rig.cluster.admits(&pod.within("default"))).within(NAMESPACE).named("early");
     let created = rig.api.apply(&copy);
     assert_eq!(created.node_selector(), &labels("disk=ssd"));
-    assert!(created.tolerations().iter().all(|toleration| toleration["key"] != "sandbox"), "{created}");
+    assert!(
+        created.tolerations().iter().all(|toleration| toleration["key"] != "sandbox"),
+        "{created}"
+    );
     assert_eq!(rig.api.apply(&copy.labelled("again=true"))["spec"], created["spec"]);
 }
 

@@ -45,7 +45,8 @@ pub fn what_fits_is_enforced_and_more_is_invalid(release: &Release) {
     let all = (0..200).map(|n| json!({"key": format!("t{n}"), "value": format!("shop-{n}-x")}));
     cluster.admits(&with(all.collect()));
 
-    let specs = || generated(cluster).iter().map(|object| object["spec"].clone()).collect::<Vec<_>>();
+    let specs =
+        || generated(cluster).iter().map(|object| object["spec"].clone()).collect::<Vec<_>>();
     let before = specs();
     for (name, policy, limit) in [
         ("pools", entries(401), "400 values"),

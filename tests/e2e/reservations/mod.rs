@@ -12,7 +12,7 @@ mod upkeep;
 
 use serde_json::{Value, json};
 
-use crate::support::{scenarios, Cluster, Object, Ran, Release, eventually, pod, wait_until, yaml};
+use crate::support::{Cluster, Object, Ran, Release, eventually, pod, scenarios, wait_until, yaml};
 
 const POOLS: &str = "
 version: 1
@@ -32,7 +32,7 @@ fn reserved_nodes_stay_reserved() {
     let release = reserving(&cluster);
     scenarios![
         refusals::hold_with_podplacer_up_and_down(&release),
-        drop(release.start_replica()),
+        release.start_replica(),
         drift::finds_what_an_audited_reservation_would_refuse(&release),
         recipe::eighty_teams_each_get_their_own_nodes(&release),
     ];

@@ -134,10 +134,13 @@ fn the_generated_policy_agrees_with_the_engine() {
                 refused += 1;
                 continue;
             }
-            let warnings: Vec<_> = reply.warnings.iter().flat_map(|warning| breaches(warning)).collect();
-            let expected = explained.items("/warnings").iter().flat_map(|warning| breaches(warning.text("")));
+            let warnings: Vec<_> =
+                reply.warnings.iter().flat_map(|warning| breaches(warning)).collect();
+            let expected =
+                explained.items("/warnings").iter().flat_map(|warning| breaches(warning.text("")));
             assert_eq!(warnings, expected.collect::<Vec<_>>(), "{context}");
-            let is_reserved = |toleration: &Value| policy.contains(&format!(r#""taint":{}"#, toleration["key"]));
+            let is_reserved =
+                |toleration: &Value| policy.contains(&format!(r#""taint":{}"#, toleration["key"]));
             warned += u32::from(!warnings.is_empty());
             allowed +=
                 u32::from(warnings.is_empty() && workload.tolerations().iter().any(is_reserved));
@@ -149,8 +152,10 @@ fn the_generated_policy_agrees_with_the_engine() {
 
 /// Returns the policy. Two more reservations show when the API server has taken it up.
 fn put_in_force(cluster: &Cluster, case: u32, drawn: Vec<Value>) -> String {
-    let named =
-        drawn.into_iter().enumerate().map(|(n, reservation)| reservation.with(json!({"name": format!("r{n}")})));
+    let named = drawn
+        .into_iter()
+        .enumerate()
+        .map(|(n, reservation)| reservation.with(json!({"name": format!("r{n}")})));
     let probes = ["enforce", "audit"].map(|mode| {
         let allow = json!([{"value": "*", "namespace": "n*"}]);
         json!({"name": format!("{mode}-{case}"), "taint": mode, "mode": mode, "allow": allow})

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{POOLS, claiming, tolerating, wait_for_refusal};
 use crate::support::{
-    Cluster, ENABLED, Object, Ran, Release, deployment, eventually, job, pod, policy, yaml,
+    Cluster, ENABLED, Object, Ran, Release, deployment, eventually, job, pod, policy, scenarios,
+    yaml,
 };
 
 const TENANTS: [&str; 2] = ["opted-in", "opted-out"];
@@ -30,11 +31,13 @@ pub fn hold_with_podplacer_up_and_down(release: &Release) {
 
     for round in ["up", "down"] {
         for namespace in TENANTS {
-            every_claim_is_refused(cluster, namespace);
-            what_is_allowed_passes(release, namespace);
-            a_daemon_set_gets_no_pod(cluster, namespace, round);
-            an_update_may_add_nothing_reserved(cluster, namespace, round);
-            a_kubelet_may_mirror_a_pod(cluster, namespace);
+            scenarios![
+                every_claim_is_refused(cluster, namespace),
+                what_is_allowed_passes(release, namespace),
+                a_daemon_set_gets_no_pod(cluster, namespace, round),
+                an_update_may_add_nothing_reserved(cluster, namespace, round),
+                a_kubelet_may_mirror_a_pod(cluster, namespace),
+            ];
         }
         release.replicas().iter().for_each(|replica| replica.kill());
     }

@@ -34,7 +34,8 @@ pub fn wait_until_current(release: &Release, wanted: i64) {
     wait_until(&format!("every replica reports {wanted}"), || {
         let mut replicas = release.replicas().into_iter();
         replicas.all(|replica| {
-            replica.metrics().get("generated_policy_current", "feature=reservations") == Some(wanted)
+            replica.metrics().get("generated_policy_current", "feature=reservations")
+                == Some(wanted)
         })
     });
 }
@@ -57,7 +58,11 @@ pub fn they_need_the_chart_value(release: &Release) {
     release.start_replica();
     old.signal(Signal::INT);
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, spot]");
-    assert!(generated(cluster).iter().all(|object| object.items("/metadata/ownerReferences").len() == 1));
+    assert!(
+        generated(cluster)
+            .iter()
+            .all(|object| object.items("/metadata/ownerReferences").len() == 1)
+    );
 
     release.upgrade(&enabled());
     wait_until("the last reservation takes the objects with it", || generated(cluster).is_empty());
@@ -161,7 +166,9 @@ pub fn nothing_outlives_its_reason(release: &Release) {
         reply.is_success().then_some(reply.warnings)?.pop()
     });
     assert!(warning.contains("may not have the toleration dedicated=bank"), "{warning}");
-    assert!(generated(cluster).iter().all(|object| object.name() == "podplacer-reservations-audit"));
+    assert!(
+        generated(cluster).iter().all(|object| object.name() == "podplacer-reservations-audit")
+    );
 
     release.apply_policy("pools", POOLS);
     wait_for_refusal(cluster, &claim, "reservation pools");

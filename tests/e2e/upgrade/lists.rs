@@ -13,7 +13,8 @@ pub fn commands() -> Lines {
     let overview = stdout_of(binary().arg("-h"));
     let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
     let names = listed.map_while(|line| line.split_whitespace().next());
-    let mut lines: Lines = entries(&overview).flat_map(|entry| promises("podplacer", &entry)).collect();
+    let mut lines: Lines =
+        entries(&overview).flat_map(|entry| promises("podplacer", &entry)).collect();
     for name in names.filter(|name| *name != "help") {
         let help = stdout_of(binary().args([name, "-h"]));
         lines.extend(entries(&help).flat_map(|entry| promises(name, &entry)));

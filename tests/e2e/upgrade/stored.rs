@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{HOME, Released, SECRET, cluster, install, secret};
-use crate::support::{scenarios, 
-    Api, Cluster, Object, Ran, Release, binary, deployment, eventually, pod, policy, stdout_of,
-    wait_until,
+use crate::support::{
+    Api, Cluster, Object, Ran, Release, binary, deployment, eventually, pod, policy, scenarios,
+    stdout_of, wait_until,
 };
 
 #[test]

@@ -20,7 +20,9 @@ fn a_released_policy_loads_and_passes_its_tests() {
 #[test]
 #[ignore = "needs helm: make test"]
 fn every_released_chart_value_still_has_an_effect() {
-    for file in Released::all().iter().flat_map(|released| entries_of(&released.path("written/values"))) {
+    for file in
+        Released::all().iter().flat_map(|released| entries_of(&released.path("written/values")))
+    {
         let values = yaml(&fs::read_to_string(&file).expect("it is text"));
         let rendered = render(&values).exits(0).stdout;
         for (path, others) in each_left_out(&values) {

@@ -130,7 +130,9 @@ fn a_scalar_has_the_type_that_kubectl_gives_it() {
 
 #[test]
 fn bytes_that_are_not_utf_8_get_one_warning_a_file() {
-    let latin_1 = |text: &str| text.chars().map(|character| u8::try_from(character).unwrap()).collect::<Vec<_>>();
+    let latin_1 = |text: &str| {
+        text.chars().map(|character| u8::try_from(character).unwrap()).collect::<Vec<_>>()
+    };
     let texts = [
         ("pod", format!("# café\n{POD}note: café\n")),
         ("json", format!("{0}\n{0}", yaml(&format!("{POD}note: café")))),

@@ -43,7 +43,11 @@ fn text(rules: &str, objects: &[Value]) -> Vec<String> {
 
 #[track_caller]
 fn assert_shows(text: &[String], lines: &[&str]) {
-    assert!(text.windows(lines.len()).any(|window| window == lines), "{lines:#?} in\n{}", text.join("\n"));
+    assert!(
+        text.windows(lines.len()).any(|window| window == lines),
+        "{lines:#?} in\n{}",
+        text.join("\n")
+    );
 }
 
 #[test]

@@ -64,7 +64,8 @@ fn each_template_is_named_judged_and_placed_by_itself() {
     let placed = yaml(&printed);
     assert_eq!(placed["spec"]["headGroupSpec"]["template"], template("head"));
     let groups = placed.items("/spec/workerGroupSpecs").iter();
-    let pools: Vec<_> = groups.map(|group| group.text("/template/spec/nodeSelector/pool")).collect();
+    let pools: Vec<_> =
+        groups.map(|group| group.text("/template/spec/nodeSelector/pool")).collect();
     assert_eq!(pools, ["cpu", "gpu"]);
     assert_eq!(explain(rules, &printed, &["-oyaml"]).stdout, printed);
 }

@@ -79,7 +79,10 @@ fn every_flag_has_a_variable() {
     let variables: Vec<_> = flags
         .map(|flag| format!("env:PODPLACER_{}=", flag.to_uppercase().replace('-', "_")))
         .collect();
-    assert!(variables.len() >= 15 && variables.iter().all(|variable| words.contains(variable)), "{help}");
+    assert!(
+        variables.len() >= 15 && variables.iter().all(|variable| words.contains(variable)),
+        "{help}"
+    );
 }
 
 #[test]

@@ -139,7 +139,8 @@ fn a_large_affinity_under_a_rule_of_256_terms_stays_under_64_mib() {
 #[test]
 fn small_reviews_and_probes_are_answered_while_large_ones_are_decided() {
     const LARGE: usize = 6;
-    let webhook = Webhook::serving_with(to_pool("a"), |command| _ = command.env("TOKIO_WORKER_THREADS", "1"));
+    let webhook =
+        Webhook::serving_with(to_pool("a"), |command| _ = command.env("TOKIO_WORKER_THREADS", "1"));
     let selector: serde_json::Map<_, _> =
         (0..20_000).map(|n| (format!("k{n}"), "v".into())).collect();
     let large = review(&pod("apps", "large").with_pod_spec(json!({"nodeSelector": selector})));
@@ -195,7 +196,8 @@ fn a_workload_with_too_long_a_list_is_not_let_through_unplaced() {
 #[test]
 fn connections_that_asked_once_and_then_idle_cannot_lock_the_port() {
     allow_many_sockets();
-    let webhook = Webhook::serving_with(to_pool("a"), |command| in_shell(command, "ulimit -Sn 1024", ""));
+    let webhook =
+        Webhook::serving_with(to_pool("a"), |command| in_shell(command, "ulimit -Sn 1024", ""));
     let ask_once = |_| {
         let mut connection = webhook.connect();
         assert_eq!(connection.post("/other", b"").status, 404);

@@ -6,11 +6,11 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use nodes::{SiftedNodes, Prospect, SiftedPool};
+pub use nodes::{Prospect, SiftedNodes, SiftedPool};
 pub use rules::{RuleReport, shortlist};
 use serde::Serialize;
 use serde_json::{Map, Value};
-pub use values::{ValueStatus, ValueReport};
+pub use values::{ValueReport, ValueStatus};
 
 use super::Conclusion;
 use super::opt_in::OptIn;
@@ -167,8 +167,9 @@ impl Explanation {
             Value::Array(list) => list.is_empty(),
             other => other.is_null(),
         };
-        let values =
-            FIELD_NAMES.iter().filter_map(|field| Some((field.to_string(), spec.get_mut(field)?.take())));
+        let values = FIELD_NAMES
+            .iter()
+            .filter_map(|field| Some((field.to_string(), spec.get_mut(field)?.take())));
         self.placement = values.filter(|(_, value)| !is_empty(value)).collect();
         for ValueReport { setting, status, .. } in &self.values {
             if let (Setting::Annotation((key, value)), ValueStatus::Added | ValueStatus::Kept) =
@@ -196,8 +197,10 @@ impl From<&Identity<'_>> for IdentityReport {
     fn from(identity: &Identity) -> Self {
         let values = |attribute| identity.values(attribute).to_vec();
         let matched = joined(identity.component.matcher.conditions(), ", ").to_string();
-        let sources =
-            identity.details.iter().map(|detail| (detail.attribute.field(), detail.source.to_string()));
+        let sources = identity
+            .details
+            .iter()
+            .map(|detail| (detail.attribute.field(), detail.source.to_string()));
         Self {
             controller: identity.controller.name.clone(),
             component: identity.component.name.clone(),

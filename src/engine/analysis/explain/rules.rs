@@ -34,7 +34,11 @@ impl From<&Verdict<'_>> for RuleReport {
             applies: verdict.miss.is_none(),
             reason: reason(verdict),
             failed: verdict.failed.iter().map(|(condition, _)| condition.field()).collect(),
-            distance: verdict.failed.iter().map(|(condition, seen)| 2.0 - likeness(condition, seen)).sum(),
+            distance: verdict
+                .failed
+                .iter()
+                .map(|(condition, seen)| 2.0 - likeness(condition, seen))
+                .sum(),
         }
     }
 }
@@ -66,7 +70,9 @@ fn reason(Verdict { rule, miss, failed }: &Verdict) -> String {
 fn likeness(condition: &Condition, seen: &[String]) -> f64 {
     let Condition::Attribute(_, pattern) = condition else { return 0.0 };
     let wanted = pattern.to_string();
-    seen.iter().map(|value| strsim::normalized_damerau_levenshtein(&wanted, value)).fold(0.0, f64::max)
+    seen.iter()
+        .map(|value| strsim::normalized_damerau_levenshtein(&wanted, value))
+        .fold(0.0, f64::max)
 }
 
 /// The rules to show, in their order, and a line that sums up the rest.

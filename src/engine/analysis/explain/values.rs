@@ -73,8 +73,10 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
     }
 
     // A Pod has many annotations, and only those that a rule has touched bear on its placement.
-    let offered: HashSet<_> =
-        decision.merged().filter_map(|(supplied, _)| supplied.setting.slot(Precision::Loose)).collect();
+    let offered: HashSet<_> = decision
+        .merged()
+        .filter_map(|(supplied, _)| supplied.setting.slot(Precision::Loose))
+        .collect();
     let is_shown = |setting: &&Setting| {
         let is_untouched = own.contains(setting) && arrived.contains(setting);
         !(matches!(setting, Setting::Annotation(_)) && is_untouched)
@@ -88,7 +90,8 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
             Some(class) => Some(format!("RuntimeClass {class}")),
             None => own_parts.contains(&part(setting)).then(|| THE_WORKLOAD.to_owned()),
         };
-        let names: Vec<_> = workload.into_iter().chain(by.iter().map(|supplied| supplier(supplied))).collect();
+        let names: Vec<_> =
+            workload.into_iter().chain(by.iter().map(|supplied| supplier(supplied))).collect();
         let reason = if names.is_empty() { AN_EARLIER_POLICY.into() } else { names.join(" and ") };
         let status = if arrived.contains(setting) { ValueStatus::Kept } else { ValueStatus::Added };
         ValueReport::new(setting, status, by, reason)
@@ -140,7 +143,8 @@ fn beside_their_rivals(
         .iter()
         .filter_map(|(place, winner)| Some((winner.setting.slot(Precision::Loose)?, *place)))
         .collect();
-    let mut by_field: HashMap<_, _> = rows.iter().map(|(place, winner)| (winner.field, *place)).collect();
+    let mut by_field: HashMap<_, _> =
+        rows.iter().map(|(place, winner)| (winner.field, *place)).collect();
     for loser in losers {
         let after_field = *by_field.entry(loser.field).or_insert(rows.len());
         let place = loser

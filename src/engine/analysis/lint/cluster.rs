@@ -81,7 +81,8 @@ impl<'a> Linter<'a> {
     pub(super) fn no_node(&self, reach: &Reach<'a>) -> Option<Warning<'a>> {
         let cluster = self.cluster?;
         let own = self.layer(reach.rule);
-        let selects = own.selects_nodes() || own.settings().any(|setting| cluster.selects_by_class(setting));
+        let selects =
+            own.selects_nodes() || own.settings().any(|setting| cluster.selects_by_class(setting));
         if !selects || reach.is_partial {
             return None;
         }

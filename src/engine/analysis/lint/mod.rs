@@ -110,7 +110,10 @@ impl<'a> Linter<'a> {
     /// The rule's own values, layered over the values of its Deployment if that is known.
     fn layer(&self, rule: &'a Rule) -> Layer<'a> {
         let mut layer = Layer::written(rule);
-        layer.inherit(Origin::Deployment, self.cluster.and_then(|cluster| cluster.inherited_by(rule)));
+        layer.inherit(
+            Origin::Deployment,
+            self.cluster.and_then(|cluster| cluster.inherited_by(rule)),
+        );
         layer
     }
 

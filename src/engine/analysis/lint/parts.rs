@@ -96,7 +96,9 @@ impl<'a> Parts<'a> {
     /// How a message about `rule` names `other`.
     pub fn mention(&self, rule: &Rule, other: &Rule) -> String {
         let place = match (self.excerpt(rule), self.excerpt(other)) {
-            (Some(ours), Some(theirs)) if ours.file == theirs.file => format!("line {}", theirs.line_number),
+            (Some(ours), Some(theirs)) if ours.file == theirs.file => {
+                format!("line {}", theirs.line_number)
+            }
             (_, Some(theirs)) => format!("{}:{}", theirs.file, theirs.line_number),
             (_, None) => format!("in {}", other.policy),
         };
@@ -142,8 +144,14 @@ impl<'a> Parts<'a> {
 /// from them.
 fn definition(controller: &Controller) -> impl Iterator<Item = String> {
     let components = controller.components.iter().map(|component| {
-        format!("{}/{}: {}", controller.name, component.name, joined(component.matcher.conditions(), "\n"))
+        format!(
+            "{}/{}: {}",
+            controller.name,
+            component.name,
+            joined(component.matcher.conditions(), "\n")
+        )
     });
     let sources = [Attribute::Shard, Attribute::Build, Attribute::Run];
-    components.chain(sources.map(|attribute| joined(controller.sources(attribute), "\n").to_string()))
+    components
+        .chain(sources.map(|attribute| joined(controller.sources(attribute), "\n").to_string()))
 }

@@ -23,7 +23,8 @@ impl PatchedMark {
             reason: Option<Text>,
         }
         let is_ours = |condition: &StatusCondition| {
-            condition.r#type == "podplacer.io/settled" && condition.reason.as_deref() == Some("Patched")
+            condition.r#type == "podplacer.io/settled"
+                && condition.reason.as_deref() == Some("Patched")
         };
         let position = read_raw::<Vec<StatusCondition>>(conditions).iter().position(is_ours)?;
         Some(Self { position })

@@ -14,7 +14,7 @@ pub use lineage::Lineage;
 pub(super) use mark::PatchedMark;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};
-pub(super) use parents::{ParentState, Parent, Parents};
+pub(super) use parents::{Parent, ParentState, Parents};
 
 use super::storage;
 use crate::engine::kubernetes::{Labels, Scheduling};
@@ -114,8 +114,10 @@ impl<'a> Workload<'a> {
         let scheduling = spec.take_scheduling(pod.annotations);
         let mut containers = spec.containers;
         containers.extend(spec.init_containers);
-        let contexts =
-            containers.iter().map(|container| &container.security_context).chain([&spec.security_context]);
+        let contexts = containers
+            .iter()
+            .map(|container| &container.security_context)
+            .chain([&spec.security_context]);
         let is_host_process = contexts.flatten().any(SecurityContext::is_host_process);
 
         Some(Self {

@@ -53,9 +53,11 @@ pub(super) fn of(has_metadata: bool, affinity: Option<&Affinity>) -> Parents {
             node.map(|node| !node.others.is_empty()),
             Scheduling::has_node_affinity,
         ),
-        parent(&["spec", "affinity", "podAffinity"], pod.map(|pod| !pod.others.is_empty()), |pod| {
-            pod.pod_terms.has_affinity()
-        }),
+        parent(
+            &["spec", "affinity", "podAffinity"],
+            pod.map(|pod| !pod.others.is_empty()),
+            |pod| pod.pod_terms.has_affinity(),
+        ),
         parent(
             &["spec", "affinity", "podAntiAffinity"],
             anti.map(|anti| !anti.others.is_empty()),

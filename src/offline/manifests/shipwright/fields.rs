@@ -43,7 +43,8 @@ impl BuildFields {
         let selector = self.node_selector.iter().find_map(|(key, value)| {
             malformed(key, Syntax::LabelKey).or_else(|| malformed(value, Syntax::LabelValue))
         });
-        let scheduler = self.scheduler_name.as_ref().and_then(|name| malformed(name, Syntax::LabelKey));
+        let scheduler =
+            self.scheduler_name.as_ref().and_then(|name| malformed(name, Syntax::LabelKey));
         let faults = [
             ("NodeSelectorNotValid", selector),
             ("TolerationNotValid", self.tolerations.iter().find_map(toleration_fault)),
@@ -56,7 +57,9 @@ impl BuildFields {
     /// wins for each selector key and each toleration key.
     pub fn over(mut self, mut build: Self) -> Value {
         build.node_selector.append(&mut self.node_selector);
-        build.tolerations.retain(|inherited| self.tolerations.iter().all(|own| own.key != inherited.key));
+        build
+            .tolerations
+            .retain(|inherited| self.tolerations.iter().all(|own| own.key != inherited.key));
         self.tolerations.append(&mut build.tolerations);
         for toleration in &mut self.tolerations {
             toleration.effect = Text::new_static("NoSchedule");

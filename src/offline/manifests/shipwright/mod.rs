@@ -34,7 +34,9 @@ impl Manifests {
     /// manifests runs it. That Pod is then judged once, for the BuildRun.
     pub fn creates_apart<'m>(&self, manifest: &'m Manifest) -> Result<Creates<'m>, Diagnostic> {
         let is_run = manifest.group_and_kind() == (GROUP, "Build")
-            && Run::of(manifest).build_ref().is_some_and(|build| self.builds_to_run.contains(&build));
+            && Run::of(manifest)
+                .build_ref()
+                .is_some_and(|build| self.builds_to_run.contains(&build));
         if is_run {
             Ok(Creates::Pods { pods: vec![], passed_over: vec![] })
         } else {
@@ -45,15 +47,16 @@ impl Manifests {
     /// The objects that Shipwright would read for the builds among the manifests, and that the
     /// manifests lack. A Build that is then added may in turn want its strategy.
     pub fn wanted_by_builds(&self) -> BTreeSet<ObjectRef> {
-        let wanted = self.all().iter().filter(|manifest| manifest.is_build()).flat_map(|manifest| {
-            let run = Run::of(manifest);
-            let accounts = match run.account() {
-                Account::Named(_) => vec![],
-                Account::FirstOf(accounts) => accounts.into(),
-            };
-            let strategy = steps::strategy(&manifest.namespace, self.build_of(&run).1);
-            accounts.into_iter().chain(run.build_ref()).chain(strategy)
-        });
+        let wanted =
+            self.all().iter().filter(|manifest| manifest.is_build()).flat_map(|manifest| {
+                let run = Run::of(manifest);
+                let accounts = match run.account() {
+                    Account::Named(_) => vec![],
+                    Account::FirstOf(accounts) => accounts.into(),
+                };
+                let strategy = steps::strategy(&manifest.namespace, self.build_of(&run).1);
+                accounts.into_iter().chain(run.build_ref()).chain(strategy)
+            });
         wanted.filter(|object| self.get(object).is_none()).collect()
     }
 

@@ -35,7 +35,8 @@ impl Manifests {
 
         let wanted = strategy(&run.manifest.namespace, build);
         let Some(strategy) = wanted.as_ref().and_then(|strategy| self.get(strategy)) else {
-            let object = wanted.map_or_else(|| "the build's strategy".into(), |strategy| strategy.to_string());
+            let object = wanted
+                .map_or_else(|| "the build's strategy".into(), |strategy| strategy.to_string());
             let seen = if resources.is_empty() { "nothing" } else { "only `stepResources`" };
             let text =
                 self.lacks(object, &format!("`container`, `image` and `resource` match {seen}"));
