@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     Cluster, ENABLED, Object, Ran, Release, code_blocks, deployment, eventually, example_policy,
-    in_parallel, labels, policy, required_affinity, run_console_example, stdout_of,
+    in_parallel, labels, policy, required_affinity, run_console_example, scenarios, stdout_of,
 };
 
 #[test]
@@ -19,26 +19,42 @@ fn rules_are_checked_against_the_cluster() {
         Ran::with_files("check --cluster --strict -", &files)
     };
     let gpu = policy("- {name: gpu, nodeSelector: {pool: gpu}}");
-    assert!(check(&gpu).exits(1).stderr.contains("the cluster has no nodes"));
+    scenarios![
+        assert!(check(&gpu).exits(1).stderr.contains("the cluster has no nodes")),
+        add_two_pages_of_nodes(&cluster),
+        the_example_policies_have_nodes(&check),
+        the_manuals_example_runs(&kubeconfig),
+        a_rule_is_judged_with_those_that_come_with_it(&check),
+        a_rule_is_judged_with_what_it_inherits(&cluster, &check),
+        a_rule_is_judged_with_its_class(&cluster, &check),
+        a_rule_is_judged_in_each_namespace(&cluster, &check),
+        classes_that_cannot_be_read_are_trusted(&cluster),
+        a_cluster_that_cannot_be_read_is_an_error(&cluster, &gpu),
+    ];
+}
 
-    // They come first by name, so the nodes that matter are on the second page.
+fn add_two_pages_of_nodes(cluster: &Cluster) {
+    // These nodes come first by name, so the nodes that matter are on the second page.
     in_parallel(260, |number| drop(cluster.add_node(&format!("a{number}"), "", &[])));
     cluster.add_example_nodes();
+}
+
+fn the_example_policies_have_nodes(check: &impl Fn(&str) -> Ran) {
     for name in ["flux", "flux-v1", "knative", "kueue", "shipwright", "tekton"] {
         check(&example_policy(name)).exits(0);
     }
+}
+
+fn the_manuals_example_runs(kubeconfig: &str) {
     let page = "docs/commands/check.md";
-    let files = [("kubeconfig", &kubeconfig), ("gpu.yaml", &code_blocks(page, "yaml")[1])];
+    let files = [("kubeconfig", kubeconfig), ("gpu.yaml", &code_blocks(page, "yaml")[1])];
     run_console_example(page, 1, &files).exits(0);
+}
 
-    a_rule_is_judged_with_those_that_come_with_it(&check);
-    a_rule_is_judged_with_what_it_inherits(&cluster, &check);
-    a_rule_is_judged_with_its_class(&cluster, &check);
-    a_rule_is_judged_in_each_namespace(&cluster, &check);
-    classes_that_cannot_be_read_are_trusted(&cluster);
-
+fn a_cluster_that_cannot_be_read_is_an_error(cluster: &Cluster, gpu: &str) {
     let token = cluster.token_of("default", "default");
-    let stranger = fs::read(cluster.write_kubeconfig(cluster.address, &token, "default")).unwrap();
+    let stranger = fs::read(cluster.write_kubeconfig(cluster.address, &token, "default"))
+        .expect("the kubeconfig was written");
     let files = [("stranger", &stranger[..]), ("-", gpu.as_bytes())];
     Ran::with_files("check --cluster --kubeconfig stranger -", &files)
         .fails_with(&["cannot list nodes", "forbidden"]);
@@ -171,7 +187,7 @@ fn classes_that_cannot_be_read_are_trusted(cluster: &Cluster) {
     let misspelt = policy("- {name: a, runtimeClassName: x}");
     let files = [("kubeconfig", &reader[..]), ("-", misspelt.as_bytes())];
     let ran = eventually("the role is in force", || {
-        Some(Ran::with_files("check --cluster --strict -", &files)).filter(|it| it.status != 2)
+        Some(Ran::with_files("check --cluster --strict -", &files)).filter(|ran| ran.status != 2)
     });
     assert_eq!(ran.exits(0).stderr, "");
 }
@@ -192,7 +208,7 @@ fn applying_a_policy_gives_the_warnings_that_concern_it() {
 
     let narrow = "- {name: ci, match: {namespace: ci}, nodeSelector: {pool: b}}";
     let overridden = eventually("policies are validated", || {
-        Some(warnings("10-ci", narrow)).filter(|it| !it.is_empty())
+        Some(warnings("10-ci", narrow)).filter(|warnings| !warnings.is_empty())
     });
     assert_one(
         &overridden,

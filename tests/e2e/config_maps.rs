@@ -5,7 +5,8 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, wait_until, yaml,
+    Cluster, Object, REQUIRED, Release, eventually, labels, pod, policy, scenarios, wait_until,
+    yaml,
 };
 
 #[test]
@@ -15,12 +16,14 @@ fn the_policy_follows_its_config_maps() {
     cluster.add_namespace("apps", REQUIRED);
     let podplacer = Release::running(&cluster, &json!({}));
 
-    they_layer_in_name_order(&podplacer);
-    an_edit_a_deletion_and_a_lost_label_take_effect(&podplacer);
-    an_invalid_edit_leaves_the_last_good_policy(&podplacer);
-    one_that_was_never_valid_adds_no_rules(&podplacer);
-    a_deleted_copy_comes_back_and_a_broken_one_is_reported(&podplacer);
-    a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(&podplacer);
+    scenarios![
+        they_layer_in_name_order(&podplacer),
+        an_edit_a_deletion_and_a_lost_label_take_effect(&podplacer),
+        an_invalid_edit_leaves_the_last_good_policy(&podplacer),
+        one_that_was_never_valid_adds_no_rules(&podplacer),
+        a_deleted_copy_comes_back_and_a_broken_one_is_reported(&podplacer),
+        a_copy_that_cannot_be_stored_is_counted_and_holds_nothing_up(&podplacer),
+    ];
 }
 
 fn selecting(pairs: &str) -> String {
@@ -40,6 +43,7 @@ fn they_layer_in_name_order(podplacer: &Release) {
 
 fn an_edit_a_deletion_and_a_lost_label_take_effect(podplacer: &Release) {
     let cluster = podplacer.cluster;
+    podplacer.apply_policy("10-base", &selecting("pool=base,zone=a"));
     podplacer.apply_policy("20-team", &selecting("disk=ssd"));
     podplacer.apply_policy("30-extra", &selecting("zone=b"));
     assert_pods_get(cluster, "apps", "pool=base,zone=b,disk=ssd");
@@ -80,13 +84,14 @@ fn last_good_copy(cluster: &Cluster, name: &str) -> Value {
     eventually("the last good version is stored", || {
         let all = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
         let copy =
-            all.into_iter().find(|it| it.text("/metadata/ownerReferences/0/name") == name)?;
+            all.into_iter().find(|copy| copy.text("/metadata/ownerReferences/0/name") == name)?;
         Some(copy.with(json!({"apiVersion": "v1", "kind": "ConfigMap"})))
     })
 }
 
 fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
     let cluster = podplacer.cluster;
+    podplacer.apply_policy("10-base", &selecting("pool=base,zone=a"));
     cluster.api.delete(&podplacer.object("ValidatingWebhookConfiguration").path());
     store_invalid(podplacer, "10-base");
 
@@ -110,6 +115,8 @@ fn an_invalid_edit_leaves_the_last_good_policy(podplacer: &Release) {
 }
 
 fn one_that_was_never_valid_adds_no_rules(podplacer: &Release) {
+    podplacer.apply_policy("10-base", &selecting("pool=mended"));
+    podplacer.apply_policy("20-team", &selecting("disk=ssd"));
     // It takes the name of a deleted one, whose last good version must not come back.
     podplacer.delete_policy("20-team");
     store_invalid(podplacer, "20-team");
@@ -118,6 +125,7 @@ fn one_that_was_never_valid_adds_no_rules(podplacer: &Release) {
 
 fn a_deleted_copy_comes_back_and_a_broken_one_is_reported(podplacer: &Release) {
     let cluster = podplacer.cluster;
+    podplacer.apply_policy("10-base", &selecting("pool=mended"));
     podplacer.apply_policy("30-copied", &selecting("zone=c"));
     let copy = last_good_copy(cluster, "30-copied");
     cluster.api.delete(&copy.path());
@@ -187,7 +195,9 @@ fn a_damaged_copy_is_rewritten_and_a_newer_releases_is_not() {
         cluster.api.patch(&good.path(), damage);
         wait_until(&format!("{damage} is undone"), || {
             let copy = cluster.api.get(&good.path());
-            ["/data", "/metadata/annotations"].iter().all(|it| copy.pointer(it) == good.pointer(it))
+            ["/data", "/metadata/annotations"]
+                .iter()
+                .all(|pointer| copy.pointer(pointer) == good.pointer(pointer))
         });
     };
     let restart = || {
@@ -227,7 +237,7 @@ fn a_damaged_copy_is_rewritten_and_a_newer_releases_is_not() {
     for name in ["running", "restarted"] {
         podplacer
             .replica()
-            .wait_for_log(|it| it["message"] == "the last good version is invalid too");
+            .wait_for_log(|line| line["message"] == "the last good version is invalid too");
         // Copies are stored in name order, so this one shows that the other has had its turn.
         podplacer.apply_policy(name, &selecting("disk=ssd"));
         last_good_copy(&cluster, name);

@@ -103,6 +103,16 @@ fn other_tools_files_are_skipped_and_counted() {
 }
 
 #[test]
+fn a_file_that_is_named_as_a_policy_is_checked_whatever_its_keys() {
+    for name in ["p/policy.yaml", "p/team.policy.yml"] {
+        for text in ["verison: 1\nrules: []", "version: 1\nrule: []", "version: 2"] {
+            run("check p", &[(name, text)]).exits(1);
+        }
+        run("check p", &[(name, "{apiVersion: kyverno.io/v1, kind: ClusterPolicy}")]).exits(0);
+    }
+}
+
+#[test]
 fn a_directory_with_nothing_to_do_is_an_error() {
     run("check q", &[("q/pods.yaml", POD)]).fails_with(&["q holds no policy"]);
     run("test p q", &[("q/a.yaml", "version: 1")]).fails_with(&["q holds no test file"]);

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use clap::ArgGroup;
 
-use super::ci::Format;
+use super::ci::PipelineFormat;
 use super::flags::TargetFlags;
-use super::{Finding, output};
+use super::{Exit, output};
 use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
 use crate::engine::analysis::opt_in;
@@ -21,7 +21,7 @@ use crate::engine::policy::Loaded;
 use crate::engine::policy::variable::Variable;
 use crate::engine::text::Text;
 use crate::engine::yaml::Diagnostics;
-use crate::offline::directory::{self, Content, Found};
+use crate::offline::directory::{self, FileKind, FoundFiles};
 use crate::offline::input;
 use report::FileReport;
 
@@ -44,7 +44,7 @@ pub struct Args {
     strict: bool,
     /// The findings as text, as JSON, or as annotations for GitHub Actions
     #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Format,
+    output: PipelineFormat,
     /// Also judges the rules against the cluster's nodes, and the reservations against its workloads
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
@@ -52,8 +52,8 @@ pub struct Args {
     target: TargetFlags,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Finding> {
-    let Found { files, others } = directory::find(&args.files, Content::Policy)?;
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
+    let FoundFiles { files, others } = directory::find(&args.files, FileKind::Policy)?;
     let mut loaded: Vec<_> = files.iter().map(|(_, source)| input::documents(source)).collect();
     refuse_what_does_not_fit(&mut loaded);
     let cluster = if args.cluster { Some(args.target.connect().await?) } else { None };
@@ -75,8 +75,11 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
             Ok(documents) => FileReport {
                 file,
                 is_valid: true,
-                rules: documents.iter().map(|it| it.document.rules.len()).sum(),
-                reservations: documents.iter().map(|it| it.document.reservations.len()).sum(),
+                rules: documents.iter().map(|loaded| loaded.document.rules.len()).sum(),
+                reservations: documents
+                    .iter()
+                    .map(|loaded| loaded.document.reservations.len())
+                    .sum(),
                 diagnostics: by_document.by_ref().take(documents.len()).flatten().collect(),
             },
             Err(errors) => FileReport { file, diagnostics: errors.0, ..FileReport::default() },
@@ -87,16 +90,18 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     if is_past_limits {
         report::note_limits();
     }
-    let fails = |it: &FileReport| !it.is_valid || (args.strict && !it.diagnostics.is_empty());
-    Ok(if reports.iter().any(fails) { Finding::Some } else { Finding::None })
+    let fails =
+        |report: &FileReport| !report.is_valid || (args.strict && !report.diagnostics.is_empty());
+    Ok(if reports.iter().any(fails) { Exit::Findings } else { Exit::Clean })
 }
 
-/// Reservations that are too many together make the last file that has any invalid.
+/// If the reservations of all `files` together are too many for the API server, marks the last file
+/// that has any as invalid.
 fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
     let Err(error) = cel::fit_together(files.iter().flatten().flatten(), &[]) else {
         return;
     };
-    let reserves = |it: &Loaded| !it.document.reservations.is_empty();
+    let reserves = |loaded: &Loaded| !loaded.document.reservations.is_empty();
     if let Some(last) = files.iter_mut().rfind(|file| file.iter().flatten().any(reserves)) {
         *last = Err(error.into());
     }
@@ -125,7 +130,8 @@ async fn inventory(
     Ok(Inventory { nodes, namespaces, facts })
 }
 
-/// Without the right to list them, there is a warning and there are none.
+/// Lists the namespaces that have opted in. Without the right to list namespaces, this warns and
+/// returns none.
 async fn opted_in_namespaces(cluster: &Cluster) -> anyhow::Result<BTreeMap<Text, NamespaceFacts>> {
     let selector = opt_in::opted_in(&opt_in::share(opt_in::DEFAULT_HOME, None)).to_string();
     let mut namespaces = BTreeMap::new();

@@ -20,7 +20,7 @@ pub struct LabelSelector {
     pub match_expressions: Vec<Requirement>,
 }
 
-/// Which other Pods count, and which node label makes a place.
+/// The other Pods that a constraint or a term counts, and the node label by which it groups them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Peers {
@@ -40,7 +40,7 @@ pub struct Peers {
     pub unknown: Unknown,
 }
 
-/// One of `topologySpreadConstraints`.
+/// An entry of a Pod's `topologySpreadConstraints`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spread {
@@ -132,8 +132,9 @@ pub trait HasPeers: Clone {
     fn peers(&self) -> &Peers;
     fn peers_mut(&mut self) -> &mut Peers;
 
-    /// As it was sent. After admission Kubernetes adds the Pod's own values of `matchLabelKeys` and
-    /// `mismatchLabelKeys` to the selector.
+    /// The constraint or term as it was sent to the API server. After admission, Kubernetes adds
+    /// the Pod's own values of `matchLabelKeys` and `mismatchLabelKeys` to the selector, and this
+    /// takes them out again.
     fn unmerged(self: &Arc<Self>) -> Arc<Self> {
         let Peers { match_label_keys, mismatch_label_keys, .. } = self.peers();
         let mut sent = Arc::clone(self);
@@ -143,7 +144,9 @@ pub trait HasPeers: Clone {
                 .chain(mismatch_label_keys.iter().map(|key| (key, &Operator::NotIn)))
                 .collect();
             if let Some(selector) = &mut Arc::make_mut(&mut sent).peers_mut().label_selector {
-                selector.match_expressions.retain(|it| !merged.contains(&(&it.key, &it.operator)));
+                selector.match_expressions.retain(|requirement| {
+                    !merged.contains(&(&requirement.key, &requirement.operator))
+                });
             }
         }
         sent
@@ -151,8 +154,8 @@ pub trait HasPeers: Clone {
 }
 
 impl PodTerm {
-    /// As Kubernetes 1.30 stores it, which drops `matchLabelKeys` and `mismatchLabelKeys`. `None` if
-    /// it has neither.
+    /// The term as Kubernetes 1.30 stores it, without `matchLabelKeys` and `mismatchLabelKeys`.
+    /// `None` if the term has neither.
     pub fn without_label_keys(&self) -> Option<Self> {
         self.peers().has_label_keys().then(|| {
             let mut stored = self.clone();
@@ -223,18 +226,22 @@ impl Display for Peers {
         for (words, names) in lists.iter().filter(|(_, names)| !names.is_empty()) {
             write!(f, " {words} {}", joined(*names, ","))?;
         }
-        self.namespace_selector.iter().try_for_each(|it| write!(f, " in namespaces {it}"))
+        self.namespace_selector
+            .iter()
+            .try_for_each(|selector| write!(f, " in namespaces {selector}"))
     }
 }
 
 impl Display for Spread {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} (maxSkew {}, {}", self.peers, self.max_skew, self.when_unsatisfiable)?;
-        self.min_domains.iter().try_for_each(|it| write!(f, ", minDomains {it}"))?;
+        self.min_domains.iter().try_for_each(|domains| write!(f, ", minDomains {domains}"))?;
         self.node_affinity_policy
             .iter()
-            .try_for_each(|it| write!(f, ", nodeAffinityPolicy {it}"))?;
-        self.node_taints_policy.iter().try_for_each(|it| write!(f, ", nodeTaintsPolicy {it}"))?;
+            .try_for_each(|policy| write!(f, ", nodeAffinityPolicy {policy}"))?;
+        self.node_taints_policy
+            .iter()
+            .try_for_each(|policy| write!(f, ", nodeTaintsPolicy {policy}"))?;
         f.write_str(")")
     }
 }

@@ -1,4 +1,5 @@
-//! What had to be assumed about a Pod. It is worth a warning only if a rule looks there.
+//! What had to be assumed about a Pod. An assumption is worth a warning only if a rule looks at
+//! that part of the Pod.
 
 use std::collections::BTreeSet;
 
@@ -34,6 +35,10 @@ impl Interests {
     }
 
     pub(super) fn among(&self, doubts: &[Doubt]) -> Vec<String> {
-        doubts.iter().filter(|it| self.0.contains(&it.topic)).map(|it| it.text.clone()).collect()
+        doubts
+            .iter()
+            .filter(|doubt| self.0.contains(&doubt.topic))
+            .map(|doubt| doubt.text.clone())
+            .collect()
     }
 }

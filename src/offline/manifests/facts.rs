@@ -16,7 +16,8 @@ use crate::engine::policy::Policy;
 use crate::engine::yaml::Diagnostic;
 
 impl Manifests {
-    /// Decides, adding to `facts` each one that is needed, and to `assumptions` each that is missing.
+    /// Decides on `workload`, and adds each fact that the decision needs to `facts`. For a fact
+    /// that the manifests lack, a warning is added to `assumptions`.
     pub fn decide<'p>(
         &self,
         policy: &'p Policy,
@@ -60,7 +61,8 @@ impl Manifests {
                             format!("Deployment {name}"),
                             "nothing is inherited",
                         );
-                        // Not `None`, which would warn that it does not exist: it well may.
+                        // A missing Deployment is given as empty. `None` would warn that it does
+                        // not exist, though it well may.
                         facts.deployments.insert(name, Some(found.unwrap_or_default().into()));
                     }
                 }
@@ -68,7 +70,8 @@ impl Manifests {
         }
     }
 
-    /// Adds to `facts` what the manifests have, so that a cluster is asked only for the rest.
+    /// Adds to `facts` the Deployments, classes and owners among the manifests, so that a cluster
+    /// is asked only for the rest.
     pub fn offer(
         &self,
         policy: &Policy,
@@ -77,7 +80,7 @@ impl Manifests {
     ) -> Result<(), Diagnostic> {
         for name in policy.inherited_deployments() {
             let found = self.deployment(name)?;
-            facts.deployments.extend(found.map(|it| (name.clone(), Some(it.into()))));
+            facts.deployments.extend(found.map(|placement| (name.clone(), Some(placement.into()))));
         }
         for kind in ClassKind::ALL {
             for manifest in self.of_kind(kind.group_and_kind()) {
@@ -88,7 +91,7 @@ impl Manifests {
         }
         let mut next = OwnerRef::principal(&workload.owners).cloned();
         while let Some(owner) =
-            next.take().filter(|it| it.is_looked_up() && facts.owner(it).is_err())
+            next.take().filter(|owner| owner.is_looked_up() && facts.owner(owner).is_err())
             && let Some(found) = self.owner(&workload.namespace, &owner)?
         {
             next.clone_from(&found.owner);
@@ -99,10 +102,11 @@ impl Manifests {
 
     pub fn namespace(&self, name: &str) -> Result<Option<NamespaceFacts>, Diagnostic> {
         let found = self.find(("", "Namespace"), None, name);
-        found.map(|it| Ok(named(it.metadata()?, name))).transpose()
+        found.map(|manifest| Ok(named(manifest.metadata()?, name))).transpose()
     }
 
-    /// The Nodes and the NodePools. Of two with one name, the later would be applied over the earlier.
+    /// The Nodes and NodePools among the manifests. Of two with one name the later counts, as it
+    /// would with `kubectl apply`.
     pub fn nodes(&self) -> Result<Vec<Node>, Diagnostic> {
         let nodes = self.of_kind(("", "Node")).map(|node| node.read(&node.object));
         let pools = self.of_kind(("karpenter.sh", "NodePool"));
@@ -117,7 +121,8 @@ impl Manifests {
         PodTemplate::of_owner(owner, &found.object)
     }
 
-    /// Manifests that hold any class of its kind are taken to hold them all.
+    /// Looks `class` up among the manifests. Manifests that hold any class of that kind are taken
+    /// to hold them all.
     fn class(&self, class: &ClassRef) -> Result<Class, Diagnostic> {
         let (group, kind) = class.kind.group_and_kind();
         Ok(match self.find((group, kind), None, &class.name) {
@@ -131,13 +136,16 @@ impl Manifests {
         let group = if owner.is_job() { "batch" } else { "apps" };
         let found = self.find((group, &owner.kind), Some(namespace), &owner.name);
         // A manifest that was written by hand has no UID to tell it from a namesake.
-        let found = found.filter(|it| ["", &owner.uid].contains(&it.text("/metadata/uid")));
-        found.map(|it| Ok(it.metadata()?.into())).transpose()
+        let found =
+            found.filter(|manifest| ["", &owner.uid].contains(&manifest.text("/metadata/uid")));
+        found.map(|manifest| Ok(manifest.metadata()?.into())).transpose()
     }
 
     fn deployment(&self, name: &DeploymentRef) -> Result<Option<Scheduling>, Diagnostic> {
         let found = self.find(("apps", "Deployment"), Some(&name.namespace), &name.name);
-        let Some(Creates::Pods { pods, .. }) = found.map(|it| self.creates(it)).transpose()? else {
+        let Some(Creates::Pods { pods, .. }) =
+            found.map(|manifest| self.creates(manifest)).transpose()?
+        else {
             return Ok(None);
         };
         pods.first().map(|pod| Ok(pod.workload()?.scheduling)).transpose()
@@ -150,7 +158,8 @@ impl Manifest {
     }
 }
 
-/// The API server labels every namespace with its name.
+/// The facts of the namespace `name`, with the name label that the API server gives every
+/// namespace.
 fn named(mut metadata: ObjectMeta, name: &str) -> NamespaceFacts {
     let labels = metadata.labels.get_or_insert_default();
     labels.insert("kubernetes.io/metadata.name".into(), name.into());

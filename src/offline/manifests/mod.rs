@@ -20,14 +20,15 @@ use serde_json::Value;
 pub use doubt::Interests;
 pub use manifest::Manifest;
 pub use pod::{Creates, FuturePod};
-pub use templates::Template;
+pub use templates::TemplatePath;
 
 use crate::engine::kubernetes::{ObjectRef, UNKNOWN};
 use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source, Span, kubectl};
 use manifest::{json_text, text};
 
-/// Those that mean something here. In another letter case they would pass for kinds that do not.
+/// The kinds that podplacer reads from manifests. One of these in another letter case is an error,
+/// or it would silently pass for an unknown kind.
 const KINDS: [&str; 14] = [
     "Pod",
     "PodTemplate",
@@ -47,13 +48,13 @@ const KINDS: [&str; 14] = [
 
 #[derive(Default)]
 pub struct Manifests {
-    /// For objects that name none.
+    /// The namespace of the objects that name none.
     namespace: String,
     all: Vec<Manifest>,
-    /// How many of `all` were given, if the rest came from a cluster.
+    /// How many of `all` the user gave, if the rest came from a cluster.
     given: Option<usize>,
-    /// Positions in `all` by `kind`, `kind/name` and `kind/namespace/name`, in lower case. A whole
-    /// cluster's Pods would be too many to search for each of them.
+    /// Positions in `all` by `kind`, `kind/name` and `kind/namespace/name`, in lower case. Without
+    /// an index, each Pod of a whole cluster would need a search through all the others.
     index: HashMap<String, Vec<usize>>,
     builds_to_run: BTreeSet<ObjectRef>,
 }
@@ -63,7 +64,7 @@ impl Manifests {
         Self { namespace: namespace.to_owned(), ..Self::default() }
     }
 
-    /// Those that were given, in that order.
+    /// The manifests that the user gave, in their order. Objects from a cluster are left out.
     pub fn all(&self) -> &[Manifest] {
         &self.all[..self.given.unwrap_or(self.all.len())]
     }
@@ -73,7 +74,7 @@ impl Manifests {
         objects.try_for_each(|(span, object)| self.add(source, span, object))
     }
 
-    /// Adds objects from a cluster, which are looked at but not judged.
+    /// Adds objects from a cluster. They can be looked up, but are not judged themselves.
     pub fn surround(
         &mut self,
         source: &Arc<Source>,
@@ -90,20 +91,23 @@ impl Manifests {
         span: Option<Span>,
         mut object: Value,
     ) -> Result<(), Diagnostic> {
-        if let Some(field) = ["kind", "apiVersion"].iter().find(|it| !object[it].is_string()) {
+        if let Some(field) = ["kind", "apiVersion"].iter().find(|field| !object[field].is_string())
+        {
             let message = format!("this is not a Kubernetes object: it has no `{field}`");
             let help = "give manifests, as for `kubectl apply -f`";
             return Err(Diagnostic::error(source, span, message).with_help(help));
         }
         let kind = text(&object, "/kind");
-        if let Some(meant) = KINDS.iter().find(|it| **it != kind && it.eq_ignore_ascii_case(kind)) {
+        if let Some(meant) =
+            KINDS.iter().find(|known| **known != kind && known.eq_ignore_ascii_case(kind))
+        {
             let error = Diagnostic::error(source, span, format!("unknown kind {}", quoted(kind)));
             return Err(error.with_help(format!("did you mean `{meant}`?")));
         }
         let item_kind = kind.strip_suffix("List").map(Value::from);
         if let (Some(kind), Some(Value::Array(items))) = (item_kind, object.get_mut("items")) {
             for mut item in std::mem::take(items) {
-                // The API server leaves these out of the items of a PodList.
+                // The API server leaves `apiVersion` and `kind` out of the items of a PodList.
                 if let Some(fields) = item.as_object_mut().filter(|_| kind != "") {
                     fields.entry("apiVersion").or_insert_with(|| object["apiVersion"].clone());
                     fields.entry("kind").or_insert_with(|| kind.clone());
@@ -126,23 +130,30 @@ impl Manifests {
         Ok(())
     }
 
-    /// `reference` is `Kind/name` or `Kind/namespace/name`, in any letter case.
+    /// The manifests that `reference` names, as `Kind/name` or `Kind/namespace/name` in any letter
+    /// case.
     pub fn named(&self, reference: &str) -> impl Iterator<Item = &Manifest> + use<'_> {
         self.indexed(if reference.contains('/') { reference } else { "/" })
     }
 
     fn indexed(&self, key: &str) -> impl DoubleEndedIterator<Item = &Manifest> + use<'_> {
-        self.index.get(&key.to_lowercase()).into_iter().flatten().map(|it| &self.all[*it])
+        self.index
+            .get(&key.to_lowercase())
+            .into_iter()
+            .flatten()
+            .map(|position| &self.all[*position])
     }
 
     fn of_kind<'a>(&'a self, kind: (&'a str, &'a str)) -> impl Iterator<Item = &'a Manifest> {
-        self.indexed(kind.1).filter(move |it| it.group_and_kind() == kind)
+        self.indexed(kind.1).filter(move |manifest| manifest.group_and_kind() == kind)
     }
 
-    /// Of two with one name, the later would be applied over the earlier.
+    /// The manifest with this kind, namespace and name. Of two such manifests the later counts, as
+    /// it would with `kubectl apply`.
     fn find(&self, kind: (&str, &str), namespace: Option<&str>, name: &str) -> Option<&Manifest> {
         let key: Vec<_> = [kind.1].into_iter().chain(namespace).chain([name]).collect();
-        self.indexed(&key.join("/")).rfind(|it| it.group_and_kind() == kind && it.name() == name)
+        self.indexed(&key.join("/"))
+            .rfind(|manifest| manifest.group_and_kind() == kind && manifest.name() == name)
     }
 
     fn get(&self, ObjectRef { kind, namespace, name }: &ObjectRef) -> Option<&Manifest> {

@@ -2,12 +2,12 @@
 
 mod compare;
 mod file;
-mod trial;
+mod run;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use trial::Trial;
+pub use run::TestResult;
 
 use super::input::{self, InputError};
 use crate::engine::kubernetes::Node;
@@ -15,7 +15,7 @@ use crate::engine::policy::Policy;
 use crate::engine::text::quoted;
 use crate::engine::yaml::{self, Diagnostic, Source};
 use crate::offline::manifests::{Interests, Manifests};
-use file::{Test, TestFile};
+use file::{TestCase, TestFile};
 
 const NAMESPACE: &str = "default";
 
@@ -25,13 +25,13 @@ pub struct Suite {
     interests: Interests,
     manifests: Manifests,
     nodes: Vec<Node>,
-    tests: Vec<Test>,
-    /// About the files that it names.
+    tests: Vec<TestCase>,
+    /// Warnings about the policy and manifest files that the suite names.
     pub warnings: Vec<Diagnostic>,
 }
 
 impl Suite {
-    /// `source` is the file at `path`.
+    /// Reads a suite from each document of `source`, which is the test file at `path`.
     pub fn read(path: &Path, source: &Arc<Source>) -> Result<Vec<Self>, InputError> {
         let files: Vec<TestFile> = yaml::read(source)?;
         ensure_some(&files, source, "is empty")?;
@@ -78,14 +78,15 @@ impl Suite {
         })
     }
 
-    pub fn run(&self) -> Result<Vec<Trial>, Diagnostic> {
+    pub fn run(&self) -> Result<Vec<TestResult>, Diagnostic> {
         self.tests.iter().map(|test| self.run_one(test)).collect()
     }
 }
 
-/// With no nodes, `schedulable: false` would pass whatever the policy said.
+/// The nodes among the manifests, if a test checks `schedulable`. It is then an error to have none,
+/// since `schedulable: false` would pass whatever the policy said.
 fn nodes_for(
-    tests: &[Test],
+    tests: &[TestCase],
     of: &Manifests,
     source: &Arc<Source>,
 ) -> Result<Vec<Node>, Diagnostic> {

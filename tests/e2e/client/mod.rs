@@ -19,9 +19,9 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::scenarios::scenarios;
 use crate::support::{
-    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, tool,
+    Certificate, Cluster, Object, Ran, Scratch, Webhook, binary, pod, policy, review, scenarios,
+    tool,
 };
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::live;
 use crate::support::{
     Cluster, Object, REQUIRED, Ran, Release, cron_job, deployment, eventually, job, labels, pod,
-    policy, runtime_class, yaml,
+    policy, runtime_class, scenarios, yaml,
 };
 
 const RULES: &str = "
@@ -27,11 +27,13 @@ fn a_workload_is_explained_before_it_has_a_pod() {
     podplacer.apply_policy("rules", &policy(RULES));
     podplacer.wait_until_called_for("data");
 
-    each_of_kubectls_names_finds_its_workload(&cluster);
-    a_denied_deployment_is_told_why_it_has_no_pod(&cluster);
-    the_cluster_has_what_the_files_lack(&cluster);
-    what_the_files_have_wins(&cluster);
-    a_build_run_finds_its_build_strategy_and_account(&cluster);
+    scenarios![
+        each_of_kubectls_names_finds_its_workload(&cluster),
+        a_denied_deployment_is_told_why_it_has_no_pod(&cluster),
+        the_cluster_has_what_the_files_lack(&cluster),
+        what_the_files_have_wins(&cluster),
+        a_build_run_finds_its_build_strategy_and_account(&cluster),
+    ];
 }
 
 fn with_cluster(cluster: &Cluster, objects: &[Value], flags: &str) -> Ran {
@@ -73,7 +75,12 @@ fn a_denied_deployment_is_told_why_it_has_no_pod(cluster: &Cluster) {
     let refusal = eventually("its ReplicaSet is refused a Pod", || {
         let stored = cluster.api.get(&deployment("data", "denied").path());
         let mut conditions = stored.items("/status/conditions").iter();
-        Some(conditions.find(|it| it["type"] == "ReplicaFailure")?.text("/message").to_owned())
+        Some(
+            conditions
+                .find(|condition| condition["type"] == "ReplicaFailure")?
+                .text("/message")
+                .to_owned(),
+        )
     });
     assert_eq!(report.text("/workloads/0/outcome"), "denied");
     assert!(refusal.contains(report.text("/workloads/0/reason")), "{refusal}\n{report}");

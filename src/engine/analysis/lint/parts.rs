@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::{Inventory, reservations};
-use crate::engine::policy::{Attribute, Controller, Document, Loaded, Rule, RuleId};
+use crate::engine::policy::{Attribute, Controller, Document, Loaded, Reservation, Rule, RuleId};
 use crate::engine::text::{joined, quoted};
 use crate::engine::yaml::{Diagnostic, Excerpt, Source};
 
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
     Judged(&'a Loaded),
-    /// It gets only the warnings that concern a judged document too. Its text is not at hand.
+    /// A document that is in force already, and whose text is not at hand. It gets only the
+    /// warnings that also concern a judged document.
     InForce(&'a Document),
 }
 
@@ -32,7 +32,7 @@ impl<'a> Part<'a> {
 
 pub(super) struct Warning<'a> {
     rule: &'a Rule,
-    /// The other rules that it names.
+    /// The other rules that the message names.
     others: Vec<&'a Rule>,
     message: String,
     help: String,
@@ -50,10 +50,10 @@ impl<'a> Warning<'a> {
 
 pub(super) struct Parts<'a> {
     all: &'a [Part<'a>],
-    /// Of all the parts, in order. A rule's position is its place here.
+    /// The rules of all the parts, in order. A rule's position is its index here.
     pub rules: Vec<&'a Rule>,
     part_of: HashMap<RuleId, usize>,
-    /// For each part, a number that it shares with those that define the same controllers.
+    /// For each part, a number that it shares with the parts that define the same controllers.
     vocabularies: Vec<usize>,
     /// For each part, whether `tekton` is the built-in controller.
     knows_tekton: Vec<bool>,
@@ -66,8 +66,8 @@ impl<'a> Parts<'a> {
         for (number, document) in parts.iter().map(|part| part.document()).enumerate() {
             rules.extend(&document.rules);
             part_of.extend(document.rules.iter().map(|rule| (rule.id, number)));
-            let own = document.controllers().take_while(|it| !it.is_built_in());
-            knows_tekton.push(own.clone().all(|it| it.name != "tekton"));
+            let own = document.controllers().take_while(|controller| !controller.is_built_in());
+            knows_tekton.push(own.clone().all(|controller| controller.name != "tekton"));
             let definitions: Vec<_> = own.flat_map(definition).collect();
             vocabularies.push(*numbers.entry(definitions).or_insert(number));
         }
@@ -78,8 +78,9 @@ impl<'a> Parts<'a> {
         self.part_of[&rule.id]
     }
 
-    /// Rules with the same number see the same identity in any Pod. A document's own controllers
-    /// are tried first, so they can change what even a built-in name matches.
+    /// A number for the controllers that the rule's document defines. Rules with the same number
+    /// see the same identity in any Pod. A document's own controllers are tried first, so they can
+    /// change what even a built-in name matches.
     pub fn vocabulary(&self, rule: &Rule) -> usize {
         self.vocabularies[self.part_of(rule)]
     }
@@ -95,8 +96,10 @@ impl<'a> Parts<'a> {
     /// How a message about `rule` names `other`.
     pub fn mention(&self, rule: &Rule, other: &Rule) -> String {
         let place = match (self.excerpt(rule), self.excerpt(other)) {
-            (Some(ours), Some(it)) if ours.file == it.file => format!("line {}", it.line_number),
-            (_, Some(it)) => format!("{}:{}", it.file, it.line_number),
+            (Some(ours), Some(theirs)) if ours.file == theirs.file => {
+                format!("line {}", theirs.line_number)
+            }
+            (_, Some(theirs)) => format!("{}:{}", theirs.file, theirs.line_number),
             (_, None) => format!("in {}", other.policy),
         };
         format!("rule {} ({place})", quoted(&other.name))
@@ -107,22 +110,20 @@ impl<'a> Parts<'a> {
         is_judged(warning.rule) || warning.others.iter().any(|other| is_judged(other))
     }
 
-    /// For each part, the warnings about its rules.
+    /// The reservations of all the parts, in order.
+    pub fn reservations(&self) -> Vec<&'a Reservation> {
+        self.all.iter().flat_map(|part| &part.document().reservations).collect()
+    }
+
+    /// Sorts `warnings` into one list for each part, in the order of the part's lines. A judged
+    /// part's list also gets the diagnostics that `about_document` gives for that part.
     pub fn hand_out(
         &self,
         mut warnings: Vec<Warning>,
-        cluster: Option<&Inventory>,
+        about_document: impl Fn(&Loaded) -> Vec<Diagnostic>,
     ) -> Vec<Vec<Diagnostic>> {
-        let reserving: Vec<_> =
-            self.all.iter().flat_map(|part| &part.document().reservations).collect();
-        let from_loading = |part: &Part| {
-            part.loaded().map(|it| {
-                [it.warnings.clone(), reservations::about(it, &reserving, &self.rules, cluster)]
-                    .concat()
-            })
-        };
-        let mut all: Vec<_> =
-            self.all.iter().map(|part| from_loading(part).unwrap_or_default()).collect();
+        let of_part = |part: &Part| part.loaded().map(&about_document).unwrap_or_default();
+        let mut all: Vec<_> = self.all.iter().map(of_part).collect();
         warnings.retain(|warning| self.is_wanted(warning));
         for Warning { rule, message, help, .. } in warnings {
             let part = self.part_of(rule);
@@ -139,11 +140,18 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// All that decides which Pods a controller claims, and what it reads from them.
+/// A controller's definition as text that can be compared: which Pods it claims, and what it reads
+/// from them.
 fn definition(controller: &Controller) -> impl Iterator<Item = String> {
-    let components = controller.components.iter().map(|it| {
-        format!("{}/{}: {}", controller.name, it.name, joined(it.matcher.conditions(), "\n"))
+    let components = controller.components.iter().map(|component| {
+        format!(
+            "{}/{}: {}",
+            controller.name,
+            component.name,
+            joined(component.matcher.conditions(), "\n")
+        )
     });
     let sources = [Attribute::Shard, Attribute::Build, Attribute::Run];
-    components.chain(sources.map(|it| joined(controller.sources(it), "\n").to_string()))
+    components
+        .chain(sources.map(|attribute| joined(controller.sources(attribute), "\n").to_string()))
 }

@@ -1,5 +1,6 @@
-//! A narrow view of a Pod or Job, read in one pass over the request. It has not been validated
-//! yet, so anything may be missing or null. What few policies read stays raw until one does.
+//! A narrow view of a Pod or Job, read in one pass over the request. The API server has not
+//! validated the object yet, so anything may be missing or null. Fields that few policies read stay
+//! raw JSON until a rule reads them.
 
 #![expect(clippy::zero_sized_map_values, reason = "serde reads a set from a list, not a map")]
 
@@ -17,37 +18,37 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
-type Annotations<'a> = BTreeMap<Text, &'a RawValue>;
+type RawAnnotations<'a> = BTreeMap<Text, &'a RawValue>;
 
 /// A map of which only the keys matter.
-type Keys = BTreeMap<Text, IgnoredAny>;
+type OtherKeys = BTreeMap<Text, IgnoredAny>;
 
 /// A Pod, a Job or a pod template. One type serves them all, so the kind need not be known first.
 #[derive(Deserialize)]
 pub struct Object<'a> {
     #[serde(borrow)]
-    pub(super) metadata: Option<Metadata<'a>>,
-    /// Boxed, since serde copies a value once for each object around it.
+    pub(super) metadata: Option<WorkloadMetadata<'a>>,
+    /// The spec is boxed, since serde copies a value once for each object around it.
     #[serde(borrow)]
-    pub(super) spec: Option<Box<Spec<'a>>>,
+    pub(super) spec: Option<Box<WorkloadSpec<'a>>>,
     #[serde(borrow)]
-    pub(super) status: Option<Status<'a>>,
+    pub(super) status: Option<WorkloadStatus<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Metadata<'a> {
+pub(super) struct WorkloadMetadata<'a> {
     pub name: Option<Text>,
     pub generate_name: Option<Text>,
     pub labels: Option<Labels>,
     #[serde(borrow)]
-    pub annotations: Option<Annotations<'a>>,
+    pub annotations: Option<RawAnnotations<'a>>,
     pub owner_references: Option<Vec<OwnerRef>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Spec<'a> {
+pub(super) struct WorkloadSpec<'a> {
     #[serde(borrow)]
     pub template: Option<Box<Object<'a>>>,
     pub suspend: Option<bool>,
@@ -59,7 +60,7 @@ pub(super) struct Spec<'a> {
     #[serde(borrow, default, deserialize_with = "bounded")]
     pub init_containers: Vec<Container<'a>>,
     pub service_account_name: Option<Text>,
-    /// The deprecated spelling, which manifests still use.
+    /// The deprecated spelling of `serviceAccountName`, which manifests still use.
     pub service_account: Option<Text>,
     pub node_name: Option<Text>,
     pub os: Option<Os>,
@@ -79,8 +80,8 @@ pub(super) struct Spec<'a> {
     pub host_network: Option<bool>,
 }
 
-impl Spec<'_> {
-    pub fn take_scheduling(&mut self, annotations: Option<Annotations>) -> Scheduling {
+impl WorkloadSpec<'_> {
+    pub fn take_scheduling(&mut self, annotations: Option<RawAnnotations>) -> Scheduling {
         let Affinity { node, pod, anti, .. } = self.affinity.take().unwrap_or_default();
         let (node, pod, anti) =
             (node.unwrap_or_default(), pod.unwrap_or_default(), anti.unwrap_or_default());
@@ -104,8 +105,9 @@ impl Spec<'_> {
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct Status<'a> {
-    /// A Job's Pods. Nobody validates a new object's status, so the count may be negative.
+pub(super) struct WorkloadStatus<'a> {
+    /// The number of a Job's active Pods. Nobody validates a new object's status, so it may be
+    /// negative.
     pub active: Option<i64>,
     #[serde(borrow)]
     pub conditions: Option<&'a RawValue>,
@@ -130,7 +132,7 @@ struct WindowsOptions {
 
 impl SecurityContext {
     pub fn is_host_process(&self) -> bool {
-        self.windows_options.as_ref().is_some_and(|it| it.host_process == Some(true))
+        self.windows_options.as_ref().is_some_and(|options| options.host_process == Some(true))
     }
 }
 
@@ -139,11 +141,11 @@ pub(super) struct Affinity {
     #[serde(rename = "nodeAffinity")]
     pub node: Option<NodeAffinity>,
     #[serde(rename = "podAffinity")]
-    pub pod: Option<PodAffinity>,
+    pub pod: Option<PodAffinityLists>,
     #[serde(rename = "podAntiAffinity")]
-    pub anti: Option<PodAffinity>,
+    pub anti: Option<PodAffinityLists>,
     #[serde(flatten)]
-    pub others: Keys,
+    pub others: OtherKeys,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -154,11 +156,11 @@ pub struct NodeAffinity {
     #[serde(default, deserialize_with = "bounded")]
     pub preferred: Vec<Arc<Preference>>,
     #[serde(flatten)]
-    pub others: Keys,
+    pub others: OtherKeys,
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct PodAffinity {
+pub(super) struct PodAffinityLists {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     #[serde(default, deserialize_with = "bounded")]
     pub required: Vec<Arc<PodTerm>>,
@@ -166,7 +168,7 @@ pub(super) struct PodAffinity {
     #[serde(default, deserialize_with = "bounded")]
     pub preferred: Vec<Arc<PodTerm>>,
     #[serde(flatten)]
-    pub others: Keys,
+    pub others: OtherKeys,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -181,7 +183,7 @@ pub struct OwnerRef {
 }
 
 impl OwnerRef {
-    /// The one that an owner chain follows: the controller, or else the first.
+    /// The owner that an owner chain follows: the controller, or else the first of `owners`.
     pub fn principal(owners: &[Self]) -> Option<&Self> {
         owners.iter().find(|owner| owner.controller).or(owners.first())
     }
@@ -190,7 +192,8 @@ impl OwnerRef {
         self.kind == "Job" && self.api_version == "batch/v1"
     }
 
-    /// Only Jobs and ReplicaSets are, which keeps podplacer's access to the cluster small.
+    /// Whether podplacer reads this owner from the cluster. It reads only Jobs and ReplicaSets,
+    /// which keeps its access to the cluster small.
     pub fn is_looked_up(&self) -> bool {
         self.is_job() || (self.kind == "ReplicaSet" && self.api_version == "apps/v1")
     }
@@ -216,30 +219,31 @@ pub struct Container<'a> {
 }
 
 impl Container<'_> {
-    /// The command, then the arguments.
+    /// The container's command, followed by its arguments.
     pub fn command_line(&self) -> Vec<String> {
         let mut words: Vec<String> = read_raw(self.command);
         words.append(&mut read_raw(self.args));
         words
     }
 
-    /// A variable's literal value. The last definition wins, as it does in the container.
+    /// The literal value of the environment variable `name`. The last definition wins, as it does
+    /// in the container.
     pub fn env(&self, name: &str) -> Option<Text> {
         #[derive(Deserialize)]
-        struct Variable {
+        struct EnvVariable {
             name: Text,
             value: Option<Text>,
         }
-        let variables: Vec<Variable> = read_raw(self.env);
+        let variables: Vec<EnvVariable> = read_raw(self.env);
         variables.into_iter().rfind(|variable| variable.name == name)?.value
     }
 
-    /// The names of the resources that it requests or limits.
+    /// The names of the resources that the container requests or limits.
     pub fn resource_names(&self) -> impl Iterator<Item = Text> {
         self.resources().map(|(name, _)| name)
     }
 
-    /// Whether it asks for more than zero of `resource`.
+    /// Whether the container asks for more than zero of `resource`.
     pub(super) fn requests(&self, resource: &str) -> bool {
         let is_above_zero = |raw: &RawValue| {
             quantity(raw.get().trim_matches('"')).is_some_and(|amount| amount > 0.0)
@@ -249,13 +253,13 @@ impl Container<'_> {
 
     fn resources(&self) -> impl Iterator<Item = (Text, &RawValue)> {
         #[derive(Default, Deserialize)]
-        struct Resources<'a> {
+        struct RawResources<'a> {
             #[serde(borrow)]
             requests: Option<BTreeMap<Text, &'a RawValue>>,
             #[serde(borrow)]
             limits: Option<BTreeMap<Text, &'a RawValue>>,
         }
-        let Resources { requests, limits } = read_raw(self.resources);
+        let RawResources { requests, limits } = read_raw(self.resources);
         requests.into_iter().chain(limits).flatten()
     }
 }

@@ -1,9 +1,9 @@
-//! Running one test.
+//! Runs one test of a suite.
 
 use serde::Serialize;
 
 use super::compare::Observed;
-use super::file::Test;
+use super::file::TestCase;
 use super::{NAMESPACE, Suite};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::Prospect;
@@ -12,33 +12,33 @@ use crate::engine::fields::Setting;
 use crate::engine::placement::{Options, Outcome};
 use crate::engine::text::{joined, quoted, suggestion};
 use crate::engine::yaml::{Diagnostic, Span};
-use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests, Template};
+use crate::offline::manifests::{Creates, FuturePod, Manifest, Manifests, TemplatePath};
 
 const TEMPLATES_NAMED: usize = 10;
 
-/// A test that has run. It is in `-o json`, so a field may be added but never changed.
+/// The result of one test. This is part of `-o json`, so a field may be added but never changed.
 #[derive(Default, Serialize)]
-pub struct Trial {
+pub struct TestResult {
     pub name: String,
-    /// Where the name is written.
+    /// Where the test's name is written.
     #[serde(skip)]
     pub span: Span,
     pub expected: Vec<String>,
     pub actual: Vec<String>,
-    /// What may account for a failure.
+    /// Notes that may account for a failure, such as the reason for a denial.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }
 
-impl Trial {
+impl TestResult {
     pub fn has_passed(&self) -> bool {
         self.expected == self.actual
     }
 }
 
 impl Suite {
-    pub(super) fn run_one(&self, test: &Test) -> Result<Trial, Diagnostic> {
-        let Test { name, workload, expect, .. } = test;
+    pub(super) fn run_one(&self, test: &TestCase) -> Result<TestResult, Diagnostic> {
+        let TestCase { name, workload, expect, .. } = test;
         if expect.is_empty() {
             let help = "give it a `nodeSelector`, `rules` or an `outcome` to check";
             return Err(self.error(name.span, "this test expects nothing", help));
@@ -57,8 +57,9 @@ impl Suite {
                 manifest
             }
         };
-        let mut trial = Trial { name: name.to_string(), span: name.span, ..Trial::default() };
-        let creates = match self.choose(manifest, test, &mut trial)? {
+        let mut result =
+            TestResult { name: name.to_string(), span: name.span, ..TestResult::default() };
+        let creates = match self.choose(manifest, test, &mut result)? {
             Some(template) => manifest.pod_of(template)?.into(),
             None => self.manifests.creates(manifest)?,
         };
@@ -68,18 +69,18 @@ impl Suite {
                     let help = "name a Pod, a kind with a pod template, a Build or a BuildRun";
                     self.error(workload.span, format!("{manifest} creates no Pod"), help)
                 })?;
-                self.place(pod, test, &mut trial)?
+                self.place(pod, test, &mut result)?
             }
             Creates::Invalid(reason) => {
-                trial.notes.push(reason);
+                result.notes.push(reason);
                 let (outcome, is_schedulable) = (Some(Conclusion::Invalid), Some(false));
                 Observed { outcome, is_schedulable, ..Observed::default() }
             }
         };
-        Ok(Trial {
+        Ok(TestResult {
             expected: expected.beside(&actual).lines(expect),
             actual: actual.lines(expect),
-            ..trial
+            ..result
         })
     }
 
@@ -87,11 +88,11 @@ impl Suite {
     fn choose<'m>(
         &self,
         manifest: &'m Manifest,
-        test: &Test,
-        trial: &mut Trial,
-    ) -> Result<Option<&'m Template>, Diagnostic> {
+        test: &TestCase,
+        result: &mut TestResult,
+    ) -> Result<Option<&'m TemplatePath>, Diagnostic> {
         let templates = manifest.templates();
-        let names = || templates.all.iter().map(|it| it.name.as_str());
+        let names = || templates.all.iter().map(|template| template.name.as_str());
         if let Some(wanted) = &test.template {
             return templates.named(wanted).map(Some).ok_or_else(|| {
                 let help = match names().next() {
@@ -102,41 +103,44 @@ impl Suite {
                 self.error(wanted.span, message, help)
             });
         }
-        if let (Some(Template { name, .. }), count @ 2..) = (templates.usual(), templates.all.len())
+        if let (Some(TemplatePath { name, .. }), count @ 2..) =
+            (templates.all.first(), templates.all.len())
         {
-            let others = names().filter(|it| it != name).take(TEMPLATES_NAMED);
+            let others = names().filter(|other| other != name).take(TEMPLATES_NAMED);
             let others = joined(others.chain((count - 1 > TEMPLATES_NAMED).then_some("…")), ", ");
-            trial.warnings.push(format!("only {name} is tested, unless `template` names {others}"));
+            result
+                .warnings
+                .push(format!("only {name} is tested, unless `template` names {others}"));
         }
-        Ok(templates.usual())
+        Ok(templates.all.first())
     }
 
     fn place(
         &self,
         pod: &FuturePod,
-        test: &Test,
-        trial: &mut Trial,
+        test: &TestCase,
+        result: &mut TestResult,
     ) -> Result<Observed, Diagnostic> {
-        trial.warnings.extend(pod.assumptions(&self.interests));
+        result.warnings.extend(pod.assumptions(&self.interests));
         let (workload, mut facts) = (pod.workload()?, pod.facts());
         let opt_in = OptIn::of(&workload.namespace, None, None);
-        trial.warnings.extend(opt_in.warning(&workload.namespace));
-        // Its rules are tested as if the namespace had opted in, and so are the reservations.
+        result.warnings.extend(opt_in.warning(&workload.namespace));
+        // The rules are tested as if the namespace had opted in, and so are the reservations.
         let options =
             Options { reservations: opt_in.judged(&workload.namespace, None), ..pod.options() };
-        let (policy, warnings) = (&self.policy, &mut trial.warnings);
+        let (policy, warnings) = (&self.policy, &mut result.warnings);
         let decision = self.manifests.decide(policy, &workload, &mut facts, options, warnings)?;
-        trial.notes.extend(
+        result.notes.extend(
             decision.denial().map(ToString::to_string).into_iter().chain(decision.warnings()),
         );
         if let Outcome::Skipped(why) = decision.outcome {
-            trial.notes.push(format!("it is skipped: {why}"));
+            result.notes.push(format!("it is skipped: {why}"));
         }
         let is_schedulable = test.expect.schedulable.as_ref().map(|expected| {
             let prospect = Prospect::of(&workload, &decision, &facts, opt_in);
             let found = prospect.is_schedulable(&self.nodes);
             if found != expected.value {
-                trial.notes.extend(prospect.sift(&self.nodes).map(|it| it.to_string()));
+                result.notes.extend(prospect.sift(&self.nodes).map(|sifted| sifted.to_string()));
             }
             found
         });
@@ -149,7 +153,7 @@ impl Suite {
         })
     }
 
-    /// `reference` is `Kind/name` or `Kind/namespace/name`.
+    /// The one manifest that `reference` names, as `Kind/name` or `Kind/namespace/name`.
     fn find(&self, reference: &str, span: Span) -> Result<&Manifest, Diagnostic> {
         let mut found = self.manifests.named(reference);
         let reference_is = |what| format!("{} is {what} the manifests", quoted(reference));
