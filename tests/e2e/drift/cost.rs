@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::drift;
 use super::rig::{Rig, requesting, times, wait_for};
-use crate::support::{Cluster, Object, deployment, pod, stdout_of, wait_until, yaml};
+use crate::support::{Cluster, Object, deployment, pod, scenarios, stdout_of, wait_until, yaml};
 
 #[test]
 #[ignore = "needs a control plane: make test"]
@@ -15,11 +15,13 @@ fn a_move_hides_no_cost() {
     let rig =
         Rig::with_values(&cluster, &yaml("reservations: {enabled: true}")).allowing_downtime();
 
-    data_on_the_node_is_kept_or_named(&rig);
-    a_full_pool_strands_one_pod_however_often_it_is_run(&rig);
-    a_rollout_that_takes_over_is_no_move(&rig);
-    a_large_set_and_the_nodes_are_listed_once(&rig);
-    a_refusal_outlasts_the_move(&rig);
+    scenarios![
+        data_on_the_node_is_kept_or_named(&rig),
+        a_full_pool_strands_one_pod_however_often_it_is_run(&rig),
+        a_rollout_that_takes_over_is_no_move(&rig),
+        a_large_set_and_the_nodes_are_listed_once(&rig),
+        a_refusal_outlasts_the_move(&rig),
+    ];
 }
 
 fn data_on_the_node_is_kept_or_named(rig: &Rig) {
@@ -49,7 +51,7 @@ fn a_full_pool_strands_one_pod_however_often_it_is_run(rig: &Rig) {
     assert!(hopeful.stdout.contains("evicted full/api-"), "{hopeful:?}");
     wait_until("the scheduler gives up", || {
         let pods = rig.cluster.pods_in("full");
-        pods.iter().any(|it| it.text("/status/conditions/0/reason") == "Unschedulable")
+        pods.iter().any(|pod| pod.text("/status/conditions/0/reason") == "Unschedulable")
     });
     let run = rig.start_evicting("full", "--expect-scale-up");
     let words = "is placed as a new Pod would be, and is unschedulable";
@@ -74,7 +76,7 @@ fn a_rollout_that_takes_over_is_no_move(rig: &Rig) {
 fn lists_of(rig: &Rig, resource: &str) -> usize {
     let metrics = stdout_of(&mut rig.cluster.kubectl(&["get", "--raw", "/metrics"]));
     let words = ["apiserver_request_total{", &format!("resource=\"{resource}\""), "verb=\"LIST\""];
-    let series = metrics.lines().filter(|line| words.iter().all(|it| line.contains(it)));
+    let series = metrics.lines().filter(|line| words.iter().all(|word| line.contains(word)));
     series.filter_map(|line| line.rsplit(' ').next()?.parse::<usize>().ok()).sum()
 }
 

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::drift;
 use super::rig::{Rig, times, wait_for};
-use crate::support::{Cluster, Object, Signal, deployment, pod, stateful_set, wait_until, yaml};
+use crate::support::{
+    Cluster, Object, Signal, deployment, pod, scenarios, stateful_set, wait_until, yaml,
+};
 
 #[test]
 #[ignore = "needs a control plane: make test"]
@@ -13,16 +15,18 @@ fn pods_are_moved_at_a_safe_pace() {
     let _controllers = cluster.also_run("statefulset,disruption");
     let rig = Rig::new(&cluster).allowing_downtime();
 
-    each_pod_waits_for_the_last_replacement(&rig, "one", 1, "");
-    each_pod_waits_for_the_last_replacement(&rig, "two", 2, "--max-unavailable 2");
-    a_budget_holds_and_others_go_ahead(&rig);
-    a_successor_of_the_same_name_is_spared(&rig);
-    an_unready_replacement_stops_it(&rig);
-    ctrl_c_stops_it_with_a_report(&rig);
-    a_scale_down_ends_the_wait(&rig);
-    a_rollout_that_is_stuck_on_a_pending_pod_is_freed(&rig);
-    the_manuals_roles_are_needed_and_enough(&rig);
-    an_outage_stops_it_and_then_keeps_it_from_starting(&rig);
+    scenarios![
+        each_pod_waits_for_the_last_replacement(&rig, "one", 1, ""),
+        each_pod_waits_for_the_last_replacement(&rig, "two", 2, "--max-unavailable 2"),
+        a_budget_holds_and_others_go_ahead(&rig),
+        a_successor_of_the_same_name_is_spared(&rig),
+        an_unready_replacement_stops_it(&rig),
+        ctrl_c_stops_it_with_a_report(&rig),
+        a_scale_down_ends_the_wait(&rig),
+        a_rollout_that_is_stuck_on_a_pending_pod_is_freed(&rig),
+        the_manuals_roles_are_needed_and_enough(&rig),
+        an_outage_stops_it_and_then_keeps_it_from_starting(&rig),
+    ];
 }
 
 pub fn budget(namespace: &str, app: &str, min_available: usize) -> Value {
@@ -146,7 +150,7 @@ fn the_manuals_roles_are_needed_and_enough(rig: &Rig) {
     rig.misplace(&[stateful_set("rights", "db"), deployment("rights", "web")]);
     let run = |flags| rig.drift_as("rights", flags);
     rig.grant("rights", "Permissions", |_| {});
-    rig.grant("rights", "Permissions to evict", |it| it[0]["resources"] = json!(["pods"]));
+    rig.grant("rights", "Permissions to evict", |rules| rules[0]["resources"] = json!(["pods"]));
     wait_until("the roles are in force", || run("--evict").stderr.contains("pods/eviction"));
     assert!(
         run("--evict").exits(2).stdout.contains("Stopped because a call to the API server failed")

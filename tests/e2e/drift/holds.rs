@@ -6,7 +6,7 @@ use super::rig::{
     Rig, annotated, apart_from, recreated, requesting, times, wait_for, with_scratch,
 };
 use super::{drift, run_in_shell};
-use crate::support::{Cluster, Object, deployment, pod, wait_until, yaml};
+use crate::support::{Cluster, Object, deployment, pod, scenarios, wait_until, yaml};
 
 const HOST: &str = "kubernetes.io/hostname";
 
@@ -16,17 +16,19 @@ fn nothing_is_lost_or_stranded_without_a_flag() {
     let cluster = Cluster::start();
     let rig = Rig::new(&cluster);
 
-    each_flag_lifts_its_own_reason(&rig);
-    a_pending_pod_has_nothing_to_lose(&rig);
-    the_last_ready_replica_stays(&rig);
-    a_recreate_deployment_gets_a_restart_only_if_that_is_safe(&rig);
-    room_is_promised_once(&rig);
-    anti_affinity_rules_a_node_out(&rig);
-    affinity_and_host_ports_rule_a_node_out(&rig);
+    scenarios![
+        each_flag_lifts_its_own_reason(&rig),
+        a_pending_pod_has_nothing_to_lose(&rig),
+        the_last_ready_replica_stays(&rig),
+        a_recreate_deployment_gets_a_restart_only_if_that_is_safe(&rig),
+        room_is_promised_once(&rig),
+        anti_affinity_rules_a_node_out(&rig),
+        affinity_and_host_ports_rule_a_node_out(&rig),
+        one_pod_finds_out_whether_a_node_comes(&rig),
+    ];
     if !cluster.is_1_30() {
         a_shared_device_keeps_its_pods(&rig);
     }
-    one_pod_finds_out_whether_a_node_comes(&rig);
 }
 
 /// The apps whose Pods a run has moved, and the reasons for which it has left the others.

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::rig::{Rig, times};
 use super::{PAGE, drift, example, kubeconfig};
 use crate::support::{
-    Cluster, Object, cron_job, deployment, policy, run_console_example, stateful_set, wait_until,
-    yaml,
+    Cluster, Object, cron_job, deployment, policy, run_console_example, scenarios, stateful_set,
+    wait_until, yaml,
 };
 
 #[test]
@@ -15,9 +15,11 @@ fn a_workload_without_a_pod_is_judged_by_its_template() {
     let cluster = Cluster::start();
     let rig = Rig::new(&cluster);
 
-    one_that_would_fit_no_node_is_listed(&rig);
-    a_rule_sees_the_pod_that_would_be_made(&rig);
-    a_reservation_is_tried_on_every_kind(&rig);
+    scenarios![
+        one_that_would_fit_no_node_is_listed(&rig),
+        a_rule_sees_the_pod_that_would_be_made(&rig),
+        a_reservation_is_tried_on_every_kind(&rig),
+    ];
 }
 
 fn between_runs(namespace: &str, name: &str) -> Value {

@@ -6,7 +6,8 @@ use super::evict::budget;
 use super::rig::{Rig, times};
 use super::{drift, on};
 use crate::support::{
-    Cluster, ENABLED, Object, deployment, job, pod, policy, stateful_set, wait_until, yaml,
+    Cluster, ENABLED, Object, deployment, job, pod, policy, scenarios, stateful_set, wait_until,
+    yaml,
 };
 
 #[test]
@@ -18,11 +19,13 @@ fn pods_that_would_be_worse_off_are_left() {
 
     rig.misplace(&[pod("bare", "solo"), job("bare", "once")]);
     rig.assert_leaves("bare", "no Deployment, ReplicaSet or StatefulSet would make it again");
-    nowhere_to_go(&rig);
-    owners_that_are_busy(&rig);
-    new_pods_that_would_not_move(&rig);
-    budgets_that_cannot_answer(&rig);
-    other_rules_than_the_pools(&rig);
+    scenarios![
+        nowhere_to_go(&rig),
+        owners_that_are_busy(&rig),
+        new_pods_that_would_not_move(&rig),
+        budgets_that_cannot_answer(&rig),
+        other_rules_than_the_pools(&rig),
+    ];
 
     rig.misplace(&[times(2, stateful_set("sets", "db"))]);
     sets_that_would_not_make_the_same_pod(&rig);

@@ -19,7 +19,8 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Cluster, ENABLED, Object, REQUIRED, Ran, Release, code_block_under, code_blocks, cron_job,
-    deployment, in_parallel, job, pod, policy, run_console_example, stdout_of, wait_until, yaml,
+    deployment, in_parallel, job, pod, policy, run_console_example, scenarios, stdout_of,
+    wait_until, yaml,
 };
 
 const PAGE: &str = "docs/commands/drift.md";
@@ -35,13 +36,15 @@ fn drift_is_found_and_can_be_mended() {
     let nothing = drift(&cluster, "--policy new.yaml", "version: 1").exits(0);
     assert!(nothing.warnings()[0].starts_with("no namespace has opted in"));
 
-    the_manuals_example_is_what_it_prints(&cluster);
-    only_pods_that_would_be_placed_are_checked(&cluster);
-    a_preview_warns_of_what_a_new_pod_would_meet(&cluster);
-    preview::a_rollout_is_previewed_before_any_label(&cluster);
-    an_owners_name_stays_text(&cluster);
-    the_manuals_role_is_enough(&cluster);
-    the_printed_commands_move_the_pods(&cluster);
+    scenarios![
+        the_manuals_example_is_what_it_prints(&cluster),
+        only_pods_that_would_be_placed_are_checked(&cluster),
+        a_preview_warns_of_what_a_new_pod_would_meet(&cluster),
+        preview::a_rollout_is_previewed_before_any_label(&cluster),
+        an_owners_name_stays_text(&cluster),
+        the_manuals_role_is_enough(&cluster),
+        the_printed_commands_move_the_pods(&cluster),
+    ];
     many_namespaces_and_pods_are_read_in_pages(&mut cluster);
 
     cluster.stop_api_server();
@@ -232,7 +235,9 @@ fn many_namespaces_and_pods_are_read_in_pages(cluster: &mut Cluster) {
     // Or else the Jobs would make Pods of their own.
     cluster.stop_controllers();
     let namespace = |number: usize| format!("many-{}", number % 40);
-    in_parallel(40, |it| drop(cluster.add_namespace(&namespace(it), &format!("{ENABLED},many="))));
+    in_parallel(40, |index| {
+        drop(cluster.add_namespace(&namespace(index), &format!("{ENABLED},many=")))
+    });
     in_parallel(300, |number| {
         let (namespace, name) = (namespace(number), format!("p{number}"));
         let owner = job(&namespace, &name).labelled(&format!("tier={}", number % 3));
@@ -242,6 +247,6 @@ fn many_namespaces_and_pods_are_read_in_pages(cluster: &mut Cluster) {
     let rules = policy("- {name: a, match: {owner: {selector: tier=0}}, nodeSelector: {pool: db}}");
     let report =
         drift(cluster, "--policy new.yaml --namespace-selector many -o json", &rules).json();
-    let counts = ["namespacesChecked", "podsChecked", "podsDrifted"].map(|it| &report[it]);
+    let counts = ["namespacesChecked", "podsChecked", "podsDrifted"].map(|field| &report[field]);
     assert_eq!(counts, [40, 300, 100]);
 }

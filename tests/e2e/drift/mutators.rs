@@ -7,7 +7,7 @@ use super::rig::{Rig, times};
 use super::{PAGE, drift, example, kubeconfig};
 use crate::support::{
     Cluster, ENABLED, Object, Ran, deployment, job, pod, policy, run_console_example,
-    runtime_class, stateful_set, wait_until, yaml,
+    runtime_class, scenarios, stateful_set, wait_until, yaml,
 };
 
 #[test]
@@ -22,8 +22,7 @@ fn another_mutators_values_are_not_the_workloads_own() {
     mutate(&cluster, "legacy", Some("pool=old"));
     cluster.api.create(&times(2, deployment("legacy", "web")));
     rig.wait_until_running("legacy", 2);
-    such_a_value_alone_is_no_drift(&rig);
-    a_reserved_toleration_is_a_warning(&cluster);
+    scenarios![such_a_value_alone_is_no_drift(&rig), a_reserved_toleration_is_a_warning(&cluster),];
 
     cluster.add_namespace("legacy", &format!("{ENABLED},pool=new"));
     rig.assert_leaves("legacy", "another mutator still gives a new Pod nodeSelector pool=old");
@@ -32,8 +31,7 @@ fn another_mutators_values_are_not_the_workloads_own() {
     assert!(rig.evict("legacy", "").exits(0).stdout.ends_with("moved 2 Pods, and left 0.\n"));
     drift(&cluster, "-n legacy", "").exits(0);
 
-    every_kind_of_owner_is_read(&rig);
-    what_kubernetes_adds_is_not_listed(&rig);
+    scenarios![every_kind_of_owner_is_read(&rig), what_kubernetes_adds_is_not_listed(&rig),];
 }
 
 /// Has the plugins give each new Pod this selector and a toleration, or nothing.

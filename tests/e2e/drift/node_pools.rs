@@ -6,7 +6,8 @@ use super::rig::{Rig, requesting, times, wait_for};
 use super::{drift, kubeconfig};
 use crate::recipes::follow_recipe;
 use crate::support::{
-    Cluster, Object, Ran, code_block_under, deployment, example_policy, pod, wait_until, yaml,
+    Cluster, Object, Ran, code_block_under, deployment, example_policy, pod, scenarios, wait_until,
+    yaml,
 };
 
 #[test]
@@ -47,8 +48,10 @@ fn a_node_pool_is_a_node_to_come() {
     assert!(text.contains("a new Pod fits NodePool spot (0 nodes now)"), "{text}");
     rig.kubectl("shop", "label pods --all capacity-");
 
-    pods_move_to_a_pool_that_can_grow(&rig, &pools[1]);
-    spot_pods_overflow_and_gpu_pods_do_not(&cluster);
+    scenarios![
+        pods_move_to_a_pool_that_can_grow(&rig, &pools[1]),
+        spot_pods_overflow_and_gpu_pods_do_not(&cluster),
+    ];
 }
 
 fn add_node_pools(cluster: &Cluster) -> Vec<Value> {

@@ -54,7 +54,8 @@ impl<'a> Rig<'a> {
         for workload in workloads {
             self.cluster.add_workload(workload);
         }
-        let replicas = workloads.iter().map(|it| it["spec"]["replicas"].as_u64().unwrap_or(1));
+        let replicas =
+            workloads.iter().map(|workload| workload["spec"]["replicas"].as_u64().unwrap_or(1));
         self.wait_until_running(namespace, replicas.sum::<u64>().try_into().expect("a few"));
         self.assign(namespace, "new");
     }
@@ -112,7 +113,7 @@ impl<'a> Rig<'a> {
         let eviction = drift(self.cluster, &flags, "").exits(1).json()["eviction"].take();
         let left = eviction.items("/left");
         assert!(
-            !left.is_empty() && left.iter().all(|it| it.text("/reason").contains(words)),
+            !left.is_empty() && left.iter().all(|pod| pod.text("/reason").contains(words)),
             "{eviction}"
         );
         assert_eq!(self.uids(namespace), before, "{eviction}");

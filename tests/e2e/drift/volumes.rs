@@ -6,7 +6,7 @@ use super::rig::{Rig, times};
 use super::{PAGE, drift, example, kubeconfig};
 use crate::support::{
     Cluster, Object, code_block_under, deployment, eventually, pod, policy, run_console_example,
-    stateful_set, wait_until, yaml,
+    scenarios, stateful_set, wait_until, yaml,
 };
 
 #[test]
@@ -16,14 +16,16 @@ fn volumes_hold_pods_back() {
     let _controllers = cluster.also_run("statefulset,persistentvolume-binder");
     let rig = Rig::new(&cluster).allowing_downtime();
 
-    a_zonal_volume_gets_no_command_and_no_eviction(&rig);
-    a_stranded_pod_is_listed_and_then_rescued(&rig);
-    only_podplacers_values_make_a_pod_listed(&rig);
-    a_restart_is_withheld_from_all_of_an_owners_groups(&rig);
-    unreadable_volumes_are_a_warning_and_keep_their_pods(&rig);
-    a_claim_that_could_not_follow_keeps_its_pod(&rig);
-    a_missing_volume_keeps_its_pod(&rig);
-    a_host_path_behind_a_claim_keeps_its_pod(&rig);
+    scenarios![
+        a_zonal_volume_gets_no_command_and_no_eviction(&rig),
+        a_stranded_pod_is_listed_and_then_rescued(&rig),
+        only_podplacers_values_make_a_pod_listed(&rig),
+        a_restart_is_withheld_from_all_of_an_owners_groups(&rig),
+        unreadable_volumes_are_a_warning_and_keep_their_pods(&rig),
+        a_claim_that_could_not_follow_keeps_its_pod(&rig),
+        a_missing_volume_keeps_its_pod(&rig),
+        a_host_path_behind_a_claim_keeps_its_pod(&rig),
+    ];
 }
 
 fn claim() -> Value {
@@ -95,7 +97,7 @@ fn only_podplacers_values_make_a_pod_listed(rig: &Rig) {
         .create(&pod("waiting", "own").with_pod_spec(yaml("nodeSelector: {disk: tape}")));
     let report = drift(rig.cluster, "-n waiting -o json", "").exits(0).json();
     let listed: Vec<_> =
-        report.items("/pending").iter().map(|it| it.text("/pods/0/name")).collect();
+        report.items("/pending").iter().map(|group| group.text("/pods/0/name")).collect();
     assert_eq!(listed, ["ours"]);
 }
 
@@ -116,7 +118,7 @@ fn unreadable_volumes_are_a_warning_and_keep_their_pods(rig: &Rig) {
     misplace_database(rig, "blind", &["b"]);
     let run = |flags| rig.drift_as("blind", flags);
     rig.grant("blind", "Permissions", |rules| {
-        rules.retain(|it| !it.to_string().contains("volume"))
+        rules.retain(|rule| !rule.to_string().contains("volume"))
     });
     wait_until("the role is in force", || run("").status == 1);
     let warned = run("");
@@ -124,8 +126,8 @@ fn unreadable_volumes_are_a_warning_and_keep_their_pods(rig: &Rig) {
     assert!(warned.stdout.contains("Drift: 1 of 1 Pod"), "{warned:?}");
 
     let before = rig.uids("blind");
-    rig.grant("blind", "Permissions to evict", |it| {
-        it[1]["resources"] = json!(["namespaces", "pods"])
+    rig.grant("blind", "Permissions to evict", |rules| {
+        rules[1]["resources"] = json!(["namespaces", "pods"])
     });
     wait_until("the role is in force", || run("--evict").status == 1);
     assert!(run("--evict").stdout.contains("left blind/db-0: its volumes are not known"));
@@ -161,7 +163,9 @@ fn a_missing_volume_keeps_its_pod(rig: &Rig) {
     rig.assert_leaves("lost", "volume disk-db-0 (missing)");
 
     // Without the right to list volumes, it is the check before the eviction that finds out.
-    rig.grant("lost", "Permissions", |rules| rules.retain(|it| !it.to_string().contains("volume")));
+    rig.grant("lost", "Permissions", |rules| {
+        rules.retain(|rule| !rule.to_string().contains("volume"))
+    });
     rig.grant("lost", "Permissions to evict", |_| {});
     wait_until("the roles are in force", || {
         rig.drift_as("lost", "--evict --dry-run").stdout.contains("volume disk-db-0 (missing)")

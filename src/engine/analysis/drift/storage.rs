@@ -9,7 +9,7 @@ use crate::engine::text::Text;
 
 #[derive(Clone, Default)]
 pub struct Storage {
-    /// The Pod's PersistentVolumeClaims, which a new Pod would mount too.
+    /// The Pod's volume claims, which a new Pod would mount too.
     pub claims: Vec<Text>,
     /// The `claims` that the Pod can write to.
     pub written_claims: Vec<Text>,
