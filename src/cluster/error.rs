@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::client::{ClientError, root_cause};
 
-/// It prints as one whole line, cause included, because it also goes into answers to reviews.
+/// A failed call to the API server. The error prints as one line that includes its cause, because
+/// it also goes into answers to reviews.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot {action}: {cause}")]
 pub struct Error {
@@ -28,7 +29,7 @@ enum Cause {
 }
 
 impl Error {
-    /// `action` completes "cannot …".
+    /// An error that reads "cannot `action`: `cause`".
     pub(super) fn new(action: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { action: action.into(), cause: Cause::Other(cause.into()) }
     }
@@ -64,12 +65,12 @@ impl Error {
         matches!(self.cause, Cause::Refused { code: 404, .. })
     }
 
-    /// What it asked to continue from has been compacted away.
+    /// Whether the call asked to continue a list from a version that the API server no longer has.
     pub(super) fn is_expired(&self) -> bool {
         matches!(self.cause, Cause::Refused { code: 410, .. })
     }
 
-    /// Someone else wrote the object first.
+    /// Whether a write failed because someone else wrote the object first.
     pub fn is_conflict(&self) -> bool {
         matches!(self.cause, Cause::Refused { code: 409, .. })
     }

@@ -1,42 +1,33 @@
 //! Everything that talks to the API server.
 
-mod certificates;
-mod classes;
 mod client;
-mod deployment;
 mod error;
+mod evict;
 mod generated;
-mod listing;
+mod installation;
 mod lookups;
-mod mirror;
-mod own_pod;
-mod platform;
 mod policies;
-mod replicas;
+mod read;
 mod scan;
-mod stream;
-mod survey;
-mod templates;
 mod watch;
-mod workloads;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::Client;
 
-pub use certificates::{CertificateStore, StoredSecret};
 pub use client::retry::Deadline;
 pub use error::Error;
-pub use generated::{Generated, Grant, Stored};
+pub use generated::{Generated, Grant, StoredObjects};
+pub use installation::{CertificateStore, Replicas, StoredSecret};
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::{FollowedMaps, PolicyMaps};
-pub use replicas::Replicas;
-pub use scan::Scope;
+pub use scan::ScanScope;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Makes one call, with a deadline for each attempt. `action` completes "cannot …".
+/// Makes one call to the API server, with a deadline for each attempt. If the call fails, the error
+/// reads "cannot `action`".
 async fn call<T>(
     action: impl Into<String>,
     request: impl Future<Output = kube::Result<T>>,
@@ -55,13 +46,15 @@ async fn call_within<T>(
     }
 }
 
-/// Which cluster to use. With neither, it is `KUBECONFIG`'s, `~/.kube/config`'s or the Pod's own.
+/// Which cluster to use. If neither field is set, the cluster comes from `KUBECONFIG`, from
+/// `~/.kube/config`, or from the Pod that podplacer runs in.
 #[derive(Clone, Default)]
 pub struct Target {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
 }
 
+/// A connection to one cluster. The modules here add its methods, each for its own job.
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
@@ -74,7 +67,7 @@ impl Cluster {
         Ok(Self { client })
     }
 
-    /// The kube context's, or the Pod's own.
+    /// The namespace of the kube context, or of the Pod that podplacer runs in.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }

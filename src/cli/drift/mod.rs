@@ -13,7 +13,7 @@ use indicatif::ProgressBar;
 use super::files;
 use super::flags::{self, ClusterFlags};
 use super::{Finding, output};
-use crate::cluster::{Cluster, Scope};
+use crate::cluster::{Cluster, ScanScope};
 use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
 use crate::engine::analysis::opt_in::{self, OptIn};
@@ -107,16 +107,16 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
 }
 
 impl Args {
-    fn scope(&self) -> Scope {
+    fn scope(&self) -> ScanScope {
         let mut share =
             opt_in::share(self.cluster.policy_namespace(), self.namespace_selector.as_ref());
         if !self.namespace.is_empty() {
             share = opt_in::named(&share, &self.namespace);
         }
-        Scope {
+        ScanScope {
             assumes_opt_in: self.assume_opted_in,
             includes_audit: self.include_audit,
-            ..Scope::new(share, self.cluster.default_tolerations.into())
+            ..ScanScope::new(share, self.cluster.default_tolerations.into())
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
+use hyper::StatusCode;
 use kube::config::KubeconfigError;
 use serde_saphyr::UserMessageFormatter;
 
-use super::oidc::OidcError;
-use super::plugin::PluginError;
+use super::kuberc;
+use super::token_store::StoreError;
 
 /// Why the cluster client cannot be set up, or cannot log in. Each message includes its cause,
 /// because [`crate::cluster::Error`] keeps only one line of text.
@@ -43,6 +45,42 @@ pub enum ClientError {
     Interrupted(#[from] tokio::task::JoinError),
     #[error(transparent)]
     Setup(kube::Error),
+}
+
+/// Why a plugin gave no credential. Each message completes "the credential plugin …".
+#[derive(Debug, thiserror::Error)]
+pub enum PluginError {
+    #[error("is not installed{}", .hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default())]
+    Missing { hint: Option<String> },
+    #[error(transparent)]
+    Forbidden(#[from] kuberc::Forbidden),
+    #[error("cannot be run: {0}")]
+    Start(io::Error),
+    #[error("needs a terminal on standard input, since its interactiveMode is Always")]
+    NoTerminal,
+    #[error("failed with {0}")]
+    Failed(ExitStatus),
+    /// The plugin's output is unusable. The parser's message is left out, as it could quote a token.
+    #[error("printed no ExecCredential with a token or a certificate")]
+    NoCredential,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OidcError {
+    #[error("the kubeconfig has no {0}: log in again")]
+    Missing(&'static str),
+    #[error("a malformed address or setting: {0}")]
+    Request(#[from] hyper::http::Error),
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error("the issuer is unreachable: {}", root_cause(.0))]
+    Unreachable(#[from] kube::Error),
+    #[error("the issuer answered {status} {code}: log in again")]
+    Refused { status: StatusCode, code: String },
+    #[error("the issuer's answer has no valid {0}")]
+    Incomplete(&'static str),
+    #[error("the kubeconfig {} {}", .0.display(), .1)]
+    Store(PathBuf, StoreError),
 }
 
 impl From<ClientError> for kube::Error {

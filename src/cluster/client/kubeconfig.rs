@@ -11,11 +11,9 @@ use std::path::{Path, PathBuf};
 
 use kube::Config;
 use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig, KubeconfigError};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use super::login::Login;
-use super::tidy::tidy;
+use super::tidy::{certificates, filled, tidy};
 use super::{ClientError, proxy};
 use crate::cluster::Target;
 
@@ -137,15 +135,4 @@ fn configure(cluster: &ExecAuthCluster) -> Result<Config, ClientError> {
         None => proxy::from_environment(&config.cluster_url)?,
     };
     Ok(config)
-}
-
-/// The DER of each certificate in a PEM bundle.
-pub fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, ClientError> {
-    let each = CertificateDer::pem_slice_iter(pem).map(|der| Ok(der?.to_vec()));
-    each.collect::<Result<_, _>>().map_err(ClientError::Authority)
-}
-
-/// `text`, unless it is empty. kubectl writes `""` for a field that is not set.
-pub fn filled(text: Option<&String>) -> Option<&str> {
-    text.map(String::as_str).filter(|text| !text.is_empty())
 }

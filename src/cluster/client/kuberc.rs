@@ -23,7 +23,7 @@ pub struct Forbidden {
 /// The part of a kuberc document that concerns credential plugins.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Preference {
+struct Kuberc {
     credential_plugin_policy: Option<String>,
     credential_plugin_allowlist: Option<Vec<AllowlistEntry>>,
 }
@@ -60,13 +60,13 @@ pub fn permit(program: &Path) -> Result<(), Forbidden> {
 /// Why a kuberc with these contents forbids `program`, if any of its documents does.
 fn objection_in(kuberc: &[u8], program: &Path) -> Option<String> {
     let (text, ..) = encoding_rs::UTF_8.decode(kuberc);
-    match serde_saphyr::from_multiple::<Preference>(&text) {
+    match serde_saphyr::from_multiple::<Kuberc>(&text) {
         Ok(documents) => documents.iter().find_map(|document| document.objection(program)),
         Err(error) => Some(format!("is malformed: {}", error.without_snippet())),
     }
 }
 
-impl Preference {
+impl Kuberc {
     fn objection(&self, program: &Path) -> Option<String> {
         let policy = self.credential_plugin_policy.as_deref().unwrap_or_default();
         match (policy, &self.credential_plugin_allowlist) {

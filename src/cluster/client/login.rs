@@ -2,14 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, ExecAuthCluster};
-use serde::Deserialize;
 
 use super::ClientError;
-use super::kubeconfig::filled;
+use super::credential::Credential;
 use super::oidc::Oidc;
 use super::plugin::Plugin;
 use super::token_store::TokenStore;
@@ -21,17 +18,6 @@ pub enum Login {
     /// A file that holds a token. kube would take the file's last newline as part of the token:
     /// <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/mod.rs#L131>.
     TokenFile(PathBuf),
-}
-
-/// A token, or a certificate and its key in PEM. The fields are those of the `status` that a
-/// credential plugin prints.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Credential {
-    pub token: Option<String>,
-    pub client_certificate_data: Option<String>,
-    pub client_key_data: Option<String>,
-    pub expiration_timestamp: Option<Timestamp>,
 }
 
 impl Login {
@@ -78,28 +64,5 @@ impl Login {
                 Ok(Credential::token(token.trim(), Timestamp::now() + SignedDuration::from_mins(1)))
             }
         }
-    }
-}
-
-impl Credential {
-    pub fn token(token: &str, expires: Timestamp) -> Self {
-        Self { token: Some(token.into()), expiration_timestamp: Some(expires), ..Self::default() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        filled(self.token.as_ref()).or(filled(self.client_certificate_data.as_ref())).is_none()
-    }
-
-    /// Makes this the credential of `user`, and returns when the credential expires, if ever.
-    pub fn put_in(self, user: &mut AuthInfo) -> Option<Timestamp> {
-        if let Some(token) = filled(self.token.as_ref()) {
-            user.token = Some(token.into());
-        }
-        if let Some(certificate) = filled(self.client_certificate_data.as_ref()) {
-            user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
-            user.client_key_data =
-                self.client_key_data.map(|key| BASE64_STANDARD.encode(key).into());
-        }
-        self.expiration_timestamp
     }
 }

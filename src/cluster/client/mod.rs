@@ -5,6 +5,7 @@
 //! does not keep, and links to the line of kube 5.3.0 that it works around. When kube changes that
 //! line, see whether the workaround can go.
 
+mod credential;
 mod error;
 mod kubeconfig;
 mod kuberc;
@@ -27,7 +28,7 @@ use kube::client::Body;
 use kube::{Client, Config};
 use tokio::sync::Mutex;
 
-use super::{Target, stream};
+use super::Target;
 pub use error::{ClientError, root_cause};
 use login::Login;
 
@@ -36,7 +37,7 @@ use login::Login;
 ///
 /// A watch's own limit must be shorter, because kube hides this timeout from a watch:
 /// <https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/mod.rs#L391>.
-const CONNECTION_TIMEOUT: Duration = stream::LONGEST_SILENCE.saturating_add(Duration::from_secs(1));
+pub const CONNECTION_TIMEOUT: Duration = Duration::from_secs(18);
 
 /// Makes a client for the cluster that `target` names. The login happens now, so that a person's
 /// time in a browser counts against no call's deadline.

@@ -5,22 +5,20 @@
 //! It also ignores proxies and `idp-certificate-authority`
 //! (<https://github.com/kube-rs/kube/blob/24f900a/kube-client/src/client/auth/oidc.rs#L324-L339>).
 
-use std::path::PathBuf;
-
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
-use hyper::{Request, StatusCode, Uri};
+use hyper::{Request, Uri};
 use jiff::{SignedDuration, Timestamp};
 use kube::Config;
 use kube::config::{Cluster, ExecAuthCluster};
 use serde_json::Value;
 
-use super::kubeconfig::{certificates, filled};
-use super::login::Credential;
-use super::tidy::tidy;
-use super::token_store::{Settings, StoreError, TokenStore};
-use super::{ClientError, plain_client, proxy, root_cause};
+use super::credential::Credential;
+use super::error::OidcError;
+use super::tidy::{certificates, filled, tidy};
+use super::token_store::{Settings, TokenStore};
+use super::{ClientError, plain_client, proxy};
 
 /// How much earlier than its stated time a token counts as expired, so that none expires on its way.
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
@@ -30,24 +28,6 @@ const REFRESH_TOKEN: &str = "refresh-token";
 pub struct Oidc {
     pub settings: Settings,
     pub store: TokenStore,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum OidcError {
-    #[error("the kubeconfig has no {0}: log in again")]
-    Missing(&'static str),
-    #[error("a malformed address or setting: {0}")]
-    Request(#[from] hyper::http::Error),
-    #[error(transparent)]
-    Client(#[from] ClientError),
-    #[error("the issuer is unreachable: {}", root_cause(.0))]
-    Unreachable(#[from] kube::Error),
-    #[error("the issuer answered {status} {code}: log in again")]
-    Refused { status: StatusCode, code: String },
-    #[error("the issuer's answer has no valid {0}")]
-    Incomplete(&'static str),
-    #[error("the kubeconfig {} {}", .0.display(), .1)]
-    Store(PathBuf, StoreError),
 }
 
 impl Oidc {

@@ -7,36 +7,19 @@
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 
 use kube::config::{ExecAuthCluster, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::login::Credential;
+use super::credential::Credential;
+use super::error::PluginError;
 use super::{ClientError, kuberc, program};
 
 pub struct Plugin {
     pub exec: ExecConfig,
     pub cluster: ExecAuthCluster,
-}
-
-/// Why a plugin gave no credential. Each message completes "the credential plugin …".
-#[derive(Debug, thiserror::Error)]
-pub enum PluginError {
-    #[error("is not installed{}", .hint.as_ref().map(|hint| format!(". {hint}")).unwrap_or_default())]
-    Missing { hint: Option<String> },
-    #[error(transparent)]
-    Forbidden(#[from] kuberc::Forbidden),
-    #[error("cannot be run: {0}")]
-    Start(io::Error),
-    #[error("needs a terminal on standard input, since its interactiveMode is Always")]
-    NoTerminal,
-    #[error("failed with {0}")]
-    Failed(ExitStatus),
-    /// The plugin's output is unusable. The parser's message is left out, as it could quote a token.
-    #[error("printed no ExecCredential with a token or a certificate")]
-    NoCredential,
 }
 
 #[derive(Deserialize)]

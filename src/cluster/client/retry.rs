@@ -70,14 +70,14 @@ impl Deadline {
     }
 }
 
-type Answer = kube::Result<Response<Body>>;
+type HttpResult = kube::Result<Response<Body>>;
 
 /// Sends `request` through `attempt`, again and again while a retry is due and there is time.
 /// Returns the last answer, so that a caller who runs out of time learns why.
-pub async fn send<F: Future<Output = Answer>>(
+pub async fn send<F: Future<Output = HttpResult>>(
     request: Request<Body>,
     attempt: impl Fn(Request<Body>) -> F,
-) -> Answer {
+) -> HttpResult {
     let (head, body) = request.into_parts();
     let body = body.collect_bytes().await?;
     let copy = || Request::from_parts(head.clone(), body.clone().into());
@@ -114,7 +114,7 @@ fn make_time_for(pause: Duration) -> bool {
 }
 
 /// How long to wait before `request` is sent again. `None` if `answer` is final.
-fn pause_after(request: &Parts, answer: &Answer) -> Option<Duration> {
+fn pause_after(request: &Parts, answer: &HttpResult) -> Option<Duration> {
     let answer = match answer {
         Ok(answer) => answer,
         Err(error) => {

@@ -4,9 +4,13 @@
 
 use std::path::Path;
 
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use super::ClientError;
 
 /// The fields that hold the path of a file.
 const PATHS: [&str; 4] = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -27,4 +31,15 @@ pub fn tidy<T: Serialize + DeserializeOwned>(entry: &T, file: &Path) -> T {
         }
     }
     serde_json::from_value(entry).expect("each text field is optional")
+}
+
+/// The DER of each certificate in a PEM bundle.
+pub fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, ClientError> {
+    let each = CertificateDer::pem_slice_iter(pem).map(|der| Ok(der?.to_vec()));
+    each.collect::<Result<_, _>>().map_err(ClientError::Authority)
+}
+
+/// `text`, unless it is empty. kubectl writes `""` for a field that is not set.
+pub fn filled(text: Option<&String>) -> Option<&str> {
+    text.map(String::as_str).filter(|text| !text.is_empty())
 }

@@ -34,7 +34,7 @@ pub enum StoreError {
 }
 
 /// A kubeconfig that is ready to be changed: locked, open for writing, and freshly parsed.
-pub struct Edit<'a> {
+pub struct LockedKubeconfig<'a> {
     user: &'a str,
     kubeconfig: Kubeconfig,
     file: File,
@@ -46,18 +46,18 @@ pub struct Edit<'a> {
 struct Lock(PathBuf);
 
 impl TokenStore {
-    pub fn edit(&self) -> Result<Edit<'_>, StoreError> {
+    pub fn edit(&self) -> Result<LockedKubeconfig<'_>, StoreError> {
         let lock = Lock::take(self.file.with_added_extension("lock"))?;
         let mut file = File::options().read(true).write(true).open(&self.file)?;
         let mut bytes = Vec::new();
         let length = file.read_to_end(&mut bytes)?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let kubeconfig = Kubeconfig::from_yaml(&text).or(Err(StoreError::Changed))?;
-        Ok(Edit { user: &self.user, kubeconfig, file, length, _lock: lock })
+        Ok(LockedKubeconfig { user: &self.user, kubeconfig, file, length, _lock: lock })
     }
 }
 
-impl Edit<'_> {
+impl LockedKubeconfig<'_> {
     /// The settings of the user's provider, as the file has them now.
     pub fn settings(&mut self) -> Result<&mut Settings, StoreError> {
         let user = self.kubeconfig.auth_infos.iter_mut().find(|named| named.name == self.user);

@@ -1,43 +1,51 @@
-//! Keeps up with the Pods of the sets that are being moved. To list a large set for each of its Pods
-//! would take quadratic time, so it is listed once, and from then on asked only for its changes.
+//! Keeps track of the Pods of each ReplicaSet or StatefulSet that is being moved. Listing a large
+//! set for each of its Pods would take quadratic time, so such a set is listed once, and then only
+//! its changes are read.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{ListParams, WatchParams};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use kube::Api;
+use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::runtime::watcher::Config;
+use serde_json::json;
 
-use super::evict::pods;
-use super::examine::{Judge, UNFINISHED};
-use super::parse;
-use crate::cluster::{Error, call};
+use super::judge::Judge;
+use crate::cluster::Error;
+use crate::cluster::read::UNFINISHED;
+use crate::cluster::watch::{Subscription, WatchFailure, WatchUpdate, changes_since};
 use crate::engine::analysis::drift::evict::{JudgedPod, LiveOwner, Siblings};
 use crate::engine::kubernetes::OwnerRef;
 use crate::engine::text::Text;
 
-/// Up to this many are listed again, which is quicker than the second that the shortest watch takes.
+/// A set of up to this many Pods is simply listed again, which is quicker than the second that the
+/// shortest watch takes.
 const FEW_PODS: usize = 50;
-/// No longer than the evictor's pause, so that each round reads afresh.
+/// The length of the watch that brings a large set's changes. The API server offers none shorter.
+const WATCH_SECONDS: u32 = 1;
+/// How long a set's Pods are used without a new read. This is no longer than the evictor's pause,
+/// so that each round reads afresh.
 const FRESH_FOR: Duration = Duration::from_secs(1);
-/// The API server remembers changes for little longer.
+/// How long a watch can resume from a list. The API server remembers changes for little longer.
 const RESUMABLE_FOR: Duration = Duration::from_mins(1);
 
-/// By the set's UID.
+/// The sets whose Pods were recently read, by UID.
 #[derive(Default)]
-pub struct KnownSets(HashMap<Text, Known>);
+pub struct KnownSets(HashMap<Text, KnownSet>);
 
-struct Known {
+struct KnownSet {
     pods: Arc<Siblings>,
-    /// The resource version that `pods` is no older than. Only a large set has one.
+    /// The `resourceVersion` to read changes from. `None` for a small set, which is listed again
+    /// instead.
     version: Option<String>,
     read: Instant,
-    /// Not so once a Pod has been evicted.
+    /// Whether no Pod has been evicted since `pods` was read.
     is_current: bool,
 }
 
+/// Reads and judges the Pods of one set.
 struct Query<'a> {
     judge: &'a Judge<'a>,
     namespace: &'a str,
@@ -45,45 +53,31 @@ struct Query<'a> {
     labels: String,
 }
 
-#[derive(Deserialize)]
-struct Change<'a> {
-    r#type: Text,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    metadata: Version,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Version {
-    resource_version: String,
-}
-
 impl KnownSets {
+    /// Notes that a Pod was evicted, so that every set is read again before it is used.
     pub fn outdate(&mut self) {
         for known in self.0.values_mut() {
             known.is_current = false;
         }
     }
 
+    /// The current Pods of `set`, from memory, from a short watch or from a new list.
     pub async fn pods(
         &mut self,
         judge: &Judge<'_>,
         namespace: &str,
         (set, owner): (&OwnerRef, &LiveOwner),
     ) -> Result<Arc<Siblings>, Error> {
-        self.0.retain(|_, it| {
-            it.is_fresh() || (it.version.is_some() && it.read.elapsed() < RESUMABLE_FOR)
+        self.0.retain(|_, known| {
+            known.is_fresh() || (known.version.is_some() && known.read.elapsed() < RESUMABLE_FOR)
         });
         let query = Query { judge, namespace, set, labels: owner.selector().to_string() };
         let known = match self.0.remove(&set.uid) {
             Some(known) if known.is_fresh() => Some(known),
             // The version may have expired. Any other failure shows in the list too.
-            Some(Known { pods, version: Some(it), .. }) => query.catch_up(pods, it).await.ok(),
+            Some(KnownSet { pods, version: Some(version), .. }) => {
+                query.catch_up(pods, &version).await.ok()
+            }
             _ => None,
         };
         let known = match known {
@@ -96,7 +90,7 @@ impl KnownSets {
     }
 }
 
-impl Known {
+impl KnownSet {
     fn new(pods: Arc<Siblings>, version: Option<String>) -> Self {
         Self { pods, version, read: Instant::now(), is_current: true }
     }
@@ -107,58 +101,62 @@ impl Known {
 }
 
 impl Query<'_> {
-    async fn list(&self, is_large: bool) -> Result<Known, Error> {
-        let cluster = self.judge.cluster;
-        let mut version = None;
-        if is_large {
-            // It is taken first, since a change that is seen twice does no harm.
-            let request = pods(self.namespace).list_metadata(&ListParams::default().limit(1));
-            version = Some(version_of(&call("list pods", cluster.send(request)).await?)?);
-        }
+    /// Lists the set's Pods. Only a large set keeps the version to catch up from.
+    async fn list(&self, is_large: bool) -> Result<KnownSet, Error> {
         let params = ListParams::default().labels(&self.labels).fields(UNFINISHED);
-        let mut pages = cluster.list::<Pod>(Some(self.namespace), params);
+        let mut pages = self.judge.cluster.list::<Pod>(Some(self.namespace), params);
         let (mut siblings, facts) = (Siblings::new(), &mut self.judge.facts());
         while let Some(page) = pages.next_raw().await? {
             for json in page {
                 self.note(&mut siblings, self.judge.pod(json.get(), None, facts).await?);
             }
         }
-        Ok(Known::new(siblings.into(), version))
+        Ok(KnownSet::new(siblings.into(), pages.into_version().filter(|_| is_large)))
     }
 
+    /// Applies to the `known` Pods the changes since `version`, which one short watch brings.
     async fn catch_up(
         &self,
         mut known: Arc<Siblings>,
-        mut version: String,
-    ) -> Result<Known, Error> {
-        let params = WatchParams::default().labels(&self.labels).fields(UNFINISHED).timeout(1);
-        let request = pods(self.namespace).watch(&params, &version);
-        let changes = call("watch pods", self.judge.cluster.send(request)).await?;
-        let (siblings, facts) = (Arc::make_mut(&mut known), &mut self.judge.facts());
-        for line in changes.lines() {
-            let Change { r#type, object } = parse("a change", line)?;
-            if r#type == "ERROR" {
-                return Err(Error::new("watch pods", object.get()));
-            } else if r#type != "BOOKMARK" {
-                let mut pod = self.judge.pod(object.get(), None, facts).await?;
-                pod.live.is_ending |= r#type == "DELETED";
-                self.note(siblings, pod);
-            }
-            version = version_of(object.get())?;
+        version: &str,
+    ) -> Result<KnownSet, WatchFailure> {
+        let (client, kind) = (self.judge.cluster.client.clone(), ApiResource::erase::<Pod>(&()));
+        let pods = Subscription {
+            name: "pods".into(),
+            api: Api::namespaced_with(client, self.namespace, &kind),
+            config: Config::default().labels(&self.labels).fields(UNFINISHED),
+        };
+        let as_json = |pod: DynamicObject| json!(pod).to_string();
+        let (started, mut updates) = (Instant::now(), Vec::new());
+        let collect = |update| updates.push(update);
+        let version = changes_since(&pods, version, WATCH_SECONDS, as_json, collect, || {}).await?;
+        // kube reports a broken connection as the end of the watch, and changes may then be missing.
+        if started.elapsed().as_secs() < WATCH_SECONDS.into() {
+            return Err(WatchFailure::Ended);
         }
-        Ok(Known::new(known, Some(version)))
+
+        let (siblings, facts) = (Arc::make_mut(&mut known), &mut self.judge.facts());
+        for update in updates {
+            match update {
+                WatchUpdate::Applied(_, json) => {
+                    self.note(siblings, self.judge.pod(&json, None, facts).await?)
+                }
+                WatchUpdate::Deleted(name) => _ = siblings.remove(&name),
+                WatchUpdate::Listed(_) | WatchUpdate::Lost => {
+                    unreachable!("one request brings only changes")
+                }
+            }
+        }
+        Ok(KnownSet::new(known, Some(version)))
     }
 
+    /// Puts `pod` among the `siblings`, or takes it out if it is ending or has left the set.
     fn note(&self, siblings: &mut Siblings, pod: JudgedPod) {
-        let is_its = pod.live.set.as_ref().is_some_and(|it| it.uid == self.set.uid);
-        if is_its && !pod.live.is_ending {
+        let is_member = pod.live.set.as_ref().is_some_and(|set| set.uid == self.set.uid);
+        if is_member && !pod.live.is_ending {
             siblings.insert(pod.live.name.clone(), pod);
         } else {
             siblings.remove(&pod.live.name);
         }
     }
-}
-
-fn version_of(json: &str) -> Result<String, Error> {
-    Ok(parse::<Versioned>("a resource version", json)?.metadata.resource_version)
 }

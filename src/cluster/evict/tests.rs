@@ -5,7 +5,8 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::json;
 
-use super::{Cluster, LivePod};
+use crate::cluster::Cluster;
+use crate::engine::analysis::drift::LivePod;
 use crate::engine::analysis::drift::evict::{PodName, Reason};
 
 fn answering(code: u16, message: &str) -> Cluster {

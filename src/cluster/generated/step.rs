@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 const CHECKSUM: &str = "podplacer.io/checksum";
 
+/// What a replica does next about one generated object.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum WriteStep {
     /// The stored object is as this replica wants it.
     Keep,
     /// The stored object differs. Another replica may have a newer policy, so it is left for now.
@@ -20,17 +21,19 @@ pub enum Step {
     Delete,
 }
 
-/// How far a replica trusts its own wish.
+/// Whether a replica overwrites an object that another replica wrote.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stance {
+    /// The other replica may have a newer policy, so its object stays.
     Patient,
-    /// The wish is new, or the difference has lasted too long to be another's lead.
+    /// The object is overwritten, because what this replica wants has just changed, or because the
+    /// difference has lasted too long to be a rollout.
     Insistent,
 }
 
-pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> Step {
+pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> WriteStep {
     let Some(stored) = stored else {
-        return if wanted.is_some() { Step::Create } else { Step::Keep };
+        return if wanted.is_some() { WriteStep::Create } else { WriteStep::Keep };
     };
     let annotations = &stored["metadata"]["annotations"];
     let is_intact = is_intact(stored);
@@ -39,19 +42,21 @@ pub fn step(wanted: Option<&Value>, stored: Option<&Value>, stance: Stance) -> S
         ours.all(|(key, value)| annotations[key] == *value)
     };
     match wanted {
-        Some(wanted) if is_intact && has_annotations_of(wanted) => Step::Keep,
+        Some(wanted) if is_intact && has_annotations_of(wanted) => WriteStep::Keep,
         // An exported object may stand in for a ConfigMap that is yet to be applied.
-        None if is_exported(stored) => Step::Keep,
-        _ if stance == Stance::Patient && is_intact => Step::Defer,
-        Some(_) => Step::Replace,
-        None => Step::Delete,
+        None if is_exported(stored) => WriteStep::Keep,
+        _ if stance == Stance::Patient && is_intact => WriteStep::Defer,
+        Some(_) => WriteStep::Replace,
+        None => WriteStep::Delete,
     }
 }
 
+/// Whether a replica wrote `stored`, and nobody has edited it since.
 pub fn is_intact(stored: &Value) -> bool {
     stored["metadata"]["annotations"][CHECKSUM] == checksum_of(stored)
 }
 
+/// Whether `stored` came from `podplacer export`, and not from a replica.
 pub fn is_exported(stored: &Value) -> bool {
     let metadata = &stored["metadata"];
     metadata["annotations"][CHECKSUM].is_null() && metadata["ownerReferences"].is_null()
@@ -81,23 +86,23 @@ mod tests {
     #[test]
     fn a_replica_overwrites_another_only_with_a_new_wish() {
         let (ours, theirs) = (version(1), version(2));
-        assert_eq!(step(Some(&ours), Some(&theirs), Stance::Patient), Step::Defer);
-        assert_eq!(step(None, Some(&theirs), Stance::Patient), Step::Defer);
-        assert_eq!(step(Some(&ours), Some(&theirs), Stance::Insistent), Step::Replace);
-        assert_eq!(step(None, Some(&theirs), Stance::Insistent), Step::Delete);
-        assert_eq!(step(Some(&ours), Some(&ours), Stance::Insistent), Step::Keep);
+        assert_eq!(step(Some(&ours), Some(&theirs), Stance::Patient), WriteStep::Defer);
+        assert_eq!(step(None, Some(&theirs), Stance::Patient), WriteStep::Defer);
+        assert_eq!(step(Some(&ours), Some(&theirs), Stance::Insistent), WriteStep::Replace);
+        assert_eq!(step(None, Some(&theirs), Stance::Insistent), WriteStep::Delete);
+        assert_eq!(step(Some(&ours), Some(&ours), Stance::Insistent), WriteStep::Keep);
     }
 
     #[test]
     fn what_is_deleted_or_edited_is_put_back_at_once() {
         let ours = version(1);
-        assert_eq!(step(Some(&ours), None, Stance::Patient), Step::Create);
+        assert_eq!(step(Some(&ours), None, Stance::Patient), WriteStep::Create);
         for pointer in ["/spec/b", "/metadata/ownerReferences", "/metadata/annotations"] {
             let mut edited = ours.clone();
             *edited.pointer_mut(pointer).unwrap() = Value::Null;
             assert_eq!(
                 step(Some(&ours), Some(&edited), Stance::Patient),
-                Step::Replace,
+                WriteStep::Replace,
                 "{pointer}"
             );
         }
@@ -106,14 +111,14 @@ mod tests {
     #[test]
     fn an_exported_object_is_taken_over_but_never_deleted() {
         let exported = json!({"metadata": {}, "spec": {}});
-        assert_eq!(step(Some(&version(1)), Some(&exported), Stance::Patient), Step::Replace);
-        assert_eq!(step(None, Some(&exported), Stance::Insistent), Step::Keep);
+        assert_eq!(step(Some(&version(1)), Some(&exported), Stance::Patient), WriteStep::Replace);
+        assert_eq!(step(None, Some(&exported), Stance::Insistent), WriteStep::Keep);
     }
 
     #[test]
     fn the_order_of_keys_is_no_edit() {
         let mut stored = version(1);
         stored["spec"] = json!({"b": 0, "a": 1});
-        assert_eq!(step(Some(&version(1)), Some(&stored), Stance::Patient), Step::Keep);
+        assert_eq!(step(Some(&version(1)), Some(&stored), Stance::Patient), WriteStep::Keep);
     }
 }

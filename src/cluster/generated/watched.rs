@@ -1,4 +1,5 @@
-//! One cluster-wide object, by name: RBAC gives podplacer no right to any other of its kind.
+//! Reads, writes and watches one cluster-wide object by name. RBAC gives podplacer no right to any
+//! other object of its kind.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,20 +16,22 @@ use crate::cluster::watch::{Subscription, Watch};
 use crate::cluster::{Cluster, Error, call, call_within};
 use crate::runtime::metrics::Metrics;
 
-/// The API server compiles a policy before it stores it.
+/// The deadline for writing a policy. It is long because the API server compiles a policy before
+/// storing it.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(17);
 const MANAGER: &str = "podplacer";
 
 pub struct Watched {
     api: Api<DynamicObject>,
     name: String,
-    /// Its kind and its name.
+    /// The object's kind and name, for error messages.
     title: String,
     _watch: Watch,
 }
 
 impl Watched {
-    /// `changed` is told whenever the object may have changed.
+    /// Starts to watch the object `name`. `changed` is notified whenever the object may have
+    /// changed.
     pub fn new(
         cluster: &Cluster,
         kind: &GroupVersionKind,
@@ -47,17 +50,18 @@ impl Watched {
     pub async fn read(&self) -> Result<Option<Value>, Error> {
         Ok(call(format!("read {}", self.title), self.api.get_opt(&self.name))
             .await?
-            .map(|it| json!(it)))
+            .map(|object| json!(object)))
     }
 
-    /// By server-side apply, which RBAC can limit to one name.
+    /// Creates the object by server-side apply, which RBAC can limit to one name.
     pub async fn create(&self, object: &Value) -> Result<(), Error> {
         let (params, patch) = (PatchParams::apply(MANAGER).force(), Patch::Apply(object));
         let request = self.api.patch(&self.name, &params, &patch);
         call_within(WRITE_TIMEOUT, format!("create {}", self.title), request).await.map(drop)
     }
 
-    /// As a whole, so that fields which someone has added go too. It fails if `stored` is out of date.
+    /// Replaces the whole object, so that fields which someone has added go too. The write fails if
+    /// `stored` is out of date.
     pub async fn replace(&self, stored: &Value, object: &Value) -> Result<(), Error> {
         let mut object: DynamicObject =
             serde_json::from_value(object.clone()).expect("we generated it");
@@ -67,7 +71,7 @@ impl Watched {
         call_within(WRITE_TIMEOUT, format!("update {}", self.title), request).await.map(drop)
     }
 
-    /// By a merge patch.
+    /// Applies `changes` to the object as a merge patch.
     pub async fn amend(&self, changes: &Value) -> Result<(), Error> {
         let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
         let patch = Patch::Merge(changes);
@@ -79,7 +83,7 @@ impl Watched {
         let params = DeleteParams::default()
             .preconditions(Preconditions { resource_version: version_of(stored), uid: None });
         match call(format!("delete {}", self.title), self.api.delete(&self.name, &params)).await {
-            // Another replica was quicker.
+            // Another replica has already deleted the object.
             Err(error) if error.is_not_found() => Ok(()),
             result => result.map(drop),
         }

@@ -17,12 +17,13 @@ use serde_json::json;
 use time::OffsetDateTime;
 use tokio::sync::Notify;
 
-use super::watch::{Subscription, Watch, Watchable};
-use super::{Cluster, Error, call};
+use crate::cluster::watch::{Subscription, Watch, Watchable};
+use crate::cluster::{Cluster, Error, call};
 use crate::runtime::metrics::Metrics;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
+/// Reads, writes and watches the certificate Secret and the two webhook registrations.
 pub struct CertificateStore {
     secrets: Api<Secret>,
     secret: String,
@@ -33,6 +34,7 @@ pub struct CertificateStore {
     _watches: [Watch; 3],
 }
 
+/// The certificate Secret, as it was read from the cluster.
 pub struct StoredSecret(Secret);
 
 impl StoredSecret {
@@ -40,13 +42,14 @@ impl StoredSecret {
         str::from_utf8(&self.0.data.as_ref()?.get(key)?.0).ok()
     }
 
-    /// When it was last written, by the API server's clock.
+    /// When the Secret was last written, by the API server's clock.
     pub fn written_at(&self) -> Option<OffsetDateTime> {
         let times = self.0.managed_fields().iter().filter_map(|entry| entry.time.as_ref());
         OffsetDateTime::from_unix_timestamp(times.map(|time| time.0.as_second()).max()?).ok()
     }
 
-    /// Whether it holds a key that someone else put there, and that we must not overwrite.
+    /// Whether the Secret holds a private key that someone else put there, which podplacer must not
+    /// overwrite.
     pub fn is_foreign(&self) -> bool {
         self.entry("tls.key").is_some_and(|key| !key.is_empty())
             && self.0.labels().get(MANAGED_BY).is_none_or(|manager| manager != "podplacer")
@@ -105,7 +108,8 @@ impl CertificateStore {
         Ok(call(action, self.secrets.get_opt(&self.secret)).await?.map(StoredSecret))
     }
 
-    /// Fails with a conflict if another replica has written something else since `before` was read.
+    /// Stores `entries` in the Secret, and creates the Secret if `before` is `None`. The write
+    /// fails with a conflict if another replica has written since `before` was read.
     pub async fn write(
         &self,
         before: Option<StoredSecret>,
@@ -132,8 +136,9 @@ impl CertificateStore {
             data: Some(data.into()),
             ..Secret::default()
         };
-        // This creates by server-side apply, which RBAC can limit to one name, unlike a POST. Each
-        // attempt uses a new field manager, so that the slower of two replicas gets a conflict.
+        // The Secret is created by server-side apply, which RBAC can limit to one name, unlike a
+        // POST. Each attempt uses a new field manager, so that the slower of two replicas gets a
+        // conflict.
         let attempt = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
         let params = PatchParams::apply(&format!("podplacer-{attempt:x}"));
         call(action, self.secrets.patch(&self.secret, &params, &Patch::Apply(secret)))

@@ -1,16 +1,17 @@
-//! No API tells the seconds of the tolerations that the API server gives every Pod. A replica's own
-//! Pod was given them too.
+//! Learns the `tolerationSeconds` of the default tolerations, which the API server gives every Pod.
+//! No API reports that setting, so a replica reads it from its own Pod.
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Cluster, Error};
+use crate::cluster::{Cluster, Error};
 use crate::engine::kubernetes::{
     DefaultTolerations, KnownSeconds, ObjectKind, ObjectRef, OwnerRef, Toleration,
 };
 
 impl Cluster {
-    /// A toleration that the Pod has from its ReplicaSet tells nothing, and then 300 s is assumed.
+    /// The default tolerations that the API server gave to `pod`. Where the Pod has such a
+    /// toleration from its ReplicaSet instead, the setting is unknown and 300 s is assumed.
     pub async fn default_tolerations_of(
         &self,
         namespace: &str,

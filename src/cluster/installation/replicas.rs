@@ -1,5 +1,6 @@
-//! How the replicas of one installation see each other. Each keeps a Lease that names the sets of
-//! reservations which its rules rely on, so that no other replica narrows those too soon.
+//! How the replicas of one installation see each other. Each replica keeps a Lease that names the
+//! sets of reservations which its rules rely on, so that no other replica removes those sets too
+//! soon.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
@@ -12,7 +13,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::{Cluster, Error, call};
+use crate::cluster::{Cluster, Error, call};
 use crate::engine::text::{Text, joined};
 
 const RELIES_ON: &str = "podplacer.io/reservation-sets";
@@ -23,14 +24,15 @@ const LIVE: Duration = Duration::from_secs(15);
 /// A Lease that has not changed for this long was left by a replica that crashed.
 const ABANDONED: Duration = Duration::from_mins(1);
 
+/// This replica's Lease, and its view of the other replicas' Leases.
 pub struct Replicas {
     api: Api<Lease>,
     /// What the names of this installation's Leases start with.
     installation: String,
     name: String,
     own: Mutex<OwnLease>,
-    /// Each other Lease's `resourceVersion`, and when this replica first saw it. Going by that, and
-    /// not by `renewTime`, needs no two clocks to agree.
+    /// Each other Lease's `resourceVersion`, and when this replica first saw that version. Unlike
+    /// `renewTime`, this tells a Lease's age even if the replicas' clocks disagree.
     signs: Mutex<HashMap<String, (Option<String>, Instant)>>,
 }
 
@@ -57,7 +59,7 @@ impl Replicas {
         }
     }
 
-    /// Renews this replica's Lease for ever, and deletes those of replicas that have crashed.
+    /// Renews this replica's Lease for ever, and deletes the Leases of replicas that have crashed.
     pub async fn stay_live(&self) {
         let mut last_error = None;
         loop {
@@ -74,7 +76,7 @@ impl Replicas {
         }
     }
 
-    /// Tells the others which sets this replica relies on, by their ids.
+    /// Writes into this replica's Lease the ids of the sets of reservations that it relies on.
     pub async fn announce(&self, relies_on: BTreeSet<Text>) -> Result<(), Error> {
         let mut own = self.own.lock().await;
         if own.is_stored && own.relies_on == relies_on {
@@ -92,7 +94,8 @@ impl Replicas {
         Ok(lists.flat_map(|ids| ids.split_terminator(',')).map(Text::from).collect())
     }
 
-    /// Deletes this replica's Lease, so that nothing waits for it. A failure only makes others wait.
+    /// Deletes this replica's Lease, so that no rollout waits for this replica. If the deletion
+    /// fails, the other replicas wait until the Lease expires.
     pub async fn leave(&self) {
         self.own.lock().await.has_left = true;
         let _ = self.delete(&self.name).await;
@@ -138,7 +141,7 @@ impl Replicas {
         }
     }
 
-    /// The installation's other Leases, each with how long it has not changed.
+    /// The other replicas' Leases, each with the time since it last changed.
     async fn others(&self) -> Result<Vec<(Lease, Duration)>, Error> {
         let params = ListParams::default().labels(&format!("{MANAGED_BY}=podplacer"));
         let mut leases = call("list the replicas' Leases", self.api.list(&params)).await?.items;

@@ -9,16 +9,15 @@ use kube::runtime::watcher::Config;
 use kube::{Api, Client};
 use prometheus_client::metrics::gauge::Gauge;
 
-use super::mirror::{Cached, Mirror};
-use super::watch::Subscription;
+use crate::cluster::watch::{Cached, Mirror, Subscription};
 use crate::engine::kubernetes::{ClassFacts, ClassKind};
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
-/// The classes of one kind.
+/// The RuntimeClasses or the PriorityClasses of a cluster, with a cache that starts on demand.
 pub struct Classes {
     pub api: Api<DynamicObject>,
-    /// As RBAC and the metrics spell it.
+    /// The kind's name in lower case, for messages and metrics.
     pub resource: String,
     mirror: OnceLock<Mirror<ClassFacts>>,
 }
@@ -31,7 +30,8 @@ impl Classes {
         Self { api, resource: kind.to_lowercase(), mirror: OnceLock::new() }
     }
 
-    /// One that the mirror lacks may be newer than the mirror.
+    /// The class `name`, if the cache has it. `None` does not prove that the class is missing,
+    /// since the class may be newer than the cache.
     pub fn cached(&self, name: &str) -> Option<Arc<ClassFacts>> {
         match self.mirror.get()?.get(name) {
             Cached::Present(facts) => Some(facts),
@@ -39,12 +39,14 @@ impl Classes {
         }
     }
 
-    /// Starts to watch them. `None` until they have been listed.
+    /// The names of the classes that are marked `globalDefault`. This starts the watch, and returns
+    /// `None` until the classes have been listed.
     pub fn global_defaults(&self, metrics: &Arc<Metrics>) -> Option<BTreeSet<Text>> {
         self.watch(metrics);
         self.mirror.get()?.names_where(|class| class.global_default)
     }
 
+    /// Starts to cache the classes, unless that has been done.
     pub fn watch(&self, metrics: &Arc<Metrics>) {
         self.mirror.get_or_init(|| {
             let name = format!("{}es", self.resource);
@@ -55,7 +57,8 @@ impl Classes {
     }
 }
 
-/// The API server has validated it, so it has the shape that we read.
+/// Takes from a class the facts that decisions use. The API server has validated the class, so it
+/// always has the expected shape.
 pub fn facts_of(class: DynamicObject) -> Arc<ClassFacts> {
     Arc::new(serde_json::from_value(class.data).unwrap_or_default())
 }

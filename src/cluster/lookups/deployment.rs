@@ -1,5 +1,5 @@
-//! As much of a Deployment as a rule inherits. k8s-openapi's type would also read its containers'
-//! variables, with a megabyte of code.
+//! The parts of a Deployment that a rule can inherit. k8s-openapi's type would also parse the
+//! containers' variables, which adds a megabyte of code.
 
 use k8s_openapi::api::apps::v1 as apps;
 use kube::api::{ApiResource, NotUsed, Object};
@@ -12,11 +12,11 @@ pub type Deployment = Object<DeploymentSpec, NotUsed>;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct DeploymentSpec {
-    template: Template,
+    template: InheritedTemplate,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-struct Template {
+struct InheritedTemplate {
     spec: PodSpec,
 }
 

@@ -1,125 +1,61 @@
 //! Supplies the facts that a decision asks for: from a cache where there is one, else by a live GET.
 
+mod caches;
+mod classes;
+mod deployment;
+mod fetch;
+mod owners;
+
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use k8s_openapi::api::apps::v1::ReplicaSet;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::Namespace;
-use kube::core::PartialObjectMeta;
-use kube::runtime::watcher::Config;
-use kube::{Api, Client};
-use prometheus_client::metrics::gauge::Gauge;
+use kube::Client;
 
-use super::classes::{Classes, facts_of};
-use super::client::retry::Deadline;
-use super::mirror::{Cached, Mirror};
-use super::watch::Subscription;
-use super::{Cluster, Error, deployment};
-use crate::engine::analysis::opt_in::OptIn;
-use crate::engine::cel::ClusterSnapshot;
-use crate::engine::kubernetes::{
-    Class, ClassKind, ClassRef, DeploymentRef, Facts, NamespaceFacts, Need, OwnerFacts, OwnerRef,
-    Scheduling, Syntax, Workload,
-};
+use super::{Cluster, Deadline, Error};
+use crate::engine::analysis::renewal::{PodTemplate, Renewal};
+use crate::engine::kubernetes::{ClassKind, Facts, Need, Workload};
 use crate::engine::placement::{self, Decision, Options};
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
+use caches::Mirrors;
+use classes::Classes;
+use owners::OwnerCache;
 
-/// Long enough for a burst of Pods. Owners are not watched, so a change of labels takes this long.
-const OWNER_LIFETIME: Duration = Duration::from_secs(10);
-const OWNER_CACHE_BYTES: u64 = 4 << 20;
-
-/// For a command's look-up that starts now. A person waits longer than the API server would, and
-/// through a login.
+/// The deadline for a look-up that a command starts now. It is longer than a review's, since a
+/// person can wait, and time spent logging in does not count.
 pub fn patient_deadline() -> Deadline {
     Deadline::for_each_attempt(Duration::from_secs(10))
 }
 
+/// Finds the namespaces, owners, classes and Deployments that decisions depend on.
 pub struct Lookups {
     client: Client,
     metrics: Arc<Metrics>,
-    /// By namespace and reference. That holds the UID, so a namesake is another entry.
-    owners: moka::future::Cache<(Text, OwnerRef), Option<Arc<OwnerFacts>>>,
+    /// The owners that were recently fetched, by namespace and reference. The reference holds the
+    /// UID, so a new owner with an old name gets its own entry.
+    owners: OwnerCache,
     mirrors: ArcSwap<Mirrors>,
     classes: BTreeMap<ClassKind, Classes>,
-    /// Nobody asked for this cluster, so a class that it does not answer for is taken on trust.
+    /// Whether the cluster was only found in the environment, and no flag asked for it. A class
+    /// that such a cluster does not answer for is assumed to exist.
     pub is_optional: bool,
 }
 
-#[derive(Default)]
-struct Mirrors {
-    /// A command that asks once gains nothing from a watch.
-    is_following: bool,
-    namespaces: Option<Arc<Mirror<NamespaceFacts>>>,
-    deployments: BTreeMap<DeploymentRef, Arc<Mirror<Scheduling>>>,
-}
-
 impl Lookups {
-    /// It watches nothing until it is told to [`follow`](Self::follow) a policy.
+    /// Makes look-ups that watch nothing, until [`follow`](Self::follow) gives them a policy.
     pub fn new(cluster: &Cluster, metrics: &Arc<Metrics>) -> Self {
-        let owners = moka::future::Cache::builder()
-            .time_to_live(OWNER_LIFETIME)
-            .max_capacity(OWNER_CACHE_BYTES)
-            .eviction_policy(moka::policy::EvictionPolicy::lru())
-            .weigher(|(_, reference), owner: &Option<Arc<_>>| {
-                estimated_bytes(reference, owner.as_deref())
-            })
-            .build();
+        let owners = owners::cache();
         let (client, metrics) = (cluster.client.clone(), Arc::clone(metrics));
         let classes = ClassKind::ALL.map(|kind| (kind, Classes::new(&client, kind))).into();
         Self { client, metrics, owners, classes, is_optional: false, mirrors: ArcSwap::default() }
     }
 
-    /// Watches what `policy` needs, and nothing else.
-    pub fn follow(&self, policy: &Policy) {
-        let old = self.mirrors.load();
-        let namespaces = policy
-            .needs_namespaces()
-            .then(|| old.namespaces.clone().unwrap_or_else(|| self.watch_namespaces()));
-        let deployments = policy.inherited_deployments().into_iter().map(|name| {
-            let mirror = old.deployments.get(name).cloned();
-            (name.clone(), mirror.unwrap_or_else(|| self.watch_deployment(name)))
-        });
-        let new = Mirrors { is_following: true, namespaces, deployments: deployments.collect() };
-        for gone in old.deployments.keys().filter(|name| !new.deployments.contains_key(name)) {
-            self.metrics.inherited_deployment_missing.remove([&gone.to_string()]);
-        }
-        self.mirrors.store(Arc::new(new));
-    }
-
-    pub fn is_synced(&self) -> bool {
-        let mirrors = self.mirrors.load();
-        mirrors.namespaces.iter().all(|mirror| mirror.is_synced())
-            && mirrors.deployments.values().all(|mirror| mirror.is_synced())
-    }
-
-    /// What the caches hold of that which `policy` needs. Where one is empty, `last_seen` stands.
-    pub fn surroundings(&self, policy: &Policy, last_seen: &ClusterSnapshot) -> ClusterSnapshot {
-        let mirrors = self.mirrors.load();
-        let deployments = mirrors.deployments.iter().filter_map(|(name, mirror)| {
-            let template = match mirror.get(&name.name) {
-                Cached::Present(template) => Some(template),
-                Cached::Absent => None,
-                Cached::Unknown => last_seen.deployments.get(name)?.clone(),
-            };
-            Some((name.clone(), template))
-        });
-        let default_priorities = policy.matches_on_priority().then(|| {
-            let defaults = self.classes[&ClassKind::Priority].global_defaults(&self.metrics);
-            defaults.or_else(|| last_seen.default_priorities.clone())
-        });
-        ClusterSnapshot {
-            deployments: deployments.collect(),
-            default_priorities: default_priorities.flatten(),
-            ..*last_seen
-        }
-    }
-
-    /// Decides, adding to `facts` each one that the decision turns out to need.
+    /// Decides where `workload` goes. Each fact that the decision turns out to need is looked up
+    /// and added to `facts`.
     pub async fn decide<'p>(
         &self,
         policy: &'p Policy,
@@ -173,156 +109,32 @@ impl Lookups {
         Ok(())
     }
 
-    /// A namespace that does not exist has no labels.
-    pub async fn namespace(
+    /// The Pod that an owner with this `template` would make in the place of `pod`.
+    pub async fn renew<'a>(
         &self,
-        name: &str,
-        deadline: Deadline,
-    ) -> Result<Arc<NamespaceFacts>, Error> {
-        // The mirror lags, so a namespace may have been created, or have opted in, since.
-        if let Some(Cached::Present(facts)) =
-            self.mirrors.load().namespaces.as_ref().map(|mirror| mirror.get(name))
-            && OptIn::of(name, Some(&facts), None) == OptIn::Yes
-        {
-            return Ok(facts);
+        pod: Workload<'a>,
+        template: Option<&PodTemplate>,
+        facts: &mut Facts,
+    ) -> Result<Renewal<'a>, Error> {
+        if template.is_some() {
+            self.learn_classes(&pod, facts).await?;
         }
-        // The name comes from whoever sent the review, and goes into a URL.
-        if !Syntax::DnsLabel.allows(name) {
-            return Ok(Arc::default());
-        }
-        let api = Api::<Namespace>::all(self.client.clone());
-        let found = self.get("namespace", name, deadline, api.get_metadata_opt(name)).await?;
-        Ok(Arc::new(found.map(|it| it.metadata.into()).unwrap_or_default()))
+        Ok(Renewal::of(pod, template, facts))
     }
 
-    async fn owner(
+    /// Adds to `facts` the classes that `pod` names.
+    pub(super) async fn learn_classes(
         &self,
-        namespace: &str,
-        owner: &OwnerRef,
-        deadline: Deadline,
-    ) -> Result<Option<Arc<OwnerFacts>>, Error> {
-        // Both names come from whoever sent the review, and go into a URL.
-        if !Syntax::DnsLabel.allows(namespace) || !Syntax::DnsSubdomain.allows(&owner.name) {
-            return Ok(None);
-        }
-        let client = self.client.clone();
-        let request = async {
-            Ok(if owner.is_job() {
-                let api = Api::<Job>::namespaced(client, namespace);
-                api.get_metadata_opt(&owner.name).await?.map(|it| it.metadata)
-            } else {
-                let api = Api::<ReplicaSet>::namespaced(client, namespace);
-                api.get_metadata_opt(&owner.name).await?.map(|it| it.metadata)
-            })
-        };
-        let name = format!("{}/{}", owner.kind, owner.name);
-        let found = self.get("owner", &name, deadline, request).await?;
-        let same = found.filter(|metadata| metadata.uid.as_deref() == Some(&owner.uid));
-        Ok(same.map(|metadata| Arc::new(metadata.into())))
-    }
-
-    /// `None` if it does not exist.
-    pub async fn deployment(
-        &self,
-        name: &DeploymentRef,
-        deadline: Deadline,
-    ) -> Result<Option<Arc<Scheduling>>, Error> {
-        match self.mirrors.load().deployments.get(name).map(|mirror| mirror.get(&name.name)) {
-            Some(Cached::Present(facts)) => return Ok(Some(facts)),
-            Some(Cached::Absent) => return Ok(None),
-            Some(Cached::Unknown) | None => {}
-        }
-        let api = deployment::api(&self.client, &name.namespace);
-        let found =
-            self.get("deployment", &name.to_string(), deadline, api.get_opt(&name.name)).await?;
-        Ok(found.map(|deployment| Arc::new(deployment.into())))
-    }
-
-    /// One that we have no right to read is taken on trust.
-    pub async fn class(&self, class: &ClassRef, deadline: Deadline) -> Result<Class, Error> {
-        let (classes, name) = (&self.classes[&class.kind], &class.name);
-        if let Some(facts) = classes.cached(name) {
-            return Ok(Class::Found(facts));
-        }
-        // The name may come from whoever wrote the workload, and goes into a URL.
-        if !Syntax::DnsSubdomain.allows(name) {
-            return Ok(Class::Missing);
-        }
-        let found = self.get(&classes.resource, name, deadline, classes.api.get_opt(name)).await;
-        let found = match found {
-            Err(error) if error.is_forbidden() || self.is_optional => {
-                tracing::warn!(%error, "class taken on trust");
-                return Ok(Class::Trusted);
+        pod: &Workload<'_>,
+        facts: &mut Facts,
+    ) -> Result<(), Error> {
+        let known = facts.classes.get_or_insert_default();
+        for class in pod.scheduling.classes() {
+            if let Entry::Vacant(entry) = known.entry(class) {
+                let found = self.class(entry.key(), patient_deadline()).await?;
+                entry.insert(found);
             }
-            found => found?,
-        };
-        if self.mirrors.load().is_following {
-            classes.watch(&self.metrics);
         }
-        Ok(found.map_or(Class::Missing, |it| Class::Found(facts_of(it))))
-    }
-
-    async fn get<T>(
-        &self,
-        resource: &str,
-        name: &str,
-        deadline: Deadline,
-        request: impl Future<Output = kube::Result<Option<T>>>,
-    ) -> Result<Option<T>, Error> {
-        let action = format!("look up {resource} {name}");
-        let found = match deadline.limit(request).await {
-            Some(found) => found.map_err(|error| Error::from_kube(action, &error)),
-            None => Err(Error::new(action, "the API server did not answer in time")),
-        };
-        let result = match &found {
-            Ok(Some(_)) => "found",
-            Ok(None) => "not_found",
-            Err(_) => "error",
-        };
-        self.metrics.lookups.with([resource, result]).inc();
-        found
-    }
-
-    fn watch_namespaces(&self) -> Arc<Mirror<NamespaceFacts>> {
-        let api = Api::<PartialObjectMeta<Namespace>>::all(self.client.clone());
-        let spec = Subscription { name: "namespaces".into(), api, config: Config::default() };
-        Arc::new(Mirror::start(
-            spec,
-            &self.metrics,
-            |it| Arc::new(it.metadata.into()),
-            Gauge::default(),
-        ))
-    }
-
-    fn watch_deployment(&self, name: &DeploymentRef) -> Arc<Mirror<Scheduling>> {
-        let api = deployment::api(&self.client, &name.namespace);
-        let spec = Subscription::one(format!("deployment/{name}"), api, &name.name);
-        let missing = self.metrics.inherited_deployment_missing.with([&name.to_string()]);
-        Arc::new(Mirror::start(spec, &self.metrics, |it| Arc::new(it.into()), missing))
-    }
-}
-
-/// Nothing limits the length of a reference's fields, so they are weighed too.
-fn estimated_bytes(reference: &OwnerRef, owner: Option<&OwnerFacts>) -> u32 {
-    const PER_OWNER: usize = 1536;
-    const PER_LABEL: usize = 96;
-    let references = owner.iter().flat_map(|owner| &owner.owner).chain([reference]);
-    let texts = references.flat_map(|it| [&it.api_version, &it.kind, &it.name, &it.uid]);
-    let labels = owner.iter().flat_map(|owner| &owner.labels);
-    let labels = labels.map(|(key, value)| PER_LABEL + key.len() + value.len());
-    let bytes: usize = texts.map(Text::len).chain(labels).sum();
-    u32::try_from(PER_OWNER + bytes).unwrap_or(u32::MAX)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_huge_reference_weighs_its_size_as_a_key_and_as_an_owners_owner() {
-        let huge = OwnerRef { uid: "u".repeat(1 << 20).into(), ..OwnerRef::default() };
-        assert!(estimated_bytes(&huge, None) > 1 << 20);
-        let owner = OwnerFacts { labels: BTreeMap::new(), owner: Some(huge) };
-        assert!(estimated_bytes(&OwnerRef::default(), Some(&owner)) > 1 << 20);
+        Ok(())
     }
 }

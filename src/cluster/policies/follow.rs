@@ -11,24 +11,27 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{History, PolicyMaps};
 use crate::cluster::Error;
-use crate::cluster::watch::{News, Subscription, Watch};
+use crate::cluster::watch::{Subscription, Watch, WatchUpdate};
 use crate::engine::policy::Standing;
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
-/// How soon unfinished work is taken up again.
+/// How soon a failed read or write of a copy or an Event is tried again.
 const RETRY: Duration = Duration::from_secs(2);
-/// A new edit interrupts the storing of copies and Events after this long. That resumes afterwards.
+/// The longest that a new edit waits while copies and Events are being stored. The storing resumes
+/// after the edit has been read.
 const EDIT_PATIENCE: Duration = Duration::from_millis(250);
 
+/// The policy ConfigMaps, kept current by a watch.
 pub struct FollowedMaps {
     maps: PolicyMaps,
     metrics: Arc<Metrics>,
     histories: BTreeMap<Text, History>,
-    /// Every edit is looked at, in order: one that was skipped might have been the last good one.
-    changes: mpsc::UnboundedReceiver<News<ConfigMap>>,
+    /// The updates from the watch. Each is read in order, since a skipped edit might have been the
+    /// last valid one.
+    changes: mpsc::UnboundedReceiver<WatchUpdate<ConfigMap>>,
     /// The changes that have been taken from the channel, and not yet read.
-    unread: Vec<News<ConfigMap>>,
+    unread: Vec<WatchUpdate<ConfigMap>>,
     _watch: Watch,
 }
 
@@ -36,14 +39,14 @@ impl FollowedMaps {
     /// How long a deleted ConfigMap stays in force, so that deleting and recreating it leaves no gap.
     pub const GRACE: Duration = Duration::from_secs(10);
 
-    /// Returns once every ConfigMap has been read.
+    /// Starts to watch the ConfigMaps, and returns once each of them has been read.
     pub async fn start(maps: PolicyMaps, metrics: Arc<Metrics>) -> Self {
         let config = Config::default().labels(&maps.selector);
         let subscription =
             Subscription { name: "configmaps".into(), api: maps.api.clone(), config };
         let (sender, mut changes) = mpsc::unbounded_channel();
         let send = move |change| match change {
-            News::Lost => {}
+            WatchUpdate::Lost => {}
             change => drop(sender.send(change)),
         };
         let watch = Watch::start(subscription, &metrics, std::convert::identity, send);
@@ -61,13 +64,13 @@ impl FollowedMaps {
         }
     }
 
-    /// In name order.
+    /// The standing of each ConfigMap, in name order.
     pub fn standings(&mut self) -> Vec<&mut Standing> {
         self.histories.values_mut().map(|history| &mut history.standing).collect()
     }
 
-    /// Stores copies and Events, and returns when the standings may have changed. It may be
-    /// cancelled, and then resumes at the next call.
+    /// Stores the last good copies and the Events that are due, and returns when the standings may
+    /// have changed. If the call is cancelled, the next call resumes the work.
     pub async fn keep_books(&mut self) {
         let Self { maps, metrics, histories, changes, unread, .. } = self;
         histories.values_mut().for_each(History::note_what_is_in_force);
@@ -96,23 +99,25 @@ impl FollowedMaps {
         }
     }
 
-    /// Reads all the edits that have arrived. Publishing indexes every rule, so a burst is read whole.
+    /// Reads all the edits that have arrived. Putting a policy in force indexes every rule, so a
+    /// burst of edits is read in one go.
     pub async fn read_edits(&mut self) {
         self.histories.values_mut().for_each(History::note_what_is_in_force);
         self.unread.extend(std::iter::from_fn(|| self.changes.try_recv().ok()));
         for change in std::mem::take(&mut self.unread) {
             let edits = match change {
-                News::Listed(listed) => {
-                    // Those that still exist are edited next, which takes this back.
+                WatchUpdate::Listed(listed) => {
+                    // Every ConfigMap is marked as deleted. Editing the listed ones below clears
+                    // their marks.
                     self.histories.values_mut().for_each(note_deleted);
                     listed
                 }
-                News::Applied(name, config_map) => vec![(name, config_map)],
-                News::Deleted(name) => {
+                WatchUpdate::Applied(name, config_map) => vec![(name, config_map)],
+                WatchUpdate::Deleted(name) => {
                     self.histories.entry(name).and_modify(note_deleted);
                     continue;
                 }
-                News::Lost => continue,
+                WatchUpdate::Lost => continue,
             };
             for (name, latest) in edits {
                 let history =
@@ -133,7 +138,8 @@ fn existing(histories: &mut BTreeMap<Text, History>) -> impl Iterator<Item = &mu
     histories.values_mut().filter(|history| history.stays_until.is_none())
 }
 
-/// Returns whether any copy was taken up.
+/// Takes up the stored last good copy of each ConfigMap that needs one. Returns whether any copy
+/// was taken up.
 async fn recover(
     maps: &PolicyMaps,
     histories: &mut BTreeMap<Text, History>,
@@ -145,7 +151,7 @@ async fn recover(
     Ok(has_taken_up)
 }
 
-/// Logs and counts a failure.
+/// The value of `result`, or `None` after its error has been logged and counted.
 fn counted<T>(metrics: &Metrics, result: Result<T, Error>) -> Option<T> {
     let count = |error: &Error| {
         metrics.policy_store_errors.inc();

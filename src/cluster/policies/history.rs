@@ -1,5 +1,5 @@
-//! Which version of one policy ConfigMap is in force: its latest edit, the last good one that this
-//! replica saw, or the copy in the cluster. It does no I/O.
+//! Decides which version of one policy ConfigMap is in force: its latest edit, the last good
+//! version that this replica saw, or the copy in the cluster. This module does no I/O.
 
 use std::cmp::Ordering;
 use std::time::Duration;
@@ -12,24 +12,26 @@ use super::last_good::{Integrity, LastValid, StoredCopy, revision};
 use crate::engine::policy::{Fault, Standing, Version};
 use crate::engine::yaml::Diagnostics;
 
-/// Copies are not watched, so a valid ConfigMap's copy can be missing or damaged for this long.
+/// How often a stored copy is checked. Copies are not watched, so one can be missing or damaged for
+/// this long.
 const RECHECK: Duration = Duration::from_secs(30);
 
-/// The ConfigMaps of one name. One that is recreated at once goes on where the deleted one stopped.
+/// The versions of the policy ConfigMap of one name. A ConfigMap that is deleted and recreated at
+/// once keeps its history.
 pub struct History {
     pub latest: ConfigMap,
     pub standing: Standing,
-    /// What `standing.good` was read from.
+    /// The ConfigMap that `standing.good` was read from.
     last_valid: Option<LastValid>,
-    /// What `standing.proposed` was read from.
+    /// The ConfigMap that `standing.proposed` was read from.
     proposed_from: Option<ConfigMap>,
-    /// The `stored_as` of a copy that did not load.
+    /// The `resourceVersion` of a stored copy that did not load, so that it is not loaded again.
     unloadable: Option<String>,
     /// When the cluster was last seen to hold a copy of the version in force.
     pub saved: Option<Instant>,
-    /// The problem with the latest edit that an Event has told of.
+    /// The latest edit's problem, once an Event has reported it.
     pub reported: Option<Fault>,
-    /// Set while the ConfigMap is deleted.
+    /// When a deleted ConfigMap stops being in force. `None` while the ConfigMap exists.
     pub stays_until: Option<Instant>,
 }
 
@@ -37,9 +39,9 @@ pub struct History {
 #[derive(Debug, PartialEq)]
 pub enum CopyStep {
     Leave,
-    /// Store our version in its place.
+    /// Store this replica's version in place of the copy.
     Write,
-    /// Put it in force.
+    /// Put the copy's version in force.
     TakeUp,
 }
 
@@ -73,7 +75,7 @@ impl History {
         (self.latest, self.reported, self.stays_until) = (latest, None, None);
     }
 
-    /// Once the proposed version has been accepted, makes it the one to be copied.
+    /// If the proposed version has been accepted, notes it as the version to store a copy of.
     pub fn note_what_is_in_force(&mut self) {
         if let Some(config_map) = self.proposed_from.take_if(|_| self.standing.proposed.is_none()) {
             (self.last_valid, self.saved) =
@@ -95,7 +97,8 @@ impl History {
         self.unloadable != copy.stored_as
     }
 
-    /// Replicas that hold different versions never both answer `Write` to each other's copies.
+    /// Decides what to do about the stored `copy`. Two replicas that hold different versions never
+    /// both overwrite each other's copies.
     pub fn judge(&self, copy: Option<&StoredCopy>) -> CopyStep {
         use CopyStep::{Leave, TakeUp, Write};
         let Some(copy) = copy else {
@@ -111,7 +114,7 @@ impl History {
         let same_data = ours.data == theirs.data && ours.binary_data == theirs.binary_data;
         match revision(theirs).cmp(&revision(ours)) {
             Ordering::Less => Write,
-            // One that does not load may be from a newer release, which still needs it.
+            // A newer copy that does not load may be from a newer release, which still needs it.
             Ordering::Greater => take_up_or(Leave),
             Ordering::Equal if same_data && copy.integrity == Integrity::Verified => Leave,
             Ordering::Equal
@@ -172,7 +175,8 @@ mod tests {
         StoredCopy { original: config_map(revision, text), integrity, stored_as }
     }
 
-    /// As the loop does it: load, judge, and take up.
+    /// Treats `copy` as a replica does: loads it, judges it, and takes it up if that is the
+    /// verdict.
     fn meet(history: &mut History, copy: StoredCopy) -> CopyStep {
         let loaded = load(&copy.original).inspect_err(|_| history.note_unloadable(&copy));
         let step = history.judge(Some(&copy));

@@ -16,35 +16,40 @@ use crate::cluster::{Error, call};
 
 pub const LABEL: &str = "podplacer.io/last-good";
 const REVISION: &str = "podplacer.io/resource-version";
-/// A digest of the revision and the data. It tells an accident from another replica's write.
+/// The annotation that holds a digest of the revision and the data. The digest tells accidental
+/// damage from another replica's write.
 const CHECKSUM: &str = "podplacer.io/checksum";
 
 /// A valid version of a policy ConfigMap.
 pub struct LastValid {
     pub config_map: ConfigMap,
-    /// Whether it came from the ConfigMap itself, or from a verified copy.
+    /// Whether this version is known to be right, because it came from the ConfigMap itself or from
+    /// a verified copy.
     pub is_certain: bool,
 }
 
+/// A last good copy, as it was read from the cluster.
 pub struct StoredCopy {
-    /// The original as the copy describes it. A damaged copy has revision 0.
+    /// The policy ConfigMap as the copy describes it. A damaged copy has revision 0.
     pub original: ConfigMap,
     pub integrity: Integrity,
     /// The copy's own `resourceVersion`.
     pub stored_as: Option<String>,
 }
 
+/// Whether a copy matches its checksum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Integrity {
     Verified,
-    /// It has no checksum, as with those that the first release writes.
+    /// The copy has no checksum. The first release writes such copies.
     Unverified,
     Damaged,
 }
 
-/// Orders the versions of one object. Kubernetes has always counted these up.
+/// An object's `resourceVersion` as a number, which orders its versions. Kubernetes has always
+/// counted these up.
 pub fn revision(config_map: &impl Resource) -> u64 {
-    config_map.resource_version().and_then(|it| it.parse().ok()).unwrap_or_default()
+    config_map.resource_version().and_then(|text| text.parse().ok()).unwrap_or_default()
 }
 
 fn checksum(revision: u64, config_map: &ConfigMap) -> String {
@@ -56,13 +61,14 @@ fn copy_name(original: &ConfigMap) -> String {
     format!("podplacer-last-good-{}", original.uid().unwrap_or_default())
 }
 
+/// Reads the last good copy of the policy ConfigMap `latest`, if there is one.
 pub async fn read(api: &Api<ConfigMap>, latest: &ConfigMap) -> Result<Option<StoredCopy>, Error> {
     let name = latest.name_any();
     let action = format!("read the last good version of {name}");
     let Some(copy) = call(&action, api.get_opt(&copy_name(latest))).await? else {
         return Ok(None);
     };
-    let mut claimed = copy.annotations().get(REVISION).and_then(|it| it.parse().ok());
+    let mut claimed = copy.annotations().get(REVISION).and_then(|text| text.parse().ok());
     // Either our watch is behind, or the copy names a revision that never was.
     if claimed > Some(revision(latest))
         && let Some(live) = call(&action, api.get_metadata_opt(&name)).await?
@@ -82,7 +88,8 @@ pub async fn read(api: &Api<ConfigMap>, latest: &ConfigMap) -> Result<Option<Sto
     Ok(Some(StoredCopy { original: ConfigMap { metadata, ..copy }, integrity, stored_as }))
 }
 
-/// Fails with a conflict if the copy has changed since `replaced` was read.
+/// Stores a last good copy. The write fails with a conflict if the copy has changed since
+/// `replaced` was read.
 pub async fn write(
     api: &Api<ConfigMap>,
     LastValid { config_map: original, is_certain }: &LastValid,

@@ -23,6 +23,7 @@ use event::invalid_policy_event;
 use history::{CopyStep, History};
 use last_good::{Integrity, StoredCopy};
 
+/// Reads an installation's policy ConfigMaps, and keeps their last good copies and Events.
 pub struct PolicyMaps {
     cluster: Cluster,
     namespace: String,
@@ -47,7 +48,8 @@ impl PolicyMaps {
         }
     }
 
-    /// What a replica that started now would put in force. It writes nothing.
+    /// The standing of each ConfigMap, as a replica that started now would find it. Nothing is
+    /// written to the cluster.
     pub async fn read(&self) -> Result<Vec<Standing>, Error> {
         let params = ListParams::default().labels(&self.selector);
         let mut standings = Vec::new();
@@ -80,8 +82,8 @@ impl PolicyMaps {
         history.edit(latest, loaded);
     }
 
-    /// Takes up the stored copy, if the latest edit is not in force and the copy is the better
-    /// version. Returns whether it did.
+    /// Puts the stored copy in force, if the latest edit is not in force and the copy is the better
+    /// version. Returns whether the copy was taken up.
     async fn recover(&self, history: &mut History) -> Result<bool, Error> {
         // Only reservations keep a valid edit from coming into force at once.
         let may_wait = self.enforcement == Enforcement::Enabled;
@@ -124,7 +126,7 @@ impl PolicyMaps {
         Ok(())
     }
 
-    /// Creates the Event about an invalid edit, unless that is done.
+    /// Creates the Event about an invalid edit, unless the problem has been reported already.
     async fn report(&self, history: &mut History) -> Result<(), Error> {
         let problem = history.standing.problem().cloned();
         if problem.is_some() && problem != history.reported {
@@ -146,7 +148,8 @@ impl PolicyMaps {
         policy_edit::load(standing, config_map_source(config_map)?, self.enforcement).await
     }
 
-    /// A copy does not load if it is damaged, or after a rollback to a release that lacks one of the policy's fields.
+    /// Loads the policy in a stored copy. That fails if the copy is damaged, or after a rollback to
+    /// a release that lacks one of the policy's fields.
     async fn load_copy(&self, history: &mut History, copy: &StoredCopy) -> Option<Version> {
         let loaded = self.load(&history.standing, &copy.original).await;
         if let Err(error) = &loaded {

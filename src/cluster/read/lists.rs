@@ -1,113 +1,29 @@
-//! Lists for the commands that only read. They come a page at a time, so memory stays flat.
+//! Lists of nodes, namespaces and Pods, and the pager for a list of any other kind.
 
 use k8s_openapi::api::core::v1 as api;
+use kube::Resource;
 use kube::api::{ListParams, ObjectMeta};
-use kube::core::{ListMeta, Request};
-use kube::{Client, Resource};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
-use super::{Cluster, Error, call};
-use crate::engine::json::null_as_default;
+use super::pages::Pages;
+use crate::cluster::{Cluster, Error, call};
 use crate::engine::kubernetes::{Node, NodePool};
 
 const KARPENTER: &str = "/apis/karpenter.sh/v1";
-
-/// Half of what kubectl asks for: a page of large Pods is most of a command's memory.
+/// Half of kubectl's page size, because a page of large Pods is most of a command's memory.
 const PAGE_SIZE: u32 = 250;
-
-/// The rest of one list.
-pub struct Pages {
-    client: Client,
-    action: String,
-    request: Request,
-    metadata_only: bool,
-    /// `None` after the last page.
-    params: Option<ListParams>,
-    /// The text of the current page.
-    text: String,
-}
-
-/// kube's own list needs `items`, which Kubernetes 1.30 leaves out when there is no admission policy.
-#[derive(Deserialize)]
-#[serde(bound = "T: Deserialize<'de>")]
-pub(super) struct ListPage<T> {
-    pub metadata: ListMeta,
-    #[serde(default, deserialize_with = "null_as_default")]
-    pub items: Vec<T>,
-}
+/// The field selector for Pods that are pending or running.
+pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 #[derive(Deserialize)]
-struct Described {
+struct MetadataOnly {
     metadata: ObjectMeta,
 }
 
-impl Pages {
-    /// The next page's objects, as JSON.
-    pub async fn next_raw(&mut self) -> Result<Option<Vec<&RawValue>>, Error> {
-        self.next().await
-    }
-
-    pub(super) async fn next<'a, T: Deserialize<'a>>(
-        &'a mut self,
-    ) -> Result<Option<Vec<T>>, Error> {
-        let Some(params) = self.params.take() else { return Ok(None) };
-        self.text = String::new();
-        self.text = call(&self.action, self.fetch_past_expiry(&params)).await?;
-        let page: ListPage<T> = serde_json::from_str(&self.text)
-            .map_err(|error| Error::new(&self.action, format!("unreadable answer: {error}")))?;
-        let token = page.metadata.continue_.filter(|token| !token.is_empty());
-        self.params = token.map(|token| params.continue_token(&token));
-        Ok(Some(page.items))
-    }
-
-    /// A list expires after some minutes. The API server then offers to go on from the same object
-    /// in a newer one, so nothing is seen twice.
-    async fn fetch_past_expiry(&self, params: &ListParams) -> kube::Result<String> {
-        let page = self.fetch(params).await;
-        let offer = match &page {
-            Err(kube::Error::Api(status)) if status.code == 410 => status.metadata.as_ref(),
-            _ => None,
-        };
-        match offer.and_then(|offer| offer.continue_.as_ref()) {
-            Some(token) => self.fetch(&params.clone().continue_token(token)).await,
-            None => page,
-        }
-    }
-
-    async fn fetch(&self, params: &ListParams) -> kube::Result<String> {
-        let request = if self.metadata_only {
-            self.request.list_metadata(params)
-        } else {
-            self.request.list(params)
-        };
-        self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await
-    }
-
-    async fn all<T: DeserializeOwned>(mut self) -> Result<Vec<T>, Error> {
-        let mut all = Vec::new();
-        while let Some(page) = self.next::<T>().await? {
-            all.extend(page);
-        }
-        Ok(all)
-    }
-
-    async fn each_metadata(mut self, mut visit: impl FnMut(ObjectMeta)) -> Result<(), Error> {
-        self.metadata_only = true;
-        while let Some(page) = self.next::<Described>().await? {
-            for object in page {
-                visit(object.metadata);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Where a method takes a namespace, `None` is all of them.
+/// Where one of these methods takes a namespace, `None` means all namespaces.
 impl Cluster {
-    /// The nodes and then the NodePools, in name order. Without the right to list the NodePools of
-    /// a cluster that has Karpenter, it calls `warn` and leaves them out.
+    /// Lists the nodes and then Karpenter's NodePools, each in name order. If the cluster has
+    /// Karpenter but its NodePools may not be listed, this calls `warn` and leaves them out.
     pub async fn nodes_and_pools(&self, warn: impl FnOnce(String)) -> Result<Vec<Node>, Error> {
         let mut nodes = self.list::<api::Node>(None, ListParams::default()).all().await?;
         let pools =
@@ -127,21 +43,28 @@ impl Cluster {
         Ok(nodes)
     }
 
+    /// Visits the metadata of each namespace that the label selector `selector` matches.
     pub async fn each_namespace(
         &self,
         selector: &str,
-        visit: impl FnMut(ObjectMeta),
+        mut visit: impl FnMut(ObjectMeta),
     ) -> Result<(), Error> {
         let params = ListParams::default().labels(selector);
-        self.list::<api::Namespace>(None, params).each_metadata(visit).await
+        let mut pages = self.list::<api::Namespace>(None, params).metadata_only();
+        while let Some(page) = pages.next::<MetadataOnly>().await? {
+            for namespace in page {
+                visit(namespace.metadata);
+            }
+        }
+        Ok(())
     }
 
     pub fn unfinished_pods(&self, namespace: Option<&str>) -> Pages {
-        let params = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
+        let params = ListParams::default().fields(UNFINISHED);
         self.list::<api::Pod>(namespace, params)
     }
 
-    pub(super) fn list<K: Resource<DynamicType = ()>>(
+    pub(in crate::cluster) fn list<K: Resource<DynamicType = ()>>(
         &self,
         namespace: Option<&str>,
         params: ListParams,
@@ -150,13 +73,6 @@ impl Cluster {
     }
 
     fn pages(&self, plural: &str, path: String, params: ListParams) -> Pages {
-        Pages {
-            client: self.client.clone(),
-            action: format!("list {plural}"),
-            request: Request::new(path),
-            metadata_only: false,
-            params: Some(params.limit(PAGE_SIZE)),
-            text: String::new(),
-        }
+        Pages::new(self.client.clone(), format!("list {plural}"), path, params.limit(PAGE_SIZE))
     }
 }

@@ -1,25 +1,25 @@
-//! Single objects, for `explain`, and what it takes to judge a stored Pod by its owner's template.
-
-use std::collections::btree_map::Entry;
+//! Reads single objects, and asks whether the cluster calls podplacer.
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, ListParams};
+use kube::core::Request;
+use kube::{Api, Resource};
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, Lookups, call, patient_deadline};
-use crate::engine::analysis::renewal::{PodTemplate, Renewal};
-use crate::engine::kubernetes::{Facts, NamespaceFacts, ObjectRef, OwnerRef, Syntax, Workload};
+use crate::cluster::{Cluster, Error, call};
+use crate::engine::analysis::renewal::PodTemplate;
+use crate::engine::kubernetes::{NamespaceFacts, ObjectRef, OwnerRef, Syntax};
 use crate::engine::text::printable;
 
 impl Cluster {
-    /// As `kubectl get -o json` shows it, with the fields that are newer than we are.
+    /// Fetches an object as `kubectl get -o json` shows it, including fields that podplacer does
+    /// not know.
     pub async fn object(&self, wanted: &ObjectRef) -> Result<Value, Error> {
         let ObjectRef { kind, namespace, name } = wanted;
         let action = format!("get {}", printable(wanted));
-        // They may come from a manifest, and go into a URL.
-        if !namespace.iter().chain([name]).all(|it| Syntax::DnsSubdomain.allows(it)) {
+        // The names may come from a manifest, and go into a URL.
+        if !namespace.iter().chain([name]).all(|part| Syntax::DnsSubdomain.allows(part)) {
             return Err(Error::new(action, "no object can have that name"));
         }
         let kind =
@@ -33,7 +33,33 @@ impl Cluster {
         Ok(json!(object))
     }
 
-    /// `None` if the owner is gone, or is of a kind that has no pod template.
+    /// Fetches one object as JSON. `None` if the object does not exist.
+    pub(in crate::cluster) async fn read<K: Resource<DynamicType = ()>>(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<String>, Error> {
+        // The name may come from whoever wrote the Pod, and goes into a URL.
+        if !Syntax::DnsSubdomain.allows(name) {
+            return Ok(None);
+        }
+        let request = Request::new(K::url_path(&(), namespace)).get(name, &GetParams::default());
+        match call(format!("get {} {name}", K::kind(&())), self.send(request)).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Sends a request that kube has built, and returns the text of the answer.
+    pub(in crate::cluster) async fn send(
+        &self,
+        request: Result<hyper::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> kube::Result<String> {
+        self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await
+    }
+
+    /// Fetches the pod template of a Pod's `owner`. `None` if the owner is gone, or is of a kind
+    /// that has no pod template.
     pub async fn template_of(
         &self,
         namespace: &str,
@@ -53,7 +79,10 @@ impl Cluster {
     pub async fn calls_podplacer(&self) -> Result<bool, Error> {
         let mut pages = self.list::<MutatingWebhookConfiguration>(None, ListParams::default());
         while let Some(page) = pages.next::<Value>().await? {
-            let mut webhooks = page.iter().filter_map(|each| each["webhooks"].as_array()).flatten();
+            let mut webhooks = page
+                .iter()
+                .filter_map(|registration| registration["webhooks"].as_array())
+                .flatten();
             if webhooks.any(|webhook| webhook["name"] == "enabled.podplacer.io") {
                 return Ok(true);
             }
@@ -64,36 +93,5 @@ impl Cluster {
     pub async fn namespace(&self, name: &str) -> Result<NamespaceFacts, Error> {
         let api = Api::<Namespace>::all(self.client.clone());
         Ok(call(format!("get namespace {name}"), api.get_metadata(name)).await?.metadata.into())
-    }
-}
-
-impl Lookups {
-    /// The Pod that an owner with this `template` would make in the place of `pod`.
-    pub async fn renew<'a>(
-        &self,
-        pod: Workload<'a>,
-        template: Option<&PodTemplate>,
-        facts: &mut Facts,
-    ) -> Result<Renewal<'a>, Error> {
-        if template.is_some() {
-            self.learn_classes(&pod, facts).await?;
-        }
-        Ok(Renewal::of(pod, template, facts))
-    }
-
-    /// Adds to `facts` the classes that `pod` names.
-    pub(super) async fn learn_classes(
-        &self,
-        pod: &Workload<'_>,
-        facts: &mut Facts,
-    ) -> Result<(), Error> {
-        let known = facts.classes.get_or_insert_default();
-        for class in pod.scheduling.classes() {
-            if let Entry::Vacant(entry) = known.entry(class) {
-                let found = self.class(entry.key(), patient_deadline()).await?;
-                entry.insert(found);
-            }
-        }
-        Ok(())
     }
 }

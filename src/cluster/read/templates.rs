@@ -6,29 +6,29 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::listing::Pages;
-use super::{Cluster, Error};
+use super::pages::Pages;
+use crate::cluster::{Cluster, Error};
 use crate::engine::kubernetes::{Kind, Workload};
 use crate::engine::text::Text;
 
 /// One DaemonSet, Deployment, StatefulSet or CronJob.
-pub struct Template<'a> {
+pub struct WorkloadTemplate<'a> {
     pub kind: &'static str,
     pub name: Text,
-    /// Its pod template, read as a Pod in its namespace.
+    /// The workload's pod template, read as a Pod in the workload's namespace.
     pub pod: Workload<'a>,
 }
 
 #[derive(Deserialize)]
-struct Listed<'a> {
-    metadata: Metadata,
+struct ListedWorkload<'a> {
+    metadata: WorkloadMetadata,
     #[serde(borrow)]
-    spec: Spec<'a>,
+    spec: WorkloadSpec<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata {
+struct WorkloadMetadata {
     namespace: Text,
     name: Text,
     deletion_timestamp: Option<Text>,
@@ -36,7 +36,7 @@ struct Metadata {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec<'a> {
+struct WorkloadSpec<'a> {
     #[serde(borrow)]
     template: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -46,7 +46,7 @@ struct Spec<'a> {
 #[derive(Deserialize)]
 struct JobTemplate<'a> {
     #[serde(borrow)]
-    spec: Spec<'a>,
+    spec: WorkloadSpec<'a>,
 }
 
 impl Cluster {
@@ -54,7 +54,7 @@ impl Cluster {
     pub async fn each_template(
         &self,
         namespace: Option<&str>,
-        mut visit: impl FnMut(Template),
+        mut visit: impl FnMut(WorkloadTemplate),
     ) -> Result<(), Error> {
         for (kind, mut pages) in self.workload_lists(namespace) {
             while let Some(page) = pages.next_raw().await? {
@@ -65,8 +65,11 @@ impl Cluster {
         Ok(())
     }
 
-    /// The list of each kind, with that kind's name.
-    pub(super) fn workload_lists(&self, namespace: Option<&str>) -> [(&'static str, Pages); 4] {
+    /// A pager for each kind of workload, with the kind's name.
+    pub(in crate::cluster) fn workload_lists(
+        &self,
+        namespace: Option<&str>,
+    ) -> [(&'static str, Pages); 4] {
         let all = ListParams::default;
         [
             ("DaemonSet", self.list::<DaemonSet>(namespace, all())),
@@ -77,10 +80,14 @@ impl Cluster {
     }
 }
 
-fn read<'a>(kind: &'static str, json: &'a RawValue) -> Option<Template<'a>> {
-    let Listed { metadata, spec } = serde_json::from_str(json.get()).ok()?;
+fn read<'a>(kind: &'static str, json: &'a RawValue) -> Option<WorkloadTemplate<'a>> {
+    let ListedWorkload { metadata, spec } = serde_json::from_str(json.get()).ok()?;
     let template = spec.template.or_else(|| spec.job_template?.spec.template)?.get();
     let object = serde_json::from_str(template).ok()?;
     let pod = Workload::new(Kind::Pod, &metadata.namespace, object, template)?;
-    metadata.deletion_timestamp.is_none().then_some(Template { kind, name: metadata.name, pod })
+    metadata.deletion_timestamp.is_none().then_some(WorkloadTemplate {
+        kind,
+        name: metadata.name,
+        pod,
+    })
 }

@@ -1,4 +1,4 @@
-//! Has the next Pod judged of each workload that has no Pod now.
+//! Judges the next Pod of each workload that has no Pod now.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Scan, parse};
-use crate::cluster::listing::Pages;
+use super::Scan;
+use crate::cluster::read::{Pages, parse};
 use crate::cluster::{Error, patient_deadline};
 use crate::engine::analysis::drift::Drift;
 use crate::engine::kubernetes::{Facts, Kind, Lineage, NamespaceFacts, OwnerRef, Workload};
@@ -17,19 +17,20 @@ use crate::engine::placement::Options;
 use crate::engine::text::Text;
 
 #[derive(Deserialize)]
-struct Listed {
-    metadata: Metadata,
+struct WorkloadHeader {
+    metadata: WorkloadIdentity,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata {
+struct WorkloadIdentity {
     namespace: Text,
     name: Text,
     uid: Text,
     deletion_timestamp: Option<IgnoredAny>,
 }
 
+/// A workload that has no Pod now.
 struct Idle<'a> {
     itself: OwnerRef,
     namespace: (&'a Text, &'a Arc<NamespaceFacts>),
@@ -37,7 +38,8 @@ struct Idle<'a> {
 }
 
 impl Scan<'_> {
-    /// `busy` holds the UIDs of the workloads that have a Pod.
+    /// Adds to `drift` the findings about workloads that have no Pod. `busy` holds the UIDs of the
+    /// workloads that have one.
     pub(super) async fn add_idle(
         &self,
         busy: &HashSet<Text>,
@@ -67,7 +69,7 @@ impl Scan<'_> {
         let api_version = if kind == "CronJob" { "batch/v1" } else { "apps/v1" };
         while let Some(page) = pages.next_raw().await? {
             for json in page {
-                let Listed { metadata } = parse("a workload", json.get())?;
+                let WorkloadHeader { metadata } = parse("a workload", json.get())?;
                 if let Some(namespace) = self.survey.namespaces.get_key_value(&metadata.namespace)
                     && metadata.deletion_timestamp.is_none()
                     && !busy.contains(&metadata.uid)

@@ -1,80 +1,82 @@
-//! Has every live Pod that the policy bears on judged again, a page at a time.
+//! Scans a cluster: judges each running Pod against the policy, a page at a time, and tries
+//! reservations on the workloads.
 
-mod evict;
-mod examine;
 mod idle;
-mod siblings;
-#[cfg(test)]
-mod tests;
+mod platform;
+mod survey;
 mod volumes;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use serde::Deserialize;
-
-use super::survey::Survey;
+use super::read::{parse, workload};
 use super::{Cluster, Error, Lookups, patient_deadline};
 use crate::engine::analysis::drift::{Drift, LivePod};
 use crate::engine::analysis::opt_in;
 use crate::engine::analysis::renewal::Renewal;
-use crate::engine::kubernetes::{DefaultTolerations, Facts, Kind, OwnerRef, Selector, Workload};
+use crate::engine::kubernetes::{DefaultTolerations, Facts, OwnerRef, Selector};
 use crate::engine::placement::{Decision, Options};
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
+use survey::Survey;
 use volumes::Volumes;
 
-/// Which Pods are judged, and as what.
-pub struct Scope {
-    /// Picks the installation's namespaces.
+/// Which Pods a scan judges, and what it assumes about them.
+pub struct ScanScope {
+    /// Selects the namespaces that belong to the installation.
     pub share: Selector,
     pub default_tolerations: DefaultTolerations,
     pub assumes_opt_in: bool,
     pub includes_audit: bool,
 }
 
-impl Scope {
-    /// As things are, with nothing previewed.
+impl ScanScope {
+    /// A scope that judges the cluster as it is, and previews neither an opt-in nor audit rules.
     pub fn new(share: Selector, default_tolerations: DefaultTolerations) -> Self {
         Self { share, default_tolerations, assumes_opt_in: false, includes_audit: false }
     }
 
-    fn options(&self) -> Options {
+    /// The options for deciding about a stored Pod in this scope.
+    pub(super) fn options(&self) -> Options {
         Options { is_stored: true, includes_audit: self.includes_audit, ..Options::default() }
     }
 }
 
+/// One pass over a cluster's Pods.
 struct Scan<'a> {
     cluster: &'a Cluster,
     policy: &'a Policy,
-    scope: &'a Scope,
+    scope: &'a ScanScope,
     opted_in: Selector,
     survey: Survey,
     lookups: Lookups,
 }
 
+/// One Pod, as a scan has judged it.
 struct Scanned<'a> {
     live: &'a LivePod,
     pod: &'a Renewal<'a>,
-    /// The last known link of its owner chain.
+    /// The highest known owner of the Pod, such as its Deployment.
     top_owner: Option<&'a OwnerRef>,
-    /// `None` if its namespace has not opted in.
+    /// Where the policy would place the Pod. `None` if the Pod's namespace has not opted in.
     decision: Option<&'a Decision<'a>>,
     facts: &'a Facts,
 }
 
 impl Cluster {
-    /// `progress` is told how many Pods have been checked.
+    /// Finds the Pods that the policy would place differently now. `progress` is told how many Pods
+    /// have been checked.
     pub async fn drift(
         &self,
         policy: &Policy,
-        scope: &Scope,
+        scope: &ScanScope,
         progress: impl Fn(usize),
     ) -> Result<Drift, Error> {
         let whole_share = scope.assumes_opt_in || policy.reservations().next().is_some();
         let scan = Scan::new(self, policy, scope, whole_share).await?;
         let namespaces = scan.survey.namespaces.values();
-        let placed_in = namespaces.filter(|it| scan.opted_in.matches(&it.labels)).count();
+        let placed_in =
+            namespaces.filter(|namespace| scan.opted_in.matches(&namespace.labels)).count();
         let mut warnings = scan.survey.warnings.clone();
         let nodes = self.nodes_and_pools(|warning| _ = warnings.insert(warning)).await?;
         let mut drift = Drift::new(policy, placed_in, nodes);
@@ -99,11 +101,12 @@ impl Cluster {
         Ok(drift)
     }
 
-    /// The number of drifted Pods in each namespace that has any. It reads no nodes and no volumes.
+    /// Counts the drifted Pods in each namespace that has any. The count reads no nodes and no
+    /// volumes.
     pub async fn count_drift(
         &self,
         policy: &Policy,
-        scope: &Scope,
+        scope: &ScanScope,
     ) -> Result<BTreeMap<Text, i64>, Error> {
         let mut counts = BTreeMap::new();
         let visit = async |Scanned { pod, decision, .. }: Scanned<'_>| {
@@ -118,11 +121,12 @@ impl Cluster {
 }
 
 impl<'a> Scan<'a> {
-    /// With `whole_share`, it also visits the namespaces that have not opted in.
+    /// Surveys the namespaces that have opted in. With `whole_share`, the scan covers the
+    /// installation's other namespaces too.
     async fn new(
         cluster: &'a Cluster,
         policy: &'a Policy,
-        scope: &'a Scope,
+        scope: &'a ScanScope,
         whole_share: bool,
     ) -> Result<Self, Error> {
         let opted_in = opt_in::opted_in(&scope.share);
@@ -132,7 +136,8 @@ impl<'a> Scan<'a> {
         Ok(Self { cluster, policy, scope, opted_in, survey, lookups })
     }
 
-    /// Without the right to read them, there is a warning and there are none.
+    /// Lists the claims and volumes. Without the right to do so, this adds a warning to `drift` and
+    /// returns no volumes.
     async fn volumes(&self, drift: &mut Drift) -> Result<Volumes, Error> {
         match Volumes::list(self.cluster, &self.survey).await {
             Err(error) if error.is_forbidden() => {
@@ -149,7 +154,7 @@ impl<'a> Scan<'a> {
         &self,
         mut visit: impl AsyncFnMut(Scanned<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        // One for all Pods, so that each Deployment is looked up once.
+        // All Pods share these facts, so that each Deployment is looked up once.
         let mut facts = Facts::new(self.scope.default_tolerations);
         for namespace in self.survey.scopes() {
             let mut pages = self.cluster.unfinished_pods(namespace);
@@ -193,16 +198,4 @@ impl<'a> Scan<'a> {
         }
         visit(Scanned { live, pod, top_owner, decision: decision.as_ref(), facts }).await
     }
-}
-
-/// `what` completes "cannot read …".
-fn parse<'a, T: Deserialize<'a>>(what: &str, json: &'a str) -> Result<T, Error> {
-    serde_json::from_str(json)
-        .map_err(|error| Error::new(format!("read {what}"), error.to_string()))
-}
-
-fn workload<'a>(live: &LivePod, json: &'a str) -> Result<Workload<'a>, Error> {
-    let what = format!("Pod {}/{}", live.namespace, live.name);
-    Workload::new(Kind::Pod, &live.namespace, parse(&what, json)?, json)
-        .ok_or_else(|| Error::new(format!("read {what}"), "it has no spec"))
 }

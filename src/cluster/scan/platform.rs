@@ -8,8 +8,8 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::templates::Template;
-use super::{Cluster, Error};
+use crate::cluster::read::WorkloadTemplate;
+use crate::cluster::{Cluster, Error};
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::analysis::platform::{Harm, Trial};
 use crate::engine::kubernetes::{
@@ -17,7 +17,8 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
-/// What a trial must know of the cluster besides the workloads.
+/// The namespaces that have not opted in, and the RuntimeClasses: what a trial needs besides the
+/// workloads.
 struct Backdrop {
     namespaces: HashMap<Text, Arc<NamespaceFacts>>,
     facts: Facts,
@@ -39,7 +40,8 @@ impl Cluster {
         Ok(trial.harms())
     }
 
-    /// The same among those workloads and the running Pods, which go by the names of their makers.
+    /// The harm that `trial` finds among workloads, as in [`Self::harm_to_workloads`], and also
+    /// among running Pods. A Pod is reported under the name of the workload that made it.
     pub async fn harm_to_workloads_and_pods<'p>(
         &self,
         mut trial: Trial<'p>,
@@ -75,7 +77,7 @@ impl Cluster {
         let mut pages = self.list::<RuntimeClass>(None, ListParams::default());
         while let Some(page) = pages.next_raw().await? {
             for json in page {
-                let (Ok(Described { metadata }), Ok(class)) =
+                let (Ok(ObjectHeader { metadata }), Ok(class)) =
                     (serde_json::from_str(json.get()), serde_json::from_str(json.get()))
                 else {
                     continue;
@@ -89,7 +91,7 @@ impl Cluster {
 }
 
 impl Backdrop {
-    fn try_on_template(&mut self, trial: &mut Trial, template: &Template) {
+    fn try_on_template(&mut self, trial: &mut Trial, template: &WorkloadTemplate) {
         self.try_on(trial, template.kind, &template.name, &template.pod);
     }
 
@@ -102,13 +104,13 @@ impl Backdrop {
 }
 
 #[derive(Deserialize)]
-struct Described {
-    metadata: Metadata,
+struct ObjectHeader {
+    metadata: HeaderMetadata,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct HeaderMetadata {
     name: Text,
     namespace: Text,
     managed_fields: Vec<ManagedFields>,
@@ -121,9 +123,10 @@ struct ManagedFields {
     fields: serde_json::Value,
 }
 
-/// A running Pod as its creator sent it. `None` for a mirror Pod, which no reservation refuses.
+/// Reads a running Pod as its creator sent it. `None` for a mirror Pod, which no reservation
+/// refuses.
 fn as_created(json: &RawValue) -> Option<Workload<'_>> {
-    let Described { metadata } = serde_json::from_str(json.get()).ok()?;
+    let ObjectHeader { metadata } = serde_json::from_str(json.get()).ok()?;
     let object = serde_json::from_str(json.get()).ok()?;
     let mut pod = Workload::new(Kind::Pod, &metadata.namespace, object, json.get())?;
     // Binding a Pod to a node records nothing in `managedFields`, and creating it there does.

@@ -1,4 +1,5 @@
-//! What is read before the first Pod. A few lists take the place of thousands of look-ups.
+//! The namespaces and Pod owners that a scan lists before it judges the first Pod. A few lists take
+//! the place of thousands of look-ups.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -11,8 +12,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::listing::Pages;
-use super::{Cluster, Error};
+use crate::cluster::read::Pages;
+use crate::cluster::{Cluster, Error};
 use crate::engine::analysis::drift::shared;
 use crate::engine::analysis::opt_in;
 use crate::engine::analysis::renewal::PodTemplate;
@@ -20,40 +21,43 @@ use crate::engine::kubernetes::{Labels, NamespaceFacts, OwnerFacts, OwnerRef};
 use crate::engine::policy::{Condition, Policy, Rule};
 use crate::engine::text::Text;
 
-/// Up to this many are listed one by one, which spares the rest of the cluster. For more, the
-/// requests would cost more than the Pods that they leave out.
+/// Up to this many namespaces are listed one by one, which spares the rest of the cluster. With
+/// more, one list of the whole cluster is cheaper.
 const FEW_NAMESPACES: usize = 32;
 
+/// The namespaces that a scan covers, and the owners of Pods in them.
 #[derive(Default)]
 pub struct Survey {
     pub namespaces: BTreeMap<Text, Arc<NamespaceFacts>>,
     /// The objects of those namespaces that make Pods from a template, by UID.
     owners: HashMap<Text, ListedOwner>,
-    /// About the kinds of owner that may not be listed.
+    /// A warning for each kind of owner that the user has no right to list.
     pub warnings: BTreeSet<String>,
 }
 
-/// [`OwnerFacts`], made small: there may be many more owners than Pods.
+/// A compact form of [`OwnerFacts`], since there may be many more owners than Pods.
 struct ListedOwner {
-    /// Only those that rules read, so that thousands of owners share one set.
+    /// The owner's labels that some rule reads. The others are dropped, so that thousands of owners
+    /// share one set.
     labels: Arc<Labels>,
     owner: Option<Box<OwnerRef>>,
-    /// `None` for a Job that is complete, of which a cluster may keep very many.
+    /// The owner's pod template. `None` for a completed Job, since a cluster may keep very many of
+    /// those.
     template: Option<PodTemplate>,
 }
 
 #[derive(Deserialize)]
 struct StoredOwner<'a> {
-    metadata: Metadata,
+    metadata: OwnerMetadata,
     #[serde(borrow)]
-    spec: Spec<'a>,
+    spec: OwnerSpec<'a>,
     #[serde(default)]
-    status: Status,
+    status: OwnerStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct OwnerMetadata {
     namespace: Text,
     uid: Text,
     labels: Labels,
@@ -61,18 +65,18 @@ struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Spec<'a> {
+struct OwnerSpec<'a> {
     #[serde(borrow)]
     template: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct OwnerStatus {
     completion_time: Option<IgnoredAny>,
 }
 
-/// Makes owners small as they are listed.
+/// Collects owners as they are listed, and stores equal labels and templates only once.
 #[derive(Default)]
 struct OwnerList<'a> {
     label_keys: BTreeSet<&'a str>,
@@ -92,7 +96,7 @@ impl OwnerList<'_> {
     }
 
     fn add(&mut self, StoredOwner { metadata, spec, status }: StoredOwner) {
-        let Metadata { uid, mut labels, owner_references, .. } = metadata;
+        let OwnerMetadata { uid, mut labels, owner_references, .. } = metadata;
         labels.retain(|key, _| self.label_keys.contains(key.as_str()));
         let template = spec.template.filter(|_| status.completion_time.is_none());
         let template = template.and_then(|json| PodTemplate::read(json.get())).map(|template| {
@@ -107,6 +111,8 @@ impl OwnerList<'_> {
 }
 
 impl Survey {
+    /// Lists the namespaces that `selector` matches, and the owners in them. With `assumes_opt_in`,
+    /// every such namespace is treated as if it had opted in.
     pub async fn take(
         cluster: &Cluster,
         policy: &Policy,
@@ -130,7 +136,8 @@ impl Survey {
             let all = ListParams::default;
             list.read(cluster.list::<Job>(scope, all()), &survey).await?;
             list.read(cluster.list::<ReplicaSet>(scope, all()), &survey).await?;
-            // Rules never look these up, so they are needed only for their templates.
+            // Rules never look up owners of these kinds, so they are listed only for their
+            // templates.
             for (kind, pages) in [
                 ("StatefulSet", cluster.list::<StatefulSet>(scope, all())),
                 ("DaemonSet", cluster.list::<DaemonSet>(scope, all())),
@@ -159,7 +166,8 @@ impl Survey {
         self.owners.get(&owner.uid)?.template.as_ref()
     }
 
-    /// `None` unless it is a Job or a ReplicaSet that the survey has seen.
+    /// The facts that rules read about `owner`. `None` unless the owner is a Job or a ReplicaSet
+    /// that the survey has seen.
     pub fn owner(&self, owner: &OwnerRef) -> Option<Arc<OwnerFacts>> {
         let listed = self.owners.get(&owner.uid).filter(|_| owner.is_looked_up());
         let ListedOwner { labels, owner, .. } = listed?;
@@ -176,5 +184,8 @@ fn owner_label_keys(policy: &Policy) -> BTreeSet<&str> {
         Condition::Owner(owner) => owner.selector.as_ref(),
         _ => None,
     });
-    selectors.flat_map(|selector| selector.0.iter()).map(|it| it.key.as_str()).collect()
+    selectors
+        .flat_map(|selector| selector.0.iter())
+        .map(|requirement| requirement.key.as_str())
+        .collect()
 }

@@ -1,60 +1,26 @@
-//! The nodes that a Pod's claims tie it to. As the scheduler does, it goes from claim to volume.
+//! Finds the nodes that each Pod's claims tie it to, by following each claim to its volume as the
+//! scheduler does.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as api;
 use kube::api::ListParams;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 
-use super::examine::UNFINISHED;
-use super::{Cluster, Error, Survey, parse};
-use crate::engine::analysis::drift::evict::Reason;
+use super::survey::Survey;
+use crate::cluster::read::{ClaimOrVolume, parse};
+use crate::cluster::{Cluster, Error};
 use crate::engine::analysis::drift::{LivePod, Volume};
 use crate::engine::kubernetes::Required;
 use crate::engine::text::Text;
 
-/// A claim or a volume.
-#[derive(Deserialize)]
-struct Stored {
-    metadata: Metadata,
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    namespace: Text,
-    name: Text,
-    deletion_timestamp: Option<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    volume_name: Text,
-    access_modes: Vec<Text>,
-    node_affinity: NodeAffinity,
-    host_path: Option<HostPath>,
-}
-
-#[derive(Deserialize)]
-struct HostPath {
-    path: Text,
-}
-
-#[derive(Default, Deserialize)]
-struct NodeAffinity {
-    required: Option<Arc<Required>>,
-}
-
 /// What ties a claim's data to some nodes.
 #[derive(Clone)]
 enum Tie {
-    /// As in [`Volume::affinity`].
+    /// The nodes that can reach the volume, as in [`Volume::affinity`].
     Affinity(Option<Arc<Required>>),
-    /// The scheduler does not know of this tie, so the data would stay behind.
+    /// A directory on one node. The scheduler does not know of this tie, so the data would stay
+    /// behind.
     HostPath(Text),
 }
 
@@ -71,7 +37,7 @@ impl Volumes {
                 cluster.list::<api::PersistentVolumeClaim>(namespace, ListParams::default());
             while let Some(page) = pages.next_raw().await? {
                 for json in page {
-                    let Stored { metadata, spec } = parse("a claim", json.get())?;
+                    let ClaimOrVolume { metadata, spec } = parse("a claim", json.get())?;
                     if !spec.volume_name.is_empty() {
                         claims.push(((metadata.namespace, metadata.name), spec.volume_name));
                     }
@@ -83,7 +49,7 @@ impl Volumes {
         let mut pages = cluster.list::<api::PersistentVolume>(None, ListParams::default());
         while let Some(page) = pages.next_raw().await? {
             for json in page {
-                let Stored { metadata, spec } = parse("a volume", json.get())?;
+                let ClaimOrVolume { metadata, spec } = parse("a volume", json.get())?;
                 let shared = spec.node_affinity.required.map(|affinity| {
                     let shared = affinities.get(&affinity).cloned().unwrap_or(affinity);
                     affinities.insert(Arc::clone(&shared));
@@ -101,7 +67,8 @@ impl Volumes {
         Ok(Self(tied.collect()))
     }
 
-    /// The volumes that hold `pod` to some nodes. A host path behind a claim is noted in the Pod.
+    /// The volumes that hold `pod` to some nodes. If a claim that the Pod writes to is backed by a
+    /// host path, that path is noted in `pod`.
     pub fn of(&self, pod: &mut LivePod) -> Vec<Volume> {
         let mut bound = Vec::new();
         for claim in &pod.storage.claims {
@@ -117,73 +84,4 @@ impl Volumes {
         }
         bound
     }
-}
-
-impl Cluster {
-    /// One Pod's volumes as they are now, or else why a new Pod might not get them.
-    pub(super) async fn volumes_of(
-        &self,
-        pod: &LivePod,
-    ) -> Result<Result<Vec<Volume>, Reason>, Error> {
-        match self.read_volumes(pod).await {
-            Err(error) if error.is_forbidden() => {
-                Ok(Err(Reason::VolumesUnknown(error.to_string())))
-            }
-            read => read,
-        }
-    }
-
-    async fn read_volumes(&self, pod: &LivePod) -> Result<Result<Vec<Volume>, Reason>, Error> {
-        let (mut volumes, mut exclusive) = (Vec::new(), Vec::new());
-        for name in &pod.storage.claims {
-            let claim = self.read::<api::PersistentVolumeClaim>(Some(&pod.namespace), name).await?;
-            // A deleted claim lives on only for as long as a Pod uses it.
-            let Some(claim) = stored(claim)?.filter(|it| it.metadata.deletion_timestamp.is_none())
-            else {
-                return Ok(Err(Reason::ClaimGoing(name.clone())));
-            };
-            if claim.spec.volume_name.is_empty() {
-                continue;
-            }
-            let volume = self.read::<api::PersistentVolume>(None, &claim.spec.volume_name).await?;
-            let Some(Stored { spec, .. }) = stored(volume)? else {
-                volumes.push(Volume { claim: name.clone(), affinity: None });
-                continue;
-            };
-            if !spec.access_modes.iter().any(|mode| mode.ends_with("Many")) {
-                exclusive.push(name);
-            }
-            let has_written = pod.node.is_some() && pod.storage.written_claims.contains(name);
-            match (spec.node_affinity.required, spec.host_path) {
-                (affinity @ Some(_), _) => volumes.push(Volume { claim: name.clone(), affinity }),
-                (None, Some(it)) if has_written => return Ok(Err(Reason::HostPath(it.path))),
-                (None, _) => {}
-            }
-        }
-        Ok(self.other_user(pod, &exclusive).await?.map_or(Ok(volumes), Err))
-    }
-
-    /// A Pod that would keep one of `claims` attached to the node that `pod` is to leave.
-    async fn other_user(&self, pod: &LivePod, claims: &[&Text]) -> Result<Option<Reason>, Error> {
-        let Some(node) = pod.node.as_ref().filter(|_| !claims.is_empty()) else { return Ok(None) };
-        let params = ListParams::default().fields(&format!("{UNFINISHED},spec.nodeName={node}"));
-        let mut pages = self.list::<api::Pod>(Some(&pod.namespace), params);
-        while let Some(page) = pages.next_raw().await? {
-            for json in page {
-                let other: LivePod = parse("a Pod", json.get())?;
-                let shared = other.storage.claims.iter().find(|it| claims.contains(it));
-                if let Some(claim) = shared.filter(|_| other.uid != pod.uid) {
-                    return Ok(Some(Reason::ClaimShared {
-                        claim: claim.clone(),
-                        user: other.name,
-                    }));
-                }
-            }
-        }
-        Ok(None)
-    }
-}
-
-fn stored(json: Option<String>) -> Result<Option<Stored>, Error> {
-    json.map(|json| parse("a claim or volume", &json)).transpose()
 }

@@ -1,5 +1,5 @@
-//! A cache that a watch keeps current. It is whole or it is absent, so nothing is ever decided from
-//! one that is half filled or stale.
+//! A cache that a watch keeps current. The cache is either complete or absent, so nothing is ever
+//! decided from a half-filled or stale one.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -7,23 +7,28 @@ use std::sync::Arc;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::watch;
 
-use super::watch::{News, Subscription, Watch, Watchable};
+use super::Watch;
+use super::subscription::{Subscription, WatchUpdate, Watchable};
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
+/// The objects of one subscription, by name.
 pub struct Mirror<V> {
     objects: watch::Receiver<Option<HashMap<Text, Arc<V>>>>,
     _watch: Watch,
 }
 
+/// What a mirror knows about one object.
 pub enum Cached<V> {
     Present(Arc<V>),
     Absent,
+    /// The mirror has not been filled yet, or its watch has failed.
     Unknown,
 }
 
 impl<V: Send + Sync + 'static> Mirror<V> {
-    /// `empty` is kept at 1 while there is known to be no object.
+    /// Starts to mirror `subscription`, storing what `keep` takes from each object. The gauge
+    /// `empty` is 1 while there are known to be no objects.
     pub fn start<K: Watchable>(
         subscription: Subscription<K>,
         metrics: &Arc<Metrics>,
@@ -31,13 +36,15 @@ impl<V: Send + Sync + 'static> Mirror<V> {
         empty: Gauge,
     ) -> Self {
         let (sender, objects) = watch::channel(None::<HashMap<_, _>>);
-        let watch = Watch::start(subscription, metrics, keep, move |news| {
+        let watch = Watch::start(subscription, metrics, keep, move |update| {
             sender.send_modify(|objects| {
-                match (news, objects.as_mut()) {
-                    (News::Listed(all), _) => *objects = Some(all.into_iter().collect()),
-                    (News::Applied(name, object), Some(known)) => drop(known.insert(name, object)),
-                    (News::Deleted(name), Some(known)) => drop(known.remove(&name)),
-                    (News::Lost, _) | (_, None) => *objects = None,
+                match (update, objects.as_mut()) {
+                    (WatchUpdate::Listed(all), _) => *objects = Some(all.into_iter().collect()),
+                    (WatchUpdate::Applied(name, object), Some(known)) => {
+                        drop(known.insert(name, object))
+                    }
+                    (WatchUpdate::Deleted(name), Some(known)) => drop(known.remove(&name)),
+                    (WatchUpdate::Lost, _) | (_, None) => *objects = None,
                 }
                 if let Some(known) = objects {
                     empty.set(known.is_empty().into());
@@ -55,9 +62,11 @@ impl<V: Send + Sync + 'static> Mirror<V> {
         }
     }
 
+    /// The names of the objects that pass `test`. `None` while the mirror is not filled.
     pub fn names_where(&self, test: impl Fn(&V) -> bool) -> Option<BTreeSet<Text>> {
         let objects = self.objects.borrow();
-        Some(objects.as_ref()?.iter().filter(|(_, it)| test(it)).map(|it| it.0.clone()).collect())
+        let passing = objects.as_ref()?.iter().filter(|(_, object)| test(object));
+        Some(passing.map(|(name, _)| name.clone()).collect())
     }
 
     pub fn is_synced(&self) -> bool {

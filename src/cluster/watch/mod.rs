@@ -1,67 +1,42 @@
-//! A watch that says when it cannot be trusted.
+//! Watches that restart after a failure, and that tell their user when changes may have been
+//! missed.
 
-use std::fmt::Debug;
+mod mirror;
+mod stream;
+mod subscription;
+
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use kube::runtime::watcher::Config;
-use kube::{Api, Resource};
-use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::stream::{self, WatchFailure};
-use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
+pub use mirror::{Cached, Mirror};
+pub use stream::{WatchFailure, changes_since};
+pub use subscription::{Subscription, WatchUpdate, Watchable};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 
-pub trait Watchable: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static {}
-impl<K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static> Watchable for K {}
-
-/// What a watch has learnt. Objects go by their names.
-pub enum News<V> {
-    /// These are all that there are.
-    Listed(Vec<(Text, V)>),
-    Applied(Text, V),
-    Deleted(Text),
-    /// Changes go unseen until the next `Listed`.
-    Lost,
-}
-
-/// Runs until it is dropped. After any failure, even a panic, it starts again with a new list.
+/// A background task that watches one subscription until this value is dropped. After any failure,
+/// even a panic, the task starts again with a new list.
 pub struct Watch {
     name: String,
     metrics: Arc<Metrics>,
     _task: AbortOnDropHandle<()>,
 }
 
-pub struct Subscription<K> {
-    /// For the log and the metrics.
-    pub name: String,
-    pub api: Api<K>,
-    /// Its selectors and its page size are used.
-    pub config: Config,
-}
-
-impl<K> Subscription<K> {
-    /// RBAC can allow this for the one object alone.
-    pub fn one(name: impl Into<String>, api: Api<K>, object: &str) -> Self {
-        let config = Config::default().fields(&format!("metadata.name={object}"));
-        Self { name: name.into(), api, config }
-    }
-}
-
 impl Watch {
-    /// `keep` takes from each object what is worth holding in memory.
+    /// Starts a watch that passes each update to `report`. `keep` takes from each object the part
+    /// that is worth holding in memory.
     pub fn start<K: Watchable, V: Send + 'static>(
         subscription: Subscription<K>,
         metrics: &Arc<Metrics>,
         keep: fn(K) -> V,
-        mut report: impl FnMut(News<V>) + Send + 'static,
+        mut report: impl FnMut(WatchUpdate<V>) + Send + 'static,
     ) -> Self {
         let name = subscription.name.clone();
         let healthy = metrics.watch_healthy.with([&name]);
@@ -71,7 +46,7 @@ impl Watch {
                 let started = Instant::now();
                 let attempt = async {
                     if let Some(pause) = retry {
-                        report(News::Lost);
+                        report(WatchUpdate::Lost);
                         sleep(pause).await;
                     }
                     let opened = || {
@@ -106,12 +81,13 @@ mod tests {
 
     use axum::http::Uri;
     use k8s_openapi::api::core::v1::ConfigMap;
+    use kube::Api;
     use tokio::net::TcpListener;
     use tokio::sync::mpsc;
 
     use super::*;
 
-    /// It lists one object, and never answers a watch.
+    /// A mock API server that lists one object, and never answers a watch.
     async fn answer(uri: Uri) -> &'static str {
         if uri.query().is_some_and(|query| query.contains("watch=true")) {
             std::future::pending::<()>().await;
@@ -128,12 +104,12 @@ mod tests {
 
         let api = Api::<ConfigMap>::all(kube::Config::new(url).try_into().unwrap());
         let keep = |_| assert!(HAS_PANICKED.swap(true, Ordering::Relaxed), "a bug");
-        let (metrics, (sender, mut news)) = (Arc::default(), mpsc::unbounded_channel());
-        let report = move |news| sender.send(news).unwrap();
+        let (metrics, (sender, mut updates)) = (Arc::default(), mpsc::unbounded_channel());
+        let report = move |update| sender.send(update).unwrap();
         let _watch = Watch::start(Subscription::one("test", api, "a"), &metrics, keep, report);
 
-        assert!(matches!(news.recv().await, Some(News::Lost)));
-        assert!(matches!(news.recv().await, Some(News::Listed(all)) if all.len() == 1));
+        assert!(matches!(updates.recv().await, Some(WatchUpdate::Lost)));
+        assert!(matches!(updates.recv().await, Some(WatchUpdate::Listed(all)) if all.len() == 1));
         assert_eq!(metrics.watch_healthy.with(["test"]).get(), 0);
     }
 }

@@ -6,5 +6,5 @@ mod properties;
 mod request;
 mod response;
 
-pub use request::{Action, Malformed, Operation, Request};
+pub use request::{Action, Malformed, Request, RequestOperation};
 pub use response::{MAX_WARNINGS, Response};

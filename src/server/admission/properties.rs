@@ -26,7 +26,7 @@ fn review() -> impl Strategy<Value = String> {
     })
 }
 
-/// What a review needs around its object, judged on plain JSON.
+/// Whether `review` has every field that an AdmissionReview needs around its object.
 fn has_sound_envelope(review: &Value) -> bool {
     let texts = ["/request/uid", "/request/operation", "/request/kind/kind"];
     review["apiVersion"] == "admission.k8s.io/v1"

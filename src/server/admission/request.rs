@@ -1,4 +1,4 @@
-//! What the API server asks.
+//! The request in an AdmissionReview, and what it does to a Pod or Job.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -10,6 +10,7 @@ use crate::engine::text::{Text, quoted};
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
 
+/// Why a request's body is not an AdmissionReview.
 #[derive(Debug, thiserror::Error)]
 pub enum Malformed {
     #[error("the body is not UTF-8: {0}")]
@@ -35,10 +36,10 @@ pub struct Request<T> {
     kind: GroupKind,
     #[serde(default, deserialize_with = "null_as_default")]
     sub_resource: Text,
-    /// Old API servers leave the object's own empty.
+    /// The object's namespace. Old API servers leave the namespace inside the object empty.
     #[serde(default, deserialize_with = "null_as_default")]
     pub namespace: Text,
-    pub operation: Operation,
+    pub operation: RequestOperation,
     pub object: Option<T>,
     pub old_object: Option<T>,
     /// Why the objects are left out, if one of them is over a limit.
@@ -55,7 +56,7 @@ struct GroupKind {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Operation {
+pub enum RequestOperation {
     Create,
     Update,
     #[serde(other)]
@@ -63,8 +64,8 @@ pub enum Operation {
 }
 
 impl<'a, T: Deserialize<'a>> Request<T> {
-    /// Objects that cannot be read are left out. The request is sound, and they are the API
-    /// server's to refuse.
+    /// Parses an AdmissionReview. An object that cannot be read is left out, since the request
+    /// itself is sound and refusing the object is the API server's job.
     pub fn parse(text: &'a str) -> Result<Self, Malformed> {
         let Envelope { api_version, kind, request } = match serde_json::from_str(text) {
             Ok(review) => review,
@@ -79,7 +80,7 @@ impl<'a, T: Deserialize<'a>> Request<T> {
         Ok(request)
     }
 
-    /// Whether it is about an object of this kind itself, and not one of its subresources.
+    /// Whether the request is about an object of this kind, and not about one of its subresources.
     pub fn is_for(&self, group: &str, kind: &str) -> bool {
         self.kind.group == group && self.kind.kind == kind && self.sub_resource.is_empty()
     }
@@ -111,7 +112,8 @@ pub enum Action<'a> {
 }
 
 impl<'a> Request<Object<'a>> {
-    /// `body` is what it was parsed from.
+    /// Takes the objects out of the request, and says what the request does with them. `body` is
+    /// the text that the request was parsed from.
     pub fn take_action(&mut self, body: &'a str) -> Action<'a> {
         let kind = match (self.is_for("", "Pod"), self.is_for("batch", "Job")) {
             (true, _) => Kind::Pod,
@@ -120,13 +122,13 @@ impl<'a> Request<Object<'a>> {
         };
         let workload = |object: Option<_>| Workload::new(kind, &self.namespace, object?, body);
         match (self.operation, workload(self.old_object.take()), workload(self.object.take())) {
-            (Operation::Create, _, Some(workload)) => Action::Create(workload),
-            (Operation::Update, Some(old), Some(new)) => Action::Update { old, new },
-            (Operation::Other, ..) => Action::Irrelevant,
-            (Operation::Create, ..) => {
+            (RequestOperation::Create, _, Some(workload)) => Action::Create(workload),
+            (RequestOperation::Update, Some(old), Some(new)) => Action::Update { old, new },
+            (RequestOperation::Other, ..) => Action::Irrelevant,
+            (RequestOperation::Create, ..) => {
                 self.excess.take().map_or(Action::Unreadable, Action::Excessive)
             }
-            (Operation::Update, ..) => Action::Unreadable,
+            (RequestOperation::Update, ..) => Action::Unreadable,
         }
     }
 }

@@ -52,7 +52,7 @@ impl Response {
             Answer::Allow(patch) if patch.is_empty() => (None, None),
             Answer::Allow(patch) => (Some(BASE64_STANDARD.encode(to_json(patch))), None),
             Answer::Deny(message) => {
-                (None, Some(Status { code: 403, reason: "Forbidden", message }))
+                (None, Some(DenialStatus { code: 403, reason: "Forbidden", message }))
             }
         };
         let response = AdmissionResponse {
@@ -95,13 +95,13 @@ struct AdmissionResponse<'a> {
     patch: Option<String>,
     /// Why the workload is denied.
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status<'a>>,
+    status: Option<DenialStatus<'a>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     warnings: &'a [String],
 }
 
 #[derive(Serialize)]
-struct Status<'a> {
+struct DenialStatus<'a> {
     code: u16,
     reason: &'static str,
     message: &'a str,

@@ -21,23 +21,28 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-/// An API server opens one connection for each review in flight.
+/// The most connections that one port holds. An API server opens one connection for each review in
+/// flight.
 const MAX_CONNECTIONS: usize = 1024;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// This closes idle connections too. It outlasts the API server's 90 s, so that we never close one
-/// just as a review is sent on it.
+/// How long a connection may wait for a request's headers, which also closes idle connections. This
+/// outlasts the API server's own 90 s, so that podplacer never closes a connection just as a review
+/// is sent on it.
 const HEADER_TIMEOUT: Duration = Duration::from_mins(2);
 /// A connection is not closed to make room until it is this old, as it may still be in its handshake.
 const GRACE: Duration = Duration::from_secs(1);
-/// For the request in flight on a connection that must close. Its client may never read the answer.
+/// How long a connection that must close may take over its last request. The client might never
+/// read the answer.
 const LAST_ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
-/// Per connection. hyper's default is 400 KiB.
+/// The limit of hyper's read buffer for each connection. The default is 400 KiB.
 const READ_BUFFER_BYTES: usize = 32 << 10;
-/// Per connection too. Without it, rustls makes a system call for each 4 KiB of a review.
+/// The size of the buffer between each socket and rustls. Without this buffer, rustls makes a
+/// system call for each 4 KiB of a review.
 const SOCKET_BUFFER_BYTES: usize = 16 << 10;
 
 pub struct Listener(TcpListener);
 
+/// What the connections of one listening port share.
 struct Port {
     router: TowerToHyperService<Router>,
     tls: Option<TlsAcceptor>,
@@ -65,7 +70,8 @@ impl Listener {
         Ok((Self(listener), bound))
     }
 
-    /// Serves until `stop`, and then until the requests in flight are answered.
+    /// Serves `router` until `stop` is cancelled, and then until the requests in flight are
+    /// answered.
     pub async fn serve(self, router: Router, tls: Option<TlsAcceptor>, stop: CancellationToken) {
         let port = Arc::new(Port {
             router: TowerToHyperService::new(router),
@@ -80,7 +86,7 @@ impl Listener {
                 let stream = match self.0.accept().await {
                     Ok((stream, _)) => stream,
                     Err(error) => {
-                        // Most likely out of file descriptors.
+                        // The process is most likely out of file descriptors.
                         tracing::warn!(%error, "cannot accept a connection");
                         port.crowded.notify_waiters();
                         tokio::time::sleep(Duration::from_millis(100)).await;
@@ -88,7 +94,8 @@ impl Listener {
                     }
                 };
                 let slot = port.slot().await;
-                // A token of its own, so that connections do not contend for one lock.
+                // Each connection gets its own token, so that connections do not contend for one
+                // lock.
                 let (port, stop) = (Arc::clone(&port), stop.child_token());
                 connections.spawn(async move {
                     port.connection(stream, stop).await;
@@ -104,8 +111,9 @@ impl Listener {
 }
 
 impl Port {
-    /// When none is free, makes room. Closing a pooled connection can fail a review that is just
-    /// being sent on it, so that is the last resort.
+    /// Takes a slot for a new connection, and closes other connections if no slot is free. Closing
+    /// a pooled connection can fail a review that is just being sent on it, so that is the last
+    /// resort.
     async fn slot(&self) -> OwnedSemaphorePermit {
         loop {
             // `crowded` comes twice, since a connection younger than `GRACE` ignores it.

@@ -1,16 +1,19 @@
-//! A review takes time in proportion to its size. The large ones take theirs on other threads, so
-//! that the small ones and the probes never wait behind them.
+//! Runs large reviews on other threads. A review takes time in proportion to its size, and small
+//! reviews and probes must never wait behind a large one.
 
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use crate::runtime::background;
 
-/// A review of this size is answered within about a millisecond.
+/// The largest review that is answered on the listener's own thread, which takes about a
+/// millisecond.
 const SMALL: usize = 64 << 10;
-/// Each may take many times its size in memory. With two, one can wait for a look-up.
+/// Limits how many large reviews run at once, since each may take many times its size in memory.
+/// With two turns, one review can run while the other waits for a look-up.
 static TURNS: Semaphore = Semaphore::const_new(2);
 
+/// Runs `review` here if its body has few `bytes`, and otherwise on another thread.
 pub async fn by_size<F>(bytes: usize, review: impl FnOnce() -> F + Send + 'static) -> F::Output
 where
     F: Future<Output: Send + 'static>,

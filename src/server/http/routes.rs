@@ -9,9 +9,10 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, extract};
 
-use super::admission::Malformed;
-use super::rejection::catch_panic;
-use super::{Rejection, State, mutate, offload, validate};
+use super::offload;
+use crate::server::admission::Malformed;
+use crate::server::review::rejection::{Rejection, catch_panic};
+use crate::server::review::{State, mutate, validate};
 
 type Shared = extract::State<Arc<State>>;
 
@@ -53,7 +54,8 @@ async fn review(state: &Arc<State>, route: Route, body: Body) -> Result<Vec<u8>,
     match route {
         Route::Mutate => {
             offload::by_size(bytes.len(), move || async move {
-                // It takes kilobytes, which each future around it would copy.
+                // The review's future is boxed because it takes kilobytes, which each enclosing
+                // future would copy.
                 Box::pin(mutate::review(&state, text(&bytes)?)).await
             })
             .await
@@ -82,8 +84,9 @@ fn respond(state: &State, review: Result<Vec<u8>, Rejection>) -> Response {
             rejection.into_response()
         }
     };
-    // The API server's pooled connections outlive our endpoint, and it never retries on a broken
-    // one. This has it let go of each, in good order, before we stop.
+    // The API server's pooled connections outlive this replica's endpoint, and a review on a broken
+    // connection is never retried. This header makes the API server close each connection before
+    // the replica stops.
     if state.draining.is_set() {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }

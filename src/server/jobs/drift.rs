@@ -7,25 +7,26 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-use super::ActivePolicy;
-use crate::cluster::{self, Cluster, Scope, Target};
+use crate::cluster::{self, Cluster, ScanScope, Target};
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::Policy;
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
+use crate::server::rollout::ActivePolicy;
 
+/// The settings of the drift count.
 pub struct DriftCount {
-    /// From the end of one count to the start of the next.
+    /// The time from the end of one count to the start of the next.
     pub interval: Duration,
     pub namespace_selector: Option<Selector>,
 }
 
 pub struct Counter {
     pub target: Target,
-    pub scope: Scope,
+    pub scope: ScanScope,
 }
 
-/// By namespace.
+/// The number of drifted Pods in each namespace.
 type Counts = BTreeMap<Text, i64>;
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +54,7 @@ impl Counter {
                     for (namespace, count) in &counts {
                         metrics.drifted_pods.with([namespace]).set(*count);
                     }
-                    for namespace in shown.keys().filter(|it| !counts.contains_key(*it)) {
+                    for namespace in shown.keys().filter(|name| !counts.contains_key(*name)) {
                         metrics.drifted_pods.remove([namespace]);
                     }
                     is_healthy.set(1);
@@ -73,7 +74,8 @@ impl Counter {
     async fn count_apart(self: Arc<Self>, policy: Arc<Policy>) -> Result<Counts, Uncounted> {
         let (sender, counted) = oneshot::channel();
         std::thread::Builder::new().name("drift".into()).spawn(move || {
-            // Reviews get the CPU first. Only on Linux is this a matter of one thread.
+            // The count runs at a low priority, so that reviews get the CPU first. Only Linux can
+            // lower the priority of a single thread.
             #[cfg(target_os = "linux")]
             let _ = rustix::process::setpriority_process(None, 10);
             let _ = sender.send(self.count(&policy));

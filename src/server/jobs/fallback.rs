@@ -3,41 +3,46 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::ActivePolicy;
-use super::upkeep::{Lapse, Upkeep};
 use crate::cluster::{Cluster, Generated};
 use crate::engine::cel::{self, AdmissionTarget, ClusterSnapshot, MUTATING_POLICY};
 use crate::engine::kubernetes::DefaultTolerations;
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
+use crate::server::rollout::ActivePolicy;
+use crate::server::support::upkeep::{Lapse, Upkeep};
 
-/// How often the caches of inherited Deployments and of classes are looked at. It costs no call.
+/// How often the caches of inherited Deployments and of classes are checked for changes. A check
+/// makes no call to the API server.
 const GLANCE: Duration = Duration::from_millis(250);
 /// After this many failures to write a new version, the old one is withdrawn.
 const ATTEMPTS: u32 = 2;
-/// Replicas of 0.2.0 give the role an owner whenever it has none, so the two must not race.
+/// The least time between two removals of the role's owner. Replicas of 0.2.0 give the role an
+/// owner whenever it has none, and the two releases must not race.
 const BETWEEN_DISOWNINGS: Duration = Duration::from_secs(10);
 
 pub struct FallbackNames {
     pub policy: String,
-    /// Deleting it, which is the off switch, deletes the policy's binding too.
+    /// The name of the MutatingWebhookConfiguration. Deleting that object turns podplacer off, and
+    /// deletes the fallback's binding too.
     pub registration: String,
 }
 
-pub struct Fallback {
+/// The task that generates the fallback and keeps it stored.
+pub struct FallbackKeeper {
     cluster: Cluster,
     names: FallbackNames,
     active: Arc<ActivePolicy>,
     metrics: Arc<Metrics>,
-    surroundings: ClusterSnapshot,
-    /// With the version of the API that it uses.
+    snapshot: ClusterSnapshot,
+    /// The fallback's objects in the cluster, and the API version in which they are written.
     generated: Option<(&'static str, Generated)>,
+    /// Whether the last attempt emptied the fallback, because its new version could not be written.
     is_withdrawn: bool,
     /// When this replica last took away the role's owner.
     disowned: Option<Instant>,
 }
 
-impl Fallback {
+impl FallbackKeeper {
     pub fn new(
         cluster: Cluster,
         names: FallbackNames,
@@ -50,7 +55,7 @@ impl Fallback {
             names,
             active: Arc::clone(active),
             metrics: Arc::clone(metrics),
-            surroundings: ClusterSnapshot { default_tolerations, ..ClusterSnapshot::default() },
+            snapshot: ClusterSnapshot { default_tolerations, ..ClusterSnapshot::default() },
             generated: None,
             is_withdrawn: false,
             disowned: None,
@@ -69,7 +74,7 @@ impl Fallback {
             tokio::select! {
                 _ = edits.changed() => {}
                 () = self.objects_changed() => {}
-                () = self.surroundings_changed() => {}
+                () = self.snapshot_changed() => {}
                 () = tokio::time::sleep(pause) => {}
             }
         }
@@ -87,23 +92,23 @@ impl Fallback {
         }
     }
 
-    async fn surroundings_changed(&self) {
-        while self.look_around() == self.surroundings {
+    async fn snapshot_changed(&self) {
+        while self.current_snapshot() == self.snapshot {
             tokio::time::sleep(GLANCE).await;
         }
     }
 
-    fn look_around(&self) -> ClusterSnapshot {
+    fn current_snapshot(&self) -> ClusterSnapshot {
         let lookups = self.active.lookups().expect("--fallback needs a cluster");
-        lookups.surroundings(&self.active.get().unwrap_or_default(), &self.surroundings)
+        lookups.snapshot(&self.active.get().unwrap_or_default(), &self.snapshot)
     }
 
     async fn reconcile(&mut self) -> Result<(), Lapse> {
-        self.surroundings = self.look_around();
-        // A cache that an edit has just called for takes a moment to fill.
-        if !self.surroundings.suffice_for(&self.active.get().unwrap_or_default()) {
+        self.snapshot = self.current_snapshot();
+        // An edit may have just started a cache, which takes a moment to fill.
+        if !self.snapshot.suffice_for(&self.active.get().unwrap_or_default()) {
             tokio::time::sleep(GLANCE).await;
-            self.surroundings = self.look_around();
+            self.snapshot = self.current_snapshot();
         }
         self.is_withdrawn = false;
         let may_disown = !self.has_just_disowned();
@@ -119,10 +124,10 @@ impl Fallback {
             registration => registration,
         };
 
-        let (policy, surroundings) = (self.active.get(), self.surroundings.clone());
+        let (policy, snapshot) = (self.active.get(), self.snapshot.clone());
         let generate = move || {
             let policy = policy.ok_or(Lapse::NoValidPolicy)?;
-            let fallback = cel::fallback(&policy, &surroundings, &target, version);
+            let fallback = cel::fallback(&policy, &snapshot, &target, version);
             Ok(fallback.map_err(Lapse::TooManyRules)?.objects)
         };
         let (wanted, outcome) = match (background::run(generate).await, &registration) {
@@ -148,7 +153,8 @@ impl Fallback {
         outcome
     }
 
-    /// The version in which the cluster serves the kind. An upgrade of the cluster may change it.
+    /// Finds the API version in which the cluster serves MutatingAdmissionPolicy, and watches the
+    /// objects in that version. An upgrade of the cluster may change the version.
     async fn find_version(&mut self) -> Result<&'static str, Lapse> {
         let Self { cluster, names: FallbackNames { policy, registration }, metrics, .. } = self;
         let version = cluster.version_offering(MUTATING_POLICY).await?;

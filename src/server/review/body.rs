@@ -8,19 +8,24 @@ use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use super::Rejection;
+use super::rejection::Rejection;
 
-/// The API server takes 3 MB. Escaping and the second copy in an UPDATE make that up to 26 MB.
-pub const MAX_BYTES: usize = 32 << 20;
-/// Nearly every review is smaller, and those never wait.
+/// The largest review that is read. The API server takes objects of 3 MB, and escaping and the
+/// second copy in an UPDATE make that up to 26 MB.
+const MAX_BYTES: usize = 32 << 20;
+/// A body over this size must wait for a share of the budget. Nearly every review is smaller, and
+/// never waits.
 const LARGE: usize = 256 << 10;
 const LARGE_IN_FLIGHT: usize = 64 << 20;
-/// Leaves the API server time to retry within the registration's 5 s.
+/// How long a large body waits for its share. This leaves the API server time to retry within the
+/// registration's 5 s.
 const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Limits the total bytes of the large bodies that are in memory at once.
 pub struct Budget(Semaphore);
 
+/// A request's body. Dropping it gives its share back to the budget.
 pub struct Received<'a> {
     pub bytes: Bytes,
     _share: Option<SemaphorePermit<'a>>,
@@ -40,7 +45,7 @@ impl Budget {
     async fn read_frames(&self, mut body: Body) -> Result<Received<'_>, Rejection> {
         let declared = body.size_hint().exact().map(|size| size.try_into().unwrap_or(usize::MAX));
         if declared > Some(MAX_BYTES) {
-            return Err(Rejection::TooLarge);
+            return Err(Rejection::TooLarge { max_bytes: MAX_BYTES });
         }
         let (mut bytes, mut share) = (Vec::new(), None);
         while let Some(frame) = body.frame().await {
@@ -50,7 +55,7 @@ impl Budget {
             }
             let length = bytes.len() + data.len();
             if length > MAX_BYTES {
-                return Err(Rejection::TooLarge);
+                return Err(Rejection::TooLarge { max_bytes: MAX_BYTES });
             }
             if share.is_none() && declared.unwrap_or(length) > LARGE {
                 share = self.turn(declared.unwrap_or(MAX_BYTES)).await;

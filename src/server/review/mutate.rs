@@ -1,12 +1,13 @@
-//! `POST /mutate`.
+//! `POST /mutate`: places a new Pod or Job, and restores the placement that an update would lose.
 
 use std::fmt::{self, Display};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Rejection, State};
-use crate::cluster::{self, Deadline};
+use super::rejection::{Rejection, Undecided};
+use super::state::State;
+use crate::cluster::Deadline;
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::fields::{Blocker, Record, Update, patch};
@@ -16,11 +17,13 @@ use crate::engine::policy::Policy;
 use crate::engine::text::{clipped, joined};
 use crate::server::admission::{Action, MAX_WARNINGS, Request, Response};
 
-/// For all of one review's look-ups. Well inside the registration's 5 s, so that we get to say why.
+/// The deadline for all of one review's look-ups. It is well inside the registration's 5 s, so that
+/// podplacer can still say why a review failed.
 fn deadline() -> Deadline {
     Deadline::at(Instant::now() + Duration::from_secs(2))
 }
 
+/// What the log says in place of a warning or a denial that may hold private values.
 const WITHHELD: &str =
     "withheld, since it may quote the Pod's environment or arguments; the client was told";
 
@@ -47,17 +50,6 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     Ok(response.to_review(&request.uid))
 }
 
-/// Why there is no decision. podplacer never guesses at a fact that it lacks.
-#[derive(Debug, thiserror::Error)]
-pub enum Undecided {
-    #[error("no valid policy is in force")]
-    NoPolicy,
-    #[error("there is no cluster to ask")]
-    NoCluster,
-    #[error(transparent)]
-    Lookup(#[from] cluster::Error),
-}
-
 /// How a review ended, for the log and the metrics.
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -66,6 +58,7 @@ enum Ending {
     Error,
 }
 
+/// One review that is being answered.
 struct Review<'a> {
     state: &'a State,
     uid: &'a str,
@@ -94,8 +87,9 @@ impl Review<'_> {
         let warnings: Vec<_> = decision.warnings().take(MAX_WARNINGS).collect();
         let denial = decision.denial().map(ToString::to_string);
         let detail = denial.clone().or_else(|| (!warnings.is_empty()).then(|| warnings.join("; ")));
-        let detail = detail
-            .map(|it| if decision.selection.has_private_values { WITHHELD.to_owned() } else { it });
+        let detail = detail.map(|detail| {
+            if decision.selection.has_private_values { WITHHELD.to_owned() } else { detail }
+        });
         let ending = Ending::Decided((&decision.outcome).into());
         self.conclude(ending, workload, Some(&decision), detail.as_deref());
         if let Some(as_sent) = as_sent {
@@ -110,8 +104,9 @@ impl Review<'_> {
         Ok(response.with_warnings(warnings))
     }
 
-    /// `None` if the decision would tell of a namespace that has not opted in. The API server asks
-    /// about no such namespace, but anyone who can reach the port may.
+    /// Decides where `workload` goes. `None` if the decision would reveal facts about a namespace
+    /// that has not opted in. The API server never asks about such a namespace, but anyone who can
+    /// reach the port may.
     async fn decide<'p>(
         &self,
         policy: &'p Policy,
@@ -130,7 +125,7 @@ impl Review<'_> {
             None if facts.owners.is_empty() => return Ok(Some(decision)),
             None => Box::pin(lookups.namespace(self.namespace, deadline)).await?,
         };
-        let home = self.state.scope.namespace.as_deref();
+        let home = self.state.policy_filter.namespace.as_deref();
         Ok((OptIn::of(self.namespace, Some(&namespace), home) == OptIn::Yes).then_some(decision))
     }
 
@@ -153,12 +148,13 @@ impl Review<'_> {
         if let Some((lookups, name)) =
             self.state.policy.lookups().zip(Update::older_class(old, new))
         {
-            // Without it, the API server at worst refuses an update that it would refuse unmended.
+            // If the class cannot be read, the API server at worst refuses an update that it would
+            // also refuse without podplacer.
             class = lookups.class(&name, deadline()).await.unwrap_or(class);
         }
         let update = Update::mend(old, new, &class);
-        let restored = update.as_ref().map(|it| patch(new, &it.result)).unwrap_or_default();
-        let dropped = update.map(|it| it.dropped()).filter(|dropped| !dropped.is_empty());
+        let restored = update.as_ref().map(|update| patch(new, &update.result)).unwrap_or_default();
+        let dropped = update.map(|update| update.dropped()).filter(|dropped| !dropped.is_empty());
         let warning = dropped.map(|dropped| {
             let values = clipped(joined(&dropped, ", "));
             format!("this edit takes out values that rules had set, so a queue will not see them: {values}")
@@ -188,10 +184,14 @@ impl Review<'_> {
         self.state.metrics.decisions.with([outcome]).inc();
         let selection = decision.map(|decision| &decision.selection);
         let identity = fmt::from_fn(|f| {
-            selection.and_then(|it| it.identity()).map_or(Ok(()), |it| it.redacted().fmt(f))
+            selection
+                .and_then(|selection| selection.identity())
+                .map_or(Ok(()), |identity| identity.redacted().fmt(f))
         });
         let rules = fmt::from_fn(|f| {
-            selection.map_or(Ok(()), |it| joined(it.rules().map(|rule| &rule.name), ",").fmt(f))
+            selection.map_or(Ok(()), |selection| {
+                joined(selection.rules().map(|rule| &rule.name), ",").fmt(f)
+            })
         });
         let Self { uid, namespace, .. } = *self;
         if ending == Ending::Error {

@@ -6,18 +6,18 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 
-use super::body::MAX_BYTES;
-use super::mutate::Undecided;
+use crate::cluster;
 use crate::server::admission::Malformed;
 
+/// Why a request is answered with an HTTP error, and not with a review.
 #[derive(Debug, thiserror::Error)]
 pub enum Rejection {
     #[error(transparent)]
     Malformed(#[from] Malformed),
     #[error("the body broke off: {0}")]
     BrokenOff(#[source] axum::Error),
-    #[error("the review is over the limit of {} MiB", MAX_BYTES >> 20)]
-    TooLarge,
+    #[error("the review is over the limit of {} MiB", .max_bytes >> 20)]
+    TooLarge { max_bytes: usize },
     #[error("too many large reviews are in flight")]
     Busy,
     #[error("the body did not arrive in time")]
@@ -28,12 +28,24 @@ pub enum Rejection {
     Undecided(Undecided),
 }
 
+/// Why there is no decision. podplacer never guesses at a fact that it lacks.
+#[derive(Debug, thiserror::Error)]
+pub enum Undecided {
+    #[error("no valid policy is in force")]
+    NoPolicy,
+    #[error("there is no cluster to ask")]
+    NoCluster,
+    #[error(transparent)]
+    Lookup(#[from] cluster::Error),
+}
+
 impl Rejection {
-    /// The label of `requests_rejected`. An undecided review counts among the decisions instead.
+    /// The `reason` label of the metric `requests_rejected`. `None` for an undecided review, which
+    /// is counted among the decisions instead.
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
             Self::Malformed(_) | Self::BrokenOff(_) => "malformed",
-            Self::TooLarge => "too_large",
+            Self::TooLarge { .. } => "too_large",
             Self::Busy => "busy",
             Self::Timeout => "timeout",
             Self::Panic => "panic",
@@ -47,7 +59,7 @@ impl IntoResponse for Rejection {
         let message = format!("{self}\n");
         let status = match self {
             Self::Malformed(_) | Self::BrokenOff(_) => StatusCode::BAD_REQUEST,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Timeout => StatusCode::REQUEST_TIMEOUT,
             Self::Panic | Self::Undecided(_) => StatusCode::INTERNAL_SERVER_ERROR,
             // Only with this header does the API server try again.
@@ -60,7 +72,8 @@ impl IntoResponse for Rejection {
     }
 }
 
-/// A panic fails this request only, and leaves its connection open for the next.
+/// Turns a panic in `review` into a rejection, so that only this request fails and its connection
+/// stays open.
 pub async fn catch_panic<T>(
     review: impl Future<Output = Result<T, Rejection>>,
 ) -> Result<T, Rejection> {

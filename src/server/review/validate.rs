@@ -10,41 +10,38 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use tokio::time::timeout;
 
-use super::rollout::Platform;
-use super::{Rejection, State};
+use super::rejection::Rejection;
+use super::state::{PolicyFilter, State};
 use crate::engine::analysis::lint::{self, Part};
 use crate::engine::analysis::platform::{Objection, Trial};
 use crate::engine::cel::{self, Enforcement};
-use crate::engine::kubernetes::{Selector, labels_from_api};
+use crate::engine::kubernetes::labels_from_api;
 use crate::engine::policy::{Loaded, Policy, ReservationSet, config_map_source};
 use crate::engine::text::counted;
 use crate::engine::yaml::Diagnostics;
 use crate::runtime::background;
-use crate::server::admission::{MAX_WARNINGS, Operation, Request, Response};
+use crate::server::admission::{MAX_WARNINGS, Request, RequestOperation, Response};
+use crate::server::rollout::Platform;
 
 const RESERVATIONS: &str = "podplacer.io/reservations";
-/// The time for listing the workloads. Well inside the registration's 5 s, so that we get to say so.
+/// The time allowed for listing the workloads. It is well inside the registration's 5 s, so that
+/// podplacer can still warn that the list took too long.
 const LISTING: Duration = Duration::from_secs(3);
-
-/// Which ConfigMaps are our policies. With neither part, any that we are asked about.
-pub struct Scope {
-    pub namespace: Option<String>,
-    pub selector: Selector,
-    /// Whether they are what is in force, as they are unless `--policy` names files.
-    pub is_in_force: bool,
-}
 
 pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let request = Request::<ConfigMap>::parse(body)?;
     let uid = request.uid.clone();
-    let Some(edited) = edited_policy(&state.scope, request) else {
+    let Some(edited) = edited_policy(&state.policy_filter, request) else {
         return Ok(Response::allow().to_review(&uid));
     };
-    // Loading takes many times a policy's size in memory, so they go one at a time.
+    // Loading takes many times a policy's size in memory, so edits are loaded one at a time.
     let turn = Arc::clone(&state.validation).lock_owned().await;
-    let in_force = state.policy.get().filter(|_| state.scope.is_in_force).unwrap_or_default();
-    // The chart can enable them and add them in one upgrade, and the old replicas judge that edit.
-    let is_being_enabled = edited.annotations().get(RESERVATIONS).is_some_and(|it| it == "enabled");
+    let in_force =
+        state.policy.get().filter(|_| state.policy_filter.is_in_force).unwrap_or_default();
+    // The chart can enable reservations and add the first ones in one upgrade, and the old replicas
+    // judge that edit.
+    let is_being_enabled =
+        edited.annotations().get(RESERVATIONS).is_some_and(|value| value == "enabled");
     let enforcement =
         if is_being_enabled { Enforcement::Enabled } else { state.policy.enforcement };
     let before = Arc::clone(&in_force);
@@ -70,7 +67,8 @@ pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     Ok(response.to_review(&uid))
 }
 
-/// Refuses reservations that would break the platform. Returns why that is not known, if it is not.
+/// Tries the reservations in `loaded` on the cluster's workloads, and fails if they would break
+/// any. Returns an objection to warn of if the workloads could not be listed.
 async fn try_on(
     platform: &Platform,
     loaded: &[Loaded],
@@ -88,13 +86,15 @@ async fn try_on(
     if harms.is_empty() { Ok(None) } else { Err(Diagnostics(errors.collect())) }
 }
 
-/// An update that leaves the policy as it was, such as a finalizer's removal, is never blocked.
-fn edited_policy(scope: &Scope, request: Request<ConfigMap>) -> Option<ConfigMap> {
+/// The policy ConfigMap that `request` creates or changes. `None` for any other ConfigMap, and for
+/// an update that leaves the policy as it was, such as a finalizer's removal, which must never be
+/// blocked.
+fn edited_policy(filter: &PolicyFilter, request: Request<ConfigMap>) -> Option<ConfigMap> {
     let ours = request.is_for("", "ConfigMap")
-        && request.operation != Operation::Other
-        && scope.namespace.as_ref().is_none_or(|namespace| *namespace == request.namespace);
+        && request.operation != RequestOperation::Other
+        && filter.namespace.as_ref().is_none_or(|namespace| *namespace == request.namespace);
     let selected =
-        |it: &ConfigMap| scope.selector.matches(&labels_from_api(it.metadata.labels.clone()));
+        |map: &ConfigMap| filter.selector.matches(&labels_from_api(map.metadata.labels.clone()));
     let new = request.object.filter(|new| ours && selected(new))?;
     let as_it_was = |old: ConfigMap| {
         selected(&old) && old.data == new.data && old.binary_data == new.binary_data
@@ -102,7 +102,8 @@ fn edited_policy(scope: &Scope, request: Request<ConfigMap>) -> Option<ConfigMap
     (!request.old_object.is_some_and(as_it_was)).then_some(new)
 }
 
-/// Returns the edit's documents, and its warnings.
+/// Loads an edited ConfigMap, and checks that it fits with the others in force. Returns the edit's
+/// documents and its warnings.
 fn judge(
     config_map: &ConfigMap,
     in_force: &Policy,
@@ -116,7 +117,8 @@ fn judge(
     Ok((loaded, warnings))
 }
 
-/// Judges the edit in its place among the other ConfigMaps, which are layered by name.
+/// The lints' warnings for the ConfigMap `name`. The edit is judged in its place among the other
+/// ConfigMaps, which are layered by name.
 fn warnings(name: &str, edited: &[Loaded], in_force: &Policy) -> Vec<String> {
     let others = |side: Ordering| {
         let documents = in_force
@@ -129,7 +131,7 @@ fn warnings(name: &str, edited: &[Loaded], in_force: &Policy) -> Vec<String> {
     let earlier = parts.len();
     parts.extend(edited.iter().map(Part::Judged).chain(others(Ordering::Greater)));
     let mut by_part = lint::warnings(&parts, None);
-    // Only a few are shown, so its own come first.
+    // Only a few warnings are shown, so those about the edited ConfigMap come first.
     by_part.rotate_left(earlier);
 
     let count: usize = by_part.iter().map(Vec::len).sum();

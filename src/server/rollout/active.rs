@@ -12,6 +12,7 @@ use crate::engine::cel::Enforcement;
 use crate::engine::policy::{Policy, Standing};
 use crate::runtime::metrics::Metrics;
 
+/// Holds the policy in force and its look-ups, and reports each change in the log and the metrics.
 pub struct ActivePolicy {
     policy: ArcSwapOption<Policy>,
     lookups: OnceLock<Lookups>,
@@ -21,7 +22,7 @@ pub struct ActivePolicy {
     metrics: Arc<Metrics>,
 }
 
-/// What the log and the metrics have been told.
+/// The standings that were last published, so that only changes are logged.
 #[derive(Default)]
 struct Published {
     in_force: Vec<Standing>,
@@ -40,7 +41,8 @@ impl ActivePolicy {
         })
     }
 
-    /// `None` until the first has been read, and while no ConfigMap has a valid version.
+    /// The policy in force. `None` until the first policy has been read, and while no ConfigMap has
+    /// a valid version.
     pub fn get(&self) -> Option<Arc<Policy>> {
         self.policy.load_full()
     }
@@ -56,17 +58,19 @@ impl ActivePolicy {
         }
     }
 
-    /// Is told each time that another policy comes into force.
+    /// A receiver that is notified each time that another policy comes into force.
     pub fn edits(&self) -> watch::Receiver<()> {
         self.edits.subscribe()
     }
 
-    /// `None` without a cluster. No policy that needs one is published before [`Self::connect`].
+    /// The look-ups that decisions use, or `None` without a cluster. No policy that needs a cluster
+    /// is published before [`Self::connect`] is called.
     pub fn lookups(&self) -> Option<&Lookups> {
         self.lookups.get()
     }
 
-    /// `is_optional` if nobody has asked for this cluster.
+    /// Sets the cluster that look-ups go to. `is_optional` says that the cluster was only found in
+    /// the environment, and no flag asked for it.
     pub fn connect(&self, cluster: &Cluster, is_optional: bool) {
         self.lookups.get_or_init(|| {
             let mut lookups = Lookups::new(cluster, &self.metrics);
@@ -82,15 +86,17 @@ impl ActivePolicy {
         }
     }
 
-    /// Puts `in_force` in force, which is `None` while a starting replica has nothing to serve yet.
-    /// `latest` are the ConfigMaps or files as they stand now.
+    /// Makes the policy from the standings `in_force`, which is `None` while a starting replica has
+    /// nothing to serve yet. `latest` holds the ConfigMaps or files as they stand now, whose
+    /// problems are reported.
     pub fn publish(&self, in_force: Option<&[Standing]>, latest: &[Standing]) {
         let mut published = self.published.lock().unwrap_or_else(PoisonError::into_inner);
         self.report_validity(&published.latest, latest);
         published.latest = latest.to_vec();
         let Some(in_force) = in_force else { return };
         let has_a_version = in_force.iter().any(|standing| standing.good.is_some());
-        // A replica that has been running without a policy goes on so while its first one is tried.
+        // A replica that serves an empty policy keeps serving it while its first ConfigMap is being
+        // vetted.
         let is_getting_one =
             self.get().is_some() && latest.iter().any(|standing| standing.problem().is_none());
         let is_usable = has_a_version || latest.is_empty() || is_getting_one;

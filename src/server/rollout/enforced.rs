@@ -6,11 +6,13 @@ use crate::engine::kubernetes::Selector;
 use crate::engine::policy::{ReservationSet, Version};
 use crate::engine::text::Text;
 
+/// The state of the reservations in the API server, which the enforcer shares with the gate.
 #[derive(Clone, Default, PartialEq)]
 pub struct Enforced {
     pub reading: Reading,
-    /// The API server admits what any of these admits; the newest is last. With no generated policy
-    /// it is one open set. `None` if the policy cannot be read, or does not say what it holds.
+    /// The stored sets of reservations, with the newest last. The API server admits a Pod that any
+    /// of them admits. With no generated policy, this is one open set. `None` if the policy cannot
+    /// be read, or does not record its sets.
     pub sets: Option<Vec<ReservationSet>>,
     /// The names of the enforced reservations, where `sets` is not known.
     pub names: BTreeSet<Text>,
@@ -20,7 +22,8 @@ pub struct Enforced {
     pub is_exported: bool,
     /// Whether the role and the policy are both gone, so that no replica can bring the policy back.
     pub is_lifted: bool,
-    /// The number of the wish that the API server has allowed for long enough to act on it.
+    /// The number of the wish whose reservations the API server has allowed for long enough that
+    /// the rules can switch.
     pub settled_wish: Option<u64>,
     /// Selects the namespaces that reservations hold in.
     pub share: Selector,
@@ -53,12 +56,14 @@ impl Enforced {
         is_old_enough && sets.iter().any(|set| set.covers(wanted))
     }
 
-    /// Whether a policy that does not say what it holds has each of `set`'s reservations, by name.
+    /// Whether the stored policy, whose sets are not known, has a reservation of each name that
+    /// `set` enforces.
     pub fn names_all_of(&self, set: &ReservationSet) -> bool {
         set.enforced().all(|reservation| self.names.contains(&reservation.name))
     }
 
-    /// Whether such a policy has a reservation that `set` has not.
+    /// Whether the stored policy, whose sets are not known, has a reservation of a name that `set`
+    /// lacks.
     pub fn names_more_than(&self, set: &ReservationSet) -> bool {
         self.names.iter().any(|name| set.iter().all(|reservation| reservation.name != *name))
     }

@@ -8,10 +8,11 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::enforced::{Enforced, Reading};
+use super::gate::Gate;
 use super::plan::Situation;
-use super::vetting::{Platform, Vetting};
-use super::{Gate, Wish};
-use crate::cluster::{self, Cluster, Generated, Grant, Replicas, Stored};
+use super::platform::Platform;
+use super::wish::Wish;
+use crate::cluster::{self, Cluster, Generated, Grant, Replicas, StoredObjects};
 use crate::engine::cel::{self, Bound, TooLarge};
 use crate::engine::json;
 use crate::engine::kubernetes::Selector;
@@ -19,40 +20,45 @@ use crate::engine::policy::ReservationSet;
 use crate::engine::text::Text;
 use crate::runtime::background;
 use crate::runtime::metrics::Metrics;
-use crate::server::upkeep::{Lapse, Upkeep};
+use crate::server::support::upkeep::{Lapse, Upkeep};
 
-/// An API server acts on a stored policy within a second, and the time that it takes to compile it.
+/// How long to wait before relying on a stored policy. An API server acts on it within a second,
+/// plus the time to compile it.
 const SETTLING: Duration = Duration::from_secs(2);
-/// A policy of this size is given another second to be compiled.
+/// For each this many bytes of a policy, the API server is given another second to compile it.
 const BYTES_A_SECOND: usize = 100_000;
 /// How long after a switch a Pod that the old rules placed may still be on its way through admission.
 const DRAINING: Duration = Duration::from_secs(2);
-/// How long the other replicas have to switch.
+/// How long the other replicas have to switch their rules, before the sets that they rely on are
+/// removed anyway.
 const LONGEST_WAIT: Duration = Duration::from_mins(1);
 
+/// The task that writes the reservations' admission policies, and tells the gate what they enforce.
 pub struct Enforcer {
     generated: Generated,
     replicas: Arc<Replicas>,
     wishes: watch::Receiver<Wish>,
     enforced: watch::Sender<Enforced>,
-    progress: Progress,
-    /// The sets that go with this replica's rules, each with when it last did.
+    progress: WishProgress,
+    /// The sets that go with this replica's current and recent rules, each with the time when it
+    /// was last in use.
     served: Vec<(ReservationSet, Instant)>,
     /// Since when each stored set that this replica does not need has been waiting to be removed.
     unneeded: HashMap<Text, Instant>,
-    written: Option<Written>,
+    written: Option<WrittenSets>,
 }
 
-/// The last sets that fitted in a policy.
-struct Written {
+/// The last sets of reservations that fitted in an admission policy, and the policies made from
+/// them.
+struct WrittenSets {
     sets: Vec<ReservationSet>,
-    /// The policy that enforces them, and the one that audits.
+    /// The policy that enforces the sets, and the policy that audits.
     policies: [Option<Bound>; 2],
 }
 
 /// How far the current wish has come.
 #[derive(Default)]
-struct Progress {
+struct WishProgress {
     wish: u64,
     /// Whether this replica has stored the wanted set, or found it stored.
     was_stored: bool,
@@ -61,8 +67,9 @@ struct Progress {
 }
 
 impl Enforcer {
-    /// `role` is the ClusterRole that grants the rights, and says where reservations hold. Until it
-    /// has been read, they are taken to hold in `share`.
+    /// Makes an enforcer, with the gate and the platform that follow what it enforces. `role` is
+    /// the ClusterRole that grants the rights and says where reservations hold. Until the role has
+    /// been read, reservations are taken to hold in `share`.
     pub fn new(
         cluster: &Cluster,
         role: &str,
@@ -75,19 +82,13 @@ impl Enforcer {
         let (wish_sender, wishes) = watch::channel(Wish::default());
         let (enforced, seen) = watch::channel(Enforced { share, ..Enforced::default() });
         let platform = Platform::new(cluster.clone(), seen.clone());
-        let gate = Gate {
-            vetting: Vetting::new(platform.clone()),
-            wishes: wish_sender,
-            enforced: seen,
-            serving: None,
-            started: Instant::now(),
-        };
+        let gate = Gate::new(platform.clone(), wish_sender, seen);
         let enforcer = Self {
             generated: Generated::new(cluster, role, kind, &names, metrics),
             replicas,
             wishes,
             enforced,
-            progress: Progress::default(),
+            progress: WishProgress::default(),
             served: Vec::new(),
             unneeded: HashMap::new(),
             written: None,
@@ -114,7 +115,7 @@ impl Enforcer {
 
     async fn reconcile(&mut self, wish: &Wish) -> Result<(), Lapse> {
         if self.progress.wish != wish.number {
-            self.progress = Progress { wish: wish.number, ..Progress::default() };
+            self.progress = WishProgress { wish: wish.number, ..WishProgress::default() };
         }
         let serving = self.note_serving(wish);
         let relied_on = serving.iter().chain((wish.number > 0).then_some(&wish.wanted));
@@ -141,7 +142,8 @@ impl Enforcer {
         if held != wanted {
             others = announced.and(self.replicas.others_rely_on().await).ok();
         }
-        let is_edited = stored.objects[0].as_ref().is_some_and(|policy| !Stored::is_intact(policy));
+        let is_edited =
+            stored.objects[0].as_ref().is_some_and(|policy| !StoredObjects::is_intact(policy));
         let unneeded = held.iter().filter(|set| **set != wish.wanted && !serving.contains(set));
         let situation = Situation {
             stored: &held,
@@ -169,7 +171,8 @@ impl Enforcer {
         }
     }
 
-    /// Returns the ids of the sets that have been among the `unneeded` for the longest wait.
+    /// Notes which stored sets are `unneeded`, and returns the ids of those that have been so for
+    /// longer than [`LONGEST_WAIT`].
     fn overdue_among<'a>(
         &mut self,
         unneeded: impl Iterator<Item = &'a ReservationSet>,
@@ -196,7 +199,11 @@ impl Enforcer {
     }
 
     /// Tells the gate what the API server enforces. Returns the stored sets, if they are known.
-    async fn look_at(&mut self, stored: &Stored, wish: &Wish) -> Option<Vec<ReservationSet>> {
+    async fn look_at(
+        &mut self,
+        stored: &StoredObjects,
+        wish: &Wish,
+    ) -> Option<Vec<ReservationSet>> {
         let [policy, binding, audit, _] = &stored.objects[..] else {
             unreachable!("there are two policies, each with a binding")
         };
@@ -223,7 +230,7 @@ impl Enforcer {
             names: policy.iter().filter(|_| recorded.is_none()).flat_map(cel::names_in).collect(),
             sets: recorded.clone(),
             audited: audited.unwrap_or_default(),
-            is_exported: policy.as_ref().or(audit.as_ref()).is_some_and(Stored::is_exported),
+            is_exported: policy.as_ref().or(audit.as_ref()).is_some_and(StoredObjects::is_exported),
             is_lifted: stored.role.is_none() && (policy.is_none() || binding.is_none()),
             settled_wish: has_settled.then_some(wish.number),
             share: share.unwrap_or_else(|_| self.enforced.borrow().share.clone()),
@@ -236,18 +243,20 @@ impl Enforcer {
         recorded
     }
 
-    /// A policy whose sets are too large for an annotation is known only to those who generated it.
+    /// The sets in the `stored` policy, if this replica generated that policy. Sets that are too
+    /// large for an annotation can be known in no other way.
     fn sets_written_as(&self, stored: &Value) -> Option<Vec<ReservationSet>> {
-        let Written { sets, policies: [enforcing, _] } = self.written.as_ref()?;
+        let WrittenSets { sets, policies: [enforcing, _] } = self.written.as_ref()?;
         (enforcing.as_ref()?[0]["spec"] == stored["spec"]).then(|| sets.clone())
     }
 
-    /// If `sets` do not fit in a policy, the last ones that did are kept.
+    /// Generates the admission policies for `sets`, and stores them. If `sets` do not fit in a
+    /// policy, the last sets that did are kept.
     async fn store(
         &mut self,
         sets: Vec<ReservationSet>,
         wish: &Wish,
-        stored: &Stored,
+        stored: &StoredObjects,
         grant: &Grant,
     ) -> Result<(), Lapse> {
         let audited = wish.serving.clone().unwrap_or_else(|| wish.wanted.clone());
@@ -256,9 +265,9 @@ impl Enforcer {
             Ok((cel::enforcing(&sets, &target)?, cel::auditing(&audited, &target)?, sets))
         };
         let fits = background::run(generate).await.map(|(enforcing, auditing, sets)| {
-            self.written = Some(Written { sets, policies: [enforcing, auditing] });
+            self.written = Some(WrittenSets { sets, policies: [enforcing, auditing] });
         });
-        if let Some(Written { policies, .. }) = &self.written {
+        if let Some(WrittenSets { policies, .. }) = &self.written {
             let wanted = policies.iter().flat_map(|bound| grant.owning(bound.clone()));
             if !self.generated.keep(wanted, stored).await? {
                 return Err(Lapse::Deferred);

@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 use crate::engine::policy::ReservationSet;
 use crate::engine::text::Text;
 
+/// What one replica knows when it chooses the sets to store.
 pub struct Situation<'a> {
-    /// What the API server holds, oldest first. It is one open set if there is no generated policy.
+    /// The sets that the API server holds, oldest first. This is one open set if there is no
+    /// generated policy.
     pub stored: &'a [ReservationSet],
     pub wanted: &'a ReservationSet,
     /// The sets that go with this replica's rules, or did a moment ago.
@@ -21,7 +23,8 @@ pub struct Situation<'a> {
 }
 
 impl Situation<'_> {
-    /// `None` if another replica has replaced the wanted set, and so may have a newer policy.
+    /// The sets that the API server should hold next, oldest first. `None` if another replica has
+    /// replaced the wanted set, and so may have a newer policy.
     pub fn next_sets(&self) -> Option<Vec<ReservationSet>> {
         let Self { stored, wanted, serving, others, overdue, .. } = *self;
         let mut sets = stored.to_vec();
@@ -62,7 +65,8 @@ mod tests {
     use crate::engine::policy::load;
     use crate::engine::yaml::Source;
 
-    /// Each letter stands for a set that allows only that value, and `-` for the open set.
+    /// Makes a set for each of `letters`, which allows only that letter as a value. `-` makes the
+    /// open set.
     fn sets(letters: &str) -> Vec<ReservationSet> {
         let set = |letter| {
             let mode = if letter == '-' { "audit" } else { "enforce" };
@@ -75,7 +79,8 @@ mod tests {
         letters.chars().map(set).collect()
     }
 
-    /// The words of `case` are what is stored, wanted, served and relied on by others (`?` for unknown).
+    /// Checks the next sets for `case`, whose four words are the sets that are stored, wanted,
+    /// served, and relied on by other replicas (`?` for unknown).
     #[track_caller]
     fn assert_next(case: &str, mood: &str, expected: Option<&str>) {
         let [stored, wanted, serving, others] = case.split(' ').collect::<Vec<_>>()[..] else {

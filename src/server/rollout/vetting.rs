@@ -7,51 +7,22 @@ use std::time::Duration;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::enforced::Enforced;
-use crate::cluster::{self, Cluster};
-use crate::engine::analysis::platform::{Harm, Objection, Trial};
-use crate::engine::kubernetes::Selector;
+use super::platform::Platform;
+use crate::engine::analysis::platform::{Objection, Trial};
 use crate::engine::policy::{ReservationSet, Standing, Version};
 use crate::engine::text::Text;
 
 /// How soon the workloads are listed again, after they could not be.
 const RETRY: Duration = Duration::from_secs(3);
-/// The same after an objection: the workload may have been changed, or its namespace opted in.
+/// How soon a trial is repeated after an objection. The workload may have been changed since, or
+/// its namespace may have opted in.
 const RECHECK: Duration = Duration::from_secs(30);
 
-/// The cluster's workloads, and the reservations that they live under now.
-#[derive(Clone)]
-pub struct Platform {
-    cluster: Cluster,
-    enforced: watch::Receiver<Enforced>,
-}
-
-impl Platform {
-    pub(super) fn new(cluster: Cluster, enforced: watch::Receiver<Enforced>) -> Self {
-        Self { cluster, enforced }
-    }
-
-    /// For a replica without `--reservations`, which may be asked about the edit that enables them.
-    pub fn unreserved(cluster: Cluster, share: Selector) -> Self {
-        Self::new(cluster, watch::channel(Enforced { share, ..Enforced::default() }).1)
-    }
-
-    /// The sets whose refusals are nothing new. `serving` goes with the replica's rules.
-    pub fn in_force(&self, serving: &ReservationSet) -> Vec<ReservationSet> {
-        let stored = self.enforced.borrow().sets.clone();
-        stored.into_iter().flatten().chain([serving.clone()]).collect()
-    }
-
-    pub async fn harm<'p>(&self, trial: Trial<'p>) -> Result<Vec<Harm<'p>>, cluster::Error> {
-        let share = self.enforced.borrow().share.clone();
-        self.cluster.harm_to_workloads(trial, &share).await
-    }
-}
-
+/// Tries each proposed version's reservations on the platform, in the background.
 pub struct Vetting {
     platform: Platform,
-    /// By the name of the ConfigMap or file.
-    checks: HashMap<Text, Check>,
+    /// The running trials, by the name of the ConfigMap or file.
+    checks: HashMap<Text, RunningCheck>,
     has_verdict: Arc<Notify>,
 }
 
@@ -63,9 +34,9 @@ pub struct Verdicts {
     pub is_awaited: bool,
 }
 
-/// A trial that is repeated in the background until it passes. Listing may take long, and must hold
-/// up no other edit.
-struct Check {
+/// A trial that is repeated in the background until it passes. Listing the workloads may take long,
+/// and must hold up no other edit.
+struct RunningCheck {
     version: Version,
     in_force: Vec<ReservationSet>,
     verdict: watch::Receiver<Option<Result<(), Objection>>>,
@@ -77,6 +48,7 @@ impl Vetting {
         Self { platform, checks: HashMap::new(), has_verdict: Arc::default() }
     }
 
+    /// Returns when a trial has reached a verdict.
     pub async fn changed(&self) {
         self.has_verdict.notified().await;
     }
@@ -90,7 +62,8 @@ impl Vetting {
             let proposed = standing.proposed_reservations();
             let was_in_force = match &standing.good {
                 Some(good) => good == version,
-                // With no last good copy, the generated policy is the only witness.
+                // With no last good copy, only the generated policy shows whether this version was
+                // in force.
                 None => self.platform.enforced.borrow().names_all_of(&proposed),
             };
             let verdict = if was_in_force || !Trial::new(proposed.iter(), &in_force).is_needed() {
@@ -118,7 +91,7 @@ impl Vetting {
         verdicts
     }
 
-    fn start(&self, version: Version, in_force: &[ReservationSet]) -> Check {
+    fn start(&self, version: Version, in_force: &[ReservationSet]) -> RunningCheck {
         let (sender, verdict) = watch::channel(None);
         let (platform, has_verdict) = (self.platform.clone(), Arc::clone(&self.has_verdict));
         let proposed: ReservationSet = version.documents.iter().collect();
@@ -139,11 +112,16 @@ impl Vetting {
                 tokio::time::sleep(pause).await;
             }
         });
-        Check { version, in_force: in_force.to_vec(), verdict, _task: AbortOnDropHandle::new(task) }
+        RunningCheck {
+            version,
+            in_force: in_force.to_vec(),
+            verdict,
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 }
 
-impl Check {
+impl RunningCheck {
     fn has_passed(&self) -> bool {
         matches!(*self.verdict.borrow(), Some(Ok(())))
     }

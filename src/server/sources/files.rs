@@ -3,17 +3,16 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::rollout::Rollout;
-use super::{ActivePolicy, ServeError};
 use crate::cluster::{Cluster, Target};
 use crate::engine::policy::{Standing, Version};
 use crate::engine::yaml::Source;
 use crate::runtime::policy_edit;
-use crate::server::files::{Content, Followed, Unreadable};
+use crate::server::error::ServeError;
+use crate::server::rollout::{ActivePolicy, Rollout};
+use crate::server::support::files::{FileContent, Followed, Unreadable};
 
-/// Publishes the files now. The task that it returns does so again after each edit.
-///
-/// An invalid file is an error at first, and later leaves its last good version in force.
+/// Puts the policy files in force, and returns a task that does so again after each edit. An
+/// invalid file is an error at start-up. Later, it leaves its last good version in force.
 pub async fn follow(
     paths: Vec<PathBuf>,
     target: Target,
@@ -50,16 +49,17 @@ pub async fn follow(
     })
 }
 
-fn read_stdin() -> Content {
+fn read_stdin() -> FileContent {
     let mut bytes = Vec::new();
     let read = std::io::stdin().read_to_end(&mut bytes);
     read.map(|_| bytes).map_err(|cause| Unreadable::new("standard input", cause))
 }
 
-/// Connects to the cluster if this version is the first to need it.
+/// Loads one version of a policy file, and connects to the cluster if this version is the first to
+/// need one.
 async fn load(
     standing: &Standing,
-    content: &Content,
+    content: &FileContent,
     target: &Target,
     active: &ActivePolicy,
 ) -> Result<Version, ServeError> {

@@ -11,7 +11,7 @@ use crate::runtime::background;
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// What a file holds, or why it cannot be read.
-pub type Content = Result<Vec<u8>, Unreadable>;
+pub type FileContent = Result<Vec<u8>, Unreadable>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot read {name}")]
@@ -33,9 +33,10 @@ impl PartialEq for Unreadable {
     }
 }
 
+/// Some files, with the contents that they had at the last poll.
 pub struct Followed {
     paths: Arc<[PathBuf]>,
-    contents: Vec<Content>,
+    contents: Vec<FileContent>,
     /// Whether `contents` have changed since `changed` last returned.
     has_news: bool,
 }
@@ -46,12 +47,13 @@ impl Followed {
         Self { contents, paths: paths.into(), has_news: false }
     }
 
-    pub fn contents(&self) -> &[Content] {
+    pub fn contents(&self) -> &[FileContent] {
         &self.contents
     }
 
-    /// Returns once the files hold something new. They must hold it for two polls in a row, so that
-    /// a file is not used while it is being written. No change is lost if the call is cancelled.
+    /// Returns once the files hold something new. The contents must be the same for two polls in a
+    /// row, so that a file is not used while it is being written. No change is lost if the call is
+    /// cancelled.
     pub async fn changed(&mut self) {
         while !self.has_news {
             self.has_news = self.poll().await;
@@ -60,12 +62,12 @@ impl Followed {
         self.has_news = false;
     }
 
-    /// Whether anything differs from the last poll.
+    /// Reads the files again after a pause, and returns whether any differs from the last poll.
     async fn poll(&mut self) -> bool {
         tokio::time::sleep(INTERVAL).await;
         let paths = Arc::clone(&self.paths);
         let now: Vec<_> =
-            background::run(move || paths.iter().map(|it| read_again(it)).collect()).await;
+            background::run(move || paths.iter().map(|path| read_again(path)).collect()).await;
         let mut differs = false;
         for (seen, now) in self.contents.iter_mut().zip(now) {
             if let Some(now) = now.filter(|now| now != seen) {
@@ -76,12 +78,12 @@ impl Followed {
     }
 }
 
-fn read(path: &Path) -> Content {
+fn read(path: &Path) -> FileContent {
     std::fs::read(path).map_err(|cause| Unreadable::new(path.to_string_lossy(), cause))
 }
 
-/// `None` for a pipe, such as `<(…)`, which can be read only once.
-fn read_again(path: &Path) -> Option<Content> {
-    let is_pipe = path.metadata().is_ok_and(|it| it.file_type().is_fifo());
+/// Reads a file for a second time. `None` for a pipe, such as `<(…)`, which can be read only once.
+fn read_again(path: &Path) -> Option<FileContent> {
+    let is_pipe = path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo());
     (!is_pipe).then(|| read(path))
 }

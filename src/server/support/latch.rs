@@ -1,4 +1,4 @@
-//! Something that happens once, and then stays so.
+//! A flag that is set once and stays set, and that tasks can wait for.
 
 use std::sync::Arc;
 

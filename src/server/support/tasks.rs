@@ -1,5 +1,6 @@
-//! The tasks that a replica cannot do without. One that has lost any would grow stale or deaf while
-//! it looks healthy, so it exits instead, and Kubernetes starts another.
+//! The tasks that a replica cannot do without. A replica that lost one of them would look healthy
+//! while it served a stale policy or nothing at all. So the replica exits instead, and Kubernetes
+//! starts another.
 
 use std::panic::AssertUnwindSafe;
 
@@ -14,7 +15,7 @@ impl Tasks {
         self.0.spawn(AssertUnwindSafe(task).catch_unwind().map(move |_| name));
     }
 
-    /// Waits until a task returns or panics, and names it.
+    /// Waits until a task returns or panics, and returns that task's name.
     pub async fn next_to_stop(&mut self) -> &'static str {
         match self.0.join_next().await {
             Some(Ok(name)) => name,

@@ -1,4 +1,5 @@
-//! What the loops that keep generated admission policies current have in common.
+//! Error reporting and retry times for the two loops that keep generated admission policies
+//! current: the fallback and the reservations.
 
 use std::time::Duration;
 
@@ -9,12 +10,14 @@ use crate::engine::cel::TooLarge;
 use crate::runtime::metrics::Metrics;
 
 const RETRY: Duration = Duration::from_secs(1);
-/// The steps of an edit wait for clocks and Leases, of which no watch tells.
+/// How soon a rollout that is under way is looked at again. Its steps wait for clocks and Leases,
+/// which are not watched.
 const NEXT_STEP: Duration = Duration::from_millis(400);
-/// Watches tell of every change, so this is only a safety net.
+/// How often a current policy is checked. Watches report every change, so this is only a safety
+/// net.
 const RECHECK: Duration = Duration::from_mins(1);
 
-/// Why the cluster does not hold what the policy says.
+/// Why a generated admission policy in the cluster does not match podplacer's policy.
 #[derive(Debug, thiserror::Error)]
 pub enum Lapse {
     #[error(transparent)]
@@ -39,7 +42,7 @@ pub enum Lapse {
     UnderWay,
 }
 
-/// Tells the log and the metrics how each attempt went.
+/// Reports each attempt to update one feature's generated policies, in the log and the metrics.
 pub struct Upkeep {
     feature: &'static str,
     is_current: Gauge,
@@ -51,7 +54,7 @@ impl Upkeep {
         Self { feature, is_current: metrics.generated_current.with([feature]), last_error: None }
     }
 
-    /// Returns how long to wait for the next attempt, if nothing changes sooner.
+    /// Reports `attempt`, and returns how long to wait for the next one if nothing changes sooner.
     pub fn report(&mut self, attempt: Result<(), Lapse>) -> Duration {
         match attempt {
             Ok(()) => {
@@ -59,7 +62,7 @@ impl Upkeep {
                 self.last_error = None;
                 RECHECK
             }
-            // Another replica was quicker. The watch brings what it wrote.
+            // Another replica wrote first. The watch will report what that replica wrote.
             Err(Lapse::Cluster(error)) if error.is_conflict() => RETRY,
             Err(Lapse::NoPolicy) => RECHECK,
             Err(Lapse::UnderWay) => {
@@ -73,7 +76,7 @@ impl Upkeep {
                 }
                 match error {
                     Lapse::Cluster(_) => RETRY,
-                    // Either may end when a replica switches or goes.
+                    // Both lapses may end when another replica switches its rules or stops.
                     Lapse::Deferred | Lapse::TooManyReservations(_) => 2 * RETRY,
                     _ => RECHECK,
                 }

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::validity::Validity;
 use super::{Serving, TlsError};
-use crate::server::files::Followed;
+use crate::server::support::files::Followed;
 
 /// How often the certificate's dates are checked. Each failed check is counted, so that the alert
 /// on certificate errors stays on.

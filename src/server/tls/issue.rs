@@ -22,7 +22,7 @@ pub struct Lifetimes {
 
 /// A certificate and its key, in PEM.
 #[derive(Clone, PartialEq)]
-pub struct Pair {
+pub struct PemPair {
     pub certificate: String,
     pub key: String,
 }
@@ -30,8 +30,8 @@ pub struct Pair {
 /// podplacer's own CA, and the leaf certificate that the webhook presents.
 #[derive(Clone, PartialEq)]
 pub struct Issued {
-    pub ca: Pair,
-    pub leaf: Pair,
+    pub ca: PemPair,
+    pub leaf: PemPair,
 }
 
 impl Issued {
@@ -43,8 +43,8 @@ impl Issued {
         lifetimes: Lifetimes,
         clocks: Clocks,
     ) -> Result<Self, TlsError> {
-        let succeeding = |replaced: Option<&Pair>, lifetime| {
-            Validity::succeeding(replaced.and_then(Pair::validity), lifetime, clocks)
+        let succeeding = |replaced: Option<&PemPair>, lifetime| {
+            Validity::succeeding(replaced.and_then(PemPair::validity), lifetime, clocks)
         };
         let leaf_dates = succeeding(before.map(|issued| &issued.leaf), lifetimes.leaf);
         let Some(before) = before.filter(|before| before.ca.is_fresh(&[], clocks)) else {
@@ -65,7 +65,7 @@ impl Issued {
     }
 }
 
-impl Pair {
+impl PemPair {
     /// The certificate's dates. `None` if the certificate or the key is unusable.
     pub fn validity(&self) -> Option<Validity> {
         Some(certified_key(self.certificate.as_bytes(), self.key.as_bytes()).ok()?.1)
@@ -108,24 +108,24 @@ fn params(
     Ok(params)
 }
 
-fn issue_ca(dates: Validity) -> Result<Pair, TlsError> {
+fn issue_ca(dates: Validity) -> Result<PemPair, TlsError> {
     // Two CAs share the bundle during a rotation, and clients tell them apart by name.
     let name = format!("podplacer CA {}", dates.not_after.unix_timestamp());
     let mut params = params(&name, &[], dates)?;
     params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let key = KeyPair::generate()?;
-    Ok(Pair { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+    Ok(PemPair { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
 }
 
-fn issue_leaf(ca: &Pair, names: &[String], dates: Validity) -> Result<Pair, TlsError> {
+fn issue_leaf(ca: &PemPair, names: &[String], dates: Validity) -> Result<PemPair, TlsError> {
     let mut params = params("podplacer", names, dates)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     params.use_authority_key_identifier_extension = true;
     let issuer = Issuer::from_ca_cert_pem(&ca.certificate, KeyPair::from_pem(&ca.key)?)?;
     let key = KeyPair::generate()?;
-    Ok(Pair { certificate: params.signed_by(&key, &issuer)?.pem(), key: key.serialize_pem() })
+    Ok(PemPair { certificate: params.signed_by(&key, &issuer)?.pem(), key: key.serialize_pem() })
 }
 
 #[cfg(test)]
@@ -220,7 +220,7 @@ mod tests {
         {
             let key = KeyPair::generate_for(kind).unwrap();
             let certificate = CertificateParams::default().self_signed(&key).unwrap().pem();
-            let ca = Pair { certificate, key: key.serialize_pem() };
+            let ca = PemPair { certificate, key: key.serialize_pem() };
             let swapped = Issued { ca, ..renewed(None, "a.svc", 0) };
             assert_eq!(kept(&swapped, "a.svc", 0), (true, false), "{kind:?}");
             assert_eq!(kept(&renewed(Some(&swapped), "a.svc", 0), "a.svc", 0), (true, true));

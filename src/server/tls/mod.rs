@@ -22,7 +22,7 @@ pub use issue::Lifetimes;
 use validity::{OutOfDate, Validity};
 
 use crate::runtime::metrics::Metrics;
-use crate::server::files::Unreadable;
+use crate::server::support::files::Unreadable;
 
 /// Why a certificate cannot be loaded, issued or stored. No message holds any part of a key.
 #[derive(Debug, thiserror::Error)]

@@ -113,7 +113,7 @@ impl Round {
 
 #[cfg(test)]
 mod tests {
-    use super::super::issue::Pair;
+    use super::super::issue::PemPair;
     use super::*;
 
     struct Replica {
@@ -123,7 +123,7 @@ mod tests {
     }
 
     fn under(ca: &str) -> Issued {
-        let pair = Pair { certificate: ca.into(), key: String::new() };
+        let pair = PemPair { certificate: ca.into(), key: String::new() };
         Issued { ca: pair.clone(), leaf: pair }
     }
 

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use time::OffsetDateTime;
 
-use super::issue::{Issued, Pair};
+use super::issue::{Issued, PemPair};
 use super::rotation::Rotation;
 use super::validity::{Clocks, OutOfDate};
 use super::{Lifetimes, Serving, TlsError};
 use crate::cluster::{CertificateStore, StoredSecret};
-use crate::server::latch::Latch;
+use crate::server::support::latch::Latch;
 
 /// The pause after a round that has failed.
 const RETRY: Duration = Duration::from_secs(1);
@@ -102,7 +102,7 @@ impl Renewer {
 
 fn issued_in(secret: &StoredSecret) -> Option<Issued> {
     let pair = |certificate, key| {
-        Some(Pair {
+        Some(PemPair {
             certificate: secret.entry(certificate)?.into(),
             key: secret.entry(key)?.into(),
         })

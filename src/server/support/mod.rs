@@ -1,0 +1,6 @@
+//! Small tools that several parts of the server share.
+
+pub mod files;
+pub mod latch;
+pub mod tasks;
+pub mod upkeep;
