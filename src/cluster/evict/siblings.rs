@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use kube::runtime::watcher::Config;
+use kube::{Api, Resource};
 use serde_json::json;
 
 use super::judge::Judge;
 use crate::cluster::Error;
-use crate::cluster::read::UNFINISHED;
+use crate::cluster::read::{Pages, UNFINISHED};
 use crate::cluster::watch::{Subscription, WatchFailure, WatchUpdate, changes_since};
 use crate::engine::analysis::drift::evict::{JudgedPod, LiveOwner, Siblings};
 use crate::engine::kubernetes::OwnerRef;
@@ -103,6 +103,8 @@ impl KnownSet {
 impl Query<'_> {
     /// Lists the set's Pods. Only a large set keeps the version to catch up from.
     async fn list(&self, is_large: bool) -> Result<KnownSet, Error> {
+        // The version is taken first, since a change that is seen twice does no harm.
+        let version = if is_large { self.current_version().await? } else { None };
         let params = ListParams::default().labels(&self.labels).fields(UNFINISHED);
         let mut pages = self.judge.cluster.list::<Pod>(Some(self.namespace), params);
         let (mut siblings, facts) = (Siblings::new(), &mut self.judge.facts());
@@ -111,7 +113,17 @@ impl Query<'_> {
                 self.note(&mut siblings, self.judge.pod(json.get(), None, facts).await?);
             }
         }
-        Ok(KnownSet::new(siblings.into(), pages.into_version().filter(|_| is_large)))
+        Ok(KnownSet::new(siblings.into(), version))
+    }
+
+    /// The `resourceVersion` that the namespace's Pods have now.
+    async fn current_version(&self) -> Result<Option<String>, Error> {
+        let (client, path) =
+            (self.judge.cluster.client.clone(), Pod::url_path(&(), Some(self.namespace)));
+        let params = ListParams::default().limit(1);
+        let mut pages = Pages::new(client, "list pods".into(), path, params).metadata_only();
+        pages.next_raw().await?;
+        Ok(pages.into_version())
     }
 
     /// Applies to the `known` Pods the changes since `version`, which one short watch brings.

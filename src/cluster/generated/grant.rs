@@ -59,7 +59,7 @@ impl OwningObject {
 }
 
 impl Cluster {
-    /// An owner reference to the MutatingWebhookConfiguration `name`.
+    /// An owner reference to the `MutatingWebhookConfiguration` `name`.
     pub async fn registration_as_owner(&self, name: &str) -> Result<OwningObject, Error> {
         let api = Api::<MutatingWebhookConfiguration>::all(self.client.clone());
         let registration = call(format!("read MutatingWebhookConfiguration {name}"), api.get(name));

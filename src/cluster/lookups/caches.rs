@@ -51,7 +51,7 @@ impl Lookups {
             && mirrors.deployments.values().all(|mirror| mirror.is_synced())
     }
 
-    /// The inherited Deployments and default PriorityClasses that `policy` depends on, from the
+    /// The inherited Deployments and default `PriorityClasses` that `policy` depends on, from the
     /// caches. Where a cache is not filled, the value in `last_seen` is kept.
     pub fn snapshot(&self, policy: &Policy, last_seen: &ClusterSnapshot) -> ClusterSnapshot {
         let mirrors = self.mirrors.load();

@@ -14,7 +14,7 @@ use crate::engine::kubernetes::{ClassFacts, ClassKind};
 use crate::engine::text::Text;
 use crate::runtime::metrics::Metrics;
 
-/// The RuntimeClasses or the PriorityClasses of a cluster, with a cache that starts on demand.
+/// The `RuntimeClasses` or the `PriorityClasses` of a cluster, with a cache that starts on demand.
 pub struct Classes {
     pub api: Api<DynamicObject>,
     /// The kind's name in lower case, for messages and metrics.

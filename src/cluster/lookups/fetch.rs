@@ -85,7 +85,7 @@ impl Lookups {
         Ok(found.map(|deployment| Arc::new(deployment.into())))
     }
 
-    /// Finds a RuntimeClass or PriorityClass. A class that podplacer has no right to read is
+    /// Finds a `RuntimeClass` or `PriorityClass`. A class that podplacer has no right to read is
     /// assumed to exist.
     pub async fn class(&self, class: &ClassRef, deadline: Deadline) -> Result<Class, Error> {
         let (classes, name) = (&self.classes[&class.kind], &class.name);

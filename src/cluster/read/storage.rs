@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use crate::engine::kubernetes::Required;
 use crate::engine::text::Text;
 
-/// The fields of a PersistentVolumeClaim or a PersistentVolume that bear on moving a Pod.
+/// The fields of a `PersistentVolumeClaim` or a `PersistentVolume` that bear on moving a Pod.
 #[derive(Deserialize)]
 pub struct ClaimOrVolume {
     pub metadata: StorageMetadata,

@@ -17,7 +17,7 @@ use crate::engine::kubernetes::{
 };
 use crate::engine::text::Text;
 
-/// The namespaces that have not opted in, and the RuntimeClasses: what a trial needs besides the
+/// The namespaces that have not opted in, and the `RuntimeClasses`: what a trial needs besides the
 /// workloads.
 struct Backdrop {
     namespaces: HashMap<Text, Arc<NamespaceFacts>>,

@@ -22,7 +22,7 @@ const BETWEEN_DISOWNINGS: Duration = Duration::from_secs(10);
 
 pub struct FallbackNames {
     pub policy: String,
-    /// The name of the MutatingWebhookConfiguration. Deleting that object turns podplacer off, and
+    /// The name of the `MutatingWebhookConfiguration`. Deleting that object turns podplacer off, and
     /// deletes the fallback's binding too.
     pub registration: String,
 }

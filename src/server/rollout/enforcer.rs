@@ -80,14 +80,14 @@ impl Enforcer {
         let (kind, names) =
             (("v1", "ValidatingAdmissionPolicy"), [role.into(), cel::audit_name(role)]);
         let (wish_sender, wishes) = watch::channel(Wish::default());
-        let (enforced, seen) = watch::channel(Enforced { share, ..Enforced::default() });
+        let (enforced_sender, seen) = watch::channel(Enforced { share, ..Enforced::default() });
         let platform = Platform::new(cluster.clone(), seen.clone());
         let gate = Gate::new(platform.clone(), wish_sender, seen);
         let enforcer = Self {
             generated: Generated::new(cluster, role, kind, &names, metrics),
             replicas,
             wishes,
-            enforced,
+            enforced: enforced_sender,
             progress: WishProgress::default(),
             served: Vec::new(),
             unneeded: HashMap::new(),

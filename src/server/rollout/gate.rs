@@ -93,7 +93,9 @@ impl Gate {
         let awaits_switch =
             |standing: &Standing| standing.is_held() && verdicts.accepted.contains(&standing.name);
         if is_cleared && !awaits_recreation {
-            standings.iter_mut().for_each(|standing| accept(standing));
+            for standing in standings {
+                accept(standing);
+            }
             self.serving = Some(next);
         } else if !awaits_recreation
             && !last_good.iter().any(awaits_switch)

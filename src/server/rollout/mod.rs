@@ -39,7 +39,9 @@ impl Rollout {
     /// Puts in force each edit in `standings` that need not wait any longer. This does no I/O.
     pub fn advance(&mut self, mut standings: Vec<&mut Standing>) {
         let Some(gate) = &mut self.gate else {
-            standings.iter_mut().for_each(|standing| standing.accept());
+            for standing in &mut standings {
+                standing.accept();
+            }
             let standings = copied(&standings);
             return self.active.publish(Some(&standings), &standings);
         };
