@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::{Scan, parse};
-use crate::cluster::listing::Pages;
+use super::Scan;
+use crate::cluster::read::{Pages, parse};
 use crate::cluster::{Error, patient_deadline};
 use crate::engine::analysis::drift::Drift;
 use crate::engine::kubernetes::{Facts, Kind, Lineage, NamespaceFacts, OwnerRef, Workload};
@@ -18,25 +18,26 @@ use crate::engine::placement::Options;
 use crate::engine::text::Text;
 
 #[derive(Deserialize)]
-struct Listed {
-    metadata: Metadata,
-    spec: ListedSpec,
+struct WorkloadHeader {
+    metadata: WorkloadIdentity,
+    spec: Rollout,
 }
 
 #[derive(Deserialize)]
-struct ListedSpec {
+struct Rollout {
     strategy: Option<DeploymentStrategy>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Metadata {
+struct WorkloadIdentity {
     namespace: Text,
     name: Text,
     uid: Text,
     deletion_timestamp: Option<IgnoredAny>,
 }
 
+/// A workload that has no Pod now.
 struct Idle<'a> {
     itself: OwnerRef,
     namespace: (&'a Text, &'a Arc<NamespaceFacts>),
@@ -44,7 +45,8 @@ struct Idle<'a> {
 }
 
 impl Scan<'_> {
-    /// `busy` holds the UIDs of the workloads that have a Pod.
+    /// Adds to `drift` the findings about workloads that have no Pod. `busy` holds the UIDs of the
+    /// workloads that have one.
     pub(super) async fn add_idle(
         &self,
         busy: &HashSet<Text>,
@@ -74,7 +76,7 @@ impl Scan<'_> {
         let api_version = if kind == "CronJob" { "batch/v1" } else { "apps/v1" };
         while let Some(page) = pages.next_raw().await? {
             for json in page {
-                let Listed { metadata, spec } = parse("a workload", json.get())?;
+                let WorkloadHeader { metadata, spec } = parse("a workload", json.get())?;
                 if spec.strategy.and_then(|strategy| strategy.type_).as_deref() == Some("Recreate")
                 {
                     drift.recreating.insert((metadata.namespace.clone(), metadata.name.clone()));

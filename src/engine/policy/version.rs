@@ -21,7 +21,7 @@ impl Version {
     /// `loaded` is what `source` holds.
     pub fn new(loaded: Vec<Loaded>, source: &Source) -> Self {
         Self {
-            documents: loaded.into_iter().map(|it| it.document).collect(),
+            documents: loaded.into_iter().map(|loaded| loaded.document).collect(),
             digest: digest_of(source),
         }
     }
@@ -165,7 +165,9 @@ mod tests {
             ("rulez: []", Some("version: 1 # a")),
             ("version: 1 # b", Some("version: 1 # b")),
         ] {
-            standing.edit(load("policy", &source(edit)).map(|it| Version::new(it, &source(edit))));
+            standing.edit(
+                load("policy", &source(edit)).map(|loaded| Version::new(loaded, &source(edit))),
+            );
             standing.accept();
             assert_eq!(standing.fault.is_none(), in_force == Some(edit));
             assert_eq!(standing.good.is_some(), in_force.is_some());

@@ -120,7 +120,8 @@ impl Compiler<'_> {
     fn allowed_value(&mut self, text: &str, span: Span) -> Option<Text> {
         let pieces =
             pieces(text).map_err(|error| self.error(span, error.to_string(), error.help())).ok()?;
-        if pieces.iter().filter(|it| matches!(it, Piece::Variable(_))).count() > MAX_VARIABLES {
+        if pieces.iter().filter(|piece| matches!(piece, Piece::Variable(_))).count() > MAX_VARIABLES
+        {
             self.error(
                 span,
                 format!("the value is over the limit of {MAX_VARIABLES} variables"),
