@@ -6,13 +6,13 @@ use crate::engine::text::{counted, joined};
 use crate::engine::yaml::{Diagnostic, Place};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum PipelineFormat {
     Text,
     Json,
     Github,
 }
 
-/// The end of a count, if any files in the directories were for neither `check` nor `test`.
+/// The end of a summary line, such as ", 2 files skipped". It is empty if no `files` were skipped.
 pub fn skipped(files: &[String]) -> String {
     if files.is_empty() {
         String::new()

@@ -54,10 +54,10 @@ fn test(file: &str) -> Ran {
 
 #[test]
 fn each_example_policy_has_tests_that_pass() {
-    let files = fs::read_dir(repo("deploy/policies")).unwrap().map(|it| it.unwrap().path());
+    let files = fs::read_dir(repo("deploy/policies")).unwrap().map(|entry| entry.unwrap().path());
     let policies = files.filter(|path| !path.to_string_lossy().ends_with(".test.yaml"));
     let ran =
-        Ran::from(binary().arg("test").args(policies.map(|it| it.with_extension("test.yaml"))));
+        Ran::from(binary().arg("test").args(policies.map(|path| path.with_extension("test.yaml"))));
     assert_eq!(ran.stderr, "");
     assert!(ran.exits(0).stdout.ends_with(" passed, 0 failed\n"));
 }
@@ -220,9 +220,10 @@ fn a_test_names_one_of_several_templates() {
         test(&expecting(expect).replace("Pod/web", &format!("{farm}\n    {more}")))
     };
     assert_eq!(of("template: spec.groups[gpu].template", "outcome: denied").exits(0).stderr, "");
+    assert_eq!(of("template: spec.template", "outcome: patched").exits(0).stderr, "");
     let warning =
-        "it: only spec.template is tested, unless `template` names spec.groups[gpu].template";
-    assert_eq!(of("", "outcome: patched").exits(0).warnings(), [warning]);
+        "it: only spec.groups[gpu].template is tested, unless `template` names spec.template";
+    assert_eq!(of("", "outcome: denied").exits(0).warnings(), [warning]);
     of("template: spec.groups[gup].template", "outcome: denied")
         .fails_with(&["did you mean `spec.groups[gpu]"]);
 }

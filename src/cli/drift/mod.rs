@@ -12,8 +12,8 @@ use indicatif::ProgressBar;
 
 use super::files;
 use super::flags::{self, ClusterFlags};
-use super::{Finding, output};
-use crate::cluster::{Cluster, Scope};
+use super::{Exit, output};
+use crate::cluster::{Cluster, ScanScope};
 use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
 use crate::engine::analysis::opt_in::{self, OptIn};
@@ -60,7 +60,7 @@ enum Format {
     Json,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Finding> {
+pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let previewed = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
     let cluster = args.cluster.connect().await?;
     let policy = match previewed {
@@ -88,6 +88,9 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
     drift.warnings.iter().map(printable).for_each(output::warn);
     let unschedulable = std::mem::take(&mut drift.unschedulable);
     let mut report = DriftReport::new(drift, &args.cluster.kubectl());
+    if !report.groups.is_empty() && args.preview().is_none() {
+        flags::warn_unless_installed(&cluster).await;
+    }
     let mut ending = Ok(());
     if let Some(limits) = args.evict.limits(args.cluster.kubectl()) {
         let mut evictor = Evictor::new(&report.groups, limits);
@@ -103,20 +106,20 @@ pub async fn run(args: Args) -> anyhow::Result<Finding> {
         Format::Json => output::print(serde_json::to_string_pretty(&report)? + "\n")?,
     }
     ending?;
-    Ok(if report.has_findings() { Finding::Some } else { Finding::None })
+    Ok(if report.has_findings() { Exit::Findings } else { Exit::Clean })
 }
 
 impl Args {
-    fn scope(&self) -> Scope {
+    fn scope(&self) -> ScanScope {
         let mut share =
             opt_in::share(self.cluster.policy_namespace(), self.namespace_selector.as_ref());
         if !self.namespace.is_empty() {
             share = opt_in::named(&share, &self.namespace);
         }
-        Scope {
+        ScanScope {
             assumes_opt_in: self.assume_opted_in,
             includes_audit: self.include_audit,
-            ..Scope::new(share, self.cluster.default_tolerations.into())
+            ..ScanScope::new(share, self.cluster.default_tolerations.into())
         }
     }
 

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use serde_json::Value;
 
 use super::Args;
-use crate::cli::{files, output};
+use crate::cli::{files, flags, output};
 use crate::cluster::{Cluster, Lookups, patient_deadline};
 use crate::engine::analysis::explain::{Explanation, Surroundings};
 use crate::engine::analysis::opt_in::OptIn;
@@ -25,7 +25,7 @@ pub struct Inputs {
     policy: Policy,
     interests: Interests,
     pub manifests: Manifests,
-    /// `None` if they are not known.
+    /// The nodes and NodePools. `None` if neither the manifests nor a cluster gave any.
     pub nodes: Option<Vec<Node>>,
     default_tolerations: DefaultTolerations,
     live: Option<Live>,
@@ -36,7 +36,7 @@ struct Live {
     lookups: Lookups,
     /// The namespace that podplacer runs in.
     home: String,
-    /// Those of the workloads that the manifests lack, as far as they may be read.
+    /// The workloads' namespaces that the manifests lack, as far as the cluster lets them be read.
     namespaces: BTreeMap<String, Arc<NamespaceFacts>>,
 }
 
@@ -58,16 +58,10 @@ impl Inputs {
                 cluster.object(&object).await?,
             )?;
         }
-        // Most likely, the command before us in a pipe failed.
+        // Empty input most likely means that the command before podplacer in a pipe failed.
         ensure!(!manifests.all().is_empty(), "the manifests are empty");
-        if let Some(cluster) = &cluster
-            // Most users may not list registrations, and need not be told so.
-            && matches!(cluster.calls_podplacer().await, Ok(false))
-        {
-            output::warn(
-                "podplacer is not installed in this cluster, or is turned off: no \
-                 MutatingWebhookConfiguration calls it, so nothing is placed",
-            );
+        if let Some(cluster) = &cluster {
+            flags::warn_unless_installed(cluster).await;
         }
         let policy = match (given, &cluster) {
             (None, Some(cluster)) => args.cluster.policy(cluster).await?,
@@ -94,7 +88,8 @@ impl Inputs {
         Ok(inputs)
     }
 
-    /// Someone who may read only their own namespace still gets the rest of the answer.
+    /// Adds the cluster's nodes to the manifests' nodes. A failure is only a warning, so that
+    /// someone who may read only their own namespace still gets the rest of the answer.
     async fn add_nodes(&mut self, cluster: &Cluster) {
         match cluster.nodes_and_pools(output::warn).await {
             Ok(mut nodes) => {
@@ -150,7 +145,8 @@ impl Inputs {
         Ok(found)
     }
 
-    /// The template that a stored Pod was made from. If that cannot be read, there is a warning.
+    /// The template that a stored Pod was made from. If the cluster forbids reading the Pod's
+    /// owner, this adds to `warnings` and returns `None`.
     async fn template_of(
         &self,
         pod: &Workload<'_>,
@@ -168,7 +164,8 @@ impl Inputs {
         }
     }
 
-    /// Has the server's own code decide, and writes the result into `object`, a copy of the manifest.
+    /// Explains `pod` with the server's own decision code, and writes the placement into `object`,
+    /// a copy of the manifest.
     pub async fn explain(
         &self,
         pod: &FuturePod<'_>,

@@ -1,4 +1,5 @@
-//! A report for people: a few aligned sections, and the result last, where the eye ends up.
+//! An explanation as text for people: a few aligned sections, and the result last, where the eye
+//! ends up.
 
 use std::fmt::{self, Display, Formatter};
 use std::ops::Deref;
@@ -8,12 +9,13 @@ use anstyle::Style;
 use crate::cli::output::{self, BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::Conclusion;
 use crate::engine::analysis::explain::{
-    Explanation, Nodes, Owners, SiftedPool, Status, Title, shortlist,
+    Explanation, Owners, SiftedNodes, SiftedPool, Title, ValueStatus, shortlist,
 };
 use crate::engine::text::{Text, joined, printable};
 
 const PLAIN: Style = Style::new();
-/// One long affinity must not push every other row's reason off the screen.
+/// The widest subject that counts for a section's alignment. One long affinity must not push every
+/// other row's reason off the screen.
 const WIDEST: usize = 56;
 const NODES_NAMED: usize = 6;
 const OBSTACLES_SHOWN: usize = 3;
@@ -71,7 +73,8 @@ impl Display for Page<'_> {
     }
 }
 
-/// For `-o yaml`, whose standard output has no room for these.
+/// Prints an explanation's warnings and refusal to stderr. This is for `-o yaml`, whose standard
+/// output holds only the objects.
 pub fn diagnose(report: Page) {
     let title = report.title();
     for warning in &report.warnings {
@@ -82,7 +85,8 @@ pub fn diagnose(report: Page) {
     }
 }
 
-/// For `--fail-on unschedulable`. `None` unless the workload waits for a node that will not come.
+/// The error line that `--fail-on unschedulable` prints for a workload. `None` unless the workload
+/// would wait for a node and none fits.
 pub fn stranded(report: Page) -> Option<String> {
     let cause = printable(report.stranded_by.as_ref()?);
     let unplaced = if report.opted_in == Some(false) { "it is left alone, and " } else { "" };
@@ -125,16 +129,16 @@ impl Page<'_> {
         if self.identities.is_empty() && !self.rules.is_empty() {
             return vec![Row::new(PLAIN, ' ', "none", "no controller definition matches")];
         }
-        let fields = self.identities.iter().flat_map(|it| {
+        let fields = self.identities.iter().flat_map(|identity| {
             let fields = [
-                ("controller", it.controller.to_string()),
-                ("component", it.component.to_string()),
-                ("shard", it.shard.join(", ")),
-                ("build", it.build.join(", ")),
-                ("run", it.run.join(", ")),
+                ("controller", identity.controller.to_string()),
+                ("component", identity.component.to_string()),
+                ("shard", identity.shard.join(", ")),
+                ("build", identity.build.join(", ")),
+                ("run", identity.run.join(", ")),
             ];
             fields.into_iter().filter(|(_, value)| !value.is_empty()).map(|(field, value)| {
-                let evidence = joined(it.evidence.get(field), "");
+                let evidence = joined(identity.evidence.get(field), "");
                 Row::new(PLAIN, ' ', format_args!("{field:10}  {value}"), evidence)
             })
         });
@@ -156,10 +160,10 @@ impl Page<'_> {
     fn value_rows(self) -> Vec<Row> {
         let rows = self.values.iter().map(|value| {
             let (style, mark) = match value.status {
-                Status::Added => (GREEN, '+'),
-                Status::Kept => (PLAIN, ' '),
-                Status::Removed => (RED, '-'),
-                Status::Lost => (DIM, '✗'),
+                ValueStatus::Added => (GREEN, '+'),
+                ValueStatus::Kept => (PLAIN, ' '),
+                ValueStatus::Removed => (RED, '-'),
+                ValueStatus::Lost => (DIM, '✗'),
             };
             Row::new(style, mark, &value.value, &value.reason)
         });
@@ -168,7 +172,7 @@ impl Page<'_> {
 
     fn result(self) -> String {
         let count = |status| self.values.iter().filter(|value| value.status == status).count();
-        let changes = match (count(Status::Added), count(Status::Removed)) {
+        let changes = match (count(ValueStatus::Added), count(ValueStatus::Removed)) {
             (0, 0) => "only podplacer's annotations change".to_owned(),
             (added, 0) => format!("{added} to add"),
             (added, removed) => format!("{added} to add, {removed} to remove"),
@@ -197,7 +201,7 @@ impl Page<'_> {
     }
 }
 
-fn node_rows(nodes: &Nodes) -> Vec<Row> {
+fn node_rows(nodes: &SiftedNodes) -> Vec<Row> {
     let named = (!nodes.fit.is_empty()).then(|| some_of(&nodes.fit, NODES_NAMED));
     let pools = nodes.node_pools.iter().filter(|pool| pool.fits);
     let pools = pools.map(|SiftedPool { pool, .. }| format!("fits {pool}"));

@@ -7,14 +7,16 @@ use std::rc::Rc;
 use super::{Labels, Operator, Requirement, current_name};
 use crate::engine::text::Text;
 
-/// A cross product copies one sum into many terms, which then share what they do not change.
+/// The demand on each label key. The demands are shared, because a cross product copies one sum
+/// into many terms that change little of it.
 #[derive(Clone, Default)]
 pub(super) struct Demands(BTreeMap<Text, Rc<Demand>>);
 
-/// What is asked of one label.
+/// What all the requirements on one label ask of it together.
 #[derive(Clone, Default)]
 struct Demand {
-    /// If it is set, the label must have one of these values. None of them is in `refused`.
+    /// The values that the label may have, if the requirements list any. None of them is in
+    /// `refused`.
     allowed: Option<BTreeSet<Text>>,
     refused: BTreeSet<Text>,
     must_exist: bool,
@@ -22,7 +24,8 @@ struct Demand {
 }
 
 impl Demands {
-    /// Says whether that label can still have some value, or none.
+    /// Adds `requirement`. Returns whether the demands on its label can still be met, by a value or
+    /// by the label's absence.
     pub fn add(&mut self, requirement: &Requirement) -> bool {
         // A node can lack a label's deprecated name and still have its current name.
         let key = match requirement.operator {
@@ -41,7 +44,7 @@ impl Demands {
             .all(|demand| demand.admits(value))
     }
 
-    /// Whether each label that this names can also suit `other` and `selector`.
+    /// Whether each label that these demands name can also suit `other` and `selector`.
     pub fn agree_with(&self, other: &Self, selector: &Labels) -> bool {
         self.0.iter().all(|(key, ours)| match selector.get(key) {
             Some(value) => ours.admits(value) && other.admit(key, value),
@@ -50,7 +53,8 @@ impl Demands {
     }
 }
 
-/// Whether some labels meet all of `requirements` and agree with `selector`, by `Gt` and `Lt` too.
+/// Whether some set of labels meets all `requirements` and agrees with `selector`. Unlike
+/// [`Demands`], this takes `Gt` and `Lt` into account.
 pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> bool {
     let mut demands = Demands::default();
     let mut ranges = BTreeMap::<&str, (i128, i128)>::new();
@@ -59,7 +63,7 @@ pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> boo
             return false;
         }
         if let (Operator::Gt | Operator::Lt, Some(Ok(bound))) =
-            (operator, values.first().map(|it| it.parse::<i128>()))
+            (operator, values.first().map(|bound| bound.parse::<i128>()))
         {
             // A label value cannot be negative.
             let (above, below) = ranges.entry(current_name(key)).or_insert((-1, i128::MAX));
@@ -70,7 +74,8 @@ pub(super) fn can_be_met(requirements: &[Requirement], selector: &Labels) -> boo
         }
     }
     let within = |(key, (above, below)): (&str, (i128, i128))| {
-        let is_within = |value: &Text| value.parse().is_ok_and(|it: i128| above < it && it < below);
+        let is_within =
+            |value: &Text| value.parse().is_ok_and(|number: i128| above < number && number < below);
         let demand = &demands.0[key];
         match (selector.get(key), &demand.allowed) {
             (Some(value), _) => is_within(value),
@@ -95,7 +100,7 @@ impl Demand {
             },
             Operator::Exists => self.must_exist = true,
             Operator::DoesNotExist => self.must_not_exist = true,
-            // These never count as a conflict.
+            // Comparisons and unknown operators never count as a conflict.
             Operator::Gt | Operator::Lt | Operator::Other(_) => {}
         }
     }
@@ -110,7 +115,9 @@ impl Demand {
         if self.must_not_exist || other.must_not_exist {
             return !self.must_exist && !other.must_exist;
         }
-        let shortest = self.allowed.iter().chain(&other.allowed).min_by_key(|it| it.len());
-        shortest.is_none_or(|values| values.iter().any(|it| self.admits(it) && other.admits(it)))
+        let shortest = self.allowed.iter().chain(&other.allowed).min_by_key(|values| values.len());
+        shortest.is_none_or(|values| {
+            values.iter().any(|value| self.admits(value) && other.admits(value))
+        })
     }
 }

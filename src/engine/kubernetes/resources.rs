@@ -30,7 +30,7 @@ const SUFFIXES: [(&str, f64); 15] = [
 #[serde(from = "Option<BTreeMap<Text, Value>>")]
 pub struct Resources(Vec<(Text, f64)>);
 
-/// An amount that is no quantity is left out.
+/// Reads a map of quantities. An entry that is not a valid quantity is left out.
 impl From<Option<BTreeMap<Text, Value>>> for Resources {
     fn from(written: Option<BTreeMap<Text, Value>>) -> Self {
         let amounts = written.into_iter().flatten().filter_map(|(name, amount)| {
@@ -59,9 +59,14 @@ impl Resources {
         self.0.iter().map(|(name, amount)| (name, *amount))
     }
 
-    /// Zero for a resource that is not listed.
+    /// The amount of the resource `wanted`, in thousandths. Zero if the resource is not listed.
     pub fn get(&self, wanted: &str) -> f64 {
         self.iter().find(|(name, _)| *name == wanted).map_or(0.0, |(_, amount)| amount)
+    }
+
+    /// What `used` leaves of each resource that is listed here.
+    pub fn less(&self, used: &Self) -> Self {
+        Self(self.iter().map(|(name, amount)| (name.clone(), amount - used.get(name))).collect())
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -86,17 +91,27 @@ impl Resources {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Requests {
-    containers: Vec<Container>,
-    init_containers: Vec<Container>,
+    containers: Vec<ContainerRequests>,
+    init_containers: Vec<ContainerRequests>,
     resources: Requirements,
     overhead: Resources,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Container {
+struct ContainerRequests {
     resources: Requirements,
     restart_policy: Text,
+    ports: Vec<HostPort>,
+}
+
+/// A container's port, as far as it takes one of the node's. Its number is 0 if it takes none.
+#[derive(Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct HostPort {
+    #[serde(rename = "hostPort")]
+    number: u16,
+    protocol: Text,
 }
 
 #[derive(Default, Deserialize)]
@@ -106,7 +121,15 @@ struct Requirements {
 }
 
 impl Requests {
-    /// The most that the Pod needs at any time, which includes one of its node's `pods`.
+    /// The node's ports that the Pod holds while it runs.
+    pub fn host_ports(&self) -> impl Iterator<Item = HostPort> {
+        let sidecars = self.init_containers.iter().filter(|init| init.restart_policy == "Always");
+        let ports = self.containers.iter().chain(sidecars).flat_map(|container| &container.ports);
+        ports.filter(|port| port.number != 0).cloned()
+    }
+
+    /// The most of each resource that the Pod needs at any time. This includes one of its node's
+    /// `pods`.
     pub fn total(&self) -> Resources {
         // Init containers run in turn, each beside the sidecars that have started before it.
         let (mut running, mut peak) = (Resources::default(), Resources::default());

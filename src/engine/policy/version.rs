@@ -1,11 +1,12 @@
 //! One valid state of a ConfigMap or file, and the policy that all of them make together.
 
 use std::error::Error;
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use aws_lc_rs::digest::{self, Digest, SHA256};
 
+use super::hash::short_hash;
 use super::{Document, Loaded, Policy, ReservationSet};
 use crate::engine::text::Text;
 use crate::engine::yaml::Source;
@@ -20,7 +21,7 @@ impl Version {
     /// `loaded` is what `source` holds.
     pub fn new(loaded: Vec<Loaded>, source: &Source) -> Self {
         Self {
-            documents: loaded.into_iter().map(|it| it.document).collect(),
+            documents: loaded.into_iter().map(|loaded| loaded.document).collect(),
             digest: digest_of(source),
         }
     }
@@ -149,16 +150,6 @@ impl Standing {
     }
 }
 
-/// Sixteen hexadecimal digits that stand for `parts`.
-pub fn short_hash(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
-    let mut whole = digest::Context::new(&SHA256);
-    parts.into_iter().for_each(|part| whole.update(part.as_ref()));
-    whole.finish().as_ref()[..8].iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -174,7 +165,9 @@ mod tests {
             ("rulez: []", Some("version: 1 # a")),
             ("version: 1 # b", Some("version: 1 # b")),
         ] {
-            standing.edit(load("policy", &source(edit)).map(|it| Version::new(it, &source(edit))));
+            standing.edit(
+                load("policy", &source(edit)).map(|loaded| Version::new(loaded, &source(edit))),
+            );
             standing.accept();
             assert_eq!(standing.fault.is_none(), in_force == Some(edit));
             assert_eq!(standing.good.is_some(), in_force.is_some());

@@ -1,4 +1,4 @@
-//! An expectation and a decision as lines of text, which are equal if the test passes.
+//! Turns an expectation and a decision into lines of text. The test passes if the lines are equal.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::engine::policy::WrittenTerms;
 use crate::engine::text::{Text, quoted, suggestion};
 use crate::engine::yaml::{At, Diagnostic, Scalar, Source};
 
-/// What a workload came to, or is expected to.
+/// The outcome and placement that a workload got, or that a test expects it to get.
 #[derive(Default)]
 pub struct Observed {
     pub outcome: Option<Conclusion>,
@@ -28,9 +28,9 @@ impl Observed {
         let affinity = expect.affinity.as_ref();
         let terms = WrittenTerms {
             tolerations: expect.tolerations.as_deref().unwrap_or_default(),
-            node_affinity: affinity.and_then(|it| it.node_affinity.as_ref()),
-            pod_affinity: affinity.and_then(|it| it.pod_affinity.as_ref()),
-            pod_anti_affinity: affinity.and_then(|it| it.pod_anti_affinity.as_ref()),
+            node_affinity: affinity.and_then(|affinity| affinity.node_affinity.as_ref()),
+            pod_affinity: affinity.and_then(|affinity| affinity.pod_affinity.as_ref()),
+            pod_anti_affinity: affinity.and_then(|affinity| affinity.pod_anti_affinity.as_ref()),
             spread: expect.topology_spread_constraints.as_deref().unwrap_or_default(),
         };
         let mut settings = policy::settings(source, terms).map_err(|mut all| all.0.remove(0))?;
@@ -44,17 +44,19 @@ impl Observed {
             ..Scheduling::default()
         };
         settings.extend(Setting::all_in(&others));
-        let outcome = expect.outcome.as_ref().map(|it| conclusion(source, it)).transpose()?;
+        let outcome =
+            expect.outcome.as_ref().map(|written| conclusion(source, written)).transpose()?;
         Ok(Self {
             outcome,
-            is_schedulable: expect.schedulable.as_ref().map(|it| it.value),
+            is_schedulable: expect.schedulable.as_ref().map(|written| written.value),
             rules: expect.rules.clone().unwrap_or_default(),
             settings,
             ..Self::default()
         })
     }
 
-    /// An expected term with no selector means the siblings of the `actual` Pod, as it does in a rule.
+    /// Gives each expected term that has no selector the siblings of the `actual` Pod, which is
+    /// what such a term means in a rule.
     pub fn beside(mut self, actual: &Self) -> Self {
         for setting in &mut self.settings {
             if let Some(filled) = setting.clone().among_siblings(&actual.siblings) {
@@ -70,14 +72,17 @@ impl Observed {
         self
     }
 
-    /// The parts that `expect` speaks of. The order of tolerations does not count.
+    /// The lines to compare, for the parts that `expect` checks. Values are sorted, so the order of
+    /// tolerations does not count.
     pub fn lines(&self, expect: &Expect) -> Vec<String> {
         let mut lines = Vec::new();
-        // Expected values say that the Pod will exist, unless the test says otherwise.
-        let outcome = self.outcome.filter(|it| expect.outcome.is_some() || it.is_refusal());
+        // A refusal is always shown, since a test that expects values also expects the Pod to
+        // exist.
+        let outcome =
+            self.outcome.filter(|outcome| expect.outcome.is_some() || outcome.is_refusal());
         lines.extend(outcome.map(|outcome| format!("outcome {outcome}")));
         let is_schedulable = self.is_schedulable.filter(|_| expect.schedulable.is_some());
-        lines.extend(is_schedulable.map(|it| format!("schedulable {it}")));
+        lines.extend(is_schedulable.map(|fits| format!("schedulable {fits}")));
         if expect.rules.is_some() {
             lines.push(format!("rules [{}]", self.rules.join(", ")));
         }
@@ -105,9 +110,9 @@ impl Expect {
             Setting::Toleration(_) => self.tolerations.is_some(),
             Setting::Required(_) | Setting::Preferred(_) => affinity.is_some(),
             Setting::PodTerm((list, _)) if list.is_anti() => {
-                affinity.is_some_and(|it| it.pod_anti_affinity.is_some())
+                affinity.is_some_and(|affinity| affinity.pod_anti_affinity.is_some())
             }
-            Setting::PodTerm(_) => affinity.is_some_and(|it| it.pod_affinity.is_some()),
+            Setting::PodTerm(_) => affinity.is_some_and(|affinity| affinity.pod_affinity.is_some()),
             Setting::Spread(_) => self.topology_spread_constraints.is_some(),
             Setting::Scheduler(_) => self.scheduler_name.is_some(),
             Setting::RuntimeClass(_) => self.runtime_class_name.is_some(),

@@ -19,15 +19,15 @@ pub struct ValueReport {
     pub(super) setting: Setting,
     pub field: &'static str,
     pub value: String,
-    pub status: Status,
-    /// The rules that supplied it.
+    pub status: ValueStatus,
+    /// The names of the rules that supplied the value.
     pub rules: Vec<Text>,
     pub reason: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum ValueStatus {
     Added,
     Kept,
     Removed,
@@ -35,7 +35,7 @@ pub enum Status {
 }
 
 impl ValueReport {
-    fn new(setting: &Setting, status: Status, by: &[&Supplied], reason: String) -> Self {
+    fn new(setting: &Setting, status: ValueStatus, by: &[&Supplied], reason: String) -> Self {
         Self {
             setting: setting.clone(),
             field: setting.field(),
@@ -48,24 +48,24 @@ impl ValueReport {
 
     fn foreign(setting: &Setting, gives_way: bool) -> Self {
         if gives_way {
-            return Self::new(setting, Status::Removed, &[], ANOTHER_MUTATOR.into());
+            return Self::new(setting, ValueStatus::Removed, &[], ANOTHER_MUTATOR.into());
         }
         let reason = format!("{ANOTHER_MUTATOR}; a new Pod gets it only while that mutator runs");
-        Self::new(setting, Status::Lost, &[], reason)
+        Self::new(setting, ValueStatus::Lost, &[], reason)
     }
 
     fn lost(supplied: &Supplied, how: &str) -> Self {
         let reason = format!("{}, {how}", supplier(supplied));
-        Self::new(&supplied.setting, Status::Lost, &[supplied], reason)
+        Self::new(&supplied.setting, ValueStatus::Lost, &[supplied], reason)
     }
 }
 
-/// Each value of the result, followed by those that gave way to it.
+/// Reports each value of the resulting placement, followed by the values that gave way to it.
 pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
     let lists =
         [renewal.running(), decision.own(&renewal.new), &decision.placed].map(Setting::all_in);
     let [arrived, own, placed] = lists.each_ref().map(HashSet::<&Setting>::from_iter);
-    let own_parts: HashSet<_> = own.iter().map(|it| part(it)).collect();
+    let own_parts: HashSet<_> = own.iter().map(|setting| part(setting)).collect();
     let of_class: HashSet<_> = decision.added_by_class().into_iter().collect();
     let mut suppliers = HashMap::<_, Vec<_>>::new();
     for (supplied, _) in decision.merged().filter(|(_, fate)| *fate == Fate::Holds) {
@@ -73,8 +73,10 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
     }
 
     // A Pod has many annotations, and only those that a rule has touched bear on its placement.
-    let offered: HashSet<_> =
-        decision.merged().filter_map(|(it, _)| it.setting.slot(Precision::Loose)).collect();
+    let offered: HashSet<_> = decision
+        .merged()
+        .filter_map(|(supplied, _)| supplied.setting.slot(Precision::Loose))
+        .collect();
     let is_shown = |setting: &&Setting| {
         let is_untouched = own.contains(setting) && arrived.contains(setting);
         !(matches!(setting, Setting::Annotation(_)) && is_untouched)
@@ -88,9 +90,10 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
             Some(class) => Some(format!("RuntimeClass {class}")),
             None => own_parts.contains(&part(setting)).then(|| THE_WORKLOAD.to_owned()),
         };
-        let names: Vec<_> = workload.into_iter().chain(by.iter().map(|it| supplier(it))).collect();
+        let names: Vec<_> =
+            workload.into_iter().chain(by.iter().map(|supplied| supplier(supplied))).collect();
         let reason = if names.is_empty() { AN_EARLIER_POLICY.into() } else { names.join(" and ") };
-        let status = if arrived.contains(setting) { Status::Kept } else { Status::Added };
+        let status = if arrived.contains(setting) { ValueStatus::Kept } else { ValueStatus::Added };
         ValueReport::new(setting, status, by, reason)
     });
 
@@ -101,14 +104,14 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
             return ValueReport::foreign(setting, *gives_way);
         }
         let takes =
-            |it: &&Supplied| matches!(&*it.setting, Setting::Removal(it) if it.takes(setting));
+            |supplied: &&Supplied| matches!(&*supplied.setting, Setting::Removal(removal) if removal.takes(setting));
         match (own.contains(setting), decision.layers.won.iter().find(takes)) {
             (true, Some(by)) => {
                 let reason = format!("{THE_WORKLOAD}, removed by {}", supplier(by));
-                ValueReport::new(setting, Status::Removed, &[by], reason)
+                ValueReport::new(setting, ValueStatus::Removed, &[by], reason)
             }
-            (true, None) => ValueReport::new(setting, Status::Removed, &[], THE_WORKLOAD.into()),
-            (false, _) => ValueReport::new(setting, Status::Removed, &[], AN_EARLIER_POLICY.into()),
+            (true, None) => ValueReport::new(setting, ValueStatus::Removed, &[], THE_WORKLOAD.into()),
+            (false, _) => ValueReport::new(setting, ValueStatus::Removed, &[], AN_EARLIER_POLICY.into()),
         }
     });
     let unmerged = decision.merged().filter_map(|(supplied, fate)| match fate {
@@ -126,10 +129,11 @@ pub fn of(renewal: &Renewal, decision: &Decision) -> Vec<ValueReport> {
 
 /// The value of the result that `setting` goes into. All required affinities go into one.
 fn part(setting: &Setting) -> Option<&Setting> {
-    Some(setting).filter(|it| !matches!(it, Setting::Required(_)))
+    Some(setting).filter(|setting| !matches!(setting, Setting::Required(_)))
 }
 
-/// Puts each loser after the winner in its slot, else after its field, else at the end.
+/// Orders the rows of the report. Each losing value goes after the winner of its slot, or else
+/// after the last winner of its field, or else at the end.
 fn beside_their_rivals(
     winners: Vec<ValueReport>,
     losers: impl Iterator<Item = ValueReport>,
@@ -137,9 +141,10 @@ fn beside_their_rivals(
     let mut rows: Vec<_> = winners.into_iter().enumerate().collect();
     let mut by_slot: HashMap<_, _> = rows
         .iter()
-        .filter_map(|(place, it)| Some((it.setting.slot(Precision::Loose)?, *place)))
+        .filter_map(|(place, winner)| Some((winner.setting.slot(Precision::Loose)?, *place)))
         .collect();
-    let mut by_field: HashMap<_, _> = rows.iter().map(|(place, it)| (it.field, *place)).collect();
+    let mut by_field: HashMap<_, _> =
+        rows.iter().map(|(place, winner)| (winner.field, *place)).collect();
     for loser in losers {
         let after_field = *by_field.entry(loser.field).or_insert(rows.len());
         let place = loser

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Reservation;
-use crate::engine::policy::{Document, Version, load, short_hash};
+use crate::engine::policy::Document;
+use crate::engine::policy::hash::short_hash;
 use crate::engine::text::Text;
-use crate::engine::yaml::Source;
 
 /// The id of every set that enforces nothing.
 const OPEN: &str = "none";
@@ -21,16 +21,17 @@ pub struct ReservationSet {
     id: Text,
 }
 
-/// One document's reservations, in the syntax of a policy, which every later release reads.
+/// One document's reservations as they are stored. They keep the syntax of a policy, which every
+/// later release reads.
 #[derive(Deserialize, Serialize)]
-struct Written {
-    /// The ConfigMap or file that they came from.
-    policy: Text,
-    reservations: Vec<Value>,
+pub struct StoredDocument {
+    /// The ConfigMap or file that the reservations came from.
+    pub policy: Text,
+    pub reservations: Vec<Value>,
 }
 
 impl ReservationSet {
-    /// Names the set in a replica's Lease.
+    /// The id that names the set in a replica's Lease.
     pub fn id(&self) -> &Text {
         &self.id
     }
@@ -63,23 +64,16 @@ impl ReservationSet {
         self.documents.iter().map(|document| &document.name)
     }
 
-    /// A policy that holds only the reservations that came from the ConfigMap `name`.
-    pub fn part_from(&self, name: &str) -> Option<Version> {
-        let documents = self.documents.iter().filter(|document| document.name == name);
-        let written: Vec<_> = documents.map(|document| Written::of(document)).collect();
-        Written::load(written.first()?.policy.as_str(), &written)
-    }
-
+    /// The set in the form in which it is stored. [`from_json`](Self::from_json) reads it back.
     pub fn to_json(&self) -> Value {
-        json!(self.documents.iter().map(|document| Written::of(document)).collect::<Vec<_>>())
+        json!(self.stored().collect::<Vec<_>>())
     }
 
-    /// `None` if it is damaged, or has a field of a later release.
-    pub fn from_json(json: &Value) -> Option<Self> {
-        let written = Vec::<Written>::deserialize(json).ok()?;
-        let versions = written.iter().map(|one| Written::load(&one.policy, [one]));
-        let versions: Vec<_> = versions.collect::<Option<_>>()?;
-        Some(versions.iter().flat_map(|version| &version.documents).collect())
+    pub(in crate::engine::policy) fn stored(&self) -> impl Iterator<Item = StoredDocument> {
+        self.documents.iter().map(|document| StoredDocument {
+            policy: document.name.clone(),
+            reservations: document.reservations.iter().map(Reservation::to_json).collect(),
+        })
     }
 }
 
@@ -106,20 +100,6 @@ impl PartialEq for ReservationSet {
     }
 }
 
-impl Written {
-    fn of(document: &Document) -> Self {
-        let reservations = document.reservations.iter().map(Reservation::to_json).collect();
-        Self { policy: document.name.clone(), reservations }
-    }
-
-    fn load<'a>(name: &str, documents: impl IntoIterator<Item = &'a Self>) -> Option<Version> {
-        let as_policy = |one: &Self| json!({"version": 1, "reservations": one.reservations});
-        let texts = documents.into_iter().map(|one| as_policy(one).to_string());
-        let source = Source::new(name, texts.collect::<Vec<_>>().join("\n---\n").as_bytes());
-        Some(Version::new(load(name, &source).ok()?, &source))
-    }
-}
-
 impl Reservation {
     /// Whether this reservation plainly admits every workload that `other` admits.
     fn covers(&self, other: &Self) -> bool {
@@ -133,7 +113,8 @@ impl Reservation {
             && other.allow.iter().all(gives_all)
     }
 
-    /// What the API server needs of the reservation, which leaves out `acceptRefusals`.
+    /// The reservation in the syntax of a policy. `acceptRefusals` is left out, because the API
+    /// server does not need it.
     pub fn to_json(&self) -> Value {
         let entries = self.allow.iter().filter(|entry| !entry.values.is_empty()).map(|entry| {
             let mut written = json!({
@@ -157,6 +138,8 @@ impl Reservation {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::policy::load;
+    use crate::engine::yaml::Source;
 
     fn set(reservations: &str) -> ReservationSet {
         let text = format!("version: 1\nreservations: [{reservations}]");
