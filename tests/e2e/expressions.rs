@@ -34,7 +34,7 @@ quantity(object.metadata.labels.rank) == quantity('3000m')
 namespaceObject.metadata.labels.team == object.metadata.labels.tier";
 
 const POD_PARTS: &str = "metadata: {labels: {tier: web, rank: '3'}}
-metadata: {labels: {tier: db, rank: 1e3}}
+metadata: {labels: {tier: db, rank: '1e3'}}
 metadata: {labels: {rank: many}}
 metadata: {annotations: {note: ' banana é '}}
 metadata: {annotations: {note: ''}}

@@ -46,7 +46,7 @@ fn each_recipes_tests_pass_in_a_teams_namespace_with_all_the_others_installed() 
         // A workload that the recipe leaves alone goes to its team's nodes.
         tests.retain(|test| test["expect"]["nodeSelector"] != json!({}));
         for test in tests {
-            if let Value::Array(rules) = &mut test["expect"]["rules"] {
+            if let Some(Value::Array(rules)) = test["expect"].get_mut("rules") {
                 rules.insert(0, "teams".into());
             }
         }

@@ -4,6 +4,7 @@
 mod chart;
 mod drift;
 mod inheritance;
+mod intent;
 mod priority;
 mod reapply;
 mod refusals;

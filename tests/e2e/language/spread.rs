@@ -6,7 +6,7 @@ use super::set_up;
 use crate::support::{Cluster, Object, Release, deployment, eventually, pod};
 
 /// The nodes of a new Deployment's Pods, sorted.
-fn nodes_of(cluster: &Cluster, replicas: usize, deployment: Value) -> Vec<String> {
+pub fn nodes_of(cluster: &Cluster, replicas: usize, deployment: Value) -> Vec<String> {
     let stored = cluster.api.create(&deployment.with(json!({"spec": {"replicas": replicas}})));
     eventually("every replica has a node", || {
         let pods = cluster.pods_of(&stored);

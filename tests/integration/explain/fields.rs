@@ -16,8 +16,8 @@ const ADDITIONS: [(&str, &str, &str); 6] = [
     ("annotations: {of: $(labels.app)}", "annotation of=web", "annotations: {of: web}"),
     (
         "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]",
-        "spread by zone of Pods {app=web} (maxSkew 1, DoNotSchedule)",
-        "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}]",
+        "spread by zone of Pods {app=web} (maxSkew 1, DoNotSchedule, nodeTaintsPolicy Honor)",
+        "topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, nodeTaintsPolicy: Honor, labelSelector: {matchLabels: {app: web}}}]",
     ),
     (
         "affinity: {podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 5, podAffinityTerm: {topologyKey: zone, labelSelector: {}}}]}}",

@@ -49,7 +49,7 @@ fn a_spread_constraint_takes_the_slot_of_its_key_and_manner() {
         format!("{ZONES}, maxSkew: 1, labelSelector: {{}}"),
         format!("{ZONES}, maxSkew: 2, labelSelector: {{}}"),
     );
-    let hard = one.replace("ScheduleAnyway", "DoNotSchedule");
+    let hard = one.replace("ScheduleAnyway", "DoNotSchedule, nodeTaintsPolicy: Honor");
     let rules = |later: &str| {
         under(&format!("- {{name: a, {}}}\n- {{name: b, {later}}}", spread(&[&one, &hard])))
     };

@@ -37,7 +37,7 @@ fn they_stand_in_every_kind_of_value() {
         "tolerations: [{key: k, value: VAR}]".to_owned(),
         requiring("[[zone In a VAR, cores Gt VAR]]"),
         "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchFields: [{key: metadata.name, operator: In, values: [VAR]}]}}]}}".to_owned(),
-        format!("topologySpreadConstraints: [{{maxSkew: 1, whenUnsatisfiable: DoNotSchedule, {term}}}]"),
+        format!("topologySpreadConstraints: [{{maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, {term}}}]"),
         format!("affinity: {{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{{namespaces: [VAR], {term}}}]}}}}"),
         "schedulerName: VAR, runtimeClassName: VAR, priorityClassName: VAR".to_owned(),
     ] {

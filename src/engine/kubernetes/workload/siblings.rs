@@ -31,14 +31,20 @@ const PER_POD_LABELS: &[&str] = &[
     "try_number",
 ];
 
+/// The labels that name an application. A Pod that is written by hand is often named after its
+/// application, and still shares the label.
+const APPLICATION_LABELS: [&str; 2] = ["app", "app.kubernetes.io/name"];
+
 impl Workload<'_> {
     /// Those of the Pod's `labels` that its siblings have too, as far as the values are known.
     pub fn shared_with_siblings(&self, mut labels: Labels) -> Labels {
         let own_name = self.pod_names.0.as_ref();
         labels.retain(|key, value| {
+            let names_application =
+                self.owners.is_empty() && APPLICATION_LABELS.contains(&key.as_str());
             !PER_POD_LABELS.contains(&key.as_str())
                 && !value.contains(UNKNOWN)
-                && own_name != Some(value)
+                && (own_name != Some(value) || names_application)
         });
         labels
     }
