@@ -120,9 +120,9 @@ impl Generated {
         Ok(is_owned)
     }
 
-    /// Makes the cluster hold `wanted`, which is in the order of [`StoredObjects::objects`]. A write fails
-    /// if `stored` is out of date. Returns false if another replica's version of some object was
-    /// left in place.
+    /// Makes the cluster hold `wanted`, which is in the order of [`StoredObjects::objects`]. A
+    /// write fails if `stored` is out of date. Returns false if another replica's version of some
+    /// object was left in place.
     pub async fn keep(
         &mut self,
         wanted: impl IntoIterator<Item = Wanted>,

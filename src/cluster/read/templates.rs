@@ -21,14 +21,14 @@ pub struct WorkloadTemplate<'a> {
 
 #[derive(Deserialize)]
 struct ListedWorkload<'a> {
-    metadata: WorkloadMetadata,
+    metadata: ListedMetadata,
     #[serde(borrow)]
-    spec: WorkloadSpec<'a>,
+    spec: ListedSpec<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WorkloadMetadata {
+struct ListedMetadata {
     namespace: Text,
     name: Text,
     deletion_timestamp: Option<Text>,
@@ -36,7 +36,7 @@ struct WorkloadMetadata {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct WorkloadSpec<'a> {
+struct ListedSpec<'a> {
     #[serde(borrow)]
     template: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -46,7 +46,7 @@ struct WorkloadSpec<'a> {
 #[derive(Deserialize)]
 struct JobTemplate<'a> {
     #[serde(borrow)]
-    spec: WorkloadSpec<'a>,
+    spec: ListedSpec<'a>,
 }
 
 impl Cluster {

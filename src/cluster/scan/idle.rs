@@ -20,11 +20,11 @@ use crate::engine::text::Text;
 #[derive(Deserialize)]
 struct WorkloadHeader {
     metadata: WorkloadIdentity,
-    spec: Rollout,
+    spec: RolloutSettings,
 }
 
 #[derive(Deserialize)]
-struct Rollout {
+struct RolloutSettings {
     strategy: Option<DeploymentStrategy>,
 }
 
