@@ -84,7 +84,7 @@ pub struct Args {
         help_heading = "Certificate"
     )]
     tls_cert: Option<PathBuf>,
-    /// Its PEM key
+    /// The certificate's PEM key
     #[arg(
         long,
         env = "PODPLACER_TLS_KEY",

@@ -12,6 +12,8 @@ use crate::engine::yaml::{AliasBudget, Source};
 
 /// The top-level keys that a policy has beside `version`.
 const SECTIONS: [&str; 3] = ["rules", "reservations", "controllers"];
+/// The label that marks a policy ConfigMap.
+const LABEL: &str = "podplacer.io/policy";
 
 /// What a file holds. If its documents differ, the variant that comes first here counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +91,13 @@ fn content(path: &Path, source: &Arc<Source>) -> FileKind {
     }
     let Ok(documents) = tree::read(source, &mut AliasBudget::default()) else {
         // A policy with a slip in its YAML must fail the check, and not be skipped.
-        return content_by_fields(&fields_in_broken_yaml(source.text()));
+        let fields = fields_in_broken_yaml(source.text());
+        let is_config_map = fields.iter().any(|(key, _)| [KEY, LABEL].contains(key));
+        return match content_by_fields(&fields) {
+            _ if is_named_policy => FileKind::Policy,
+            FileKind::Other if is_config_map => FileKind::Policy,
+            kind => kind,
+        };
     };
     let contents = documents.iter().map(|document| {
         let is_no_manifest = !document.pairs().is_empty() && document.get("kind").is_none();
@@ -131,7 +139,7 @@ fn fields_in_broken_yaml(text: &str) -> Vec<(&str, &str)> {
 /// Whether `manifest` is a ConfigMap with a policy's key or label, or a list that has one.
 fn holds_policy(manifest: &Node, source: &Source) -> bool {
     let policy = || manifest.get("data")?.get(KEY);
-    let label = || manifest.get("metadata")?.get("labels")?.get("podplacer.io/policy");
+    let label = || manifest.get("metadata")?.get("labels")?.get(LABEL);
     let kind = manifest.get("kind").and_then(|kind| kind.text(source));
     let items = manifest.get("items").map(Node::items).unwrap_or_default();
     (kind == Some("ConfigMap") && policy().or_else(label).is_some())

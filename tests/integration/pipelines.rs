@@ -105,11 +105,14 @@ fn other_tools_files_are_skipped_and_counted() {
 #[test]
 fn a_file_that_is_named_as_a_policy_is_checked_whatever_its_keys() {
     for name in ["p/policy.yaml", "p/team.policy.yml"] {
-        for text in ["verison: 1\nrules: []", "version: 1\nrule: []", "version: 2"] {
+        for text in
+            ["verison: 1\nrules: []", "version: 1\nrule: []", "version: 2", "rules: [{tests: a"]
+        {
             run("check p", &[(name, text)]).exits(1);
         }
         run("check p", &[(name, "{apiVersion: kyverno.io/v1, kind: ClusterPolicy}")]).exits(0);
     }
+    run("check p", &[("p/b.yaml", "{kind: ConfigMap, data: {policy.yaml: 'rules: []'")]).exits(1);
 }
 
 #[test]

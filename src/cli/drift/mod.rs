@@ -1,6 +1,7 @@
 //! `podplacer drift`: decides again for every live Pod, and reports those that would differ.
 
 mod evict;
+mod paragraph;
 mod reserved;
 mod text;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::{self, Formatter};
 
-use super::text::{PODS_SHOWN, write_heading};
+use super::paragraph::{PODS_SHOWN, write_heading};
 use crate::cli::output::{BOLD, RED, YELLOW};
 use crate::engine::analysis::drift::{Offence, Offender, ReservedGroup, ReservedReport};
 use crate::engine::text::{counted, printable};

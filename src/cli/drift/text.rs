@@ -2,16 +2,14 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::paragraph::{PODS_SHOWN, write_heading};
 use super::{evict, reserved};
 use crate::cli::output::{BOLD, DIM, GREEN, RED, YELLOW};
 use crate::engine::analysis::drift::{
     DriftReport, DriftedPod, ForeignValue, Group, IdleWorkload, NamespacedOwner, NearMiss,
-    PendingGroup, PendingPod, TopOwner,
+    PendingGroup, PendingPod,
 };
 use crate::engine::text::{Text, counted, joined, printable};
-
-/// The Pods that are listed for one owner, which may have thousands. `-o json` lists them all.
-pub const PODS_SHOWN: usize = 10;
 
 /// The report as text. `preview` is what must be done before the commands of a preview are run.
 pub fn render(report: &DriftReport, preview: Option<&str>) -> impl Display {
@@ -48,16 +46,6 @@ fn named_rules(rules: &[Text]) -> String {
         [rule] => format!("rule {rule}"),
         rules => format!("rules {}", joined(rules, ", ")),
     }
-}
-
-pub fn write_heading(
-    f: &mut Formatter,
-    namespace: &str,
-    owner: &TopOwner,
-    remark: impl Display,
-) -> fmt::Result {
-    let (kind, name, remark) = (printable(&owner.kind), printable(&owner.name), printable(remark));
-    writeln!(f, "{BOLD}{kind} {namespace}/{name}{BOLD:#} {DIM}({remark}){DIM:#}")
 }
 
 fn write_group(f: &mut Formatter, group: &Group) -> fmt::Result {

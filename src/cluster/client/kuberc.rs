@@ -2,7 +2,8 @@
 //! policy because a kubeconfig from elsewhere may name any program. kube does not read kuberc.
 //!
 //! The rules are those of `LoadKuberc` in kubectl's `pkg/kuberc`, and of `ValidatePluginPolicy` and
-//! `checkAllowlistLocked` in client-go's `plugin/pkg/client/auth/exec`.
+//! `checkAllowlistLocked` in
+//! <https://github.com/kubernetes/kubernetes/blob/master/staging/src/k8s.io/client-go/plugin/pkg/client/auth/exec/exec.go>.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,8 @@
 //! Finds the file that a credential plugin's `command` names, as kubectl does.
 //!
 //! `std::process::Command` would search the `PATH` that the kubeconfig sets for the plugin. A
-//! kubeconfig could then run any program under a name that kuberc allows.
+//! kubeconfig could then run any program under a name that kuberc allows. kubectl's way is in
+//! <https://github.com/kubernetes/kubernetes/blob/master/staging/src/k8s.io/client-go/plugin/pkg/client/auth/exec/exec.go>.
 
 use std::env;
 use std::os::unix::fs::PermissionsExt;

@@ -1,6 +1,7 @@
 //! Stores refreshed OIDC tokens in their kubeconfig as kubectl does: under kubectl's lock file, and
 //! in place. Renaming a new file over the kubeconfig would change its owner, and fail where the
-//! kubeconfig is mounted. kube never writes a kubeconfig.
+//! kubeconfig is mounted. kube never writes a kubeconfig. kubectl's way is `ModifyConfig` in
+//! <https://github.com/kubernetes/kubernetes/blob/5598e4a/staging/src/k8s.io/client-go/tools/clientcmd/config.go>.
 
 use std::collections::HashMap;
 use std::fs::{self, File};

@@ -24,7 +24,7 @@ pub enum WriteStep {
 /// Whether a replica overwrites an object that another replica wrote.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stance {
-    /// The other replica may have a newer policy, so its object stays.
+    /// The stored object is left as it is, since the replica that wrote it may have a newer policy.
     Patient,
     /// The object is overwritten, because what this replica wants has just changed, or because the
     /// difference has lasted too long to be a rollout.

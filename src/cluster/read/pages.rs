@@ -28,7 +28,8 @@ pub struct Pages {
 }
 
 /// One page as the API server sends it. kube's own type requires `items`, which Kubernetes 1.30
-/// leaves out when there is no admission policy.
+/// leaves out when there is no admission policy. That type is in
+/// <https://github.com/kube-rs/kube/blob/24f900a/kube-core/src/object.rs>.
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
 struct ListPage<T> {

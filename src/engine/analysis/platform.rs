@@ -9,7 +9,7 @@ use crate::engine::policy::{ANY_VALUE, Breach, Loaded, Reservation, ReservationS
 use crate::engine::text::{Text, counted, joined, quoted};
 use crate::engine::yaml::Diagnostic;
 
-/// More names would only make a message unreadable.
+/// The most workloads that one message names. More would make it unreadable.
 const NAMES_SHOWN: usize = 20;
 
 /// Finds the platform's workloads that some reservations refuse, and those in force do not.
@@ -24,7 +24,7 @@ pub struct Harm<'p> {
     pub reservation: &'p Reservation,
     /// The workloads, each as `DaemonSet calico-system/calico-node`.
     workloads: BTreeSet<String>,
-    /// The values that each of their namespaces would have to be allowed.
+    /// The taint values that each refused workload's namespace would have to be allowed.
     lacking: BTreeMap<Text, BTreeSet<Text>>,
 }
 
@@ -131,7 +131,8 @@ impl Harm<'_> {
         format!("reservation {} would refuse {pods} {shown}{more}", quoted(&self.reservation.name))
     }
 
-    /// Both remedies, ready to paste. Each namespace is given no more than it needs.
+    /// The `allow` entries and the `acceptRefusals` list that would each mend the harm, ready to
+    /// paste. Each namespace is given no more than it needs.
     fn help(&self) -> String {
         let mut by_values = BTreeMap::<String, Vec<&Text>>::new();
         for (namespace, values) in &self.lacking {

@@ -6,7 +6,7 @@ use super::syntax::{all, matches, selects, string, when};
 use crate::engine::policy::variable::{Map, Piece, Variable, pieces};
 use crate::engine::policy::{ANY_VALUE, Allowance, MAX_TOLERATIONS, Reservation};
 
-/// What is to be judged, as expressions.
+/// The CEL expressions that give a reservation the tolerations to judge.
 pub struct Claims<'a> {
     /// A list of maps, each with a toleration's `key`, `operator`, `value` and `effect`. Those for
     /// `PreferNoSchedule` are left out.
@@ -21,11 +21,12 @@ pub struct Claims<'a> {
 pub struct Judgement {
     /// The globs that the request's namespace may have.
     pub allowed: String,
-    /// The tolerations that it may not have.
+    /// The tolerations that the request's namespace may not have.
     pub refused: String,
 }
 
-/// `number` sets this reservation's variables apart from the others'.
+/// Adds to `program` the variables that judge `claims` by one reservation. `number` sets them apart
+/// from other reservations' variables.
 pub fn judge(
     program: &mut Program,
     number: usize,

@@ -18,7 +18,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// `loaded` is what `source` holds.
+    /// Makes a version of the documents that were `loaded` from `source`.
     pub fn new(loaded: Vec<Loaded>, source: &Source) -> Self {
         Self {
             documents: loaded.into_iter().map(|loaded| loaded.document).collect(),
@@ -38,7 +38,7 @@ fn digest_of(source: &Source) -> Digest {
     digest::digest(&SHA256, source.text().as_bytes())
 }
 
-/// Where one ConfigMap or file stands.
+/// The versions of one ConfigMap or file: the one in force, and any later edit.
 #[derive(Clone)]
 pub struct Standing {
     pub name: Text,
@@ -78,7 +78,7 @@ impl Standing {
         Self { name, good: None, proposed: None, fault: None, objection: None, held: None }
     }
 
-    /// A valid edit is proposed. An invalid one leaves the earlier versions as they are.
+    /// Takes in an edit. A valid one is proposed, and an invalid one leaves the earlier versions as they are.
     pub fn edit(&mut self, loaded: Result<Version, impl Error + Send + Sync + 'static>) {
         match loaded {
             Ok(version) => {
@@ -136,7 +136,7 @@ impl Standing {
         Self::documents(all).collect()
     }
 
-    /// Replicas with the same hash have the same rules in force.
+    /// A hash of the versions in force. Replicas with the same hash have the same rules.
     pub fn hash(all: &[Self]) -> String {
         short_hash(all.iter().filter_map(Self::in_force).map(|version| version.digest))
     }

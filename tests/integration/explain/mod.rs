@@ -1,4 +1,4 @@
-//! `podplacer explain` on manifests. What needs a cluster is in `tests/e2e/explain.rs`.
+//! `podplacer explain` on manifests. What needs a cluster is in `tests/e2e/explain`.
 
 mod classes;
 mod fields;

@@ -16,7 +16,8 @@ pub struct TopOwner {
 }
 
 impl TopOwner {
-    /// `top` is the last known link of the Pod's owner chain. A Pod without one stands for itself.
+    /// The owner at `top`, the last known link of the Pod's owner chain. A Pod without one stands
+    /// for itself.
     pub fn of(pod: &Workload, top: Option<&OwnerRef>) -> Self {
         let remedy = Remedy::of(OwnerRef::principal(&pod.owners), top);
         match top {

@@ -1,4 +1,4 @@
-//! Reservations.
+//! Checks a reservation as it is written, and compiles it.
 
 use super::{Compiler, given, list};
 use crate::engine::kubernetes::Syntax;
@@ -8,10 +8,11 @@ use crate::engine::policy::variable::{Piece, is_template, pieces};
 use crate::engine::text::{Text, quoted};
 use crate::engine::yaml::Span;
 
-/// Each makes the generated expression one level deeper.
+/// The most variables in one allowed value. Each makes the generated expression one level deeper.
 const MAX_VARIABLES: usize = 16;
 
-/// Every Pod gets the first two, and a DaemonSet's get the rest.
+/// The taints that Kubernetes itself makes Pods tolerate. Every Pod gets the first two, and a
+/// DaemonSet's Pods get the rest.
 const TOLERATED_BY_KUBERNETES: [&str; 7] = [
     "not-ready",
     "unreachable",
@@ -47,7 +48,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// The key, and the value if only one is reserved.
+    /// Splits the reserved taint into its key and, if only one value is reserved, that value.
     fn taint(&mut self, written: &Word) -> (Text, Option<Text>) {
         let (key, value) = written
             .split_once('=')
@@ -68,7 +69,7 @@ impl Compiler<'_> {
         (key.into(), value.map(Text::from))
     }
 
-    /// `reserved` is the reservation's value, if it has only one.
+    /// Compiles one entry of `allow`. `reserved` is the reservation's value, if it has only one.
     fn allowance(&mut self, written: &file::AllowEntry, reserved: Option<&Text>) -> Allowance {
         let values = self.some_words(&written.value);
         let errors_before = self.errors.len();
@@ -116,7 +117,7 @@ impl Compiler<'_> {
         group.0.clone()
     }
 
-    /// `None` for one that no taint's value can match.
+    /// Checks a pattern of allowed values. Returns `None` if no taint's value can match it.
     fn allowed_value(&mut self, text: &str, span: Span) -> Option<Text> {
         let pieces =
             pieces(text).map_err(|error| self.error(span, error.to_string(), error.help())).ok()?;

@@ -34,7 +34,7 @@ fn evictor(pods: &[&str], max_unavailable: usize) -> Evictor {
     evictor
 }
 
-/// Its name is its UID, and it is ready unless that ends with `?`.
+/// A Pod whose UID is its name. It is ready unless `name` ends with `?`.
 fn pod(name: &str) -> JudgedPod {
     let bare = Text::from(name.trim_end_matches('?'));
     let live = LivePod {
