@@ -24,5 +24,6 @@ reservations:
     allow:
       - {value: [$(namespace.labels.team), spot, builds]}
       - {value: gpu, namespaceSelector: ml=true}
+      - {value: gitops, namespace: [fleet-local, cattle-fleet-system]}
       - {value: webhooks, namespace: knative-operator}
       - {value: "*", namespace: [monitoring, flux-system]}
