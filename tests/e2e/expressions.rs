@@ -1,7 +1,7 @@
 //! The same expressions and Pods go to podplacer and to the API server's own CEL, which must agree
 //! on whether each expression is true, is false or fails.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
@@ -28,7 +28,8 @@ double(object.metadata.labels.rank) > 2.5 && uint(object.metadata.labels.rank) <
 bool(string(size(bytes(object.metadata.name)) > 2)) && type(dyn(object.kind)) == string
 object.spec.containers.exists(c, quantity(c.?resources.?requests.?memory.orValue('0')).isGreaterThan(quantity('32Gi')))
 quantity(object.spec.containers[0].resources.requests.memory).compareTo(quantity('1.1G')) == 0
-quantity(object.spec.containers[0].resources.requests.cpu).add(1).sub(quantity('500m')).asInteger() == 1
+quantity(object.spec.containers[0].resources.requests.cpu).add(1).sub(quantity('500m')).compareTo(quantity('1')) == 0
+quantity(object.spec.containers[0].resources.requests.memory).asInteger() > 2000000000
 isQuantity(object.metadata.labels.rank) && quantity(object.metadata.labels.rank).isLessThan(quantity('4'))
 quantity(object.metadata.labels.rank) == quantity('3000m')
 namespaceObject.metadata.labels.team == object.metadata.labels.tier";
@@ -45,6 +46,9 @@ spec: {topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, whenUnsatisfi
 spec: {affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 9, preference: {matchExpressions: [{key: a, operator: Exists}]}}]}}}
 spec: {containers: [{name: main, image: 'registry.example/app:1', resources: {limits: {memory: 33Gi, cpu: 250m}}}]}
 spec: {containers: [{name: main, image: registry.example/app, resources: {requests: {memory: 1100M, cpu: 0.5}}}, {name: side, image: 'Team/proxy:2'}]}";
+
+/// How many expressions are in one policy. A response carries only so many warnings.
+const CHUNK: usize = 15;
 
 #[test]
 #[ignore = "needs a control plane: make test"]
@@ -77,8 +81,7 @@ fn expressions_give_the_api_servers_answers() {
         })
         .collect();
 
-    let mut seen = BTreeSet::new();
-    // One policy holds few rules, because a response carries only so many warnings.
+    let (mut seen, mut differences) = (BTreeSet::new(), BTreeMap::new());
     for (chunk, texts) in expressions.chunks(CHUNK).enumerate() {
         let rules = texts.iter().enumerate().map(|(number, expression)| {
             json!({"name": format!("e{number}"), "match": {"expression": expression}, "annotations": {format!("e{number}"): "true"}})
@@ -96,20 +99,18 @@ fn expressions_give_the_api_servers_answers() {
                     .any(|warning| warning.contains(&format!("rule e{number} does not apply")));
                 let holds = reply.body["metadata"]["annotations"][format!("e{number}")] == "true";
                 let ours = (!failed).then_some(holds);
-                assert_eq!(
-                    ours,
-                    theirs[chunk * CHUNK + number],
-                    "{expression}\nfor {pod}\n{:?}",
-                    reply.warnings
-                );
+                let theirs = theirs[chunk * CHUNK + number];
+                if ours != theirs {
+                    differences
+                        .insert(expression, format!("ours {ours:?}, theirs {theirs:?}, for {pod}"));
+                }
                 seen.insert(ours);
             }
         }
     }
+    assert!(differences.is_empty(), "{differences:#?}");
     assert_eq!(seen.len(), 3, "some expression is true, some false, and some fails");
 }
-
-const CHUNK: usize = 15;
 
 /// Has the API server judge the expression whose number is the Pod's `generateName`, and refuse the
 /// Pod unless that is true.
