@@ -98,3 +98,14 @@ fn explain_reads_the_namespace_and_names_a_false_expression() {
     assert!(shown.contains("pool=a"), "{shown}");
     assert!(shown.contains("wants expression has(object.spec.hostPID), found false"), "{shown}");
 }
+
+#[test]
+fn the_deepest_expressions_fit_the_servers_stack() {
+    for expression in [
+        format!("{}true{}", "(".repeat(30), ")".repeat(30)),
+        format!("{}true{}", "[1].all(x, ".repeat(28), ")".repeat(28)),
+        format!("'a'{} == 'a'", ".trim()".repeat(30)),
+    ] {
+        matching(&expression).given(pod_with("{}")).gets(POOL);
+    }
+}

@@ -21,6 +21,12 @@ pub use check::Mistake;
 const OBJECT: &str = "object";
 const NAMESPACE_OBJECT: &str = "namespaceObject";
 
+/// The library recurses, and an unoptimized build needs this much stack to parse the deepest
+/// expression. That is more than a thread has.
+const PARSER_STACK: usize = 16 << 20;
+/// The stack that an unoptimized build needs to evaluate one level of an expression.
+const STACK_PER_LEVEL: usize = 64 << 10;
+
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
     let declared = environment.add_extension(cel::extensions::strings);
@@ -33,6 +39,8 @@ static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
 pub struct Expression {
     text: Text,
     metered: Arc<IdedExpr>,
+    /// The bytes of stack that an evaluation may need.
+    stack: usize,
     pub reads_namespace: bool,
     /// A field of the Pod's spec without which the expression is sure to be false.
     pub needed_field: Option<Text>,
@@ -40,11 +48,18 @@ pub struct Expression {
 
 impl Expression {
     pub fn compile(text: &str) -> Result<Self, Mistake> {
-        let mut tree = check::parse(text)?;
+        let mut tree = stacker::grow(PARSER_STACK, || check::parse(text))?;
         let reads_namespace = tree.references().has_variable(NAMESPACE_OBJECT);
         let needed_field = needed_field(&tree.expr).filter(|field| object::is_as_sent(field));
         cost::meter(&mut tree);
-        Ok(Self { text: text.into(), metered: Arc::new(tree), reads_namespace, needed_field })
+        let stack = depth_of(&mut tree) * STACK_PER_LEVEL;
+        Ok(Self {
+            text: text.into(),
+            metered: Arc::new(tree),
+            stack,
+            reads_namespace,
+            needed_field,
+        })
     }
 
     pub fn mentions(&self, word: &str) -> bool {
@@ -112,7 +127,9 @@ impl Evaluator {
             context.add_variable_from_value(NAMESPACE_OBJECT, namespace);
             self.has_namespace = true;
         }
-        Ok(match cost::within_budget(&mut self.spent, || context.resolve(&expression.metered)) {
+        let Expression { metered, stack, .. } = expression;
+        let evaluate = || stacker::maybe_grow(*stack, 2 * stack, || context.resolve(metered));
+        Ok(match cost::within_budget(&mut self.spent, evaluate) {
             Some(Ok(Value::Bool(holds))) => Ok(holds),
             Some(Ok(_)) => Err(Failure::NotBoolean),
             Some(Err(error)) => Err(expression.failure(error)),
@@ -162,6 +179,10 @@ fn needed_field(expression: &Expr) -> Option<Text> {
         }
         _ => None,
     }
+}
+
+fn depth_of(tree: &mut IdedExpr) -> usize {
+    1 + parts_of(tree).into_iter().map(depth_of).max().unwrap_or(0)
 }
 
 /// The expressions directly inside `tree`.
