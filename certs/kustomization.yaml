@@ -17,16 +17,18 @@ patches:
       - op: add
         path: /spec/template/spec/volumes
         value: [{name: tls, secret: {secretName: podplacer-cert-manager-tls}}]
-  - target: {group: admissionregistration.k8s.io}
+  - target: {kind: .*WebhookConfiguration}
     patch: |
       - op: add
         path: /metadata/annotations/cert-manager.io~1inject-ca-from
         value: podplacer-system/podplacer
-  # podplacer no longer needs its Secret or its registrations.
+  # podplacer no longer needs its Secret or its registrations, nor the guard on its right to them.
+  - target: {name: podplacer-guard}
+    patch: '{$patch: delete, kind: Any, metadata: {name: any}}'
   - target: {kind: Role}
     patch: |
-      - {op: test, path: /rules/2/resources/0, value: secrets}
-      - {op: remove, path: /rules/2}
+      - {op: test, path: /rules/4/resources/0, value: secrets}
+      - {op: remove, path: /rules/4}
   - target: {kind: ClusterRole}
     patch: |
       - {op: test, path: /rules/6/apiGroups/0, value: admissionregistration.k8s.io}

@@ -403,7 +403,7 @@ spec:
     - message: podplacer's account may change only the caBundle of a registration
       reason: Forbidden
       # Fields are compared by their keys, so that those of a later Kubernetes are covered too.
-      expression: >-
+      expression: |-
         request.operation == 'UPDATE' &&
         ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
           dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]) &&
