@@ -39,8 +39,11 @@ rules: [{level: Metadata, users: ['system:serviceaccount:podplacer-system:podpla
             parts.join("/").trim_end_matches('/').to_owned()
         });
         let kinds = ["namespaces", "jobs", "replicasets", "deployments"];
-        let distinct: BTreeSet<_> =
-            targets.filter(|target| kinds.iter().any(|kind| target.starts_with(kind))).collect();
+        // A replica reads its own ReplicaSet, to find the owner for its Lease.
+        let distinct: BTreeSet<_> = targets
+            .filter(|target| kinds.iter().any(|kind| target.starts_with(kind)))
+            .filter(|target| !target.starts_with("replicasets/podplacer-system/podplacer-"))
+            .collect();
         distinct.into_iter().collect()
     }
 }

@@ -38,8 +38,10 @@ pub trait NameField {
     }
 
     /// What stands in the way of any change to the name, even if the workload has chosen none.
-    fn hold(merge: &Merge, _offer: &Offer<Text>) -> Option<Blocker> {
-        merge.input.is_in_gang.then_some(Blocker::Gang)
+    fn hold(merge: &Merge, offer: &Offer<Text>) -> Option<Blocker> {
+        // A Pod that has the name from its Job's template shares it with the rest of its gang.
+        let has_name = Self::set_name(merge.input.arrived) == Some(offer.value);
+        (merge.input.is_in_gang && !has_name).then_some(Blocker::Gang)
     }
 
     /// Clears the way in other fields for an offer that has won. Returns false to turn the offer down.

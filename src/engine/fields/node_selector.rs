@@ -104,8 +104,10 @@ fn suits_selector(merge: &mut Merge, offer: &Offer<Label>) -> bool {
         return merge.overcomes(offer, merge.class_blocker());
     }
     let own = &merge.result.node_selector;
-    own.get(key) != Some(value)
-        && other_value_in(own).is_none_or(|own| merge.overcomes(offer, Blocker::Value(own)))
+    match other_value_in(own) {
+        Some(other) => merge.overcomes(offer, Blocker::Value(other)),
+        None => own.get(key) != Some(value),
+    }
 }
 
 /// Removes the workload's own, different value from under the other name of a label that is about

@@ -45,6 +45,12 @@ pub fn take_out(merge: &mut Merge, offers: &[Offer<Setting>]) {
     let (mut selector_keys, mut taint_keys) = (Keys::default(), Keys::default());
     let mut topology_keys = Keys::default();
     for offer in offers {
+        if let Some(blocker) = merge.flavor_blocker(offer)
+            && takes_from_flavor(offer.value, merge.input.own)
+            && !merge.overcomes(offer, blocker)
+        {
+            continue;
+        }
         match offer.value {
             Setting::Removal(Removal::NodeSelector(glob)) => selector_keys.add(glob),
             Setting::Removal(Removal::Tolerations(glob)) => taint_keys.add(glob),
@@ -76,6 +82,19 @@ pub fn take_out(merge: &mut Merge, offers: &[Offer<Setting>]) {
             && taint_keys.contain(&own.key)
     });
     merge.unwanted_tolerations.extend(unwanted.cloned());
+}
+
+/// Whether `removal` takes from `own` an entry of a kind that a queue's flavor gives.
+fn takes_from_flavor(removal: &Setting, own: &Scheduling) -> bool {
+    match removal {
+        Setting::Removal(Removal::NodeSelector(glob)) => {
+            own.node_selector.keys().any(|key| glob.matches(key))
+        }
+        Setting::Removal(Removal::Tolerations(glob)) => {
+            own.tolerations.iter().any(|toleration| glob.matches(&toleration.key))
+        }
+        _ => false,
+    }
 }
 
 /// Puts the workload's removed entries back into `pod`. The fields must be undone first, because the

@@ -62,13 +62,13 @@ fn is_admitted(workload: &Workload) -> bool {
 }
 
 /// Whether a queue has chosen nodes for `pod` from a template that podplacer never placed, as it
-/// does for a `JobSet` or a `RayCluster`. Without a selector the flavor has no node labels, and so
+/// does for a `JobSet` or a `RayCluster`. If the selector names at most an OS and an architecture, the flavor has no node labels, and so
 /// any node will do.
 pub(super) fn has_unseen_flavor(pod: &Workload, earlier: Option<&Record>) -> bool {
     earlier.is_none()
         && is_charged(pod)
         && !pod.labels.contains_key(MANAGED_LABEL)
-        && !pod.scheduling.node_selector.is_empty()
+        && Scheduling::default().selects_nodes(&pod.scheduling.node_selector)
 }
 
 /// Whether `job` belongs to a `JobSet` that is in a queue, or may be. The queue reads only the

@@ -7,7 +7,9 @@ use std::{fs, path::Path};
 use serde_json::{Value, json};
 
 use super::{HOME, Released, SECRET, cluster, install, lists, secret};
-use crate::support::{Cluster, Object, Ran, Release, binary, eventually, pod, policy, stdout_of};
+use crate::support::{
+    Cluster, Object, Ran, Release, binary, deployment, eventually, pod, policy, stdout_of,
+};
 
 /// Under it the Job's Pod is refused, and the bare Pod belongs on another node.
 const PROPOSED_RULES: &str = "
@@ -94,6 +96,11 @@ fn explanations(cluster: &Cluster, released: &Released) -> [Value; 3] {
 }
 
 fn drift(cluster: &Cluster) -> Value {
+    // Only a workload that can safely be restarted gets a command.
+    cluster.add_node("moved", "pool=moved", &[]);
+    cluster.api.create(&deployment("ci", "web"));
+    let is_of_web = |pod: &Value| pod.name().starts_with("web-");
+    eventually("the Deployment has a Pod", || cluster.pods_in("ci").into_iter().find(is_of_web));
     ask(cluster, "drift -o json --policy proposed.yaml").exits(1).json()
 }
 

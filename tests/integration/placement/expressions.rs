@@ -84,6 +84,19 @@ fn a_pod_cannot_make_an_expression_costly() {
 }
 
 #[test]
+fn literals_cannot_make_an_expression_costly() {
+    let (text, list) = (format!("'{}'", "a".repeat(1200)), format!("{:?}", [0; 400]));
+    for expression in [
+        format!("{text}.replace('a', {text}).replace('a', {text}) == ''"),
+        format!("{list}.all(a, {list}.all(b, {list}.all(c, true)))"),
+    ] {
+        matching(&expression).given(pod_with("{}")).is_left_alone().with_warning(
+            "rule r does not apply: its expression costs too much for a workload of this size",
+        );
+    }
+}
+
+#[test]
 fn explain_reads_the_namespace_and_names_a_false_expression() {
     let policy = policy(&format!(
         "- {{name: r, match: {{expression: namespaceObject.metadata.labels.team == 'a'}}, {POOL}}}\n\

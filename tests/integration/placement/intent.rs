@@ -80,6 +80,13 @@ fn a_gang_keeps_its_priority_and_its_scheduler() {
 }
 
 #[test]
+fn a_gang_keeps_what_its_job_was_given() {
+    let webhook = under("- {name: r, priorityClassName: low, schedulerName: batch}");
+    let pod = pod_of(&webhook.admit(&job_with("{}")));
+    webhook.given(pod.with_pod_spec(yaml("schedulingGroup: {podGroupName: g}"))).is_left_alone();
+}
+
+#[test]
 fn a_pod_stays_on_the_flavor_that_its_queue_chose_without_the_rules() {
     let rule = "name: r, nodeSelector: {pool: gpu}, tolerations: [{key: gpu}]";
     let webhook = under(&format!("- {{{rule}}}"));
@@ -97,6 +104,27 @@ fn a_pod_stays_on_the_flavor_that_its_queue_chose_without_the_rules() {
             .given(admitted("nodeSelector: {flavor: spot}"))
             .gets("{nodeSelector: {flavor: spot, pool: gpu}, tolerations: [{key: gpu}]}");
     }
+}
+
+#[test]
+fn only_a_real_flavor_is_kept_and_all_of_it() {
+    let mark = yaml("metadata: {annotations: {kueue.x-k8s.io/workload: w}}");
+    let admitted = |spec| pod_with(spec).with(mark.clone());
+    under("- {name: r, remove: {nodeSelector: [flavor], tolerations: [spot]}}")
+        .given(admitted("{nodeSelector: {flavor: spot}, tolerations: [{key: spot}]}"))
+        .is_left_alone();
+    under("- {name: r, nodeSelector: {pool: gpu}}")
+        .given(admitted("nodeSelector: {kubernetes.io/os: linux}"))
+        .gets("nodeSelector: {kubernetes.io/os: linux, pool: gpu}");
+}
+
+#[test]
+fn override_settles_a_label_that_has_two_values_under_its_two_names() {
+    under("- {name: r, onConflict: override, nodeSelector: {kubernetes.io/arch: arm64}}")
+        .given(pod_with(
+            "nodeSelector: {beta.kubernetes.io/arch: amd64, kubernetes.io/arch: arm64}",
+        ))
+        .gets("nodeSelector: {kubernetes.io/arch: arm64}");
 }
 
 #[test]

@@ -33,7 +33,8 @@ const PER_POD_LABELS: &[&str] = &[
 
 /// The labels that name an application. A Pod that is written by hand is often named after its
 /// application, and still shares the label.
-const APPLICATION_LABELS: [&str; 2] = ["app", "app.kubernetes.io/name"];
+const APPLICATION_LABELS: [&str; 3] =
+    ["app", "app.kubernetes.io/name", "app.kubernetes.io/instance"];
 
 impl Workload<'_> {
     /// Those of the Pod's `labels` that its siblings have too, as far as the values are known.

@@ -1,7 +1,7 @@
 //! Warnings about names that are valid in a policy, but that cannot do there what they seem to.
 
 use super::{Compiler, given};
-use crate::engine::kubernetes::Syntax;
+use crate::engine::kubernetes::{Labels, RENAMED, Syntax};
 use crate::engine::pattern::Pattern;
 use crate::engine::policy::file::{self, Globs};
 use crate::engine::text::quoted;
@@ -44,6 +44,21 @@ impl Compiler<'_> {
             }
         }
         pattern
+    }
+
+    /// Warns if the rule's `selector` gives one label two values, under its two names.
+    pub(super) fn check_renamed_labels(&mut self, rule: &file::Rule, selector: &Labels) {
+        for (deprecated, current) in RENAMED {
+            if selector
+                .get(deprecated)
+                .zip(selector.get(current))
+                .is_some_and(|(old, new)| old != new)
+            {
+                let message =
+                    format!("no node has different values in `{deprecated}` and `{current}`");
+                self.warn(rule.name.span, message, format!("keep only `{current}`"));
+            }
+        }
     }
 
     /// Warns of an owner whose Pods are never placed, and of a priority class that some clusters

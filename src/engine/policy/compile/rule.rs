@@ -92,8 +92,9 @@ impl Compiler<'_> {
     fn settings(&mut self, written: &file::Rule, strict: bool) -> Vec<Setting> {
         let selector =
             self.coded(NODE_SELECTOR_NOT_VALID, |this| this.labels(written.node_selector.as_ref()));
-        let mut settings: Vec<_> =
-            Labels::from_iter(selector).into_iter().map(Setting::Selector).collect();
+        let selector = Labels::from_iter(selector);
+        self.check_renamed_labels(written, &selector);
+        let mut settings: Vec<_> = selector.into_iter().map(Setting::Selector).collect();
         let affinity = written.affinity.as_deref();
         let terms = WrittenTerms {
             tolerations: list(&written.tolerations),

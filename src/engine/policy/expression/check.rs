@@ -62,6 +62,11 @@ pub(super) fn parse(text: &str) -> Result<IdedExpr, Mistake> {
 fn check_calls(tree: &mut IdedExpr) -> Result<(), Mistake> {
     match &tree.expr {
         Expr::Call(call) => check_call(call)?,
+        // `optMap` and `optFlatMap` bind a name of the user's, in a part that is not metered.
+        Expr::Comprehension(each) if !each.accu_var.starts_with('@') => {
+            let message = "the macros `optMap` and `optFlatMap` do not exist here".into();
+            return Err(mistake(message, "use `.?` and `orValue`"));
+        }
         Expr::Struct(_) => {
             return Err(mistake(
                 "an expression cannot build an object".into(),

@@ -8,8 +8,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use cel::common::ast::operators::{INDEX, OPT_INDEX, OPT_SELECT};
-use cel::common::ast::{CallExpr, Expr};
-use cel::common::types::{CelBool, CelBytes, CelOptional, CelString, DYN_TYPE, Kind, STRING_TYPE};
+use cel::common::ast::{CallExpr, Expr, LiteralValue};
+use cel::common::types::{
+    CelBool, CelBytes, CelInt, CelOptional, CelString, DYN_TYPE, INT_TYPE, Kind, STRING_TYPE,
+};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 use regex::{Regex, RegexBuilder};
@@ -28,6 +30,7 @@ const MAX_REGEX_BYTES: usize = 1 << 20;
 
 /// No expression can call these by itself, since a name cannot be written with `@`.
 const CHARGE: &str = "@charge";
+const CHARGE_AHEAD: &str = "@chargeAhead";
 const MATCHES: &str = "@matches";
 
 // The library gives a function nothing but its arguments, so the state of the evaluation in progress
@@ -56,13 +59,14 @@ pub(super) fn is_exhausted() -> bool {
 
 pub(super) fn declare(environment: &mut Env) -> Result<(), DeclarationError> {
     environment.add_overload(CHARGE, CHARGE, vec![DYN_TYPE], charge)?;
+    environment.add_overload(CHARGE_AHEAD, CHARGE_AHEAD, vec![DYN_TYPE, INT_TYPE], charge_ahead)?;
     environment.add_overload(MATCHES, MATCHES, vec![STRING_TYPE, STRING_TYPE], matches)
 }
 
 /// Rewrites `tree` so that it is charged for the values that it reads or makes.
 pub(super) fn meter(tree: &mut IdedExpr) {
-    // The entries of a written list are charged for one by one.
-    if meter_parts(tree) && !matches!(tree.expr, Expr::List(_)) {
+    // A loop adds to its result with a list of one, which must keep that shape.
+    if meter_parts(tree) && !matches!(&tree.expr, Expr::List(list) if list.elements.len() == 1) {
         let args = vec![std::mem::take(tree)];
         tree.expr = Expr::Call(CallExpr { func_name: CHARGE.into(), target: None, args });
     }
@@ -91,7 +95,32 @@ fn meter_parts(tree: &mut IdedExpr) -> bool {
             meter(part);
         }
     }
+    if let Expr::Call(call) = &mut tree.expr
+        && let Some(times) = growth(call)
+        && let Some(target) = &mut call.target
+    {
+        let times =
+            Expr::Literal(LiteralValue::Int(i64::try_from(times).unwrap_or(i64::MAX).into()));
+        let args =
+            vec![std::mem::take(&mut **target), IdedExpr { expr: times, ..IdedExpr::default() }];
+        target.expr = Expr::Call(CallExpr { func_name: CHARGE_AHEAD.into(), target: None, args });
+    }
     is_chargeable
+}
+
+/// How many times the cost of its target the result of `call` can have, if that may be many.
+/// Such a result is paid for before it is made, since it could exhaust the memory.
+fn growth(call: &CallExpr) -> Option<usize> {
+    let length = |position: usize| match &call.args.get(position)?.expr {
+        Expr::Literal(LiteralValue::String(text)) => Some(text.inner().len()),
+        _ => None,
+    };
+    match call.func_name.as_str() {
+        "replace" => length(1),
+        "join" => Some(length(0)? / BYTES_PER_UNIT),
+        "split" => Some(BYTES_PER_UNIT),
+        _ => None,
+    }
 }
 
 /// Whether `expression` is a loop's step, or the part of a step that has the result so far. The
@@ -107,6 +136,15 @@ fn extends_loop_result(expression: &Expr) -> bool {
 fn charge<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
     let value = arguments.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
     pay_for(value.as_ref()).ok_or(ExecutionError::Interrupted)?;
+    Ok(value)
+}
+
+/// Pays for the first argument as many times as the second says, and returns the first.
+fn charge_ahead<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
+    let times = arguments.pop().and_then(|times| Some(*times.downcast_ref::<CelInt>()?.inner()));
+    let value = arguments.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
+    let paid = (0..times.unwrap_or(0)).try_for_each(|_| pay_for(value.as_ref()));
+    paid.ok_or(ExecutionError::Interrupted)?;
     Ok(value)
 }
 
