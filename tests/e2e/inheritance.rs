@@ -39,7 +39,7 @@ rules: [{level: Metadata, users: ['system:serviceaccount:podplacer-system:podpla
             parts.join("/").trim_end_matches('/').to_owned()
         });
         let kinds = ["namespaces", "jobs", "replicasets", "deployments"];
-        // A replica reads its own ReplicaSet, to find the owner for its Lease.
+        // A replica reads its own ReplicaSet, to tell the cluster's default tolerations from its own.
         let distinct: BTreeSet<_> = targets
             .filter(|target| kinds.iter().any(|kind| target.starts_with(kind)))
             .filter(|target| !target.starts_with("replicasets/podplacer-system/podplacer-"))

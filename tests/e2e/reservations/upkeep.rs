@@ -153,6 +153,7 @@ pub fn replicas_that_disagree_do_not_fight(release: &Release) {
     }
     assert_eq!(generation(), widened);
     newer.signal(Signal::INT);
+    newer.wait_for_exit();
     release.apply_policy("pools", &allowing("settled"));
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, settled]");
 }

@@ -124,9 +124,10 @@ affinity:
 
     let pod = pod("flux", "flux").labelled("app=flux").to_string();
     let placed = &placed_by(&run, &pod)["spec"];
+    let spread = spread.replace("maxSkew", "nodeTaintsPolicy: Honor, maxSkew");
     assert_eq!(
         (&placed["topologySpreadConstraints"], &placed["affinity"]),
-        (&yaml(spread), &yaml(affinity))
+        (&yaml(&spread), &yaml(affinity))
     );
 }
 

@@ -26,6 +26,16 @@ fn an_expression_sees_only_the_workloads_own_values() {
 }
 
 #[test]
+fn an_expression_does_not_see_the_service_accounts_volume() {
+    let token = "[{name: kube-api-access-x7k2p}]";
+    matching("!has(object.spec.volumes) && !has(object.spec.containers[0].volumeMounts)")
+        .given(pod_with(&format!(
+            "{{volumes: {token}, containers: [{{name: a, volumeMounts: {token}}}]}}"
+        )))
+        .gets(POOL);
+}
+
+#[test]
 fn an_expression_sees_a_job_as_its_pod() {
     matching("object.kind == 'Pod' && object.metadata.ownerReferences[0].kind == 'Job' && object.spec.containers[0].resources.requests.cpu == '2'")
         .given(job_with("containers: [{name: main, resources: {limits: {cpu: 2}}}]"))

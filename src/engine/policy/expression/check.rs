@@ -63,7 +63,7 @@ fn check_calls(tree: &mut IdedExpr) -> Result<(), Mistake> {
     match &tree.expr {
         Expr::Call(call) => check_call(call)?,
         // `optMap` and `optFlatMap` bind a name of the user's, in a part that is not metered.
-        Expr::Comprehension(each) if !each.accu_var.starts_with('@') => {
+        Expr::Comprehension(each) if each.accu_var != "@result" => {
             let message = "the macros `optMap` and `optFlatMap` do not exist here".into();
             return Err(mistake(message, "use `.?` and `orValue`"));
         }

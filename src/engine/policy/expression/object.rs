@@ -16,11 +16,31 @@ pub(super) fn pod(subject: &Subject) -> Option<cel::Value> {
     for (field, value) in fields {
         spec.insert(field, without_empty_fields(value));
     }
+    remove_token_volume(&mut pod["spec"]);
     let mut annotations = subject.own.annotations.clone();
     Record::erase(&mut annotations);
     pod["metadata"]["annotations"] = json!(annotations);
     pod["metadata"] = without_empty_fields(pod["metadata"].take());
     Some(to_cel(pod))
+}
+
+/// Removes the volume and the mounts that Kubernetes gives a Pod for its service account. A
+/// template lacks them, and an expression must give one answer for a Job and its Pods.
+fn remove_token_volume(spec: &mut Value) {
+    let remove_from = |list: Option<&mut Value>| {
+        let is_token = |entry: &Value| {
+            entry["name"].as_str().is_some_and(|name| name.starts_with("kube-api-access-"))
+        };
+        if let Some(Value::Array(entries)) = list {
+            entries.retain(|entry| !is_token(entry));
+        }
+    };
+    remove_from(spec.get_mut("volumes"));
+    for list in ["containers", "initContainers"] {
+        for container in spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            remove_from(container.get_mut("volumeMounts"));
+        }
+    }
 }
 
 /// Whether `object` has this field of the spec only if the workload was sent with it.
