@@ -126,6 +126,13 @@ fn a_preview_warns_of_what_a_new_pod_would_meet(cluster: &Cluster) {
     let waiting = json!({"name": "waiting", "node": null, "nodeFits": null, "misfits": []});
     assert_eq!(stranded["pods"], json!([waiting]));
 
+    let if_pool_is = |pool: &str| {
+        let expression = format!("object.spec.nodeSelector.pool == '{pool}'");
+        group(&format!("{{name: a, match: {{expression: {expression}}}, schedulerName: s}}"))
+    };
+    assert_eq!(if_pool_is("x")["add"], json!(["schedulerName s"]));
+    assert_eq!(if_pool_is("y"), Value::Null);
+
     assert_eq!(group("{name: a, nodeSelector: {pool: db}}"), Value::Null, "the Pod's own is kept");
     let overridden = group("{name: a, nodeSelector: {pool: db}, onConflict: override}");
     assert_eq!(overridden["remove"], json!(["nodeSelector pool=x"]));
