@@ -2,6 +2,7 @@
 
 mod check;
 mod ci;
+mod cluster;
 mod completions;
 mod drift;
 mod explain;

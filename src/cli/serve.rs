@@ -9,7 +9,8 @@ use anyhow::ensure;
 use clap::ArgGroup;
 
 use super::Exit;
-use super::flags::{self, DEFAULT_POLICY_SELECTOR, TolerationFlags};
+use super::flags::{self, TolerationFlags};
+use crate::cluster::DEFAULT_POLICY_SELECTOR;
 use crate::cluster::Target;
 use crate::engine::kubernetes::Selector;
 use crate::offline::input::InputError;

@@ -19,7 +19,9 @@ use kube::Client;
 pub use client::retry::Deadline;
 pub use error::Error;
 pub use generated::{Generated, Grant, StoredObjects};
-pub use installation::{CertificateStore, Replicas, StoredSecret};
+pub use installation::{
+    CertificateStore, DEFAULT_POLICY_SELECTOR, Installation, Replicas, StoredSecret,
+};
 pub use lookups::{Lookups, patient_deadline};
 pub use policies::{FollowedMaps, PolicyMaps};
 pub use scan::ScanScope;

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use clap::ArgGroup;
 
 use super::ci::PipelineFormat;
-use super::flags::TargetFlags;
+use super::cluster::ClusterFlags;
 use super::{Exit, output};
-use crate::cluster::{Cluster, Lookups, patient_deadline};
+use crate::cluster::{Cluster, Installation, Lookups, patient_deadline};
 use crate::engine::analysis::lint::{self, Inventory, Part};
 use crate::engine::analysis::opt_in;
 use crate::engine::cel;
@@ -34,7 +34,7 @@ Examples:
   kubectl -n podplacer-system get configmap -l podplacer.io/policy=true -o yaml | podplacer check -";
 
 #[derive(clap::Args)]
-#[command(group(ArgGroup::new("target").args(TargetFlags::ALL).multiple(true).requires("cluster")))]
+#[command(group(ArgGroup::new("target").args(ClusterFlags::ALL).multiple(true).requires("cluster")))]
 pub struct Args {
     /// Policies, ConfigMaps that hold them, or directories, layered in this order; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
@@ -49,21 +49,24 @@ pub struct Args {
     #[arg(long, help_heading = "Cluster")]
     cluster: bool,
     #[command(flatten)]
-    target: TargetFlags,
+    target: ClusterFlags,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let FoundFiles { files, others } = directory::find(&args.files, FileKind::Policy)?;
     let mut loaded: Vec<_> = files.iter().map(|(_, source)| input::documents(source)).collect();
     refuse_what_does_not_fit(&mut loaded);
-    let cluster = if args.cluster { Some(args.target.connect().await?) } else { None };
-    if let Some(cluster) = &cluster {
-        platform::try_reservations(cluster, &mut loaded).await;
+    let mut installed = None;
+    if args.cluster {
+        let cluster = args.target.connect().await?;
+        let installation = args.target.installation(&cluster).await?;
+        platform::try_reservations(&cluster, &installation, &mut loaded).await;
+        installed = Some((cluster, installation));
     }
     let valid = loaded.iter().flatten().flatten();
     let parts: Vec<_> = valid.clone().map(Part::Judged).collect();
-    let inventory = match &cluster {
-        Some(cluster) => Some(inventory(cluster, valid).await?),
+    let inventory = match &installed {
+        Some((cluster, installation)) => Some(inventory(cluster, installation, valid).await?),
         None => None,
     };
     let is_past_limits = lint::is_past_limits(&parts);
@@ -109,12 +112,14 @@ fn refuse_what_does_not_fit(files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
 
 async fn inventory(
     cluster: &Cluster,
+    installation: &Installation,
     documents: impl Iterator<Item = &Loaded>,
 ) -> anyhow::Result<Inventory> {
     let rules: Vec<_> = documents.flat_map(|loaded| &loaded.document.rules).collect();
     let deployments = rules.iter().filter_map(|rule| rule.inherit_deployment.as_deref());
     let classes = rules.iter().flat_map(|rule| lint::classes_of(rule));
-    let (nodes, mut facts) = (cluster.nodes_and_pools(output::warn).await?, Facts::default());
+    let nodes = cluster.nodes_and_pools(output::warn).await?;
+    let mut facts = Facts::new(cluster.default_tolerations_in(installation).await?);
     let lookups = Lookups::new(cluster, &Arc::default());
     for name in deployments.collect::<BTreeSet<_>>() {
         facts.deployments.insert(name.clone(), lookups.deployment(name, patient_deadline()).await?);
@@ -125,15 +130,18 @@ async fn inventory(
     }
     let mut namespaces = BTreeMap::new();
     if rules.iter().flat_map(|rule| &rule.variables).any(Variable::is_of_namespace) {
-        namespaces = opted_in_namespaces(cluster).await?;
+        namespaces = opted_in_namespaces(cluster, installation).await?;
     }
     Ok(Inventory { nodes, namespaces, facts })
 }
 
 /// Lists the namespaces that have opted in. Without the right to list namespaces, this warns and
 /// returns none.
-async fn opted_in_namespaces(cluster: &Cluster) -> anyhow::Result<BTreeMap<Text, NamespaceFacts>> {
-    let selector = opt_in::opted_in(&opt_in::share(opt_in::DEFAULT_HOME, None)).to_string();
+async fn opted_in_namespaces(
+    cluster: &Cluster,
+    installation: &Installation,
+) -> anyhow::Result<BTreeMap<Text, NamespaceFacts>> {
+    let selector = opt_in::opted_in(&installation.share()).to_string();
     let mut namespaces = BTreeMap::new();
     let listed = cluster.each_namespace(&selector, |mut metadata| {
         namespaces.insert(metadata.name.take().unwrap_or_default().into(), metadata.into());

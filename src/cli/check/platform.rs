@@ -1,21 +1,26 @@
 //! `check --cluster`: what the files' reservations would do to the platform.
 
-use crate::cli::flags::DEFAULT_POLICY_SELECTOR;
-use crate::cluster::{self, Cluster, PolicyMaps};
-use crate::engine::analysis::opt_in::{self, DEFAULT_HOME};
+use crate::cli::cluster::standings;
+use crate::cluster::{self, Cluster, Installation};
 use crate::engine::analysis::platform::Trial;
-use crate::engine::cel::Enforcement;
 use crate::engine::policy::{Loaded, ReservationSet, Standing};
 use crate::engine::yaml::{Diagnostic, Diagnostics};
 
 /// Makes a file invalid if an installation would find it so, and warns of all else that is refused.
-pub async fn try_reservations(cluster: &Cluster, files: &mut [Result<Vec<Loaded>, Diagnostics>]) {
+pub async fn try_reservations(
+    cluster: &Cluster,
+    installation: &Installation,
+    files: &mut [Result<Vec<Loaded>, Diagnostics>],
+) {
     let proposed: ReservationSet =
         files.iter().flatten().flatten().map(|loaded| &loaded.document).collect();
     if proposed.is_open() {
         return;
     }
-    let (in_force, share) = ([in_force(cluster).await], opt_in::share(DEFAULT_HOME, None));
+    // A user who may not read the reservations in force is told of every refusal, old ones too.
+    let in_force =
+        [Standing::reservations(&standings(cluster, installation).await.unwrap_or_default())];
+    let share = installation.share();
     let to_workloads =
         cluster.harm_to_workloads(Trial::new(proposed.iter(), &in_force), &share).await;
     let on_pods =
@@ -37,13 +42,6 @@ pub async fn try_reservations(cluster: &Cluster, files: &mut [Result<Vec<Loaded>
             *file = Err(Diagnostics(errors));
         }
     }
-}
-
-/// The installation's reservations. A user who may not read them is told of every refusal, old ones too.
-async fn in_force(cluster: &Cluster) -> ReservationSet {
-    let selector = DEFAULT_POLICY_SELECTOR.parse().expect("it is a selector");
-    let maps = PolicyMaps::new(cluster, DEFAULT_HOME, &selector, Enforcement::Enabled);
-    Standing::policy(&maps.read().await.unwrap_or_default()).reservation_set().clone()
 }
 
 fn untried(loaded: &Loaded, cause: &cluster::Error) -> Option<Diagnostic> {

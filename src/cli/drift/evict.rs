@@ -21,7 +21,7 @@ use crate::engine::text::{counted, joined, printable};
 pub struct Flags {
     /// Evicts the drifted Pods that are Pending or on a node that does not fit
     #[arg(long, help_heading = "Moving")]
-    evict: bool,
+    pub evict: bool,
     /// How many Pods may be on their way at once, and how many of one owner's may be unready
     #[arg(
         long,

@@ -11,14 +11,15 @@ use std::time::Duration;
 use anyhow::Context;
 use indicatif::ProgressBar;
 
+use super::cluster::{self, ClusterFlags};
 use super::files;
-use super::flags::{self, ClusterFlags};
+use super::flags::{self, TolerationFlags};
 use super::{Exit, output};
-use crate::cluster::{Cluster, ScanScope};
+use crate::cluster::{Cluster, Installation, ScanScope};
 use crate::engine::analysis::drift::DriftReport;
 use crate::engine::analysis::drift::evict::Evictor;
 use crate::engine::analysis::opt_in::{self, OptIn};
-use crate::engine::kubernetes::{NamespaceFacts, Selector};
+use crate::engine::kubernetes::{DefaultTolerations, NamespaceFacts, Selector};
 use crate::engine::text::printable;
 
 pub const EXAMPLES: &str = "\
@@ -43,7 +44,7 @@ pub struct Args {
     /// Looks only at this namespace. May be repeated
     #[arg(short, long, value_name = "NAME", value_parser = flags::name)]
     namespace: Vec<String>,
-    /// Looks only at the namespaces that have these labels
+    /// Looks only at the namespaces that have these labels [default: the installation's]
     #[arg(long, value_name = "SELECTOR")]
     namespace_selector: Option<Selector>,
     /// The form of the report
@@ -53,6 +54,8 @@ pub struct Args {
     evict: evict::Flags,
     #[command(flatten)]
     cluster: ClusterFlags,
+    #[command(flatten)]
+    default_tolerations: TolerationFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -64,12 +67,14 @@ enum Format {
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let previewed = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
     let cluster = args.cluster.connect().await?;
+    let installation = args.installation(&cluster).await?;
     let policy = match previewed {
         Some(policy) => policy,
-        None => args.cluster.policy(&cluster).await?,
+        None => cluster::policy(&cluster, &installation).await?,
     };
-    let scope = args.scope();
-    args.check_namespaces(&cluster).await?;
+    let scope = args
+        .scope(&installation, args.default_tolerations.or_those_of(&installation, &cluster).await?);
+    args.check_namespaces(&cluster, &installation).await?;
 
     // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
     let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
@@ -90,7 +95,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let unschedulable = std::mem::take(&mut drift.unschedulable);
     let mut report = DriftReport::new(drift, &args.cluster.kubectl());
     if !report.groups.is_empty() && args.preview().is_none() {
-        flags::warn_unless_installed(&cluster).await;
+        cluster::warn_unless_registered(&installation);
     }
     let mut ending = Ok(());
     if let Some(limits) = args.evict.limits(args.cluster.kubectl()) {
@@ -111,21 +116,34 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 impl Args {
-    fn scope(&self) -> ScanScope {
-        let mut share =
-            opt_in::share(self.cluster.policy_namespace(), self.namespace_selector.as_ref());
+    async fn installation(&self, cluster: &Cluster) -> anyhow::Result<Installation> {
+        let mut installation = self.cluster.installation(cluster).await?;
+        if let Some(selector) = &self.namespace_selector {
+            // A Pod that is evicted outside the installation's namespaces would not be placed.
+            let kept = installation.namespace_selector.0.iter().filter(|_| self.evict.evict);
+            installation.namespace_selector = Selector(kept.chain(&*selector.0).cloned().collect());
+        }
+        Ok(installation)
+    }
+
+    fn scope(&self, installation: &Installation, tolerations: DefaultTolerations) -> ScanScope {
+        let mut share = installation.share();
         if !self.namespace.is_empty() {
             share = opt_in::named(&share, &self.namespace);
         }
         ScanScope {
             assumes_opt_in: self.assume_opted_in,
             includes_audit: self.include_audit,
-            ..ScanScope::new(share, self.cluster.default_tolerations.into())
+            ..ScanScope::new(share, tolerations)
         }
     }
 
     /// Warns of each namespace that is named and will not be looked at, lest it pass for one without drift.
-    async fn check_namespaces(&self, cluster: &Cluster) -> anyhow::Result<()> {
+    async fn check_namespaces(
+        &self,
+        cluster: &Cluster,
+        installation: &Installation,
+    ) -> anyhow::Result<()> {
         for name in &self.namespace {
             let selector = opt_in::named(&Selector::default(), std::slice::from_ref(name));
             let mut found = None;
@@ -134,9 +152,8 @@ impl Args {
                 .await?;
             let mut facts: NamespaceFacts =
                 found.with_context(|| format!("namespace {name} does not exist"))?;
-            if let Some(selector) = &self.namespace_selector
-                && !selector.matches(&facts.labels)
-            {
+            let selector = &installation.namespace_selector;
+            if !selector.matches(&facts.labels) {
                 output::warn(format_args!(
                     "namespace {name} does not match `{selector}`, so it is not checked"
                 ));
@@ -145,7 +162,7 @@ impl Args {
             if self.assume_opted_in {
                 opt_in::assume(&mut facts);
             }
-            let opt_in = OptIn::of(name, Some(&facts), Some(self.cluster.policy_namespace()));
+            let opt_in = OptIn::of(name, Some(&facts), Some(&installation.namespace));
             opt_in.warning(name).iter().for_each(output::warn);
         }
         Ok(())

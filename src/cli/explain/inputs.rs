@@ -7,8 +7,8 @@ use anyhow::ensure;
 use serde_json::Value;
 
 use super::Args;
-use crate::cli::{files, flags, output};
-use crate::cluster::{Cluster, Lookups, patient_deadline};
+use crate::cli::{cluster, files, output};
+use crate::cluster::{Cluster, Installation, Lookups, patient_deadline};
 use crate::engine::analysis::explain::{Explanation, Surroundings};
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::analysis::renewal::{PodTemplate, Renewal};
@@ -34,8 +34,7 @@ pub struct Inputs {
 struct Live {
     cluster: Cluster,
     lookups: Lookups,
-    /// The namespace that podplacer runs in.
-    home: String,
+    installation: Installation,
     /// The workloads' namespaces that the manifests lack, as far as the cluster lets them be read.
     namespaces: BTreeMap<String, Arc<NamespaceFacts>>,
 }
@@ -60,11 +59,14 @@ impl Inputs {
         }
         // Empty input most likely means that the command before podplacer in a pipe failed.
         ensure!(!manifests.all().is_empty(), "the manifests are empty");
-        if let Some(cluster) = &cluster {
-            flags::warn_unless_installed(cluster).await;
+        let mut installed = None;
+        if let Some(cluster) = cluster {
+            let installation = args.cluster.installation(&cluster).await?;
+            cluster::warn_unless_registered(&installation);
+            installed = Some((cluster, installation));
         }
-        let policy = match (given, &cluster) {
-            (None, Some(cluster)) => args.cluster.policy(cluster).await?,
+        let policy = match (given, &installed) {
+            (None, Some((cluster, installation))) => cluster::policy(cluster, installation).await?,
             (given, _) => given.unwrap_or_default(),
         };
         let mut inputs = Self {
@@ -72,17 +74,19 @@ impl Inputs {
             policy,
             nodes: Some(manifests.nodes()?).filter(|nodes| !nodes.is_empty()),
             manifests,
-            default_tolerations: args.cluster.default_tolerations.into(),
+            default_tolerations: args.default_tolerations.into(),
             live: None,
         };
-        if let Some(cluster) = &cluster {
-            inputs.add_nodes(cluster).await;
-            inputs.add_what_builds_want(cluster).await?;
+        if let Some((cluster, installation)) = installed {
+            inputs.default_tolerations =
+                args.default_tolerations.or_those_of(&installation, &cluster).await?;
+            inputs.add_nodes(&cluster).await;
+            inputs.add_what_builds_want(&cluster).await?;
             inputs.live = Some(Live {
-                cluster: cluster.clone(),
-                lookups: Lookups::new(cluster, &Arc::default()),
-                home: args.cluster.policy_namespace().into(),
-                namespaces: inputs.namespaces(cluster).await?,
+                lookups: Lookups::new(&cluster, &Arc::default()),
+                namespaces: inputs.namespaces(&cluster).await?,
+                cluster,
+                installation,
             });
         }
         Ok(inputs)
@@ -175,8 +179,12 @@ impl Inputs {
         let live_namespace = || self.live.as_ref()?.namespaces.get(&*workload.namespace).cloned();
         let namespace =
             self.manifests.namespace(&workload.namespace)?.map(Arc::new).or_else(live_namespace);
-        let home = self.live.as_ref().map(|live| live.home.as_str());
-        let opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
+        let installation = self.live.as_ref().map(|live| &live.installation);
+        let home = installation.map(|installation| installation.namespace.as_str());
+        let mut opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
+        if let Some(installation) = installation {
+            opt_in = opt_in.within(&installation.namespace_selector, namespace.as_deref());
+        }
         let facts =
             &mut Facts { namespace, default_tolerations: self.default_tolerations, ..pod.facts() };
         let options = Options {

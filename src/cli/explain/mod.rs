@@ -8,7 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 
-use super::flags::{self, ClusterFlags};
+use super::cluster::ClusterFlags;
+use super::flags::{self, TolerationFlags};
 use super::{Exit, output};
 use crate::engine::kubernetes::ObjectKind;
 use crate::engine::text::printable;
@@ -56,6 +57,8 @@ pub struct Args {
     from_cluster: bool,
     #[command(flatten)]
     cluster: ClusterFlags,
+    #[command(flatten)]
+    default_tolerations: TolerationFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::step::sealed;
 use crate::cluster::{Cluster, Error, call};
 use crate::engine::cel::{AdmissionTarget, Bound};
-use crate::engine::kubernetes::{LabelSelector, Requirement, Selector};
+use crate::engine::kubernetes::Selector;
 
 /// What a feature's ClusterRole says: where the feature holds, and what owns its policies.
 pub struct Grant {
@@ -44,9 +44,7 @@ impl Grant {
 
     /// Selects the namespaces that the feature holds in.
     pub fn share(&self) -> Selector {
-        let LabelSelector { match_labels, match_expressions } = self.target.namespaces.clone();
-        let labels = match_labels.into_iter().map(|(key, value)| Requirement::equals(key, value));
-        Selector(labels.chain(match_expressions).collect())
+        self.target.namespaces.clone().into()
     }
 }
 

@@ -1,9 +1,11 @@
-//! The objects that an installation's replicas keep or read about themselves: their certificate,
-//! their Leases and their own Pods.
+//! An installation's own objects: its registration and Deployment, and its replicas' certificate,
+//! Leases and Pods.
 
 mod certificates;
+mod find;
 mod own_pod;
 mod replicas;
 
 pub use certificates::{CertificateStore, StoredSecret};
+pub use find::{DEFAULT_POLICY_SELECTOR, Installation};
 pub use replicas::Replicas;

@@ -12,7 +12,6 @@ use kube::api::{ListParams, PostParams};
 pub use follow::FollowedMaps;
 
 use super::{Cluster, Error, call};
-use crate::engine::analysis::opt_in;
 use crate::engine::analysis::platform::{Objection, Trial};
 use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::Selector;
@@ -48,9 +47,9 @@ impl PolicyMaps {
         }
     }
 
-    /// The standing of each ConfigMap, as a replica that started now would find it. Nothing is
-    /// written to the cluster.
-    pub async fn read(&self) -> Result<Vec<Standing>, Error> {
+    /// The standing of each ConfigMap, as a replica that started now would find it. New
+    /// reservations are tried on the namespaces that `share` selects. Nothing is written to the cluster.
+    pub async fn read(&self, share: &Selector) -> Result<Vec<Standing>, Error> {
         let params = ListParams::default().labels(&self.selector);
         let mut standings = Vec::new();
         for config_map in call("list the policy ConfigMaps", self.api.list(&params)).await? {
@@ -63,12 +62,11 @@ impl PolicyMaps {
             standings.push(history.standing);
         }
         let in_force = [Standing::reservations(&standings)];
-        let share = opt_in::share(&self.namespace, None);
         for standing in &mut standings {
             let proposed = standing.proposed_reservations();
             let trial = Trial::new(proposed.iter(), &in_force);
             // A replica may have the right to list workloads, where this user has not.
-            let harms = self.cluster.harm_to_workloads(trial, &share).await.unwrap_or_default();
+            let harms = self.cluster.harm_to_workloads(trial, share).await.unwrap_or_default();
             match Objection::to(&harms) {
                 Some(objection) => standing.object(objection),
                 None => standing.accept(),

@@ -1,8 +1,7 @@
-//! Reads single objects, and asks whether the cluster calls podplacer.
+//! Reads single objects.
 
-use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind, ListParams};
+use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind};
 use kube::core::Request;
 use kube::{Api, Resource};
 use serde_json::{Value, json};
@@ -73,21 +72,6 @@ impl Cluster {
             Err(error) if error.is_not_found() => Ok(None),
             found => Ok(PodTemplate::of_owner(owner, &found?)),
         }
-    }
-
-    /// Whether the API server has a registration of podplacer's, under whatever name.
-    pub async fn calls_podplacer(&self) -> Result<bool, Error> {
-        let mut pages = self.list::<MutatingWebhookConfiguration>(None, ListParams::default());
-        while let Some(page) = pages.next::<Value>().await? {
-            let mut webhooks = page
-                .iter()
-                .filter_map(|registration| registration["webhooks"].as_array())
-                .flatten();
-            if webhooks.any(|webhook| webhook["name"] == "enabled.podplacer.io") {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     pub async fn namespace(&self, name: &str) -> Result<NamespaceFacts, Error> {

@@ -26,6 +26,15 @@ pub fn share(home: &str, within: Option<&Selector>) -> Selector {
     )
 }
 
+/// The part of a registration's `namespaceSelector` that the chart's user wrote. The chart adds the
+/// opt-in label, and leaves out kube-system and podplacer's `home`.
+pub fn own_part(registered: &Selector, home: &str) -> Selector {
+    let always = share(home, None);
+    let is_own =
+        |requirement: &&Requirement| requirement.key != LABEL && !always.0.contains(requirement);
+    Selector(registered.0.iter().filter(is_own).cloned().collect())
+}
+
 /// Narrows the selector `share` to the namespaces with these `names`.
 pub fn named(share: &Selector, names: &[String]) -> Selector {
     let names: Vec<_> = names.iter().map(Text::from).collect();
@@ -52,6 +61,8 @@ pub enum OptIn {
     Yes,
     No,
     Excluded,
+    /// The installation's `namespaceSelector` does not match the namespace.
+    Unselected,
     Unknown,
 }
 
@@ -65,11 +76,17 @@ impl OptIn {
         }
     }
 
+    /// Takes into account that the installation looks after only the namespaces that `selector` matches.
+    pub fn within(self, selector: &Selector, facts: Option<&NamespaceFacts>) -> Self {
+        let is_outside = facts.is_some_and(|facts| !selector.matches(&facts.labels));
+        if is_outside && self != Self::Excluded { Self::Unselected } else { self }
+    }
+
     /// Whether reservations judge a workload in `namespace` as it came, as it is placed, or not at
     /// all. `home` is podplacer's own namespace, if that is known.
     pub fn judged(self, namespace: &str, home: Option<&str>) -> Option<Judged> {
         match self {
-            Self::Excluded => None,
+            Self::Excluded | Self::Unselected => None,
             _ if home.is_none() && namespace == DEFAULT_HOME => None,
             Self::No => Some(Judged::AsItCame),
             Self::Yes | Self::Unknown => Some(Judged::AsPlaced),
@@ -79,7 +96,7 @@ impl OptIn {
     pub fn known(self) -> Option<bool> {
         match self {
             Self::Yes => Some(true),
-            Self::No | Self::Excluded => Some(false),
+            Self::No | Self::Excluded | Self::Unselected => Some(false),
             Self::Unknown => None,
         }
     }
@@ -88,6 +105,10 @@ impl OptIn {
         match self {
             Self::Yes | Self::Unknown => None,
             Self::Excluded => Some(format!("nothing in {namespace} is ever placed")),
+            Self::Unselected => Some(format!(
+                "namespace {namespace} does not match this installation's namespaceSelector, so \
+                 it places nothing there"
+            )),
             Self::No => Some(format!(
                 "namespace {namespace} has not opted in, so nothing in it is placed until \
                  `kubectl label namespace {namespace} {LABEL}=enabled`"

@@ -20,6 +20,13 @@ pub struct LabelSelector {
     pub match_expressions: Vec<Requirement>,
 }
 
+impl From<LabelSelector> for Selector {
+    fn from(LabelSelector { match_labels, match_expressions }: LabelSelector) -> Self {
+        let labels = match_labels.into_iter().map(|(key, value)| Requirement::equals(key, value));
+        Self(labels.chain(match_expressions).collect())
+    }
+}
+
 /// The other Pods that a constraint or a term counts, and the node label by which it groups them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]

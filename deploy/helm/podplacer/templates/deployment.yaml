@@ -4,6 +4,11 @@
 apiVersion: apps/v1
 kind: Deployment
 {{ include "podplacer.metadata" (list . "") }}
+  {{- with include "podplacer.selectorText" (.Values.namespaceSelector | default dict) }}
+  # Commands read this while podplacer is turned off, or if they may not read the registration.
+  annotations:
+    podplacer.io/namespace-selector: {{ quote . }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
