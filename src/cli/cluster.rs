@@ -1,11 +1,14 @@
 //! How a command reaches a cluster, and finds the installation and the policy there.
 
+use std::time::Duration;
+
 use anyhow::{bail, ensure};
+use indicatif::ProgressBar;
 
 use super::flags::{TargetFlags, name, selector};
 use super::output;
-use crate::cluster::{Cluster, Installation, PolicyMaps};
-use crate::engine::cel::Enforcement;
+use crate::cluster::{Cluster, Error, Installation, ScanScope};
+use crate::engine::analysis::drift::Drift;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::{Policy, Standing};
 use crate::engine::text::joined;
@@ -19,10 +22,12 @@ pub struct ClusterFlags {
     /// Which installation is meant, if the cluster has several
     #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Cluster")]
     installation: Option<String>,
-    /// The namespace that podplacer and its policy ConfigMaps are in [default: the installation's]
+    /// The namespace that podplacer and its policy ConfigMaps are in
+    /// [default: podplacer-system, unless an installation is found]
     #[arg(long, value_name = "NAME", value_parser = name, help_heading = "Cluster")]
     policy_namespace: Option<String>,
-    /// Picks the ConfigMaps that hold the policy [default: the installation's]
+    /// Picks the ConfigMaps that hold the policy
+    /// [default: podplacer.io/policy=true, unless an installation is found]
     #[arg(long, value_name = "SELECTOR", value_parser = selector, help_heading = "Cluster")]
     watch_label_selector: Option<Selector>,
 }
@@ -103,10 +108,8 @@ fn prefer(candidates: &mut Vec<Installation>, fits: impl Fn(&Installation) -> bo
 pub async fn standings(
     cluster: &Cluster,
     installation: &Installation,
-) -> Result<Vec<Standing>, crate::cluster::Error> {
-    let Installation { namespace, policy_selector, .. } = installation;
-    let maps = PolicyMaps::new(cluster, namespace, policy_selector, Enforcement::Enabled);
-    maps.read(&installation.share()).await
+) -> Result<Vec<Standing>, Error> {
+    installation.policy_maps(cluster).read(&installation.share()).await
 }
 
 /// The policy that the installation has in force.
@@ -137,4 +140,17 @@ pub fn warn_unless_registered(installation: &Installation) {
              MutatingWebhookConfiguration calls it, so nothing is placed",
         );
     }
+}
+
+/// Judges every Pod in `scope` by `policy`, and shows how far the scan is.
+pub async fn scan_with_progress(
+    cluster: &Cluster,
+    policy: &Policy,
+    scope: &ScanScope,
+) -> Result<Drift, Error> {
+    // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
+    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
+    progress.enable_steady_tick(Duration::from_millis(100));
+    let show = |checked| progress.set_message(format!("{checked} Pods checked"));
+    cluster.drift(policy, scope, show).await
 }

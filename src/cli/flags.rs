@@ -7,6 +7,13 @@ use std::time::Duration;
 use crate::cluster::{Cluster, Installation, Target};
 use crate::engine::kubernetes::{DefaultTolerations, KnownSeconds, Operator, Selector, Syntax};
 
+/// The form of a report.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
 /// Which cluster to read.
 #[derive(clap::Args)]
 pub struct TargetFlags {
@@ -22,11 +29,12 @@ pub struct TargetFlags {
 /// flags they are read from a Pod of podplacer's.
 #[derive(Clone, Copy, clap::Args)]
 pub struct TolerationFlags {
-    /// How long the API server lets every Pod stay on a node that is not ready [default: as in podplacer's Pod, or 300]
+    /// How long the API server lets every Pod stay on a node that is not ready
+    /// [default: 300, unless a Pod of podplacer's shows another]
     #[arg(long, env = "PODPLACER_DEFAULT_NOT_READY_TOLERATION_SECONDS", value_name = "SECONDS")]
     #[arg(help_heading = "Cluster")]
     default_not_ready_toleration_seconds: Option<i64>,
-    /// The same for a node that is unreachable
+    /// The same for a node that is unreachable [default: 300, with the same exception]
     #[arg(long, env = "PODPLACER_DEFAULT_UNREACHABLE_TOLERATION_SECONDS", value_name = "SECONDS")]
     #[arg(help_heading = "Cluster")]
     default_unreachable_toleration_seconds: Option<i64>,
@@ -93,6 +101,12 @@ pub fn time_within(text: &str, allowed: &RangeInclusive<Duration>) -> Option<Dur
     let days_of_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
     let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(days_of_24_hours));
     span.ok()?.try_into().ok().filter(|time| allowed.contains(time))
+}
+
+/// Parses how long a command waits.
+pub fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
+    time_within(text, &allowed).ok_or("write a time from 1s to 24h, as in 90s or 10m")
 }
 
 pub fn selector(text: &str) -> Result<Selector, String> {

@@ -11,13 +11,15 @@ mod files;
 mod flags;
 mod import;
 mod output;
+mod plugin;
 mod schema;
 mod serve;
+mod status;
 mod test;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::engine::yaml::Diagnostic;
 use crate::offline::input::InputError;
@@ -40,6 +42,9 @@ enum Command {
     /// Checks your own expectations against a policy
     #[command(after_help = test::EXAMPLES)]
     Test(test::Args),
+    /// Says whether podplacer is healthy, and has the policy in force
+    #[command(after_help = status::EXAMPLES)]
+    Status(status::Args),
     /// Lists live Pods that the policy would place differently
     #[command(after_help = drift::EXAMPLES)]
     Drift(drift::Args),
@@ -70,7 +75,9 @@ enum Exit {
 /// Runs the command line of this process, and returns its exit status.
 #[must_use]
 pub fn run() -> ExitCode {
-    let exit = execute(Command::parse()).unwrap_or_else(|error| report(&error));
+    let matches = plugin::as_invoked(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let exit = execute(command).unwrap_or_else(|error| report(&error));
     ExitCode::from(exit as u8)
 }
 
@@ -80,6 +87,7 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
         Command::Check(args) => block_on(check::run(args)),
         Command::Explain(args) => block_on(explain::run(&args)),
         Command::Test(args) => test::run(&args),
+        Command::Status(args) => block_on(status::run(args)),
         Command::Drift(args) => block_on(drift::run(args)),
         Command::Import(args) => import::run(&args),
         Command::Export(args) => export::run(&args),

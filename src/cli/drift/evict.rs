@@ -39,7 +39,7 @@ pub struct Flags {
         requires = "evict",
         help_heading = "Moving"
     )]
-    #[arg(value_parser = timeout)]
+    #[arg(value_parser = flags::timeout)]
     timeout: Duration,
     /// Makes every check, and evicts nothing
     #[arg(long, requires = "evict", help_heading = "Moving")]
@@ -75,11 +75,6 @@ impl Flags {
             kubectl,
         })
     }
-}
-
-fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let allowed = Duration::from_secs(1)..=Duration::from_hours(24);
-    flags::time_within(text, &allowed).ok_or("write a time from 1s to 24h, as in 90s or 10m")
 }
 
 /// From now on, Ctrl-C and SIGTERM complete the future in place of ending the process.

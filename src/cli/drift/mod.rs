@@ -6,14 +6,12 @@ mod reserved;
 mod text;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::Context;
-use indicatif::ProgressBar;
 
 use super::cluster::{self, ClusterFlags};
 use super::files;
-use super::flags::{self, TolerationFlags};
+use super::flags::{self, Format, TolerationFlags};
 use super::{Exit, output};
 use crate::cluster::{Cluster, Installation, ScanScope};
 use crate::engine::analysis::drift::DriftReport;
@@ -58,12 +56,6 @@ pub struct Args {
     default_tolerations: TolerationFlags,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 pub async fn run(args: Args) -> anyhow::Result<Exit> {
     let previewed = (!args.policy.is_empty()).then(|| files::policy(&args.policy)).transpose()?;
     let cluster = args.cluster.connect().await?;
@@ -76,13 +68,7 @@ pub async fn run(args: Args) -> anyhow::Result<Exit> {
         .scope(&installation, args.default_tolerations.or_those_of(&installation, &cluster).await?);
     args.check_namespaces(&cluster, &installation).await?;
 
-    // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
-    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
-    progress.enable_steady_tick(Duration::from_millis(100));
-    let show = |checked| progress.set_message(format!("{checked} Pods checked"));
-    let mut drift = cluster.drift(&policy, &scope, show).await?;
-    drop(progress);
-
+    let mut drift = cluster::scan_with_progress(&cluster, &policy, &scope).await?;
     if drift.namespaces_checked == 0 && args.assume_opted_in {
         output::warn(format_args!("no namespace matches `{}`", scope.share));
     } else if drift.namespaces_checked == 0 {

@@ -101,7 +101,7 @@ impl Args {
 
 pub async fn run(args: &Args) -> anyhow::Result<Exit> {
     args.check()?;
-    let inputs = Inputs::read(args).await?;
+    let inputs = Box::pin(Inputs::read(args)).await?;
     let needs_a_node = args.fail_on == Some(FailOn::Unschedulable);
     ensure!(
         !needs_a_node || inputs.nodes.is_some(),

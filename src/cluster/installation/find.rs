@@ -12,8 +12,9 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::cluster::{Cluster, Error};
+use crate::cluster::{Cluster, Error, PolicyMaps};
 use crate::engine::analysis::opt_in::{self, DEFAULT_HOME};
+use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::{LabelSelector, Selector};
 
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
@@ -140,6 +141,10 @@ impl Installation {
     /// Selects the namespaces that the installation looks after, whether they have opted in or not.
     pub fn share(&self) -> Selector {
         opt_in::share(&self.namespace, Some(&self.namespace_selector))
+    }
+
+    pub fn policy_maps(&self, cluster: &Cluster) -> PolicyMaps {
+        PolicyMaps::new(cluster, &self.namespace, &self.policy_selector, Enforcement::Enabled)
     }
 
     /// The value that the Deployment gives to a `flag` of `serve`.

@@ -3,6 +3,7 @@
 
 mod certificates;
 mod find;
+mod health;
 mod own_pod;
 mod replicas;
 

@@ -1,6 +1,6 @@
 //! How the replicas of one installation see each other. Each replica keeps a Lease that names the
 //! sets of reservations which its rules rely on, so that no other replica removes those sets too
-//! soon.
+//! soon. The Lease also holds the replica's report, for `podplacer status`.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
@@ -13,10 +13,13 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Mutex;
 
+use super::Installation;
 use crate::cluster::{Cluster, Error, call};
+use crate::engine::analysis::status::ReplicaReport;
 use crate::engine::text::{Text, joined};
 
 const RELIES_ON: &str = "podplacer.io/reservation-sets";
+const REPORT: &str = "podplacer.io/status";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const RENEWAL: Duration = Duration::from_secs(5);
 /// A replica counts as live for this long after its Lease last changed.
@@ -39,6 +42,7 @@ pub struct Replicas {
 #[derive(Default)]
 struct OwnLease {
     relies_on: BTreeSet<Text>,
+    report: ReplicaReport,
     is_stored: bool,
     has_left: bool,
 }
@@ -86,6 +90,16 @@ impl Replicas {
         self.store(&mut own).await
     }
 
+    /// Writes `report` into this replica's Lease, if it is news. If that fails, the next renewal
+    /// writes it, or logs why it cannot.
+    pub async fn report(&self, report: ReplicaReport) {
+        let mut own = self.own.lock().await;
+        if own.report != report {
+            own.report = report;
+            let _ = self.store(&mut own).await;
+        }
+    }
+
     /// The ids of the sets that the other live replicas rely on.
     pub async fn others_rely_on(&self) -> Result<BTreeSet<Text>, Error> {
         let others = self.others().await?;
@@ -111,7 +125,10 @@ impl Replicas {
             "metadata": {
                 "name": self.name,
                 "labels": {MANAGED_BY: "podplacer"},
-                "annotations": {RELIES_ON: joined(&own.relies_on, ",").to_string()},
+                "annotations": {
+                    RELIES_ON: joined(&own.relies_on, ",").to_string(),
+                    REPORT: json!(own.report).to_string(),
+                },
             },
             "spec": {
                 "renewTime": MicroTime(jiff::Timestamp::now()),
@@ -143,13 +160,8 @@ impl Replicas {
 
     /// The other replicas' Leases, each with the time since it last changed.
     async fn others(&self) -> Result<Vec<(Lease, Duration)>, Error> {
-        let params = ListParams::default().labels(&format!("{MANAGED_BY}=podplacer"));
-        let mut leases = call("list the replicas' Leases", self.api.list(&params)).await?.items;
-        leases.retain(|lease| {
-            let name = lease.name_any();
-            name != self.name
-                && name.rsplit_once('-').is_some_and(|(prefix, _)| prefix == self.installation)
-        });
+        let mut leases = leases_of(&self.installation, &self.api).await?;
+        leases.retain(|lease| lease.name_any() != self.name);
         let mut signs = self.signs.lock().await;
         let mut earlier = std::mem::take(&mut *signs);
         let with_silence = leases.into_iter().map(|lease| {
@@ -161,4 +173,43 @@ impl Replicas {
         });
         Ok(with_silence.collect())
     }
+}
+
+impl Cluster {
+    /// The reports of the installation's live replicas, in name order.
+    pub async fn live_replicas(
+        &self,
+        installation: &Installation,
+    ) -> Result<Vec<ReplicaReport>, Error> {
+        let api = Api::namespaced(self.client.clone(), &installation.namespace);
+        // The API server's clock gives both times, so the user's and the replicas' may be wrong.
+        let earliest = self.now().await? - LIVE;
+        let is_live = |lease: &Lease| {
+            let mut writes = lease.managed_fields().iter().filter_map(|write| write.time.as_ref());
+            writes.any(|time| time.0 >= earliest)
+        };
+        let prefix = installation.flag("--lease").unwrap_or(&installation.name);
+        let live = leases_of(prefix, &api).await?.into_iter().filter(is_live);
+        let reports = live.filter_map(|lease| {
+            let mut report: ReplicaReport =
+                serde_json::from_str(lease.annotations().get(REPORT)?).ok()?;
+            if report.name.is_empty() {
+                report.name = lease.name_any();
+            }
+            Some(report)
+        });
+        let mut reports: Vec<_> = reports.collect();
+        reports.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(reports)
+    }
+}
+
+/// The Leases whose names start with `installation`, whether their replicas are live or not.
+async fn leases_of(installation: &str, api: &Api<Lease>) -> Result<Vec<Lease>, Error> {
+    let params = ListParams::default().labels(&format!("{MANAGED_BY}=podplacer"));
+    let mut leases = call("list the replicas' Leases", api.list(&params)).await?.items;
+    leases.retain(|lease| {
+        lease.name_any().rsplit_once('-').is_some_and(|(prefix, _)| prefix == installation)
+    });
+    Ok(leases)
 }

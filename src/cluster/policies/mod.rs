@@ -5,9 +5,11 @@ mod follow;
 mod history;
 mod last_good;
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::{ConfigMap, Event};
-use kube::Api;
 use kube::api::{ListParams, PostParams};
+use kube::{Api, ResourceExt};
 
 pub use follow::FollowedMaps;
 
@@ -16,7 +18,8 @@ use crate::engine::analysis::platform::{Objection, Trial};
 use crate::engine::cel::Enforcement;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::{Standing, Version, config_map_source};
-use crate::engine::yaml::Diagnostics;
+use crate::engine::text::Text;
+use crate::engine::yaml::{Diagnostics, Source};
 use crate::runtime::policy_edit;
 use event::invalid_policy_event;
 use history::{CopyStep, History};
@@ -50,9 +53,8 @@ impl PolicyMaps {
     /// The standing of each ConfigMap, as a replica that started now would find it. New
     /// reservations are tried on the namespaces that `share` selects. Nothing is written to the cluster.
     pub async fn read(&self, share: &Selector) -> Result<Vec<Standing>, Error> {
-        let params = ListParams::default().labels(&self.selector);
         let mut standings = Vec::new();
-        for config_map in call("list the policy ConfigMaps", self.api.list(&params)).await? {
+        for config_map in self.list().await? {
             let mut history = History::new(config_map.clone());
             self.edit(&mut history, config_map).await;
             if history.standing.proposed_reservations().is_open() {
@@ -73,6 +75,17 @@ impl PolicyMaps {
             }
         }
         Ok(standings)
+    }
+
+    /// The name and the latest text of each ConfigMap that has a policy, valid or not, in name order.
+    pub async fn sources(&self) -> Result<Vec<(Text, Arc<Source>)>, Error> {
+        let named = |map: ConfigMap| Some((map.name_any().into(), config_map_source(&map).ok()?));
+        Ok(self.list().await?.into_iter().filter_map(named).collect())
+    }
+
+    async fn list(&self) -> Result<Vec<ConfigMap>, Error> {
+        let params = ListParams::default().labels(&self.selector);
+        Ok(call("list the policy ConfigMaps", self.api.list(&params)).await?.items)
     }
 
     async fn edit(&self, history: &mut History, latest: ConfigMap) {

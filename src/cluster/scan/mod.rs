@@ -14,6 +14,7 @@ use super::{Cluster, Error, Lookups, patient_deadline};
 use crate::engine::analysis::drift::{Drift, LivePod};
 use crate::engine::analysis::opt_in;
 use crate::engine::analysis::renewal::Renewal;
+use crate::engine::analysis::status::Usage;
 use crate::engine::kubernetes::{DefaultTolerations, Facts, OwnerRef, Selector};
 use crate::engine::placement::{Decision, Options};
 use crate::engine::policy::Policy;
@@ -28,12 +29,19 @@ pub struct ScanScope {
     pub default_tolerations: DefaultTolerations,
     pub assumes_opt_in: bool,
     pub includes_audit: bool,
+    pub counts_usage: bool,
 }
 
 impl ScanScope {
     /// A scope that judges the cluster as it is, and previews neither an opt-in nor audit rules.
     pub fn new(share: Selector, default_tolerations: DefaultTolerations) -> Self {
-        Self { share, default_tolerations, assumes_opt_in: false, includes_audit: false }
+        Self {
+            share,
+            default_tolerations,
+            assumes_opt_in: false,
+            includes_audit: false,
+            counts_usage: false,
+        }
     }
 
     /// The options for deciding about a stored Pod in this scope.
@@ -81,6 +89,7 @@ impl Cluster {
         let nodes = self.nodes_and_pools(|warning| _ = warnings.insert(warning)).await?;
         let mut drift = Drift::new(policy, placed_in, nodes);
         drift.warnings = warnings;
+        drift.usage = scope.counts_usage.then(Usage::default);
         let (mut volumes, mut busy) = (None, HashSet::new());
         let visit = async |Scanned { live, pod, top_owner, decision, facts }: Scanned<'_>| {
             if let Some(decision) = decision {

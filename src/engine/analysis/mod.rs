@@ -7,5 +7,6 @@ pub mod lint;
 pub mod opt_in;
 pub mod platform;
 pub mod renewal;
+pub mod status;
 
 pub use conclusion::Conclusion;

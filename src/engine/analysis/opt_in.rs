@@ -50,6 +50,11 @@ pub fn assume(namespace: &mut NamespaceFacts) {
     }
 }
 
+/// Whether `namespace` refuses new Pods while podplacer is unreachable.
+pub fn is_required(namespace: &NamespaceFacts) -> bool {
+    namespace.labels.get(LABEL).is_some_and(|value| value == VALUES[1])
+}
+
 /// Narrows the selector `share` to the namespaces that have opted in.
 pub fn opted_in(share: &Selector) -> Selector {
     let label = Requirement::new(LABEL.into(), Operator::In, VALUES.map(Text::from));

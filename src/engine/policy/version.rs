@@ -141,6 +141,11 @@ impl Standing {
         short_hash(all.iter().filter_map(Self::in_force).map(|version| version.digest))
     }
 
+    /// The [`Self::hash`] that a replica has once these texts are in force.
+    pub fn hash_of_texts<'a>(sources: impl Iterator<Item = &'a Source>) -> String {
+        short_hash(sources.map(digest_of))
+    }
+
     fn in_force(&self) -> Option<&Version> {
         self.good.as_ref().or(self.held.as_ref())
     }

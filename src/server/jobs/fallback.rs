@@ -62,12 +62,12 @@ impl FallbackKeeper {
         }
     }
 
-    pub async fn keep_current(mut self) {
-        let (mut upkeep, mut edits) = (Upkeep::new("fallback", &self.metrics), self.active.edits());
+    pub async fn keep_current(mut self, upkeep: Upkeep) {
+        let mut edits = self.active.edits();
         self.active.synced().await;
         loop {
             edits.mark_unchanged();
-            let mut pause = upkeep.report(self.reconcile().await);
+            let mut pause = upkeep.attempt(self.reconcile()).await;
             if self.has_just_disowned() {
                 pause = pause.min(BETWEEN_DISOWNINGS);
             }

@@ -2,6 +2,8 @@
 
 mod drift;
 mod fallback;
+mod report;
 
 pub use drift::{Counter, DriftCount};
 pub use fallback::{FallbackKeeper, FallbackNames};
+pub use report::{Reporter, certificate_notice};

@@ -8,6 +8,7 @@ use arc_swap::ArcSwapOption;
 use tokio::sync::watch;
 
 use crate::cluster::{Cluster, Lookups};
+use crate::engine::analysis::status::{InvalidConfigMap, PolicyInForce};
 use crate::engine::cel::Enforcement;
 use crate::engine::policy::{Policy, Standing};
 use crate::runtime::metrics::Metrics;
@@ -56,6 +57,17 @@ impl ActivePolicy {
                 None => _ = edits.changed().await,
             }
         }
+    }
+
+    /// The policy in force, if there is one, and the ConfigMaps whose latest edit is invalid.
+    pub fn summary(&self) -> (Option<PolicyInForce>, Vec<InvalidConfigMap>) {
+        let published = self.published.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_force = self.get().map(|policy| PolicyInForce {
+            hash: Standing::hash(&published.in_force),
+            rules: policy.rules().count(),
+            reservations: policy.reservations().count(),
+        });
+        (in_force, InvalidConfigMap::among(&published.latest))
     }
 
     /// A receiver that is notified each time that another policy comes into force.

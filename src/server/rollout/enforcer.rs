@@ -96,15 +96,17 @@ impl Enforcer {
         (enforcer, gate, platform)
     }
 
-    pub async fn keep_current(mut self, metrics: Arc<Metrics>) {
-        let mut upkeep = Upkeep::new("reservations", &metrics);
+    pub async fn keep_current(mut self, upkeep: Upkeep) {
         loop {
             let wish = self.wishes.borrow_and_update().clone();
-            let attempt = self.reconcile(&wish).await;
-            if let Err(Lapse::Cluster(error)) = &attempt {
-                self.note_failure(error);
-            }
-            let pause = upkeep.report(attempt);
+            let attempt = async {
+                let attempt = self.reconcile(&wish).await;
+                if let Err(Lapse::Cluster(error)) = &attempt {
+                    self.note_failure(error);
+                }
+                attempt
+            };
+            let pause = upkeep.attempt(attempt).await;
             tokio::select! {
                 Ok(()) = self.wishes.changed() => {}
                 () = self.generated.changed() => {}

@@ -12,6 +12,7 @@ use crate::server::rollout::{Enforcer, Gate, Platform, Rollout};
 use crate::server::sources;
 use crate::server::support::latch::Latch;
 use crate::server::support::tasks::Tasks;
+use crate::server::support::upkeep::{Upkeep, UpkeepView};
 use crate::server::tls::secret::Renewer;
 use crate::server::tls::{self, Serving};
 
@@ -19,22 +20,23 @@ use crate::server::tls::{self, Serving};
 type Home<'a> = Option<(&'a Cluster, &'a str)>;
 
 /// Starts to enforce reservations, if `enforcing` holds the role that `--reservations` names and
-/// the replicas that share it. Returns the gate that edits must pass, and the platform that they
-/// are tried on.
+/// the replicas that share it. Returns the gate that edits must pass, the platform that they are
+/// tried on, and a view of the work.
 pub fn start_reservations(
     enforcing: Option<(String, Arc<Replicas>)>,
     home: Home<'_>,
     metrics: &Arc<Metrics>,
     tasks: &mut Tasks,
-) -> (Option<Gate>, Option<Platform>) {
-    let Some((cluster, namespace)) = home else { return (None, None) };
+) -> (Option<Gate>, Option<Platform>, Option<UpkeepView>) {
+    let Some((cluster, namespace)) = home else { return (None, None, None) };
     let share = opt_in::share(namespace, None);
     let Some((role, replicas)) = enforcing else {
-        return (None, Some(Platform::unreserved(cluster.clone(), share)));
+        return (None, Some(Platform::unreserved(cluster.clone(), share)), None);
     };
     let (enforcer, gate, platform) = Enforcer::new(cluster, &role, share, replicas, metrics);
-    tasks.spawn("reservations", enforcer.keep_current(Arc::clone(metrics)));
-    (Some(gate), Some(platform))
+    let (upkeep, view) = Upkeep::new("reservations", metrics);
+    tasks.spawn("reservations", enforcer.keep_current(upkeep));
+    (Some(gate), Some(platform), Some(view))
 }
 
 /// Starts to follow the policy files or ConfigMaps. Returns the selector of the ConfigMaps that

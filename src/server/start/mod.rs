@@ -8,11 +8,12 @@ use std::sync::Arc;
 use super::config::{Config, PolicySource};
 use super::error::ServeError;
 use super::http::listener;
-use super::jobs::{Counter, FallbackKeeper};
+use super::jobs::{Counter, FallbackKeeper, Reporter, certificate_notice};
 use super::review::{PolicyFilter, State, body};
 use super::rollout::{ActivePolicy, Rollout};
 use super::support::latch::Latch;
 use super::support::tasks::Tasks;
+use super::support::upkeep::Upkeep;
 use super::tls::Serving;
 use crate::cluster::{Replicas, ScanScope};
 use crate::engine::analysis::opt_in;
@@ -78,16 +79,20 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     if let Some(replicas) = replicas.clone() {
         tasks.spawn("the Lease", async move { replicas.stay_live().await });
     }
-    let (gate, platform) =
+    let (gate, platform, reservations) =
         start_reservations(config.reservations.zip(replicas.clone()), home, &metrics, &mut tasks);
     let is_in_force = matches!(config.policy, PolicySource::ConfigMaps(_));
     let rollout = Rollout::new(Arc::clone(&policy), gate);
     let selector =
         start_policy(config.policy, config.target, home, rollout, &metrics, &mut tasks).await?;
-    if let Some((names, cluster)) = config.fallback.zip(cluster.clone()) {
-        let fallback = FallbackKeeper::new(cluster, names, default_tolerations, &policy, &metrics);
-        tasks.spawn("the fallback", fallback.keep_current());
-    }
+    let fallback = config.fallback.zip(cluster.clone()).map(|(names, cluster)| {
+        let keeper = FallbackKeeper::new(cluster, names, default_tolerations, &policy, &metrics);
+        let (upkeep, view) = Upkeep::new("fallback", &metrics);
+        tasks.spawn("the fallback", keeper.keep_current(upkeep));
+        view
+    });
+    let certificate_notice = certificate_notice(&config.certificate);
+    let reporter = Reporter { pod: config.pod, certificate_notice, reservations, fallback };
     let serving = Serving::new(&metrics);
     let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
     let state = Arc::new(State {
@@ -101,5 +106,8 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
         ready: Latch::default(),
         draining: Latch::default(),
     });
+    if let Some(replicas) = replicas.clone() {
+        tasks.spawn("the report", reporter.keep_current(Arc::clone(&state), replicas));
+    }
     Ok(Started { state, tasks, serving, trusted, replicas })
 }

@@ -4,9 +4,12 @@
 use std::time::Duration;
 
 use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::watch;
 
 use crate::cluster;
+use crate::engine::analysis::status::Upkept;
 use crate::engine::cel::TooLarge;
+use crate::engine::text::clipped;
 use crate::runtime::metrics::Metrics;
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -42,45 +45,74 @@ pub enum Lapse {
     UnderWay,
 }
 
-/// Reports each attempt to update one feature's generated policies, in the log and the metrics.
+/// Reports each attempt to update one feature's generated policies: in the log, in the metrics, and
+/// for the replica's Lease.
 pub struct Upkeep {
     feature: &'static str,
     is_current: Gauge,
-    last_error: Option<String>,
+    progress: watch::Sender<Progress>,
+}
+
+/// Another task's view of an [`Upkeep`].
+pub struct UpkeepView(watch::Receiver<Progress>);
+
+#[derive(Default)]
+struct Progress {
+    /// The outcome of the last attempt that had one.
+    last: Upkept,
+    is_attempting: bool,
 }
 
 impl Upkeep {
-    pub fn new(feature: &'static str, metrics: &Metrics) -> Self {
-        Self { feature, is_current: metrics.generated_current.with([feature]), last_error: None }
+    pub fn new(feature: &'static str, metrics: &Metrics) -> (Self, UpkeepView) {
+        let (progress, view) = watch::channel(Progress::default());
+        let is_current = metrics.generated_current.with([feature]);
+        (Self { feature, is_current, progress }, UpkeepView(view))
     }
 
-    /// Reports `attempt`, and returns how long to wait for the next one if nothing changes sooner.
-    pub fn report(&mut self, attempt: Result<(), Lapse>) -> Duration {
-        match attempt {
-            Ok(()) => {
-                self.is_current.set(1);
-                self.last_error = None;
-                RECHECK
-            }
+    /// Makes and reports `attempt`. Returns how long to wait for the next one if nothing changes sooner.
+    pub async fn attempt(&self, attempt: impl Future<Output = Result<(), Lapse>>) -> Duration {
+        self.progress.send_modify(|progress| progress.is_attempting = true);
+        let pause = self.report(attempt.await);
+        self.progress.send_modify(|progress| progress.is_attempting = false);
+        pause
+    }
+
+    fn report(&self, attempt: Result<(), Lapse>) -> Duration {
+        let (last, pause) = match attempt {
             // Another replica wrote first. The watch will report what that replica wrote.
-            Err(Lapse::Cluster(error)) if error.is_conflict() => RETRY,
-            Err(Lapse::NoPolicy) => RECHECK,
-            Err(Lapse::UnderWay) => {
-                self.is_current.set(0);
-                NEXT_STEP
-            }
+            Err(Lapse::Cluster(error)) if error.is_conflict() => return RETRY,
+            Err(Lapse::NoPolicy) => return RECHECK,
+            Ok(()) => (Upkept { current: true, error: None }, RECHECK),
+            Err(Lapse::UnderWay) => (Upkept::default(), NEXT_STEP),
             Err(error) => {
-                self.is_current.set(0);
-                if self.last_error.replace(error.to_string()) != self.last_error {
+                let last = Upkept { current: false, error: Some(clipped(&error)) };
+                if last != self.progress.borrow().last {
                     tracing::error!(%error, "{} not updated", self.feature);
                 }
-                match error {
+                let pause = match error {
                     Lapse::Cluster(_) => RETRY,
                     // Both lapses may end when another replica switches its rules or stops.
                     Lapse::Deferred | Lapse::TooManyReservations(_) => 2 * RETRY,
                     _ => RECHECK,
-                }
+                };
+                (last, pause)
             }
-        }
+        };
+        self.is_current.set(last.current.into());
+        self.progress.send_modify(|progress| progress.last = last);
+        pause
+    }
+}
+
+impl UpkeepView {
+    pub fn last(&self) -> Upkept {
+        self.0.borrow().last.clone()
+    }
+
+    /// Whether the generated policies may be about to change.
+    pub fn is_at_work(&self) -> bool {
+        let progress = self.0.borrow();
+        progress.is_attempting || !progress.last.current
     }
 }

@@ -25,18 +25,19 @@ pub fn run(rig: &Rig) {
         placed.tolerations().iter().map(|toleration| &toleration["tolerationSeconds"]).collect();
     assert_eq!(seconds, [900, 900]);
 
-    // Without the flags, a command takes the defaults for the Pod's own choice.
-    let flags = FLAGS.join(" ");
+    // A command learns the seconds too. Told others, it takes the defaults for the Pod's own choice.
+    let wrong = "--default-not-ready-toleration-seconds=300";
     let outcome = |pod: &str, flags: &str| {
         let report = rig.run(&format!("explain pod/{pod} -n {NAMESPACE} -o json {flags}")).json();
         report.text("/workloads/0/outcome").to_owned()
     };
-    assert_eq!([outcome("before", &flags), outcome("before", "")], ["patched", "denied"]);
+    assert_eq!([outcome("before", ""), outcome("before", wrong)], ["patched", "denied"]);
 
     rig.api.delete(&before.path());
-    let report = rig.run(&format!("drift -o json {flags}")).exits(0).json();
+    let report = rig.run("drift -o json").exits(0).json();
     assert_eq!([&report["podsChecked"], &report["podsDrifted"]], [1, 0]);
-    assert!(rig.run("drift -o json").exits(1).json()["groups"][0]["denial"].is_string());
+    let report = rig.run(&format!("drift -o json {wrong}")).exits(1).json();
+    assert!(report["groups"][0]["denial"].is_string());
 }
 
 #[test]

@@ -28,6 +28,7 @@ pub use reserved::{Offence, Offender, ReservedGroup, ReservedReport};
 pub use unschedulable::Unschedulable;
 
 use super::renewal::Renewal;
+use super::status::Usage;
 use crate::engine::kubernetes::{Facts, Node, OwnerRef, Workload};
 use crate::engine::placement::Decision;
 use crate::engine::policy::Policy;
@@ -57,6 +58,8 @@ pub struct Drift {
     pub recreating: BTreeSet<(Text, Text)>,
     /// The Pods at odds with a reservation. `None` if the policy has no reservations.
     reserved: Option<ReservedSurvey>,
+    /// What each rule decides. It is counted only if a caller asks for that.
+    pub usage: Option<Usage>,
     /// What rules could not inherit, and what could not be read.
     pub warnings: BTreeSet<String>,
 }
@@ -75,6 +78,7 @@ impl Drift {
             unschedulable: Unschedulable::default(),
             recreating: BTreeSet::new(),
             reserved: policy.reservations().next().map(|_| ReservedSurvey::default()),
+            usage: None,
             warnings: BTreeSet::new(),
         }
     }
@@ -109,6 +113,10 @@ impl Drift {
         if let Some(reserved) = &mut self.reserved {
             reserved.add_idle(policy, &new_pod).expect(ONLY_THE_NAMESPACE);
         }
+        if let Some((usage, decision)) = self.usage.as_mut().zip(decision) {
+            let (namespace, owner) = (next_pod.namespace.clone(), new_pod.owner.clone());
+            usage.add(&NamespacedOwner { namespace, owner }, 0, decision);
+        }
         self.idle.extend(decision.and_then(|decision| {
             IdleWorkload::of(new_pod.owner, next_pod, decision, facts, &self.nodes)
         }));
@@ -124,6 +132,10 @@ impl Drift {
     ) {
         self.pods_checked += 1;
         let (namespace, owner) = (live.namespace.clone(), TopOwner::of(&pod.new, top_owner));
+        if let Some(usage) = &mut self.usage {
+            let workload = NamespacedOwner { namespace: namespace.clone(), owner: owner.clone() };
+            usage.add(&workload, 1, decision);
+        }
         let notices = decision.selection.applying.iter().flat_map(|layer| &layer.notices);
         self.warnings.extend(notices.map(ToString::to_string));
         if let Some(pending) = PendingPod::of(pod, decision, volumes, &self.nodes) {
