@@ -1,15 +1,25 @@
 //! `make demo`: where a real scheduler puts each controller's workloads: without podplacer,
-//! with it, and while it is down.
+//! with it, and while it is down. It also shows an intruder refused, and `podplacer status`.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
-use support::{Cluster, FALLBACK_API, Object, REQUIRED, Release, example_policy, fixture, pod};
+use serde_json::Value;
+use support::{
+    Cluster, FALLBACK_API, Object, REQUIRED, Ran, Release, binary, eventually, example_policy,
+    fixture, pod, yaml,
+};
 
 const POLICIES: [&str; 5] = ["fleet", "flux", "flux-v1", "shipwright", "knative"];
+
+const RESERVATION: &str = "version: 1
+reservations:
+  - name: gpus
+    taint: dedicated=gpu
+    allow: [{value: gpu, namespace: builds}]
+";
 
 /// What to call it, and its fixture.
 const WORKLOADS: [(&str, &str); 10] = [
@@ -38,11 +48,22 @@ fn main() -> io::Result<()> {
     let without = schedule_workloads(&cluster, "without");
 
     eprintln!("Installing the chart and deploy/policies, and creating the same workloads again");
-    let podplacer = Release::running(&cluster, &json!({"fallback": {"enabled": true}}));
+    let values = "{replicas: 1, fallback: {enabled: true}, reservations: {enabled: true}}";
+    let podplacer = Release::running(&cluster, &yaml(values));
+    podplacer.apply_policy("reservations", RESERVATION);
     for name in POLICIES {
         podplacer.apply_policy(name, &example_policy(name));
     }
     let with = schedule_workloads(&cluster, "with");
+
+    eprintln!("Sending an intruder to the GPU node, and asking for the status");
+    let status = eventually("podplacer is healthy", || {
+        let ran = Ran::from(binary().arg("status").env("KUBECONFIG", &cluster.kubeconfig));
+        (ran.status == 0).then_some(ran.stdout)
+    });
+    let claim = yaml("{nodeSelector: {pool: gpu}, tolerations: [{key: dedicated, value: gpu}]}");
+    let refusal =
+        cluster.api.try_create(&pod("default", "intruder").with_pod_spec(claim)).refused();
 
     eprintln!("Killing podplacer, and creating them once more");
     cluster.wait_for_fallback_with("rule:knative-operator");
@@ -56,12 +77,20 @@ fn main() -> io::Result<()> {
         let nodes = [&without, &with, &down].map(|pods| pods[place].text("/spec/nodeName"));
         table += &row(title, nodes, with[place].applied_rules());
     }
-    writeln!(
+    write!(
         io::stdout(),
         "\n{table}
 Fleet's controller runs on the node \"{controller_node}\", and its Jobs now follow it.
 While podplacer is down, the API server places them by the policy that podplacer generated.
-Left to itself, the scheduler picks the largest node that fits: \"windows\", then \"general\"."
+Left to itself, the scheduler picks the largest node that fits: \"windows\", then \"general\".
+
+The GPU node is reserved for builds. A Pod in another namespace that tolerates its taint is refused:
+
+  {refusal}
+
+Before podplacer was killed, `podplacer status` said:
+
+{status}"
     )
 }
 

@@ -46,6 +46,11 @@ fn the_demo_moves_every_workload() {
     for shown in code_blocks("README.md", "text")[0].lines() {
         assert!(table.lines().any(|row| row == shown), "the README shows {shown:?}:\n{table}");
     }
+    for shown in
+        [r#"pods "intruder" is forbidden"#, "reservation gpus", "Healthy: the policy is in force."]
+    {
+        assert!(output.contains(shown), "{output}");
+    }
     assert!(is_empty(&temporary));
 }
 

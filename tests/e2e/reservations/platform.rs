@@ -27,7 +27,7 @@ fn remedy(error: &str, start: &str) -> Vec<String> {
     lines.map(Into::into).collect()
 }
 
-/// Runs the README's `helm install` or an upgrade like it, and plays the kubelet for its `--wait`.
+/// Runs the README's Helm command, and plays the kubelet for its `--wait`.
 fn install_as_the_readme_says<'a>(
     cluster: &'a Cluster,
     earlier: Option<Release<'a>>,
@@ -35,9 +35,8 @@ fn install_as_the_readme_says<'a>(
 ) -> (Release<'a>, Ran) {
     let file = format!("policy={}", cluster.files.write("policy.yaml", policy).display());
     let commands = code_block_under("README.md", "Install", "sh").replace("\\\n", "");
-    let line = commands.lines().find(|line| line.starts_with("helm install")).expect("a command");
-    let line = line.replace("policy=policy.yaml", &file);
-    let line = if earlier.is_some() { line.replace("install", "upgrade") } else { line };
+    let line = commands.lines().find(|line| line.starts_with("helm ")).expect("a command");
+    let line = line.replace("policy=policy.yaml", &file).replace("$IMAGE", "example/podplacer");
     let mut helm = cluster.helm(&line.split_whitespace().skip(1).collect::<Vec<_>>());
     helm.args(["--set=service.port=19443", "--timeout=20s"]);
     thread::scope(|scope| {
