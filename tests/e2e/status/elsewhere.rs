@@ -22,6 +22,7 @@ reservations:
 fn no_flag_repeats_what_the_installation_knows() {
     let cluster = Cluster::start_with(&["--default-not-ready-toleration-seconds=60"]);
     cluster.add_node("a", "pool=a", &[]);
+    cluster.add_node("b", "", &["disk=shared:NoSchedule"]);
     cluster.add_namespace("east", &format!("{ENABLED},region=east,pool=a"));
     cluster.add_namespace("west", &format!("{ENABLED},region=west,pool=none"));
     cluster.add_namespace("west-agents", "region=west");

@@ -98,11 +98,9 @@ fn a_healthy_installation_is_shown_and_waited_for() {
 fn one_replica_of_two_is_only_a_warning(podplacer: &Release) {
     let report = run(podplacer.cluster, "status --wait-for policy.yaml -o json").exits(0).json();
     assert_eq!(codes(&report, "/warnings"), ["few-replicas"]);
-    let hash = podplacer.replica().metrics().policy_hash().expect("a policy is in force");
-    assert_eq!(
-        [report.text("/replicas/0/policy/hash"), report.text("/configMaps/hash")],
-        [&hash; 2]
-    );
+    let hash = report.text("/configMaps/hash");
+    assert_eq!(report.text("/replicas/0/policy/hash"), hash);
+    assert_eq!(podplacer.replica().metrics().policy_hash(), Some(format!("{{hash={hash:?}}}")));
     assert_is_documented(&report);
 }
 

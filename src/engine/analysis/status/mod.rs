@@ -65,10 +65,10 @@ impl Status {
         self.replicas.iter().flatten()
     }
 
-    /// The certificate that ends first, among those that the replicas present.
+    /// The certificate that needs renewing most, among those that the replicas present.
     pub fn certificate(&self) -> Option<&Certificate> {
         let presented = self.replicas().filter_map(|replica| replica.certificate.as_ref());
-        presented.min_by_key(|certificate| certificate.expires)
+        presented.min_by_key(|certificate| (!certificate.near_end, certificate.expires))
     }
 
     pub fn reservations(&self) -> Option<&Upkept> {
