@@ -70,7 +70,8 @@ pub fn an_installation_takes_that_over(cluster: &Cluster) -> Release<'_> {
     wait_until("the role has no owner", || {
         cluster.api.get(ROLE)["metadata"]["ownerReferences"].is_null()
     });
-    release.upgrade(&enabled());
+    // This deletes the chart's ConfigMap, whose rule must not go in the middle of a later scenario.
+    release.change_policy(|| release.upgrade(&enabled()));
     release
 }
 
