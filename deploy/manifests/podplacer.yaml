@@ -341,6 +341,40 @@ webhooks:
           ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
           'priorityClassName', 'priority', 'preemptionPolicy', 'topologySpreadConstraints']
           .exists(field, object.spec[?field] != oldObject.spec[?field])
+  # It only warns, so it fails open, and soon.
+  - name: preview.podplacer.io
+    failurePolicy: Ignore
+    admissionReviewVersions:
+    - v1
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: podplacer-system
+        path: /preview
+        port: 443
+    sideEffects: None
+    timeoutSeconds: 2
+    rules:
+      - {operations: [CREATE, UPDATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets]}
+      - {operations: [CREATE, UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [cronjobs]}
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - podplacer-system
+      - key: podplacer.io/placement
+        operator: In
+        values:
+        - enabled
+        - required
+    matchConditions:
+      # Scaling a workload, or any other edit that leaves its Pods as they are, never waits for podplacer.
+      - name: has-a-new-template
+        expression: >-
+          request.operation == 'CREATE' ||
+          ['template', 'jobTemplate'].exists(field, object.spec[?field] != oldObject.spec[?field])
 ---
 # Source: podplacer/templates/registration.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -8,7 +8,7 @@ use anyhow::Context;
 use super::flags::{self, TolerationFlags};
 use super::{Exit, files, output};
 use crate::engine::analysis::opt_in;
-use crate::engine::cel::{self, AdmissionTarget, ClusterSnapshot, Fallback};
+use crate::engine::cel::{self, AdmissionTarget, ClusterSnapshot, Fallback, RemovableTaints};
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::Policy;
 use crate::engine::yaml::kubectl;
@@ -50,9 +50,17 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         name: format!("{}-{feature}", args.name),
         namespaces: namespaces.clone().into(),
     };
-    let reservations =
-        cel::reservations(policy.reservation_set(), &target("reservations", &share))?;
-    let mut objects: Vec<_> = reservations.into_iter().flatten().flatten().collect();
+    let (set, reserving) = (policy.reservation_set(), target("reservations", &share));
+    let reservations = cel::reservations(set, &reserving)?;
+    let removable = RemovableTaints::of(set, policy.rules());
+    let warning =
+        cel::warning(set, &removable, &opt_in::opted_in(&Selector::default()), &reserving)
+            .inspect_err(|cause| {
+                output::warn(format_args!("reservations give no warnings: {cause}"))
+            })
+            .unwrap_or_default();
+    let mut objects: Vec<_> =
+        reservations.into_iter().chain([warning]).flatten().flatten().collect();
     if !args.no_rules && policy.rules().next().is_some() {
         let default_tolerations = args.default_tolerations.into();
         let surroundings = ClusterSnapshot {

@@ -61,6 +61,7 @@ impl Series<Counter, 2> {
 pub struct Metrics {
     registry: Registry,
     pub decisions: Series<Counter, 1>,
+    pub dry_runs: Series<Counter, 1>,
     pub review_duration: Histogram,
     pub rule_applications: Series<Counter, 2>,
     pub rule_conflicts: Series<Counter, 2>,
@@ -115,6 +116,7 @@ impl Default for Metrics {
         let mut new = Registrar(Registry::with_prefix("podplacer"));
         let metrics = Self {
             decisions: new.series("decisions", ["outcome"], "Reviews of Pods and Jobs"),
+            dry_runs: new.series("dry_runs", ["outcome"], "Dry runs, which are not decisions"),
             review_duration: new.one(
                 "review_duration_seconds",
                 "Time to read and answer a review",
@@ -180,6 +182,7 @@ impl Default for Metrics {
         // A counter that first appears at 1 shows no increase, and so raises no alert.
         for outcome in ["patched", "unchanged", "skipped", "denied", "restored", "error"] {
             metrics.decisions.with([outcome]);
+            metrics.dry_runs.with([outcome]);
         }
         for reason in ["malformed", "too_large", "busy", "timeout", "panic"] {
             metrics.requests_rejected.with([reason]);

@@ -4,11 +4,13 @@
 use serde_json::json;
 
 use crate::support::{
-    Cluster, ENABLED, Object, Proxy, Webhook, job, patched, pod, policy, review, wait_until, yaml,
+    Cluster, ENABLED, Object, Proxy, Webhook, deployment, job, patched, pod, policy, review,
+    wait_until, yaml,
 };
 
 const RULES: &str = "
 - {name: copies, match: {name: by-namespace}, annotations: {copy: $(namespace.annotations.secret)}}
+- {name: warns, match: {podSelector: app}, nodeSelector: {pool: $(namespace.annotations.secret)}}
 - {name: owned, match: {name: by-owner, owner: {selector: secret=true}}, nodeSelector: {pool: a}}";
 
 #[test]
@@ -28,9 +30,14 @@ fn a_review_tells_nothing_of_a_namespace_that_has_not_opted_in() {
     let pods =
         |namespace| [pod(namespace, "by-namespace"), pod(namespace, "by-owner").owned_by(&owner)];
     let ask = |pod| webhook.ask("/mutate", &review(&pod));
+    let preview = |namespace| {
+        let conflicting =
+            deployment(namespace, "web").with_pod_spec(yaml("nodeSelector: {pool: b}"));
+        webhook.ask("/preview", &review(&conflicting))
+    };
 
     for namespace in ["vault", "absent", "vault/../../secrets", "vault?watch=1", ""] {
-        for answer in pods(namespace).map(ask) {
+        for answer in pods(namespace).map(ask).into_iter().chain([preview(namespace)]) {
             assert_eq!(answer.with(json!({"uid": null})), json!({"allowed": true}), "{namespace}");
         }
     }
@@ -55,4 +62,5 @@ fn a_review_tells_nothing_of_a_namespace_that_has_not_opted_in() {
     let placed = patched(&by_namespace, &ask(by_namespace.clone()));
     assert_eq!(placed.text("/metadata/annotations/copy"), "s3cret");
     assert_eq!(webhook.admit(&by_owner).applied_rules(), "owned");
+    assert!(preview("vault").text("/warnings/0").contains("pool=s3cret"));
 }

@@ -31,12 +31,13 @@ fn each_flag_of_export_has_its_effect() {
             .step_by(2)
             .collect::<Vec<_>>()
     };
-    assert_eq!(kinds(""), ["podplacer-reservations v1", "podplacer-fallback v1"]);
+    let reserving = ["podplacer-reservations v1", "podplacer-reservations-warn v1"];
+    assert_eq!(kinds(""), [reserving[0], reserving[1], "podplacer-fallback v1"]);
     assert_eq!(
         kinds("--api-version v1beta1 --name a"),
-        ["a-reservations v1", "a-fallback v1beta1"]
+        ["a-reservations v1", "a-reservations-warn v1", "a-fallback v1beta1"]
     );
-    assert_eq!(kinds("--no-rules"), ["podplacer-reservations v1"]);
+    assert_eq!(kinds("--no-rules"), reserving);
 
     let flux = example_policy("flux");
     let seconds = "--default-unreachable-toleration-seconds=7";

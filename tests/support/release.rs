@@ -195,10 +195,10 @@ impl<'a> Release<'a> {
     /// The API server learns of a registration, and of its CA, a moment after they are stored.
     #[track_caller]
     pub fn wait_until_called_for(&self, namespace: &str) {
-        let before = self.count("decisions_total", "");
+        let before = self.count("dry_runs_total", "");
         wait_until("the API server calls podplacer", || {
             self.cluster.api.dry_run(&pod(namespace, "probe"));
-            self.count("decisions_total", "") > before
+            self.count("dry_runs_total", "") > before
         });
     }
 

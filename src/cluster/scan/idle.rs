@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::DeploymentStrategy;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -13,7 +12,7 @@ use super::Scan;
 use crate::cluster::read::{Pages, parse};
 use crate::cluster::{Error, patient_deadline};
 use crate::engine::analysis::drift::Drift;
-use crate::engine::kubernetes::{Facts, Kind, Lineage, NamespaceFacts, OwnerRef, Workload};
+use crate::engine::kubernetes::{Facts, NamespaceFacts, NextPod, OwnerRef};
 use crate::engine::placement::Options;
 use crate::engine::text::Text;
 
@@ -100,14 +99,9 @@ impl Scan<'_> {
         facts: &mut Facts,
         drift: &mut Drift,
     ) -> Result<(), Error> {
-        let template = &object.pointer("/spec/jobTemplate").unwrap_or(&object)["spec"]["template"];
-        let lineage = Lineage::built_in(itself.clone(), &object);
-        let json = lineage.pod(template).to_string();
+        let next_pod = NextPod::of(itself.clone(), &object);
         // A template that cannot be read, such as one past a limit, must not hide the rest.
-        let pod = serde_json::from_str(&json)
-            .ok()
-            .and_then(|pod| Workload::new(Kind::Pod, name, pod, &json));
-        let Some(pod) = pod else {
+        let Ok(pod) = next_pod.workload(name) else {
             drift.warnings.insert(format!(
                 "the template of {} {name}/{} cannot be read",
                 itself.kind, itself.name
@@ -115,11 +109,7 @@ impl Scan<'_> {
             return Ok(());
         };
 
-        let owner = lineage
-            .owner_metadata(template)
-            .and_then(|metadata| ObjectMeta::deserialize(metadata).ok());
-        facts.owners =
-            Vec::from_iter(owner.map(|metadata| (lineage.owner, Some(Arc::new(metadata.into())))));
+        facts.owners.clone_from(&next_pod.owners);
         facts.namespace = Some(Arc::clone(namespace));
         self.lookups.learn_classes(&pod, facts).await?;
         let mut decision = None;

@@ -11,10 +11,18 @@ pub struct Claims<'a> {
     /// A list of maps, each with a toleration's `key`, `operator`, `value` and `effect`. Those for
     /// `PreferNoSchedule` are left out.
     pub tolerations: &'a str,
-    /// The Pod's spec, if the tolerations are a request's. `None` for those of rules, which no
-    /// entry for a group allows. Their toleration for a resource counts as refused too, which only
-    /// leaves the workload to podplacer.
-    pub spec: Option<&'a str>,
+    /// The Pod's spec and who creates the Pod, if the tolerations are a request's. `None` for those
+    /// of rules, which no entry for a group allows. Their toleration for a resource counts as
+    /// refused too, which only leaves the workload to podplacer.
+    pub spec: Option<(&'a str, Claimant)>,
+}
+
+/// Who creates the Pod that has the tolerations.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Claimant {
+    Requester,
+    /// The controller of the workload in the request. The requester's groups allow it nothing.
+    Controller,
 }
 
 /// The variables that hold one reservation's judgement.
@@ -25,6 +33,14 @@ pub struct Judgement {
     pub refused: String,
 }
 
+impl Judgement {
+    /// Whether the reservation admits a Pod, given the CEL for whether the Pod `sets_node_name`.
+    pub fn passes(&self, sets_node_name: &str) -> String {
+        let (Self { allowed, refused }, any) = (self, string(ANY_VALUE));
+        format!("size({refused}) == 0 && (!{sets_node_name} || {any} in {allowed})")
+    }
+}
+
 /// Adds to `program` the variables that judge `claims` by one reservation. `number` sets them apart
 /// from other reservations' variables.
 pub fn judge(
@@ -33,7 +49,9 @@ pub fn judge(
     reservation: &Reservation,
     claims: &Claims,
 ) -> Result<Judgement, TooLarge> {
-    let allowed = define_allowed(program, number, reservation, claims.spec.is_some())?;
+    let (spec, claimant) = claims.spec.unzip();
+    let counts_groups = claimant == Some(Claimant::Requester);
+    let allowed = define_allowed(program, number, reservation, counts_groups)?;
     let mut concerns = vec![format!("t.key in ['', {}]", string(&reservation.taint))];
     if let Some(value) = &reservation.value {
         concerns.push(format!("(t.operator != 'Equal' || t.value == {})", string(value)));
@@ -41,7 +59,7 @@ pub fn judge(
     let asked = format!("{}.filter(t, {})", claims.tolerations, all(concerns));
     let asked = program.define(&format!("asked{number}"), asked);
 
-    let needed = value_needed(reservation, claims.spec);
+    let needed = value_needed(reservation, spec);
     let mut given = allowed.clone();
     let mut values = reservation.allow.iter().flat_map(|entry| &entry.values);
     if values.any(|value| value != ANY_VALUE && value.contains(['*', '?'])) {

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Value, json};
 
-use super::claims::{self, Claims, Judgement};
+use super::claims::{self, Claimant, Claims, Judgement};
 use super::program::{Program, TooLarge};
 use super::syntax::{all, any, list, string};
 use super::{AdmissionTarget, Bound, object, workloads_in};
 use crate::engine::json;
-use crate::engine::policy::{ANY_VALUE, MAX_TOLERATIONS, Reservation, ReservationSet};
+use crate::engine::policy::{MAX_TOLERATIONS, Reservation, ReservationSet};
 use crate::engine::text::Text;
 
 /// With this many of each, the API server compiles the policy in a few seconds.
@@ -52,7 +52,7 @@ pub fn enforcing(
     }
     let alternatives: Vec<_> = widest.iter().map(|set| set.enforced().collect()).collect();
     let spec = spec(&alternatives, target, "Fail")?;
-    Ok(Some(bound(&target.name, &spec, &["Deny"], sets)))
+    Ok(Some(recording(bound(&target.name, &spec, &["Deny"]), sets)))
 }
 
 pub fn auditing(set: &ReservationSet, target: &AdmissionTarget) -> Result<Option<Bound>, TooLarge> {
@@ -62,7 +62,7 @@ pub fn auditing(set: &ReservationSet, target: &AdmissionTarget) -> Result<Option
         return Ok(None);
     }
     let (name, spec) = (audit_name(&target.name), spec(&[audited], target, "Ignore")?);
-    Ok(Some(bound(&name, &spec, &["Warn", "Audit"], std::slice::from_ref(set))))
+    Ok(Some(recording(bound(&name, &spec, &["Warn", "Audit"]), std::slice::from_ref(set))))
 }
 
 /// The sets that a stored policy was made from, oldest first. `None` if its metadata do not say.
@@ -94,14 +94,21 @@ fn check_counts(set: &ReservationSet) -> Result<(), TooLarge> {
     Ok(())
 }
 
-fn bound(name: &str, spec: &Value, actions: &[&str], sets: &[ReservationSet]) -> Bound {
-    let mut policy = object("v1", "ValidatingAdmissionPolicy", name, spec);
+pub(super) fn bound(name: &str, spec: &Value, actions: &[&str]) -> Bound {
+    let binding = json!({"policyName": name, "validationActions": actions});
+    [
+        object("v1", "ValidatingAdmissionPolicy", name, spec),
+        object("v1", "ValidatingAdmissionPolicyBinding", name, &binding),
+    ]
+}
+
+/// Notes on the policy the `sets` that it was made from, if they fit in an annotation.
+fn recording([mut policy, binding]: Bound, sets: &[ReservationSet]) -> Bound {
     let sets: Value = sets.iter().map(ReservationSet::to_json).collect();
     if json::size(&sets) <= MAX_SETS_BYTES {
         policy["metadata"]["annotations"] = json!({SETS: sets.to_string()});
     }
-    let binding = json!({"policyName": name, "validationActions": actions});
-    [policy, object("v1", "ValidatingAdmissionPolicyBinding", name, &binding)]
+    [policy, binding]
 }
 
 /// A policy's spec. It admits a request that passes all the reservations of some alternative.
@@ -156,22 +163,7 @@ impl Writer {
             program.double_the_limit();
         }
         let spec_of = |object| format!("dyn({object}).spec.?template.orValue(dyn({object})).spec");
-        let keys = alternatives.iter().flatten().map(|reservation| string(&reservation.taint));
-        let mut keys: Vec<_> = keys.chain([string("")]).collect();
-        keys.sort();
-        keys.dedup();
-        // The seconds are left out, since an update may change them.
-        let reserved_in = |spec: &str| {
-            format!(
-                "{spec}.?tolerations.orValue([]).map(t,\n  \
-                 t.?key.orValue('') in {} && t.?effect.orValue('') != 'PreferNoSchedule', {{\n  \
-                 'key': string(t.?key.orValue('')),\n  \
-                 'operator': t.?operator.orValue('') == '' ? 'Equal' : string(t.operator),\n  \
-                 'value': string(t.?value.orValue('')),\n  \
-                 'effect': string(t.?effect.orValue(''))\n}})",
-                list(keys.clone())
-            )
-        };
+        let reserved_in = |spec: &str| reserved_in(spec, alternatives.iter().flatten().copied());
         let spec = program.define("spec", spec_of("object"));
         let old_spec = program.define("oldSpec", spec_of("oldObject"));
         let is_mirror = program.define(
@@ -197,7 +189,10 @@ impl Writer {
     fn judgement(&mut self, reservation: &Reservation) -> Result<&Judgement, TooLarge> {
         let key = reservation.to_json().to_string();
         if !self.judgements.contains_key(&key) {
-            let claims = Claims { tolerations: &self.claimed, spec: Some(&self.spec) };
+            let claims = Claims {
+                tolerations: &self.claimed,
+                spec: Some((&self.spec, Claimant::Requester)),
+            };
             let number = self.judgements.len();
             let judgement = claims::judge(&mut self.program, number, reservation, &claims)?;
             self.judgements.insert(key.clone(), judgement);
@@ -207,19 +202,40 @@ impl Writer {
 
     /// Whether the reservation admits the request.
     fn passes(&mut self, reservation: &Reservation) -> Result<String, TooLarge> {
-        let (sets_node_name, any) = (self.sets_node_name.clone(), string(ANY_VALUE));
-        let Judgement { allowed, refused } = self.judgement(reservation)?;
-        Ok(format!("size({refused}) == 0 && (!{sets_node_name} || {any} in {allowed})"))
+        let sets_node_name = self.sets_node_name.clone();
+        Ok(self.judgement(reservation)?.passes(&sets_node_name))
     }
 }
 
+/// The tolerations in the Pod's `spec` that could concern the `reservations`, in the form that
+/// [`Claims`] takes. The seconds are left out, since an update may change them.
+pub(super) fn reserved_in<'a>(
+    spec: &str,
+    reservations: impl Iterator<Item = &'a Reservation>,
+) -> String {
+    let keys = reservations.map(|reservation| string(&reservation.taint));
+    let keys: BTreeSet<_> = keys.chain([string("")]).collect();
+    format!(
+        "{spec}.?tolerations.orValue([]).map(t,\n  \
+         t.?key.orValue('') in {} && t.?effect.orValue('') != 'PreferNoSchedule', {{\n  \
+         'key': string(t.?key.orValue('')),\n  \
+         'operator': t.?operator.orValue('') == '' ? 'Equal' : string(t.operator),\n  \
+         'value': string(t.?value.orValue('')),\n  \
+         'effect': string(t.?effect.orValue(''))\n}})",
+        list(keys)
+    )
+}
+
 /// What the API server says if it cannot work out the [`message`].
-fn plain_message(reservation: &Reservation) -> String {
+pub(super) fn plain_message(reservation: &Reservation) -> String {
     format!("reservation {} does not allow this in this namespace", reservation.name)
 }
 
 /// The words of `Breach`.
-fn message(reservation: &Reservation, Judgement { allowed, refused }: &Judgement) -> String {
+pub(super) fn message(
+    reservation: &Reservation,
+    Judgement { allowed, refused }: &Judgement,
+) -> String {
     let toleration = "(t.key == '' ? '*' : t.key + (t.operator == 'Exists' ? '=*' : t.operator == 'Equal' ? '=' + t.value : ' ' + t.operator + ' ' + t.value)) + (t.effect == '' ? '' : ':' + t.effect)";
     format!(
         "{} + request.namespace + ' may not ' +\n\

@@ -40,4 +40,7 @@ pub use toleration::{
     DefaultTolerations, EFFECTS, KnownSeconds, NOT_READY, OPERATORS, Toleration, TolerationPart,
     UNREACHABLE,
 };
-pub use workload::{Container, Kind, Lineage, NodeAffinity, Object, OwnerRef, UNKNOWN, Workload};
+pub use workload::{
+    ASSUMED_OWNER, Container, Kind, Lineage, NextPod, NodeAffinity, Object, OwnerRef, UNKNOWN,
+    Workload,
+};

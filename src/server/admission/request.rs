@@ -40,6 +40,8 @@ pub struct Request<T> {
     #[serde(default, deserialize_with = "null_as_default")]
     pub namespace: Text,
     pub operation: RequestOperation,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub dry_run: bool,
     pub object: Option<T>,
     pub old_object: Option<T>,
     /// Why the objects are left out, if one of them is over a limit.
@@ -88,10 +90,19 @@ impl<'a, T: Deserialize<'a>> Request<T> {
 
 impl Envelope<IgnoredAny> {
     fn without_objects<T>(self, excess: Option<String>) -> Envelope<T> {
-        let Request { uid, kind, sub_resource, namespace, operation, .. } = self.request;
+        let Request { uid, kind, sub_resource, namespace, operation, dry_run, .. } = self.request;
         let (object, old_object) = (None, None);
-        let request =
-            Request { uid, kind, sub_resource, namespace, operation, object, old_object, excess };
+        let request = Request {
+            uid,
+            kind,
+            sub_resource,
+            namespace,
+            operation,
+            dry_run,
+            object,
+            old_object,
+            excess,
+        };
         Envelope { api_version: self.api_version, kind: self.kind, request }
     }
 }

@@ -12,13 +12,14 @@ use axum::{Router, extract};
 use super::offload;
 use crate::server::admission::Malformed;
 use crate::server::review::rejection::{Rejection, catch_panic};
-use crate::server::review::{State, mutate, validate};
+use crate::server::review::{State, mutate, preview, validate};
 
 type Shared = extract::State<Arc<State>>;
 
 pub fn webhook(state: Arc<State>) -> Router {
     Router::new()
         .route("/mutate", post(mutate))
+        .route("/preview", post(preview))
         .route("/validate-policy", post(validate_policy))
         .with_state(state)
 }
@@ -34,6 +35,7 @@ pub fn admin(state: Arc<State>) -> Router {
 #[derive(Clone, Copy)]
 enum Route {
     Mutate,
+    Preview,
     ValidatePolicy,
 }
 
@@ -42,6 +44,10 @@ async fn mutate(state: Shared, body: Body) -> Response {
     let response = respond(&state, catch_panic(review(&state, Route::Mutate, body)).await);
     state.metrics.review_duration.observe(started.elapsed().as_secs_f64());
     response
+}
+
+async fn preview(state: Shared, body: Body) -> Response {
+    respond(&state, catch_panic(review(&state, Route::Preview, body)).await)
 }
 
 async fn validate_policy(state: Shared, body: Body) -> Response {
@@ -57,6 +63,12 @@ async fn review(state: &Arc<State>, route: Route, body: Body) -> Result<Vec<u8>,
                 // The review's future is boxed because it takes kilobytes, which each enclosing
                 // future would copy.
                 Box::pin(mutate::review(&state, text(&bytes)?)).await
+            })
+            .await
+        }
+        Route::Preview => {
+            offload::by_size(bytes.len(), move || async move {
+                Box::pin(preview::review(&state, text(&bytes)?)).await
             })
             .await
         }

@@ -1,27 +1,17 @@
 //! `POST /mutate`: places a new Pod or Job, and restores the placement that an update would lose.
 
 use std::fmt::{self, Display};
-use std::time::Duration;
 
-use tokio::time::Instant;
-
+use super::decide::deadline;
 use super::rejection::{Rejection, Undecided};
 use super::state::State;
-use crate::cluster::Deadline;
 use crate::engine::analysis::Conclusion;
-use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::fields::{Blocker, Record, Update, patch};
 use crate::engine::kubernetes::{Class, Facts, Object, Workload};
-use crate::engine::placement::{self, Decision, Notice, Options};
-use crate::engine::policy::Policy;
+use crate::engine::placement::{Decision, Notice, Options};
 use crate::engine::text::{clipped, joined};
+use crate::runtime::metrics::Metrics;
 use crate::server::admission::{Action, MAX_WARNINGS, Request, Response};
-
-/// The deadline for all of one review's look-ups. It is well inside the registration's 5 s, so that
-/// podplacer can still say why a review failed.
-fn deadline() -> Deadline {
-    Deadline::at(Instant::now() + Duration::from_secs(2))
-}
 
 /// What the log says in place of a warning or a denial that may hold private values.
 const WITHHELD: &str =
@@ -30,7 +20,8 @@ const WITHHELD: &str =
 pub async fn review(state: &State, body: &str) -> Result<Vec<u8>, Rejection> {
     let mut request = Request::<Object>::parse(body)?;
     let mut action = request.take_action(body);
-    let review = Review { state, uid: &request.uid, namespace: &request.namespace };
+    let Request { uid, namespace, dry_run, .. } = &request;
+    let review = Review { state, uid, namespace, is_dry_run: *dry_run };
     let response = match &mut action {
         Action::Create(workload) => review.create(workload).await?,
         Action::Update { old, new } => review.update(old, new).await,
@@ -63,6 +54,8 @@ struct Review<'a> {
     state: &'a State,
     uid: &'a str,
     namespace: &'a str,
+    /// Whether nothing will be stored, so that no workload is really placed or refused.
+    is_dry_run: bool,
 }
 
 impl Review<'_> {
@@ -77,12 +70,20 @@ impl Review<'_> {
             Rejection::Undecided(cause)
         };
         let policy = self.state.policy.get().ok_or_else(|| undecided(Undecided::NoPolicy))?;
-        let Some(decision) = self.decide(&policy, workload).await.map_err(undecided)? else {
+        let facts = &mut Facts::new(self.state.default_tolerations);
+        if self.is_dry_run {
+            facts.owners.extend(workload.assumed_owner());
+        }
+        let options = Options { audit: true, ..Options::default() };
+        let decision = self.state.decide(&policy, workload, facts, options).await;
+        let Some(decision) = decision.map_err(undecided)? else {
             let detail = "the namespace has not opted in";
             self.conclude(Ending::Decided(Conclusion::Skipped), workload, None, Some(detail));
             return Ok(Response::allow());
         };
-        self.count_rules(&decision);
+        if !self.is_dry_run {
+            self.count_rules(&decision);
+        }
 
         let warnings: Vec<_> = decision.warnings().take(MAX_WARNINGS).collect();
         let denial = decision.denial().map(ToString::to_string);
@@ -102,31 +103,6 @@ impl Review<'_> {
         };
         let response = denial.map_or_else(placing, Response::deny);
         Ok(response.with_warnings(warnings))
-    }
-
-    /// Decides where `workload` goes. `None` if the decision would reveal facts about a namespace
-    /// that has not opted in. The API server never asks about such a namespace, but anyone who can
-    /// reach the port may.
-    async fn decide<'p>(
-        &self,
-        policy: &'p Policy,
-        workload: &Workload<'_>,
-    ) -> Result<Option<Decision<'p>>, Undecided> {
-        let facts = &mut Facts::new(self.state.default_tolerations);
-        let options = Options { audit: true, ..Options::default() };
-        let Some(lookups) = self.state.policy.lookups() else {
-            let decision = placement::decide(policy, workload, facts, options);
-            return decision.map(Some).or(Err(Undecided::NoCluster));
-        };
-        let deadline = deadline();
-        let decision = lookups.decide(policy, workload, facts, options, deadline).await?;
-        let namespace = match facts.namespace.take() {
-            Some(namespace) => namespace,
-            None if facts.owners.is_empty() => return Ok(Some(decision)),
-            None => Box::pin(lookups.namespace(self.namespace, deadline)).await?,
-        };
-        let home = self.state.policy_filter.namespace.as_deref();
-        Ok((OptIn::of(self.namespace, Some(&namespace), home) == OptIn::Yes).then_some(decision))
     }
 
     fn count_rules(&self, decision: &Decision) {
@@ -181,7 +157,8 @@ impl Review<'_> {
             Ending::Restored => "restored",
             Ending::Error => "error",
         };
-        self.state.metrics.decisions.with([outcome]).inc();
+        let Metrics { decisions, dry_runs, .. } = &*self.state.metrics;
+        if self.is_dry_run { dry_runs } else { decisions }.with([outcome]).inc();
         let selection = decision.map(|decision| &decision.selection);
         let identity = fmt::from_fn(|f| {
             selection
@@ -194,10 +171,11 @@ impl Review<'_> {
             })
         });
         let Self { uid, namespace, .. } = *self;
+        let dry_run = self.is_dry_run.then_some(true);
         if ending == Ending::Error {
-            tracing::error!(uid, namespace, %workload, %identity, %rules, outcome, detail, "decision");
+            tracing::error!(uid, namespace, %workload, %identity, %rules, outcome, detail, dry_run, "decision");
         } else {
-            tracing::info!(uid, namespace, %workload, %identity, %rules, outcome, detail, "decision");
+            tracing::info!(uid, namespace, %workload, %identity, %rules, outcome, detail, dry_run, "decision");
         }
     }
 }

@@ -41,7 +41,7 @@ pub enum Undecided {
 
 impl Rejection {
     /// The `reason` label of the metric `requests_rejected`. `None` for an undecided review, which
-    /// is counted among the decisions instead.
+    /// is counted among the decisions instead, or logged if it is only a preview.
     pub fn reason(&self) -> Option<&'static str> {
         Some(match self {
             Self::Malformed(_) | Self::BrokenOff(_) => "malformed",

@@ -11,6 +11,7 @@ use super::enforced::{Enforced, Reading};
 use super::gate::Gate;
 use super::plan::Situation;
 use super::platform::Platform;
+use super::warner::Warner;
 use super::wish::Wish;
 use crate::cluster::{self, Cluster, Generated, Grant, Replicas, StoredObjects};
 use crate::engine::cel::{self, Bound, TooLarge};
@@ -39,6 +40,10 @@ pub struct Enforcer {
     replicas: Arc<Replicas>,
     wishes: watch::Receiver<Wish>,
     enforced: watch::Sender<Enforced>,
+    /// Tells the warner of each wish whose rollout has ended.
+    fulfilled: watch::Sender<Option<Wish>>,
+    /// `None` once the warner runs.
+    warner: Option<Warner>,
     progress: WishProgress,
     /// The sets that go with this replica's current and recent rules, each with the time when it
     /// was last in use.
@@ -77,17 +82,19 @@ impl Enforcer {
         replicas: Arc<Replicas>,
         metrics: &Arc<Metrics>,
     ) -> (Self, Gate, Platform) {
-        let (kind, names) =
-            (("v1", "ValidatingAdmissionPolicy"), [role.into(), cel::audit_name(role)]);
+        let names = [role.into(), cel::audit_name(role)];
+        let fulfilled = watch::Sender::new(None);
         let (wish_sender, wishes) = watch::channel(Wish::default());
         let (enforced_sender, seen) = watch::channel(Enforced { share, ..Enforced::default() });
         let platform = Platform::new(cluster.clone(), seen.clone());
         let gate = Gate::new(platform.clone(), wish_sender, seen);
         let enforcer = Self {
-            generated: Generated::new(cluster, role, kind, &names, metrics),
+            generated: Generated::new(cluster, role, cel::VALIDATING_POLICY, &names, metrics),
             replicas,
             wishes,
             enforced: enforced_sender,
+            warner: Some(Warner::new(cluster, role, fulfilled.subscribe(), metrics)),
+            fulfilled,
             progress: WishProgress::default(),
             served: Vec::new(),
             unneeded: HashMap::new(),
@@ -97,6 +104,11 @@ impl Enforcer {
     }
 
     pub async fn keep_current(mut self, upkeep: Upkeep) {
+        let warner = self.warner.take().expect("an enforcer starts once");
+        tokio::join!(self.enforce(upkeep), warner.keep_current());
+    }
+
+    async fn enforce(mut self, upkeep: Upkeep) {
         loop {
             let wish = self.wishes.borrow_and_update().clone();
             let attempt = async {
@@ -104,6 +116,7 @@ impl Enforcer {
                 if let Err(Lapse::Cluster(error)) = &attempt {
                     self.note_failure(error);
                 }
+                self.fulfilled.send_replace(attempt.is_ok().then_some(wish));
                 attempt
             };
             let pause = upkeep.attempt(attempt).await;

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::enforced::{Enforced, Reading};
 use super::platform::Platform;
 use super::vetting::Vetting;
-use super::wish::Wish;
+use super::wish::{Wish, removable_under};
 use crate::cluster::FollowedMaps;
 use crate::engine::policy::Standing;
 
@@ -105,7 +105,8 @@ impl Gate {
         }
         let serving = self.serving.as_deref().map(Standing::reservations);
         let is_informed = enforced.reading == Reading::Done;
-        let wish = Wish { number, wanted, serving, lacks_a_policy, is_informed };
+        let removable = removable_under(self.serving().unwrap_or_default());
+        let wish = Wish { number, wanted, serving, removable, lacks_a_policy, is_informed };
         if !wish.asks_the_same_as(&earlier) {
             self.wishes.send_replace(wish);
         }

@@ -12,6 +12,7 @@ mod gate;
 mod plan;
 mod platform;
 mod vetting;
+mod warner;
 mod wish;
 
 use std::sync::Arc;

@@ -78,7 +78,7 @@ const EFFECTS: &str = r#"
 - - {fallback: {enabled: true}}
   - [ClusterRole, /rules/0/resourceNames, [podplacer-fallback]]
 - - {reservations: {enabled: true}}
-  - [ClusterRole, /rules/0/resourceNames, [podplacer-reservations, podplacer-reservations-audit]]
+  - [ClusterRole, /rules/0/resourceNames, [podplacer-reservations, podplacer-reservations-audit, podplacer-reservations-warn]]
 - - {service: {port: 8443}}
   - [Service, /spec/ports/0/port, 8443]
   - [MutatingWebhookConfiguration, /webhooks/0/clientConfig/service/port, 8443]
@@ -217,6 +217,7 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
         ["enabled.podplacer.io", "IfNeeded", "None", 5],
         ["required.podplacer.io", "IfNeeded", "None", 5],
         ["reapply.podplacer.io", null, "None", 5],
+        ["preview.podplacer.io", null, "None", 2],
         ["policy.podplacer.io", null, "None", 5],
     ]);
     assert_eq!(calls, expected);

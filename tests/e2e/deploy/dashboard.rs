@@ -39,7 +39,7 @@ fn exported_series() -> Vec<String> {
     let values = json!({"policy": policy(RULES), "reservations": on, "drift": on});
     let release = Release::running(&cluster, &values);
     let conflicting = pod("probe", "probe").with_pod_spec(json!({"nodeSelector": {"pool": "own"}}));
-    cluster.api.dry_run(&conflicting).accepted();
+    cluster.api.create(&conflicting);
     wait_until("drift is counted", || release.count("drifted_pods", "") > 0);
     let own = release.replica().metrics().0;
 

@@ -254,7 +254,7 @@ fn assert_same_log_and_metrics(releases: [&Release; 2]) {
     assert_eq!(guarded.len(), plain.len());
     for outcome in ["patched", "skipped", "denied"] {
         let [plain, guarded] =
-            releases.map(|metrics| metrics.count("decisions_total", &format!("outcome={outcome}")));
+            releases.map(|metrics| metrics.count("dry_runs_total", &format!("outcome={outcome}")));
         assert_eq!(guarded, plain, "{outcome}");
     }
 }

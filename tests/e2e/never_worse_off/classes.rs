@@ -98,13 +98,14 @@ fn a_misspelt_class_is_left_out_unless_the_rule_insists(rig: &Rig) {
         || rig.podplacer.replica().metrics().get("missing_classes_total", "kind=RuntimeClass");
     assert_eq!(missing(), Some(0));
     rig.load_rule("keep", fields);
-    let placed = warned(rig.api.dry_run(&pod), "RuntimeClass gvsior does not exist");
+    let placed = warned(rig.api.try_create(&pod), "RuntimeClass gvsior does not exist");
     assert_has_no_class(&placed, "disk=ssd");
     assert_eq!(missing(), Some(1));
+    rig.api.delete(&placed.path());
 
     for on_conflict in ["override", "deny"] {
         rig.load_rule(on_conflict, fields);
-        assert_denied(rig.api.dry_run(&pod), "rule it insists on runtimeClassName gvsior");
+        assert_denied(rig.api.try_create(&pod), "rule it insists on runtimeClassName gvsior");
     }
     assert_eq!(missing(), Some(3));
 }

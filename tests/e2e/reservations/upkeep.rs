@@ -17,10 +17,12 @@ fn path_of(kind: &str) -> String {
     format!("{GROUP}/{kind}/podplacer-reservations")
 }
 
+/// The objects that enforce or audit. Those that only warn follow a moment after a rollout ends.
 pub fn generated(cluster: &Cluster) -> Vec<Value> {
     let list =
         |kind| format!("{GROUP}/{kind}?labelSelector=app.kubernetes.io/managed-by=podplacer");
-    KINDS.iter().flat_map(|kind| cluster.api.list(&list(kind))).collect()
+    let all = KINDS.iter().flat_map(|kind| cluster.api.list(&list(kind)));
+    all.filter(|object| !object.name().ends_with("-warn")).collect()
 }
 
 /// Gives or takes the right to write the generated policies.

@@ -2,6 +2,7 @@
 
 mod lifecycle;
 mod limits;
+mod previews;
 mod reloads;
 mod requests;
 

@@ -56,7 +56,7 @@ subjects:
 {{- if .Values.reservations.enabled }}
 {{- $name := printf "%s-reservations" (include "podplacer.name" .) }}
 ---
-{{ include "podplacer.generator" (dict "root" . "name" $name "resource" "validatingadmission" "policies" (list $name (printf "%s-audit" $name))) }}
+{{ include "podplacer.generator" (dict "root" . "name" $name "resource" "validatingadmission" "policies" (list $name (printf "%s-audit" $name) (printf "%s-warn" $name))) }}
 {{- end }}
 
 {{- if .Values.fallback.enabled }}

@@ -75,7 +75,7 @@ rules:
   # Deleting the reservations' own role lifts them, and podplacer must still be able to see that.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [{{ $name }}-reservations, {{ $name }}-reservations-audit]
+    resourceNames: [{{ $name }}-reservations, {{ $name }}-reservations-audit, {{ $name }}-reservations-warn]
     verbs: [get, list, watch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]

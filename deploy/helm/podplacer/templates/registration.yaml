@@ -128,6 +128,7 @@ webhooks:
           ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
           'priorityClassName', 'priority', 'preemptionPolicy', 'topologySpreadConstraints']
           .exists(field, object.spec[?field] != oldObject.spec[?field])
+  {{- include "podplacer.previewWebhook" (list . $carried) | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -1,7 +1,9 @@
 //! A Pod, or a Job seen as the Pod that it will create.
 
+mod assumed_owner;
 mod lineage;
 mod mark;
+mod next_pod;
 mod object;
 mod parents;
 mod siblings;
@@ -12,8 +14,10 @@ use std::fmt::{self, Display};
 use serde_json::value::RawValue;
 use smol_str::format_smolstr;
 
+pub use assumed_owner::ASSUMED_OWNER;
 pub use lineage::Lineage;
 pub(super) use mark::PatchedMark;
+pub use next_pod::NextPod;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};
 pub(super) use parents::{Parent, ParentState, Parents};
