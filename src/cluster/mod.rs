@@ -1,6 +1,7 @@
 //! Everything that talks to the API server.
 
 mod client;
+mod dry_run;
 mod error;
 mod evict;
 mod generated;

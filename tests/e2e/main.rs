@@ -12,6 +12,7 @@ mod client;
 mod config_maps;
 mod demo;
 mod deploy;
+mod developers;
 mod drift;
 mod explain;
 mod expressions;

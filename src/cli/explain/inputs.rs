@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use super::Args;
 use crate::cli::{cluster, files, output};
-use crate::cluster::{Cluster, Installation, Lookups, patient_deadline};
+use crate::cluster::{Cluster, Error, Installation, Lookups, patient_deadline};
 use crate::engine::analysis::explain::{Explanation, Surroundings};
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::analysis::renewal::{PodTemplate, Renewal};
@@ -23,6 +23,8 @@ use crate::offline::manifests::{Creates, FuturePod, Interests, Manifests};
 
 pub struct Inputs {
     policy: Policy,
+    /// Why the cluster's policy may not be read, if so. Each Pod is then sent as a dry run.
+    pub policy_withheld: Option<Error>,
     interests: Interests,
     pub manifests: Manifests,
     /// The nodes and NodePools. `None` if neither the manifests nor a cluster gave any.
@@ -66,21 +68,30 @@ impl Inputs {
             installed = Some((cluster, installation));
         }
         let policy = match (given, &installed) {
-            (None, Some((cluster, installation))) => cluster::policy(cluster, installation).await?,
-            (given, _) => given.unwrap_or_default(),
+            (None, Some((cluster, installation))) => cluster::policy(cluster, installation).await,
+            (given, _) => Ok(given.unwrap_or_default()),
+        };
+        let (policy, policy_withheld) = match policy {
+            Err(error) if error.downcast_ref().is_some_and(Error::is_forbidden) => {
+                (Policy::default(), error.downcast().ok())
+            }
+            policy => (policy?, None),
         };
         let mut inputs = Self {
             interests: Interests::of(&policy),
             policy,
+            policy_withheld,
             nodes: Some(manifests.nodes()?).filter(|nodes| !nodes.is_empty()),
             manifests,
             default_tolerations: args.default_tolerations.into(),
             live: None,
         };
         if let Some((cluster, installation)) = installed {
-            inputs.default_tolerations =
-                args.default_tolerations.or_those_of(&installation, &cluster).await?;
-            inputs.add_nodes(&cluster).await;
+            if inputs.policy_withheld.is_none() {
+                inputs.default_tolerations =
+                    args.default_tolerations.or_those_of(&installation, &cluster).await?;
+                inputs.add_nodes(&cluster).await;
+            }
             inputs.add_what_builds_want(&cluster).await?;
             inputs.live = Some(Live {
                 lookups: Lookups::new(&cluster, &Arc::default()),
@@ -169,7 +180,7 @@ impl Inputs {
     }
 
     /// Explains `pod` with the server's own decision code, and writes the placement into `object`,
-    /// a copy of the manifest.
+    /// a copy of the manifest. Without the policy, it explains the API server's answer to a dry run.
     pub async fn explain(
         &self,
         pod: &FuturePod<'_>,
@@ -184,6 +195,10 @@ impl Inputs {
         let mut opt_in = OptIn::of(&workload.namespace, namespace.as_deref(), home);
         if let Some(installation) = installation {
             opt_in = opt_in.within(&installation.namespace_selector, namespace.as_deref());
+        }
+        if let Some((live, withheld)) = self.live.as_ref().zip(self.policy_withheld.as_ref()) {
+            let answer = live.cluster.dry_run(&workload.namespace, pod.creation()?).await;
+            return Ok(pod.explain_dry_run(answer.context(withheld.clone())?, opt_in)?);
         }
         let facts =
             &mut Facts { namespace, default_tolerations: self.default_tolerations, ..pod.facts() };

@@ -103,6 +103,10 @@ pub async fn run(args: &Args) -> anyhow::Result<Exit> {
     args.check()?;
     let inputs = Box::pin(Inputs::read(args)).await?;
     let needs_a_node = args.fail_on == Some(FailOn::Unschedulable);
+    if let Some(withheld) = &inputs.policy_withheld {
+        ensure!(!needs_a_node, "--fail-on unschedulable needs --policy here: {withheld}");
+        ensure!(args.output != ExplainFormat::Yaml, "-o yaml needs --policy here: {withheld}");
+    }
     ensure!(
         !needs_a_node || inputs.nodes.is_some(),
         "--fail-on unschedulable needs Nodes or NodePools: give them with -f, or use --cluster with the right \

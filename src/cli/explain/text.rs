@@ -63,6 +63,8 @@ impl Display for Page<'_> {
             let title = format!("Nodes: {} of {} fit", nodes.fit.len(), nodes.total());
             section(f, &title, &node_rows(nodes))?;
         }
+        let unseen: Vec<_> = self.unseen.iter().map(|what| Row::new(DIM, '?', what, "")).collect();
+        section(f, "Not seen in this dry run, since you may not read the policy", &unseen)?;
         writeln!(f)?;
         let style = YELLOW.bold();
         for warning in &self.warnings {
@@ -107,6 +109,10 @@ fn section(f: &mut Formatter, title: &str, rows: &[Row]) -> fmt::Result {
 }
 
 impl Page<'_> {
+    fn is_of_a_dry_run(self) -> bool {
+        !self.unseen.is_empty()
+    }
+
     fn title(self) -> String {
         let Title { kind, namespace, name, template, is_built_in } = &self.title;
         printable(match template.as_ref().filter(|_| !is_built_in) {
@@ -126,7 +132,7 @@ impl Page<'_> {
     }
 
     fn identity_rows(self) -> Vec<Row> {
-        if self.identities.is_empty() && !self.rules.is_empty() {
+        if self.identities.is_empty() && !self.rules.is_empty() && !self.is_of_a_dry_run() {
             return vec![Row::new(PLAIN, ' ', "none", "no controller definition matches")];
         }
         let fields = self.identities.iter().flat_map(|identity| {
@@ -177,7 +183,8 @@ impl Page<'_> {
             (added, 0) => format!("{added} to add"),
             (added, removed) => format!("{added} to add, {removed} to remove"),
         };
-        let outcome = match self.opted_in {
+        // A dry run shows what does happen, and not what would in another namespace.
+        let outcome = match self.opted_in.filter(|_| !self.is_of_a_dry_run()) {
             Some(false) if self.outcome != Conclusion::Invalid && !self.is_reserved => {
                 format!(
                     "left alone. In a namespace that has opted in, it would be {}",

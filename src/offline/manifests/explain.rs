@@ -16,7 +16,7 @@ impl Manifest {
         Explanation::bare(self.title(None), Conclusion::Invalid, Some(reason))
     }
 
-    fn title(&self, template: Option<&str>) -> Title {
+    pub(super) fn title(&self, template: Option<&str>) -> Title {
         Title {
             kind: self.kind().to_owned(),
             namespace: self.namespace.clone(),

@@ -2,6 +2,7 @@
 //! plain JSON, so that what podplacer does not know passes through as it came.
 
 mod doubt;
+mod dry_run;
 mod explain;
 mod facts;
 mod lineage;

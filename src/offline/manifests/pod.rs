@@ -35,7 +35,7 @@ impl<'m> From<FuturePod<'m>> for Creates<'m> {
 
 pub struct FuturePod<'m> {
     pub(super) manifest: &'m Manifest,
-    json: String,
+    pub(super) json: String,
     /// Where the Pod is written in the manifest. `None` for a build's Pod, which is not written
     /// anywhere.
     template: Option<TemplatePath>,

@@ -1,11 +1,13 @@
 //! One workload's explanation. This is `-o json`, so a field may be added but never changed.
 
+mod dry_run;
 mod nodes;
 mod rules;
 mod values;
 
 use std::collections::BTreeMap;
 
+pub use dry_run::DryRun;
 pub use nodes::{Prospect, SiftedNodes, SiftedPool};
 pub use rules::{RuleReport, shortlist};
 use serde::Serialize;
@@ -51,6 +53,9 @@ pub struct Explanation {
     /// Whether the Pod would get a node. `None` if the nodes are not known.
     pub schedulable: Option<bool>,
     pub warnings: Vec<String>,
+    /// What a dry run could not show. It is empty if the explanation was made from the policy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<String>,
 }
 
 /// The object that is explained.
@@ -103,6 +108,7 @@ impl Explanation {
             stranded_by: None,
             schedulable: None,
             warnings: vec![],
+            unseen: vec![],
         }
     }
 

@@ -26,6 +26,14 @@ pub struct RuleReport {
     distance: f64,
 }
 
+impl RuleReport {
+    /// A rule of which only the name is known, and that it applied.
+    pub(super) fn applied(name: Text) -> Self {
+        let (policy, reason) = Default::default();
+        Self { policy, name, applies: true, reason, failed: vec![], distance: 0.0 }
+    }
+}
+
 impl From<&Verdict<'_>> for RuleReport {
     fn from(verdict: &Verdict) -> Self {
         Self {

@@ -9,9 +9,9 @@ use crate::engine::fields::{Fate, Precision, Setting};
 use crate::engine::placement::{Decision, Origin, Supplied};
 use crate::engine::text::{Text, joined};
 
-const THE_WORKLOAD: &str = "the workload";
+pub(super) const THE_WORKLOAD: &str = "the workload";
 const ANOTHER_MUTATOR: &str = "another mutator";
-const AN_EARLIER_POLICY: &str = "an earlier policy";
+pub(super) const AN_EARLIER_POLICY: &str = "an earlier policy";
 
 #[derive(Serialize)]
 pub struct ValueReport {
@@ -35,7 +35,12 @@ pub enum ValueStatus {
 }
 
 impl ValueReport {
-    fn new(setting: &Setting, status: ValueStatus, by: &[&Supplied], reason: String) -> Self {
+    pub(super) fn new(
+        setting: &Setting,
+        status: ValueStatus,
+        by: &[&Supplied],
+        reason: String,
+    ) -> Self {
         Self {
             setting: setting.clone(),
             field: setting.field(),
