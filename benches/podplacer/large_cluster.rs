@@ -1,4 +1,4 @@
-//! The server's caches, and `drift`, on a cluster of 5,000 namespaces, 20,000 Jobs and 10,000 Pods.
+//! The server's caches, `drift` and `import cluster`, on a cluster of 5,000 namespaces, 20,000 Jobs and 10,000 Pods.
 
 use std::sync::Mutex;
 use std::thread;
@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::report::{Rounds, at_most, mib, note, peak_kib};
+use crate::report::{Rounds, at_most, interleaved, mib, note, peak_kib};
 use crate::support::{
     Cluster, ENABLED, Object, Process, Webhook, binary, deployment, in_parallel, job, patched, pod,
-    policy,
+    policy, stdout_of, yaml,
 };
 use crate::work;
 
@@ -26,10 +26,8 @@ const RULES: &str = "
   nodeSelector: {pool: spot}";
 
 pub fn run() {
-    let mut cluster = Cluster::start_with(&["--disable-admission-plugins=ServiceAccount"]);
-    // They would only compete for the CPU, making service accounts and Pods.
-    cluster.stop_controllers();
-    let jobs = populate(&cluster);
+    let cluster = quiet_cluster();
+    let jobs = populate(&cluster, JOBS);
     let template = work::pod(1);
     let pod_of = |job: &Value, n: usize| {
         template.clone().named(&format!("pod-{n}")).within(job.namespace()).owned_by(job)
@@ -68,8 +66,62 @@ pub fn run() {
     evict(&cluster);
 }
 
-/// Returns the Jobs as stored.
-fn populate(cluster: &Cluster) -> Vec<Value> {
+/// `import cluster` against `drift`, where a mutator has given each namespace a pool of its own. No
+/// Pod has drifted from the imported policy, which is the least that `drift` can have to do.
+pub fn import() {
+    let cluster = quiet_cluster();
+    let jobs = populate(&cluster, PODS / PODS_PER_JOB);
+    in_parallel(NODES, |n| {
+        let taint = format!("dedicated=t{n}:NoSchedule");
+        cluster.add_node(&format!("node-{n}"), &format!("pool=t{n}"), &[&taint]);
+    });
+    let template = work::pod(1);
+    in_parallel(PODS, |n| {
+        let job = &jobs[n / PODS_PER_JOB];
+        let team = job.namespace().replace("team-", "t");
+        let toleration = json!({"key": "dedicated", "value": team, "effect": "NoSchedule"});
+        let placed = json!({"nodeSelector": {"pool": team}, "tolerations": [toleration]});
+        let pod = template.clone().named(&format!("pod-{n}")).within(job.namespace());
+        let pod = cluster.api.create(&pod.owned_by(job).with_pod_spec(placed));
+        let binding = json!({"target": {"name": format!("node-{}", n % NODES)}});
+        cluster.api.post(&format!("{}/binding", pod.path()), &binding.named(pod.name())).accepted();
+    });
+
+    let command = |arguments: &[&str]| {
+        let mut command = binary();
+        command.args(arguments).env("KUBECONFIG", &cluster.kubeconfig);
+        command.current_dir(cluster.files.path());
+        command
+    };
+    let imported = stdout_of(&mut command(&["import", "cluster"]));
+    assert_eq!(yaml(&imported).items("/rules").len(), 1, "{imported}");
+    cluster.files.write("imported.yaml", imported);
+
+    let subjects = [&["import", "cluster"][..], &["drift", "--policy", "imported.yaml"]];
+    let mut peaks = [0, 0];
+    let [importing, drifting] = interleaved(3, &[0, 1], |&subject: &usize| {
+        let process = Process::spawn(&mut command(subjects[subject]));
+        peaks[subject] = peaks[subject].max(peak_kib(|| process.try_memory_kib("VmHWM")));
+        let seconds = f64::from(process.cpu_ticks()) / 100.0;
+        assert_ne!(process.wait_for_exit().code(), Some(2), "{}", process.last_lines(5));
+        seconds
+    });
+    note("CPU seconds for drift over 10,000 Pods", &drifting);
+    at_most("  import cluster, as a share of that", &importing.over(&drifting), 1.0);
+    let [importing, drifting] = peaks.map(mib);
+    note("Peak MiB for drift", &drifting);
+    at_most("  import cluster, as a share of that", &importing.over(&drifting), 1.0);
+}
+
+fn quiet_cluster() -> Cluster {
+    let mut cluster = Cluster::start_with(&["--disable-admission-plugins=ServiceAccount"]);
+    // They would only compete for the CPU, making service accounts and Pods.
+    cluster.stop_controllers();
+    cluster
+}
+
+/// Makes the namespaces, and `count` Jobs in them. Returns the Jobs as stored.
+fn populate(cluster: &Cluster, count: usize) -> Vec<Value> {
     in_parallel(NAMESPACES, |n| {
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace"}).named(&format!("team-{n}"));
@@ -78,7 +130,7 @@ fn populate(cluster: &Cluster) -> Vec<Value> {
         );
     });
     let jobs = Mutex::new(Vec::new());
-    in_parallel(JOBS, |n| {
+    in_parallel(count, |n| {
         let job = job(&format!("team-{}", n % NAMESPACES), &format!("job-{n}"));
         let stored =
             cluster.api.create(&job.labelled("schedule=nightly,app.kubernetes.io/name=report"));

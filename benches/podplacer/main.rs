@@ -18,7 +18,7 @@ mod shapes;
 mod throughput;
 mod work;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("throughput", throughput::run),
     ("loading", loading::scaling),
     ("growth", growth::run),
@@ -26,6 +26,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("api-server", api_server::run),
     ("explain", explain::run),
     ("large-cluster", large_cluster::run),
+    ("import", large_cluster::import),
 ];
 
 fn main() {

@@ -1,32 +1,84 @@
 //! `podplacer import`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use indicatif::ProgressBar;
+
+use super::flags::{self, TargetFlags};
 use super::output::{self, RENDERER};
-use super::{Exit, files};
+use super::{Exit, block_on, files};
 use crate::engine::yaml::Diagnostics;
-use crate::offline::import::{Chart, Imported, import};
+use crate::offline::import::{Chart, Imported, ImportedCluster, import, import_cluster};
 
 pub const EXAMPLES: &str = "\
 Examples:
+  podplacer import cluster > policy.yaml
   podplacer import fleet values.yaml > policy.yaml
   podplacer import flux values.yaml values-prod.yaml
   podplacer import flux helmrelease.yaml
   helm get values knative-operator -n knative-operator -o yaml | podplacer import knative -";
 
+const CLUSTER_EXAMPLES: &str = "\
+Examples:
+  podplacer import cluster > policy.yaml
+  podplacer import cluster --context staging -n shop -n billing";
+
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(disable_help_subcommand = true)]
 pub struct Args {
+    #[command(subcommand)]
+    live: Option<LiveSource>,
     /// The chart that the values are for
-    #[arg(ignore_case = true)]
-    chart: Chart,
+    #[arg(required = true, ignore_case = true)]
+    chart: Option<Chart>,
     /// Helm values, bare or in a Flux release, layered as by `helm -f`; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
 
+#[derive(clap::Subcommand)]
+enum LiveSource {
+    /// Makes a policy that describes the cluster as it runs today. It only reads
+    #[command(after_help = CLUSTER_EXAMPLES)]
+    Cluster(ClusterArgs),
+}
+
+#[derive(clap::Args)]
+struct ClusterArgs {
+    /// Makes rules only for this namespace; reservations still cover all. May be repeated
+    #[arg(short, long, value_name = "NAME", value_parser = flags::name)]
+    namespace: Vec<String>,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    let Imported { policy, is_empty, warnings } =
-        import(args.chart, &files::sources(&args.files)?)?;
+    match (&args.live, args.chart) {
+        (Some(LiveSource::Cluster(args)), _) => block_on(from_cluster(args)),
+        (None, chart) => from_values(chart.expect("clap requires a chart"), &args.files),
+    }
+}
+
+async fn from_cluster(args: &ClusterArgs) -> anyhow::Result<Exit> {
+    let cluster = args.target.connect().await?;
+    // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
+    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
+    progress.enable_steady_tick(Duration::from_millis(100));
+    let show = |read| progress.set_message(format!("{read} Pods read"));
+    let census = cluster.census(args.namespace.iter().map(Into::into).collect(), show).await?;
+    progress.set_message("trying the policy on every workload");
+    let ImportedCluster { policy, warnings } = import_cluster(census)?;
+    drop(progress);
+
+    warnings.iter().for_each(output::warn);
+    output::print(policy)?;
+    Ok(Exit::Clean)
+}
+
+fn from_values(chart: Chart, files: &[PathBuf]) -> anyhow::Result<Exit> {
+    let Imported { policy, is_empty, warnings } = import(chart, &files::sources(files)?)?;
 
     if !warnings.is_empty() {
         output::diagnose(Diagnostics(warnings).render(&RENDERER) + "\n");

@@ -18,6 +18,7 @@ mod explain;
 mod expressions;
 mod failed_look_ups;
 mod fallback;
+mod import;
 mod inheritance;
 mod language;
 mod migration;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Object, Process, eventually, tool};
+use super::{Cluster, Object, Process, eventually, tool, wait_until, yaml};
 
 /// The namespace label that opts in, and admits Pods while podplacer is down.
 pub const ENABLED: &str = "podplacer.io/placement=enabled";
@@ -54,6 +54,25 @@ impl Cluster {
             let taint = format!("dedicated={pool}:NoSchedule");
             self.add_node_with_cpus(1, pool, &format!("pool={pool}"), &[&taint]);
         }
+    }
+
+    /// Has the API server serve Karpenter's NodePools, under a definition that checks nothing.
+    pub fn serve_node_pools(&self) {
+        self.api.create(&yaml(
+        "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: nodepools.karpenter.sh}
+spec:
+  group: karpenter.sh
+  scope: Cluster
+  names: {kind: NodePool, plural: nodepools}
+  versions:
+    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}",
+    ));
+        wait_until("the kind is served", || {
+            self.api.find("/apis/karpenter.sh/v1/nodepools").is_some()
+        });
     }
 
     /// A namespace that can take Pods at once. `labels` are `a=b,c=d`, such as [`REQUIRED`].

@@ -1,5 +1,6 @@
 //! Reads objects from the cluster, one at a time or in pages.
 
+mod classes;
 mod lists;
 mod objects;
 mod pages;

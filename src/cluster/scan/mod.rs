@@ -1,6 +1,7 @@
 //! Scans a cluster: judges each running Pod against the policy, a page at a time, and tries
 //! reservations on the workloads.
 
+mod census;
 mod idle;
 mod platform;
 mod survey;

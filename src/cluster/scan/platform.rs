@@ -3,18 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::node::v1::RuntimeClass;
-use kube::api::ListParams;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::cluster::read::WorkloadTemplate;
+use crate::cluster::read::{WorkloadTemplate, workload};
 use crate::cluster::{Cluster, Error};
+use crate::engine::analysis::drift::LivePod;
 use crate::engine::analysis::opt_in::OptIn;
 use crate::engine::analysis::platform::{Harm, Trial};
-use crate::engine::kubernetes::{
-    Class, ClassKind, Facts, Kind, NamespaceFacts, OwnerRef, Selector, Workload,
-};
+use crate::engine::kubernetes::{ClassKind, Facts, NamespaceFacts, OwnerRef, Selector, Workload};
 use crate::engine::text::Text;
 
 /// The namespaces that have not opted in, and the `RuntimeClasses`: what a trial needs besides the
@@ -73,19 +69,7 @@ impl Cluster {
         });
         listed.await?;
 
-        let mut facts = Facts::default();
-        let mut pages = self.list::<RuntimeClass>(None, ListParams::default());
-        while let Some(page) = pages.next_raw().await? {
-            for json in page {
-                let (Ok(ObjectHeader { metadata }), Ok(class)) =
-                    (serde_json::from_str(json.get()), serde_json::from_str(json.get()))
-                else {
-                    continue;
-                };
-                let name = ClassKind::Runtime.named(&metadata.name);
-                facts.classes.get_or_insert_default().insert(name, Class::Found(class));
-            }
-        }
+        let facts = self.classes(&[ClassKind::Runtime]).await?;
         Ok(Backdrop { namespaces, facts })
     }
 }
@@ -103,34 +87,12 @@ impl Backdrop {
     }
 }
 
-#[derive(Deserialize)]
-struct ObjectHeader {
-    metadata: HeaderMetadata,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct HeaderMetadata {
-    name: Text,
-    namespace: Text,
-    managed_fields: Vec<ManagedFields>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ManagedFields {
-    #[serde(rename = "fieldsV1")]
-    fields: serde_json::Value,
-}
-
 /// Reads a running Pod as its creator sent it. `None` for a mirror Pod, which no reservation
 /// refuses.
 fn as_created(json: &RawValue) -> Option<Workload<'_>> {
-    let ObjectHeader { metadata } = serde_json::from_str(json.get()).ok()?;
-    let object = serde_json::from_str(json.get()).ok()?;
-    let mut pod = Workload::new(Kind::Pod, &metadata.namespace, object, json.get())?;
-    // Binding a Pod to a node records nothing in `managedFields`, and creating it there does.
-    if metadata.managed_fields.iter().all(|entry| entry.fields["f:spec"]["f:nodeName"].is_null()) {
+    let live: LivePod = serde_json::from_str(json.get()).ok()?;
+    let mut pod = workload(&live, json.get()).ok()?;
+    if !live.came_with_node {
         pod.node_name = None;
     }
     (!pod.is_mirror()).then_some(pod)

@@ -31,6 +31,8 @@ pub struct Survey {
     pub namespaces: BTreeMap<Text, Arc<NamespaceFacts>>,
     /// The objects of those namespaces that make Pods from a template, by UID.
     owners: HashMap<Text, ListedOwner>,
+    /// The revision of each StatefulSet's template, by UID.
+    revisions: HashMap<Text, Text>,
     /// A warning for each kind of owner that the user has no right to list.
     pub warnings: BTreeSet<String>,
 }
@@ -74,6 +76,7 @@ struct OwnerSpec<'a> {
 #[serde(rename_all = "camelCase")]
 struct OwnerStatus {
     completion_time: Option<IgnoredAny>,
+    update_revision: Option<Text>,
 }
 
 /// Collects owners as they are listed, and stores equal labels and templates only once.
@@ -82,6 +85,7 @@ struct OwnerList<'a> {
     label_keys: BTreeSet<&'a str>,
     label_sets: BTreeSet<Arc<Labels>>,
     templates: HashSet<PodTemplate>,
+    revisions: HashMap<Text, Text>,
     owners: HashMap<Text, ListedOwner>,
 }
 
@@ -106,6 +110,7 @@ impl OwnerList<'_> {
         });
         let owner = OwnerRef::principal(&owner_references).cloned().map(Box::new);
         let labels = shared(&mut self.label_sets, labels);
+        self.revisions.extend(status.update_revision.map(|revision| (uid.clone(), revision)));
         self.owners.insert(uid, ListedOwner { labels, owner, template });
     }
 }
@@ -151,7 +156,7 @@ impl Survey {
                 }
             }
         }
-        Ok(Self { owners: list.owners, warnings, ..survey })
+        Ok(Self { owners: list.owners, revisions: list.revisions, warnings, ..survey })
     }
 
     /// The namespaces to list objects in, where `None` is the whole cluster.
@@ -164,6 +169,13 @@ impl Survey {
 
     pub fn template(&self, owner: &OwnerRef) -> Option<&PodTemplate> {
         self.owners.get(&owner.uid)?.template.as_ref()
+    }
+
+    /// Whether `owner` has the very template that a Pod with this `revision` label was made from.
+    /// A StatefulSet's template may have been edited since.
+    pub fn has_template_of(&self, owner: &OwnerRef, revision: Option<&Text>) -> bool {
+        self.template(owner).is_some()
+            && self.revisions.get(&owner.uid).is_none_or(|current| Some(current) == revision)
     }
 
     /// The facts that rules read about `owner`. `None` unless the owner is a Job or a ReplicaSet

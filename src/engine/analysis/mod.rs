@@ -3,6 +3,7 @@
 mod conclusion;
 pub mod drift;
 pub mod explain;
+pub mod import;
 pub mod lint;
 pub mod opt_in;
 pub mod platform;

@@ -186,6 +186,17 @@ impl Node {
         taints.map(|taint| taint.value.as_deref().unwrap_or_default())
     }
 
+    /// The keys of the taints that keep Pods off the node.
+    pub fn taint_keys(&self) -> impl Iterator<Item = &str> {
+        self.taints.iter().map(|taint| taint.key.as_str())
+    }
+
+    /// Whether Karpenter has made this node, and still waits for its startup taints to go.
+    pub fn is_starting(&self) -> bool {
+        self.labels.contains_key(POOL_LABEL)
+            && !self.labels.contains_key("karpenter.sh/initialized")
+    }
+
     pub fn fits(&self, pod: &Scheduling) -> bool {
         self.misfits(pod).next().is_none()
     }

@@ -25,19 +25,18 @@ pub struct Draft {
     text: String,
     /// The offset of each word in `text`, ascending, with the place in the values that it came from.
     origins: Vec<(usize, Location)>,
-    /// The names of the rules written so far.
-    names: HashSet<String>,
+    names: Names,
     warnings: Vec<Diagnostic>,
 }
 
 impl Draft {
     pub fn new(header: &str) -> Self {
         let text = format!("{header}\nversion: 1\nrules:");
-        Self { text, origins: vec![], names: HashSet::new(), warnings: vec![] }
+        Self { text, origins: vec![], names: Names::default(), warnings: vec![] }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.names.is_empty()
+        self.names.0.is_empty()
     }
 
     pub fn warn(&mut self, warning: Diagnostic) {
@@ -50,7 +49,7 @@ impl Draft {
         if !self.is_empty() {
             self.text.push('\n');
         }
-        let name = self.new_name(heading.name);
+        let name = self.names.fresh(heading.name);
         self.line(2, &format!("# {}", heading.comment));
         self.word(&first.place, "");
         self.line(2, &format!("- name: {name}"));
@@ -82,19 +81,6 @@ impl Draft {
             Some((_, place)) => diagnostic.moved_to(&place.source, place.span),
             None => diagnostic,
         }
-    }
-
-    /// Makes a rule's name from `wanted`: a DNS label that no other rule has.
-    fn new_name(&mut self, wanted: &str) -> String {
-        let stem: String =
-            wanted.to_lowercase().replace(['.', '_'], "-").chars().take(56).collect();
-        let stem = stem.trim_end_matches('-');
-        let (mut name, mut number) = (stem.to_owned(), 1);
-        while !self.names.insert(name.clone()) {
-            number += 1;
-            name = format!("{stem}-{number}");
-        }
-        name
     }
 
     fn line(&mut self, indent: usize, start: &str) {
@@ -162,6 +148,25 @@ impl Draft {
             }
             write(self, item);
         }
+    }
+}
+
+/// The names that have been given out to rules, or to reservations.
+#[derive(Default)]
+pub struct Names(HashSet<String>);
+
+impl Names {
+    /// Makes a name from `wanted`: a DNS label that has not been given out.
+    pub fn fresh(&mut self, wanted: &str) -> String {
+        let stem: String =
+            wanted.to_lowercase().replace(['.', '_'], "-").chars().take(56).collect();
+        let stem = stem.trim_end_matches('-');
+        let (mut name, mut number) = (stem.to_owned(), 1);
+        while !self.0.insert(name.clone()) {
+            number += 1;
+            name = format!("{stem}-{number}");
+        }
+        name
     }
 }
 

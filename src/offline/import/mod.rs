@@ -1,7 +1,9 @@
 //! Turning a chart's Helm values into a policy. The policy is loaded before it is returned, so it passes `check`,
-//! and any fault is shown on the line of the values file that it came from.
+//! and any fault is shown on the line of the values file that it came from. `cluster` makes a policy
+//! from the census of a running cluster instead.
 
 mod charts;
+mod cluster;
 mod draft;
 mod fields;
 mod fleet;
@@ -11,6 +13,7 @@ mod values;
 use std::sync::Arc;
 
 pub use charts::Chart;
+pub use cluster::{ImportedCluster, import_cluster};
 
 use crate::engine::text::quoted;
 use crate::engine::yaml::{Diagnostic, Source};

@@ -55,21 +55,7 @@ fn a_node_pool_is_a_node_to_come() {
 }
 
 fn add_node_pools(cluster: &Cluster) -> Vec<Value> {
-    cluster.api.create(&yaml(
-        "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: nodepools.karpenter.sh}
-spec:
-  group: karpenter.sh
-  scope: Cluster
-  names: {kind: NodePool, plural: nodepools}
-  versions:
-    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}",
-    ));
-    wait_until("the kind is served", || {
-        cluster.api.find("/apis/karpenter.sh/v1/nodepools").is_some()
-    });
+    cluster.serve_node_pools();
     let written = code_block_under("docs/recipes/karpenter.md", "The NodePools", "yaml");
     written.split("---\n").map(|pool| cluster.api.create(&yaml(pool))).collect()
 }

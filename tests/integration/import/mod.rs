@@ -26,7 +26,7 @@ fn each(rules: &Value, pointer: &str) -> Value {
 #[test]
 fn the_manuals_example_is_what_it_prints() {
     let page = "docs/commands/import.md";
-    let run = run_console_example(page, 0, &[("values.yaml", &code_blocks(page, "yaml")[0])]);
+    let run = run_console_example(page, 1, &[("values.yaml", &code_blocks(page, "yaml")[1])]);
     assert_eq!(each(&rules_of(&run), "/name"), json!(["fleet", "fleet-shard-1"]));
 }
 

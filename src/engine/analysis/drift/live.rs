@@ -17,7 +17,11 @@ pub struct LivePod {
     pub set: Option<OwnerRef>,
     /// The revision of the StatefulSet's template that the Pod was made from.
     pub revision: Option<Text>,
+    /// The Pod's `creationTimestamp`.
+    pub created: Text,
     pub node: Option<Text>,
+    /// Whether the Pod was created with a `nodeName`, and not bound to its node later.
+    pub came_with_node: bool,
     pub storage: Storage,
     pub obstacle: Option<Obstacle>,
     /// The annotation or priority class by which the Pod asks not to be evicted.
@@ -59,7 +63,31 @@ struct Metadata {
     labels: RevisionLabel,
     annotations: OptOuts,
     owner_references: Vec<OwnerRef>,
+    creation_timestamp: Option<Text>,
     deletion_timestamp: Option<IgnoredAny>,
+    managed_fields: Vec<ManagedFields>,
+}
+
+/// The fields that one client has set. Binding a Pod to a node records nothing there, and creating
+/// the Pod with a `nodeName` does.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedFields {
+    #[serde(rename = "fieldsV1")]
+    fields: ManagedPod,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ManagedPod {
+    #[serde(rename = "f:spec")]
+    spec: ManagedSpec,
+}
+
+#[derive(Default, Deserialize)]
+struct ManagedSpec {
+    #[serde(rename = "f:nodeName")]
+    node_name: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -141,7 +169,10 @@ impl From<StoredPod> for LivePod {
             uid: metadata.uid,
             set: metadata.owner_references.into_iter().find(is_set),
             revision: metadata.labels.revision,
+            created: metadata.creation_timestamp.unwrap_or_default(),
             node: spec.node_name,
+            came_with_node: (metadata.managed_fields.iter())
+                .any(|managed| managed.fields.spec.node_name.is_some()),
             storage: Storage::of(spec.volumes, containers),
             obstacle,
             opt_out: metadata.annotations.first(&spec.priority_class_name),
