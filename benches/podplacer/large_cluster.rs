@@ -1,4 +1,5 @@
-//! The server's caches, `drift` and `import cluster`, on a cluster of 5,000 namespaces, 20,000 Jobs and 10,000 Pods.
+//! The server's caches, `drift` and `import cluster`, on a cluster of 5,000 namespaces, 20,000 Jobs
+//! and 10,000 Pods.
 
 use std::sync::Mutex;
 use std::thread;

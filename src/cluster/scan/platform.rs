@@ -88,14 +88,14 @@ impl Backdrop {
 }
 
 /// Reads a running Pod as its creator sent it. `None` for a mirror Pod, which no reservation
-/// refuses.
+/// refuses, and for a Pod that is being deleted.
 fn as_created(json: &RawValue) -> Option<Workload<'_>> {
     let live: LivePod = serde_json::from_str(json.get()).ok()?;
     let mut pod = workload(&live, json.get()).ok()?;
     if !live.came_with_node {
         pod.node_name = None;
     }
-    (!pod.is_mirror()).then_some(pod)
+    (!pod.is_mirror() && !live.is_ending).then_some(pod)
 }
 
 /// The kind and the name of the workload that made `pod`, or else of the Pod itself.

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::mutator::{self, MUTATED};
-use super::{agent, enforced, first_pod_of, import, opt_in, placement, run};
+use super::{agent, enforced, first_pod_of, import, opt_in, path_of, placement, run};
 use crate::support::{
-    Cluster, FALLBACK_API, Object, Release, cron_job, deployment, eventually, pod, wait_until, yaml,
+    Cluster, FALLBACK_API, Object, Release, cron_job, deployment, eventually, pod, yaml,
 };
 
 const TEAMS: usize = 40;
@@ -18,7 +18,7 @@ fn forty_teams_become_one_rule() {
     let placing = mutator::select_pool("true", team).into_iter();
     let old =
         mutator::install(cluster, placing.chain([mutator::tolerate("true", "dedicated", team)]));
-    let Running { deployments, agents, pinned, idle } = populate(cluster);
+    let Running { deployments, agent, pinned, idle } = populate(cluster);
     let before: Vec<_> = deployments.iter().map(|web| cluster.scheduled_pod_of(web)).collect();
 
     let imported = import(cluster, "");
@@ -62,18 +62,16 @@ fn forty_teams_become_one_rule() {
     }
 
     for pod in &before {
-        cluster.api.delete(&pod.path());
+        cluster.api.delete(&path_of(pod));
     }
     for (web, before) in deployments.iter().zip(&before) {
         let after = cluster.scheduled_pod_of(web);
         assert_eq!((placement(&after), after.applied_rules()), (placement(before), "by-team"));
         assert_eq!(after["spec"]["nodeName"], before["spec"]["nodeName"]);
     }
-    for agent in &agents {
-        let (count, gone) = (cluster.pods_of(agent).len(), first_pod_of(cluster, agent));
-        cluster.api.delete(&gone.path());
-        wait_until("the agent has a new Pod", || cluster.pods_of(agent).len() == count);
-    }
+    let gone = first_pod_of(cluster, &agent);
+    cluster.api.delete(&path_of(&gone));
+    assert_ne!(first_pod_of(cluster, &agent).name(), gone.name());
     cluster.admits(&pinned.named("again"));
     let next_run = pod("team-0", "report").with(json!({"spec": idle.template()["spec"]}));
     let tolerated = cluster.admits(&next_run).added_tolerations();
@@ -86,7 +84,7 @@ fn forty_teams_become_one_rule() {
 /// The workloads, as they were sent or stored.
 struct Running {
     deployments: Vec<Value>,
-    agents: Vec<Value>,
+    agent: Value,
     pinned: Value,
     idle: Value,
 }
@@ -110,12 +108,12 @@ fn populate(cluster: &Cluster) -> Running {
         (0..TEAMS).map(|team| cluster.api.create(&deployment(&format!("team-{team}"), "web")));
     let deployments = deployments.collect();
     // One agent has a Pod, and the other has no node to run on yet.
-    let agents = [("cni", "yes"), ("logging", "later")].map(|(namespace, nodes)| {
+    let [running_agent, _] = [("cni", "yes"), ("logging", "later")].map(|(namespace, nodes)| {
         cluster.add_namespace(namespace, "");
         let selector = json!({"nodeSelector": {"agents": nodes}});
         cluster.api.create(&agent(namespace, "agent").with_pod_spec(selector))
     });
-    first_pod_of(cluster, &agents[0]);
+    first_pod_of(cluster, &running_agent);
     cluster.add_namespace("support", "");
     let pinned = pod("support", "debugger").with_pod_spec(yaml("nodeName: node-3"));
     cluster.api.create(&pinned);
@@ -123,5 +121,5 @@ fn populate(cluster: &Cluster) -> Running {
     let idle = cluster
         .api
         .create(&idle.with_pod_spec(yaml("tolerations: [{key: capacity, value: spot}]")));
-    Running { deployments, agents: agents[..1].to_vec(), pinned, idle }
+    Running { deployments, agent: running_agent, pinned, idle }
 }

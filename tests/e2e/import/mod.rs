@@ -7,7 +7,7 @@ mod property;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, Object, Ran, deployment, eventually, wait_until, yaml};
+use crate::support::{Cluster, Object, Ran, deployment, eventually, pod, wait_until, yaml};
 
 const PAGE: &str = "docs/commands/import.md";
 
@@ -48,6 +48,11 @@ fn first_pod_of(cluster: &Cluster, workload: &Value) -> Value {
     eventually(&format!("{} has a Pod", workload.path()), || cluster.pods_of(workload).pop())
 }
 
+/// The API path of a Pod from a list, whose items have no kind.
+fn path_of(listed: &Value) -> String {
+    pod(listed.namespace(), listed.name()).path()
+}
+
 /// The Pod that the owner of `running` would send to the API server in its place.
 fn successor(workload: &Value, running: &Value) -> Value {
     let metadata = json!({
@@ -84,9 +89,9 @@ fn placement(pod: &Value) -> Value {
 }
 
 /// Waits until a new Pod would be younger than `pod`. Kubernetes keeps ages in whole seconds.
-fn wait_until_younger_than(cluster: &Cluster, pod: &Value) {
+fn wait_until_younger_than(cluster: &Cluster, older: &Value) {
     const CREATED: &str = "/metadata/creationTimestamp";
     wait_until("a second has passed", || {
-        cluster.admits(&crate::support::pod("default", "clock")).text(CREATED) > pod.text(CREATED)
+        cluster.admits(&pod("default", "clock")).text(CREATED) > older.text(CREATED)
     });
 }

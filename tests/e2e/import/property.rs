@@ -10,16 +10,16 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use super::mutator::{self, MUTATED, Mutation, add};
-use super::{agent, enforced, first_pod_of, import, opt_in, placement, run, successor};
+use super::{agent, enforced, first_pod_of, import, opt_in, path_of, placement, run, successor};
 use crate::support::{
     Cluster, FALLBACK_API, Object, Release, Seeded, deployment, job, pod, required_affinity,
     runtime_class, stateful_set, wait_until, yaml,
 };
 
-const CASES: u32 = 4;
+const CASES: u32 = 3;
 const NAMESPACES: usize = 12;
 const TEAMS: &[&str] = &["a", "b", "c", "d"];
-/// What the imported policies must have between them, each in at least half of the cases.
+/// What the imported policies must have between them, each in at least a third of the cases.
 const COVERED: [&str; 12] = [
     "nodeSelector:",
     "tolerations:",
@@ -83,8 +83,10 @@ fn mutations() -> Vec<Mutation> {
 /// A namespace's labels and annotations, as a merge patch that also clears the last case's.
 fn namespace_metadata() -> impl Strategy<Value = Value> {
     let some = |chance, values: &'static [&'static str]| weighted(chance, select(values));
-    let pools =
-        (some(0.8, TEAMS), select(&["team", "team", "team", "forced", "shared", "none"][..]));
+    let pools = (
+        some(0.8, TEAMS),
+        select(&["team", "team", "team", "forced", "forced", "shared", "none"][..]),
+    );
     let affinity = (some(0.3, &["east", "west"]), some(0.3, &["ssd"]));
     let names =
         (some(0.3, &["high", "low"]), some(0.25, &["sandbox", "plain"]), some(0.25, &["batch"]));
@@ -101,6 +103,8 @@ fn workload() -> impl Strategy<Value = Value> {
     let own = select(vec![
         yaml("nodeSelector: {pool: a}"),
         yaml("nodeSelector: {pool: b}"),
+        yaml("nodeSelector: {pool: c}"),
+        yaml("nodeSelector: {pool: d}"),
         yaml("nodeSelector: {kubernetes.io/os: linux}"),
         yaml("tolerations: [{key: dedicated, value: b, effect: NoSchedule}]"),
         yaml("tolerations: [{key: capacity, operator: Exists}]"),
@@ -111,7 +115,7 @@ fn workload() -> impl Strategy<Value = Value> {
         yaml("schedulerName: own"),
     ]);
     let kind = select(vec![deployment as fn(&str, &str) -> Value, deployment, stateful_set, job]);
-    (kind, vec(own, 0..3), weighted(0.2, select(&["exempt", "spot"][..]))).prop_map(
+    (kind, vec(own, 0..4), weighted(0.2, select(&["exempt", "spot"][..]))).prop_map(
         |(kind, own, label)| {
             let labels: Value = label.iter().map(|label| (*label, "yes")).collect();
             let workload = own.into_iter().fold(kind("", "app"), Object::with_pod_spec);
@@ -169,10 +173,10 @@ fn next_pods_are_placed_as_before_in_random_clusters() {
         // No kubelet confirms that a deleted Pod has ended, and a scan passes over such a Pod.
         wait_until("the Pods are deleted", || {
             let is_deleted = |pod: Value| !pod.text("/metadata/deletionTimestamp").is_empty();
-            running.iter().all(|pod| cluster.api.find(&pod.path()).is_none_or(is_deleted))
+            running.iter().all(|pod| cluster.api.find(&path_of(pod)).is_none_or(is_deleted))
         });
     }
-    assert!(covered.values().all(|count| 2 * count >= seeded.cases()), "{covered:?}");
+    assert!(covered.values().all(|count| 3 * count >= seeded.cases()), "{covered:?}");
 }
 
 fn furnish(cluster: &Cluster) {

@@ -25,8 +25,8 @@ pub struct Census {
     pub(super) named: BTreeSet<Text>,
     pub(super) claims: Claims,
     pub(super) samples: BTreeMap<WorkloadName, Sample>,
-    /// Whether some Pod has a default toleration with the 300 s that Kubernetes ships with.
-    pub(super) has_stock_seconds: bool,
+    /// The keys of the default tolerations that some Pod has with Kubernetes' stock 300 s.
+    pub(super) with_stock_seconds: BTreeSet<Text>,
     known_values: HashSet<Arc<Setting>>,
 }
 
@@ -49,7 +49,7 @@ impl Census {
         facts: Facts,
     ) -> Self {
         let claims = Claims::on(&nodes);
-        let (findings, samples, has_stock_seconds, known_values) = Default::default();
+        let (findings, samples, with_stock_seconds, known_values) = Default::default();
         Self {
             namespaces,
             nodes,
@@ -58,7 +58,7 @@ impl Census {
             named,
             claims,
             samples,
-            has_stock_seconds,
+            with_stock_seconds,
             known_values,
         }
     }
@@ -76,8 +76,8 @@ impl Census {
         let tolerations = own.tolerations.iter().chain(&running.tolerations);
         self.claims.add(&name, pod, tolerations, seen.came_with_node, &self.facts);
         let defaults = self.facts.default_tolerations;
-        self.has_stock_seconds |=
-            running.tolerations.iter().any(|given| given.is_default(defaults));
+        let stock = running.tolerations.iter().filter(|given| given.is_default(defaults));
+        self.with_stock_seconds.extend(stock.map(|given| given.key.clone()));
 
         let otherwise =
             if seen.has_template { Evidence::PodAndTemplate } else { Evidence::PodOnly };

@@ -45,11 +45,13 @@ impl Census {
                 }
             }
             let commonest = counts.into_iter().max_by_key(|(_, count)| *count);
-            let Some((seconds, _)) = commonest.filter(|_| !self.has_stock_seconds) else {
+            let Some((seconds, _)) = commonest.filter(|_| !self.with_stock_seconds.contains(key))
+            else {
                 continue;
             };
             self.findings.remark(format!(
-                "the {seconds} s for which Pods tolerate {key} are taken for the API server's default"
+                "the {seconds} s for which Pods tolerate {key} are taken for the API server's \
+                 default"
             ));
             for Sample { own, running, added, .. } in self.samples.values_mut() {
                 for values in [own, running, added] {

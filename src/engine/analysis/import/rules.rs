@@ -100,8 +100,8 @@ impl Census {
         habits
     }
 
-    /// Whether a literal `habit` can join the rule for the namespaces in `reach`: several of them show
-    /// the habit, none goes against it, and no other namespace has it.
+    /// Whether a literal `habit` can join the rule for the namespaces in `reach`: several of them
+    /// show the habit, none goes against it, and no other namespace has it.
     fn holds_throughout(&self, habit: &Habit, reach: &BTreeSet<Text>) -> bool {
         let mut others = reach.iter().filter(|name| habit.seen_in.binary_search(name).is_err());
         habit.seen_in.iter().all(|name| reach.contains(name))

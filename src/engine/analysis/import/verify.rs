@@ -120,7 +120,8 @@ impl Census {
                 Evidence::NeverPlaced(pods) => {
                     let advise = |value| {
                         format!(
-                            "podplacer never places {pods}, so the {value} must go into their manifests"
+                            "podplacer never places {pods}, so the {value} must go into their \
+                             manifests"
                         )
                     };
                     sample.added.iter().map(advise).collect()
@@ -167,8 +168,8 @@ impl Census {
             .rules()
             .any(|rule| rule.conditions().any(|condition| matches!(condition, Condition::Owner(_))))
         {
-            let message = "these are placed unlike the rest of their namespace, so a rule names each; \
-                           match on what tells them apart, to cover new workloads too";
+            let message = "these are placed unlike the rest of their namespace, so a rule names \
+                           each; match on what tells them apart, to cover new workloads too";
             warnings.push(message.into());
         }
         warnings

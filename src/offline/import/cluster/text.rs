@@ -95,7 +95,11 @@ fn name_of(rule: &ImportedRule) -> String {
         (.., [Setting::Toleration(first), ..]) => {
             format!("tolerate {} {}", last_part(&first.key), first.value)
         }
-        (.., settings) => joined(settings.iter().take(1).map(Setting::field), "").to_string(),
+        (.., [Setting::Scheduler(name), ..]) => format!("scheduler {name}"),
+        (.., [Setting::RuntimeClass(name), ..]) => format!("runtime {name}"),
+        (.., [Setting::PriorityClass(name), ..]) => format!("priority {name}"),
+        (.., [Setting::Spread(_), ..]) => "spread".into(),
+        _ => "affinity".into(),
     })
 }
 
@@ -152,7 +156,8 @@ fn write_reservation(out: &mut Writer, name: &str, reservation: &ImportedReserva
             Scope::Only(names) => entry["namespace"] = one_or_list(names),
             Scope::AllBut(names) if names.is_empty() => {}
             Scope::AllBut(names) => {
-                let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": names});
+                let key = "kubernetes.io/metadata.name";
+                let others = json!({"key": key, "operator": "NotIn", "values": names});
                 entry["namespaceSelector"] = json!({"matchExpressions": [others]});
             }
         }
