@@ -25,6 +25,7 @@ fn only_what_pods_show_is_imported() {
         what_no_rule_can_give_is_a_warning(cluster),
         hostile_text_stays_text(cluster),
         what_kubernetes_adds_gives_no_rule(cluster),
+        too_many_reservations_are_left_out(cluster),
     ];
 }
 
@@ -280,4 +281,13 @@ containers: [{name: a, image: a, resources: {limits: {cpu: 1, example.com/card: 
     assert_eq!(taints, ["dedicated", "node-role.kubernetes.io/control-plane"]);
     assert_eq!((&policy["rules"], imported.warnings().len()), (&Value::Null, 2), "{imported:?}");
     assert_warns(&imported, "there is no template", ": StatefulSet plain/db");
+}
+
+fn too_many_reservations_are_left_out(cluster: &Cluster) {
+    let taints: Vec<_> = (0..201).map(|number| format!("key-{number}:NoSchedule")).collect();
+    cluster.add_node("many", "", &taints.iter().map(String::as_str).collect::<Vec<_>>());
+    let imported = import(cluster, "-n shop");
+    let policy = yaml(&imported.stdout);
+    assert_eq!((policy.items("/rules").len(), &policy["reservations"]), (1, &Value::Null));
+    assert_warns(&imported, "the reservations are left out", "");
 }
