@@ -35,7 +35,7 @@ test: ## Run every test, the end-to-end ones too
 	cargo test --locked --no-fail-fast -- --include-ignored
 
 # Tests whose names hold one of these need Kubernetes 1.34, or Helm 4, which also wrote the manifests.
-NEEDS_NEWER := fallback:: demo:: import::adoption import::property helm_4 the_generated_files_have_not_drifted
+NEEDS_NEWER := fallback:: demo:: import::adoption import::property the_guide_leads helm_4 the_generated_files_have_not_drifted
 
 test-oldest: export PODPLACER_OLDEST := 1
 test-oldest: export KUBEBUILDER_ASSETS :=

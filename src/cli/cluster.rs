@@ -148,9 +148,14 @@ pub async fn scan_with_progress(
     policy: &Policy,
     scope: &ScanScope,
 ) -> Result<Drift, Error> {
-    // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
-    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
-    progress.enable_steady_tick(Duration::from_millis(100));
+    let progress = spinner();
     let show = |checked| progress.set_message(format!("{checked} Pods checked"));
     cluster.drift(policy, scope, show).await
+}
+
+/// Shows the progress of a scan on stderr, if that is a terminal. Dropping it clears its line.
+pub fn spinner() -> ProgressBar {
+    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
+    progress.enable_steady_tick(Duration::from_millis(100));
+    progress
 }

@@ -1,10 +1,8 @@
 //! `podplacer import`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use indicatif::ProgressBar;
-
+use super::cluster::spinner;
 use super::flags::{self, TargetFlags};
 use super::output::{self, RENDERER};
 use super::{Exit, block_on, files};
@@ -63,9 +61,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 
 async fn from_cluster(args: &ClusterArgs) -> anyhow::Result<Exit> {
     let cluster = args.target.connect().await?;
-    // The spinner draws on stderr, and only if that is a terminal. Dropping it clears its line.
-    let progress = ProgressBar::new_spinner().with_message("reading namespaces, owners and nodes");
-    progress.enable_steady_tick(Duration::from_millis(100));
+    let progress = spinner();
     let show = |read| progress.set_message(format!("{read} Pods read"));
     let census = cluster.census(args.namespace.iter().map(Into::into).collect(), show).await?;
     progress.set_message("trying the policy on every workload");

@@ -48,7 +48,7 @@ enum Command {
     /// Lists live Pods that the policy would place differently
     #[command(after_help = drift::EXAMPLES)]
     Drift(drift::Args),
-    /// Makes a policy from a chart's Helm values
+    /// Makes a policy from a running cluster, or from a chart's Helm values
     #[command(after_help = import::EXAMPLES)]
     Import(import::Args),
     /// Prints admission policies that do the policy's work with no podplacer running

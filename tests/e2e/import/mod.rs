@@ -4,6 +4,7 @@ mod adoption;
 mod mutator;
 mod oddities;
 mod property;
+mod walk_through;
 
 use serde_json::{Value, json};
 
