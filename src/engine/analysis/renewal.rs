@@ -16,7 +16,8 @@ use crate::engine::kubernetes::{
 use crate::engine::placement::{Decision, Exemption, Outcome};
 use crate::engine::text::Text;
 
-/// The placement fields of a pod template. They stay JSON, which is small and which owners can share.
+/// The placement fields and the `nodeName` of a pod template. They stay JSON, which is small and
+/// which owners can share.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct PodTemplate(Arc<str>);
 
@@ -50,7 +51,7 @@ impl PodTemplate {
             annotations: BTreeMap<Text, &'a RawValue>,
         }
         let WrittenTemplate { metadata, mut spec } = serde_json::from_str(template).ok()?;
-        spec.retain(|field, _| FIELD_NAMES.contains(field));
+        spec.retain(|field, _| FIELD_NAMES.contains(field) || *field == "nodeName");
         // A Job's template has been placed too, and its record says how.
         let TemplateMetadata { mut annotations } = read_raw(metadata);
         annotations.retain(|key, _| key == APPLIED);
@@ -58,9 +59,9 @@ impl PodTemplate {
         Some(Self(kept.to_string().into()))
     }
 
-    fn placement(&self) -> Option<Scheduling> {
+    fn as_pod(&self) -> Option<Workload<'_>> {
         let object = serde_json::from_str(&self.0).ok()?;
-        Some(Workload::new(Kind::Pod, "", object, &self.0)?.scheduling)
+        Workload::new(Kind::Pod, "", object, &self.0)
     }
 }
 
@@ -92,11 +93,12 @@ impl<'a> Renewal<'a> {
     /// `facts` should hold the Pod's priority class, or the cluster's default class passes for
     /// another mutator's value.
     pub fn of(mut pod: Workload<'a>, template: Option<&PodTemplate>, facts: &Facts) -> Self {
-        let Some(template) = template.and_then(PodTemplate::placement) else {
+        let Some(template) = template.and_then(PodTemplate::as_pod) else {
             return Self { new: pod, running: None, foreign: vec![] };
         };
+        pod.template_node_name = template.node_name;
         let own = unplaced(&pod.scheduling);
-        let mut new = as_admitted(template, &own, &pod, facts);
+        let mut new = as_admitted(template.scheduling, &own, &pod, facts);
         let new_own = unplaced(&new);
         let mut foreign = Setting::only_in(&own, &new_own);
         let missing = Setting::only_in(&new_own, &own);
@@ -156,7 +158,9 @@ impl<'a> Renewal<'a> {
     pub fn difference(&self, decision: &Decision) -> Option<Difference> {
         if matches!(
             decision.outcome,
-            Outcome::Skipped(Exemption::DaemonSet | Exemption::Mirror | Exemption::Charged)
+            Outcome::Skipped(
+                Exemption::DaemonSet | Exemption::Mirror | Exemption::NodeName | Exemption::Charged
+            )
         ) {
             return None;
         }

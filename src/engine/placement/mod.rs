@@ -137,7 +137,7 @@ impl<'p> Question<'_, 'p> {
             Some(Exemption::DaemonSet)
         } else if workload.is_mirror() {
             Some(Exemption::Mirror)
-        } else if workload.node_name.is_some() && !self.options.is_stored {
+        } else if workload.arrives_with_node_name(self.options.is_stored) {
             Some(Exemption::NodeName)
         } else {
             None

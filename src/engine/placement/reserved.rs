@@ -97,7 +97,7 @@ impl<'p> Question<'_, 'p> {
             facts.class(&ClassKind::Runtime.named(name))?;
         }
         let pod = pod.clone().with_additions(facts.added_by(pod.runtime_class()));
-        let has_node_name = workload.node_name.is_some() && !options.is_stored;
+        let has_node_name = workload.arrives_with_node_name(options.is_stored);
         for reservation in self.policy.reservations() {
             let mut breach =
                 reservation.breach(pod.tolerations.iter(), has_node_name, workload, facts)?;

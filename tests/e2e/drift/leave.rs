@@ -71,7 +71,17 @@ fn owners_that_are_busy(rig: &Rig) {
 
 fn new_pods_that_would_not_move(rig: &Rig) {
     rig.misplace(&[on("old-a", deployment("pinned", "web"))]);
-    rig.assert_leaves("pinned", "its template has a nodeName");
+    // podplacer never places a Pod whose template has a nodeName, so that Pod cannot drift.
+    let report = drift(rig.cluster, "-n pinned -o json", "").exits(0).json();
+    assert_eq!((&report["podsChecked"], &report["podsDrifted"]), (&json!(1), &json!(0)));
+    let reserving =
+        "{version: 1, reservations: [{name: pools, taint: dedicated, allow: [{value: a}]}]}";
+    let report =
+        drift(rig.cluster, "-n pinned -o json --policy new.yaml", reserving).exits(1).json();
+    assert!(
+        report.text("/reservations/groups/0/refusal").contains("may not set nodeName"),
+        "{report}"
+    );
 
     rig.assign("gated", "old");
     let gates = yaml("schedulingGates: [{name: example.com/queue}]");

@@ -104,7 +104,7 @@ impl ReservedSurvey {
         self.pods_checked += 1;
         let (NextPod { pod, facts, .. }, mut warnings) = (new, Vec::new());
         for reservation in policy.reservations().filter(|_| !pod.is_mirror()) {
-            let offence = new.offence(reservation, false)?;
+            let offence = new.offence(reservation, pod.arrives_with_node_name(true))?;
             if let (None, Some(breach)) =
                 (&offence.refusal, reservation.breach(foreign.iter().copied(), false, pod, facts)?)
             {

@@ -59,6 +59,8 @@ pub struct Workload<'a> {
     pub containers: Vec<Container<'a>>,
     pub service_account: Text,
     pub node_name: Option<Text>,
+    /// For a stored Pod, the `nodeName` in its owner's template.
+    pub template_node_name: Option<Text>,
     /// The OS that the Pod declares, by `spec.os` or by being a `HostProcess` Pod.
     pub os_name: Option<Text>,
     pub host_network: bool,
@@ -134,6 +136,7 @@ impl<'a> Workload<'a> {
                 .or(non_empty(spec.service_account))
                 .unwrap_or(Text::new_static("default")),
             node_name: non_empty(spec.node_name),
+            template_node_name: None,
             os_name: non_empty(spec.os.and_then(|os| os.name))
                 .or(is_host_process.then_some(Text::new_static("windows"))),
             host_network: spec.host_network == Some(true),
@@ -157,6 +160,12 @@ impl<'a> Workload<'a> {
             })
         });
         name.filter(|_| !(is_stored && is_generated)).or(prefix)
+    }
+
+    /// Whether the Pod has a `nodeName` at admission. Every scheduled Pod has one later, so for a
+    /// stored Pod only its owner's template tells.
+    pub fn arrives_with_node_name(&self, is_stored: bool) -> bool {
+        if is_stored { self.template_node_name.is_some() } else { self.node_name.is_some() }
     }
 
     pub fn patched_by_fallback(&self) -> Option<PatchedMark> {

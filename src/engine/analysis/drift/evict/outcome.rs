@@ -118,7 +118,7 @@ pub enum Reason {
     NewPodRefused(String),
     #[error("a new Pod {0}. Is podplacer running, and with this policy?")]
     NewPodMisplaced(Misplacement),
-    #[error("its template has a nodeName, so a new Pod would not be placed")]
+    #[error("a new Pod would get a nodeName, and so would not be placed")]
     NewPodPinned,
     #[error("a new Pod would differ from it, and could come back to its node")]
     NewPodReturns,
