@@ -181,6 +181,33 @@ fn helm_4_can_apply_it_again_server_side() {
     apply_again_under_a_new_policy(&release, &helm);
 }
 
+/// `docs/security.md` says so.
+#[test]
+#[ignore = "needs a control plane: make test"]
+fn an_edit_is_not_held_to_a_deny_rule() {
+    let cluster = Cluster::start();
+    let release = Release::running(&cluster, &json!({}));
+    let rule = json!({"name": "no-gpu", "match": {"nodeSelector": "pool=gpu"}, "nodeSelector": {"pool": "general"}, "onConflict": "deny"});
+    release.apply_policy("guard", &json!({"version": 1, "rules": [rule]}).to_string());
+    let gpu = json!({"nodeSelector": {"pool": "gpu"}});
+    let assert_denied = |workload: &Value| {
+        let refusal = cluster.api.dry_run(workload).refused();
+        assert!(refusal.contains("rule no-gpu insists"), "{refusal}");
+    };
+
+    let gated = pod("probe", "gated").with_pod_spec(json!({"schedulingGates": [{"name": "a"}]}));
+    let suspended = job("probe", "suspended").with(json!({"spec": {"suspend": true}}));
+    let [_, edited_job] = [gated, suspended].map(|manifest| {
+        let edit = manifest.clone().with_pod_spec(gpu.clone());
+        assert_denied(&edit);
+        cluster.api.apply(&manifest);
+        let edited = cluster.api.apply(&edit);
+        assert_eq!(edited.node_selector(), &gpu["nodeSelector"]);
+        edited
+    });
+    assert_denied(&pod("probe", "of-the-job").with(edited_job.template().clone()));
+}
+
 fn place_under_the_old_policy(release: &Release, appliers: &[Applier]) {
     let cluster = release.cluster;
     release.apply_policy("pools", &policy("old"));

@@ -4,6 +4,7 @@ mod generate;
 mod limits;
 mod outage;
 mod property;
+mod renamed;
 mod upkeep;
 
 use serde_json::{Value, json};
