@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::support::{
-    Object, Scratch, Webhook, binary, code_blocks, example_policy, patched, pod, read, repo,
-    run_console_examples, stdout_of, yaml,
+    Object, Scratch, Webhook, binary, code_block_under, code_blocks, example_policy, patched, pod,
+    read, repo, review, run_console_examples, stdout_of, yaml,
 };
 
 #[test]
@@ -15,11 +17,64 @@ fn the_readme_shows_what_explain_prints() {
 
 #[test]
 fn the_policy_references_examples_pass_a_strict_check() {
-    let (files, examples) = (Scratch::new(), code_blocks("docs/policy.md", "yaml"));
+    let (files, mut examples) = (Scratch::new(), code_blocks("docs/policy.md", "yaml"));
+    examples.retain(|example| !example.starts_with("# The Pod"));
     assert!(!examples.is_empty());
     for example in examples {
         stdout_of(binary().args(["check", "--strict"]).arg(files.write("policy.yaml", example)));
     }
+}
+
+/// An example is a policy, perhaps a block with what the Pod has, and then a block with what it gets.
+/// A comment in that last block shows a warning. Every Pod has the label `app=db`.
+#[test]
+fn the_policy_references_pods_get_what_it_shows() {
+    let (mut policy, mut sent, mut checked) = (String::new(), example_pod("{}"), 0);
+    for block in code_blocks("docs/policy.md", "yaml") {
+        if block.starts_with("# The Pod has") {
+            sent = example_pod(&block);
+        } else if block.starts_with("# The Pod gets") {
+            let response = Webhook::serving(&policy).ask("/mutate", &review(&sent));
+            assert_eq!(patched(&sent, &response)["spec"], example_pod(&block)["spec"], "{block}");
+            let shown: Vec<_> =
+                block.lines().filter_map(|line| line.strip_prefix("# Warning: ")).collect();
+            assert_eq!(messages(&response), shown, "{block}");
+            checked += 1;
+        } else {
+            (policy, sent) = (block, example_pod("{}"));
+        }
+    }
+    assert!(checked >= 6, "only {checked} examples were found");
+}
+
+#[test]
+fn the_policy_reference_shows_what_each_way_to_settle_a_conflict_does() {
+    let (page, policy) =
+        (read("docs/policy.md"), code_block_under("docs/policy.md", "Conflicts", "yaml"));
+    let sent = example_pod("nodeSelector: {pool: web}");
+    for mode in ["keep", "override", "deny"] {
+        let policy = policy.replace("onConflict: keep", &format!("onConflict: {mode}"));
+        let response = Webhook::serving(policy).ask("/mutate", &review(&sent));
+        let row = page.lines().find(|line| line.starts_with(&format!("| `{mode}` |"))).unwrap();
+        let cells: Vec<_> = row.split('|').map(|cell| cell.trim().trim_matches('`')).collect();
+        assert_eq!(messages(&response), [cells[3]]);
+        assert_eq!(response["allowed"], cells[2] != "is refused", "{row}");
+        if mode != "deny" {
+            let shown = cells[2].strip_prefix("gets `").expect("a selector");
+            assert_eq!(patched(&sent, &response).node_selector(), &yaml(shown), "{row}");
+        }
+    }
+}
+
+fn example_pod(spec: &str) -> Value {
+    pod("apps", "db").labelled("app=db").with_pod_spec(yaml(spec))
+}
+
+/// The warnings of a response, or its refusal.
+fn messages(response: &Value) -> Vec<&str> {
+    let warnings = response["warnings"].as_array().into_iter().flatten();
+    let messages = warnings.chain([&response["status"]["message"]]).filter_map(Value::as_str);
+    messages.map(|message| message.trim_start_matches("podplacer: ")).collect()
 }
 
 #[test]

@@ -18,7 +18,8 @@ pub fn finds_what_an_audited_reservation_would_refuse(release: &Release) {
     let drift =
         "drift --policy policy.yaml --namespace-selector kubernetes.io/metadata.name=audited";
     let report = run(cluster, &format!("{drift} -o json"), &audit).exits(1).json();
-    let documented = yaml(&code_block_under("docs/commands/drift.md", "Reservations", "json"));
+    let documented =
+        yaml(&code_block_under("docs/commands/drift.md", "JSON of reservations", "json"));
     assert_eq!(report["reservations"], documented["reservations"]);
     let text = run(cluster, drift, &audit).exits(1).stdout;
     for line in [

@@ -161,8 +161,8 @@ impl Compiler<'_> {
         Some(Box::new(DeploymentRef { namespace: namespace.into(), name: name.into() }))
     }
 
-    /// Warns of a variable that the rule's controller never has, or that lets a Pod escape a strict
-    /// rule.
+    /// Warns of a variable that the rule's controller never has, or that lets a Pod escape a
+    /// mandatory rule.
     fn check_variables(&mut self, rule: &Rule, known: &Known) {
         let (name, controllers) = (quoted(&rule.name), rule.matcher.pattern(Attribute::Controller));
         for variable in &rule.variables {
@@ -174,8 +174,8 @@ impl Compiler<'_> {
                 self.warn(rule.span, message, help);
             } else if rule.is_strict() && can_be_left_out(variable, &rule.matcher) {
                 let message =
-                    format!("a Pod escapes the strict rule {name} by leaving out {variable}");
-                let help = "use a variable of the namespace, or put a strict rule without it before this one";
+                    format!("a Pod escapes the mandatory rule {name} by leaving out {variable}");
+                let help = "use a variable of the namespace, or put a mandatory rule without it before this one";
                 self.warn(rule.span, message, help);
             }
         }
