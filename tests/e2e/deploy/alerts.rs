@@ -93,11 +93,13 @@ fn the_chart_ships_the_same_rules() {
 
 /// A misspelt metric would make an alert that never fires.
 pub fn alerts_and_docs_name_only_real_metrics(release: &Release) {
-    // The metrics of a rule appear once it has had a conflict, or an audit difference.
+    // The metrics of a rule appear once it has had a conflict, or an audit difference. A dry
+    // run counts for no rule, so the Pod is really created.
     let audit = json!({"name": "trial", "mode": "audit", "nodeSelector": {"disk": "ssd"}});
     release.apply_policy("audit", &json!({"version": 1, "rules": [audit]}).to_string());
-    let conflicting = pod("probe", "probe").with_pod_spec(json!({"nodeSelector": {"pool": "own"}}));
-    release.cluster.api.dry_run(&conflicting).accepted();
+    let conflicting =
+        pod("probe", "counted").with_pod_spec(json!({"nodeSelector": {"pool": "own"}}));
+    release.cluster.api.create(&conflicting);
 
     let exported = release.replica().metrics().0;
     let text = read(RULES) + &read("docs/operations.md");
