@@ -64,7 +64,12 @@ impl ClusterFlags {
     pub async fn installation(&self, cluster: &Cluster) -> anyhow::Result<Installation> {
         let namespace = self.policy_namespace.as_deref();
         let found = cluster.installations(namespace).await?;
-        let mut candidates = found.all();
+        let is_named = |one: &Installation| {
+            Some(one.namespace.as_str()) == namespace
+                || Some(&one.name) == self.installation.as_ref()
+        };
+        let (mut candidates, unconfirmed): (Vec<_>, Vec<_>) =
+            found.all().into_iter().partition(|one| one.is_confirmed || is_named(one));
         let named = |all: &[Installation]| {
             let names =
                 all.iter().map(|one| format!("{} in namespace {}", one.name, one.namespace));
@@ -80,12 +85,20 @@ impl ClusterFlags {
         prefer(&mut candidates, |one| {
             Some(&one.policy_selector) == self.watch_label_selector.as_ref()
         });
+        prefer(&mut candidates, |one| one.is_confirmed);
         if candidates.len() > 1 {
             bail!(
                 "this cluster has {} installations of podplacer: {}. Say which with --installation NAME",
                 candidates.len(),
                 named(&candidates)
             );
+        }
+        if candidates.is_empty() && !unconfirmed.is_empty() {
+            output::warn(format_args!(
+                "no registration that you may list confirms {}, so the chart's defaults are assumed. \
+                 If that is podplacer, name it with --policy-namespace",
+                named(&unconfirmed)
+            ));
         }
         let installation = candidates.pop().unwrap_or_else(|| found.assumed(namespace));
         Ok(Installation {

@@ -1,11 +1,14 @@
 //! Finds the installations in a cluster, so that no flag has to repeat their settings.
 //!
-//! An installation is known by its registration and by its Deployment. Either is enough, since the
-//! off switch deletes the first, and a user may have the right to list only one of the two.
+//! An installation is known by its registration and by its Deployment. The off switch deletes the
+//! first, and any tenant can make something that looks like the second. So a Deployment alone counts
+//! only if the validating registration, which the off switch leaves, points at it.
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhook, MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::ResourceExt;
 use kube::api::ListParams;
@@ -21,6 +24,7 @@ pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
 const DEFAULT_NAME: &str = "podplacer";
 /// The webhook that every registration of podplacer's has, whatever the registration is named.
 const WEBHOOK: &str = "enabled.podplacer.io";
+pub(super) const VALIDATING_WEBHOOK: &str = "policy.podplacer.io";
 const DEPLOYMENT_LABEL: &str = "app.kubernetes.io/name=podplacer";
 /// The annotation in which the chart repeats its `namespaceSelector` on the Deployment.
 const NAMESPACE_SELECTOR: &str = "podplacer.io/namespace-selector";
@@ -36,6 +40,8 @@ pub struct Installation {
     /// The registration's name. `None` if there is none, and an error if the user may not know.
     pub registration: Result<Option<String>, Error>,
     pub deployment: Result<Option<Deployment>, Error>,
+    /// Whether something that only an administrator can make shows that this is an installation.
+    pub is_confirmed: bool,
 }
 
 /// The registrations and Deployments of podplacer's in a cluster. A list that the user has no right
@@ -43,12 +49,16 @@ pub struct Installation {
 pub struct Installations {
     registrations: Result<Vec<Registration>, Error>,
     deployments: Result<Vec<Deployment>, Error>,
+    /// The Services that a registration of either kind calls.
+    called: BTreeSet<Place>,
 }
+
+/// The namespace and the name of an installation's Service and Deployment.
+type Place = (String, String);
 
 struct Registration {
     name: String,
-    /// The namespace and the name of the Service that the API server calls.
-    service: (String, String),
+    service: Place,
     namespaces: Selector,
 }
 
@@ -69,7 +79,22 @@ impl Cluster {
             let there = self.list::<Deployment>(Some(likeliest), labelled());
             deployments = if_permitted(there.all().await)?;
         }
-        Ok(Installations { registrations, deployments })
+        let registered = registrations.iter().flatten().map(|found| found.service.clone());
+        let mut called: BTreeSet<_> = registered.collect();
+        if deployments.iter().flatten().any(|found| !called.contains(&place_of(found))) {
+            called.extend(if_permitted(self.validating_services().await)?.unwrap_or_default());
+        }
+        Ok(Installations { registrations, deployments, called })
+    }
+
+    /// The Services that the API server asks to validate podplacer's policies.
+    async fn validating_services(&self) -> Result<Vec<Place>, Error> {
+        let all = self.list::<ValidatingWebhookConfiguration>(None, ListParams::default());
+        let all: Vec<ValidatingWebhookConfiguration> = all.all().await?;
+        let webhooks = all.into_iter().filter_map(|configuration| configuration.webhooks).flatten();
+        let ours = webhooks.filter(|webhook| webhook.name == VALIDATING_WEBHOOK);
+        let services = ours.filter_map(|webhook| webhook.client_config.service);
+        Ok(services.map(|service| (service.namespace, service.name)).collect())
     }
 }
 
@@ -100,9 +125,8 @@ impl Registration {
 impl Installations {
     /// Every installation that was found, by namespace and then by name.
     pub fn all(&self) -> Vec<Installation> {
-        let registered = self.registrations.iter().flatten().map(|found| found.service.clone());
         let deployed = self.deployments.iter().flatten().map(place_of);
-        let places: BTreeSet<_> = registered.chain(deployed).collect();
+        let places: BTreeSet<_> = self.called.iter().cloned().chain(deployed).collect();
         places.into_iter().map(|place| self.at(place)).collect()
     }
 
@@ -111,7 +135,7 @@ impl Installations {
         self.at((namespace.unwrap_or(DEFAULT_HOME).to_owned(), DEFAULT_NAME.to_owned()))
     }
 
-    fn at(&self, place: (String, String)) -> Installation {
+    fn at(&self, place: Place) -> Installation {
         let registration = (self.registrations.as_ref().map_err(Error::clone))
             .map(|all| all.iter().find(|registration| registration.service == place));
         let deployment = (self.deployments.as_ref().map_err(Error::clone))
@@ -127,6 +151,7 @@ impl Installations {
             .and_then(|found| flag_of(found, "--watch-label-selector")?.parse().ok())
             .unwrap_or_else(|| DEFAULT_POLICY_SELECTOR.parse().expect("it is a selector"));
         Installation {
+            is_confirmed: self.called.contains(&place) || place.0 == DEFAULT_HOME,
             namespace: place.0,
             name: place.1,
             policy_selector,
@@ -153,7 +178,7 @@ impl Installation {
     }
 }
 
-fn place_of(deployment: &Deployment) -> (String, String) {
+fn place_of(deployment: &Deployment) -> Place {
     (deployment.namespace().unwrap_or_default(), deployment.name_any())
 }
 

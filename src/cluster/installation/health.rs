@@ -4,14 +4,13 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
 
-use super::Installation;
+use super::find::{Installation, VALIDATING_WEBHOOK};
 use crate::cluster::{Cluster, Error, call};
 use crate::engine::analysis::opt_in;
 use crate::engine::analysis::status::OptedIn;
 use crate::engine::kubernetes::Selector;
 use crate::engine::policy::KEY;
 
-const VALIDATING_WEBHOOK: &str = "policy.podplacer.io";
 const FALLBACK_GATE: &str = r#"kubernetes_feature_enabled{name="MutatingAdmissionPolicy","#;
 
 impl Cluster {

@@ -50,6 +50,11 @@ pub fn assume(namespace: &mut NamespaceFacts) {
     }
 }
 
+/// Whether `namespace` has the opt-in label, even with a value that opts out.
+pub fn is_labelled(namespace: &NamespaceFacts) -> bool {
+    namespace.labels.contains_key(LABEL)
+}
+
 /// Whether `namespace` refuses new Pods while podplacer is unreachable.
 pub fn is_required(namespace: &NamespaceFacts) -> bool {
     namespace.labels.get(LABEL).is_some_and(|value| value == VALUES[1])

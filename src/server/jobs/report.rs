@@ -23,6 +23,7 @@ pub struct Reporter {
     pub pod: Option<String>,
     pub certificate_notice: Duration,
     pub reservations: Option<UpkeepView>,
+    pub warnings: Option<UpkeepView>,
     pub fallback: Option<UpkeepView>,
 }
 
@@ -61,6 +62,7 @@ impl Reporter {
                 invalid,
                 certificate: self.certificate(state.metrics.certificate_expiry.get()),
                 reservations: self.reservations.as_ref().map(upkept),
+                warnings: self.warnings.as_ref().map(UpkeepView::last),
                 fallback: self.fallback.as_ref().map(upkept),
             };
             replicas.report(report).await;

@@ -11,7 +11,6 @@ use super::enforced::{Enforced, Reading};
 use super::gate::Gate;
 use super::plan::Situation;
 use super::platform::Platform;
-use super::warner::Warner;
 use super::wish::Wish;
 use crate::cluster::{self, Cluster, Generated, Grant, Replicas, StoredObjects};
 use crate::engine::cel::{self, Bound, TooLarge};
@@ -42,8 +41,6 @@ pub struct Enforcer {
     enforced: watch::Sender<Enforced>,
     /// Tells the warner of each wish whose rollout has ended.
     fulfilled: watch::Sender<Option<Wish>>,
-    /// `None` once the warner runs.
-    warner: Option<Warner>,
     progress: WishProgress,
     /// The sets that go with this replica's current and recent rules, each with the time when it
     /// was last in use.
@@ -83,7 +80,6 @@ impl Enforcer {
         metrics: &Arc<Metrics>,
     ) -> (Self, Gate, Platform) {
         let names = [role.into(), cel::audit_name(role)];
-        let fulfilled = watch::Sender::new(None);
         let (wish_sender, wishes) = watch::channel(Wish::default());
         let (enforced_sender, seen) = watch::channel(Enforced { share, ..Enforced::default() });
         let platform = Platform::new(cluster.clone(), seen.clone());
@@ -93,8 +89,7 @@ impl Enforcer {
             replicas,
             wishes,
             enforced: enforced_sender,
-            warner: Some(Warner::new(cluster, role, fulfilled.subscribe(), metrics)),
-            fulfilled,
+            fulfilled: watch::Sender::new(None),
             progress: WishProgress::default(),
             served: Vec::new(),
             unneeded: HashMap::new(),
@@ -103,12 +98,12 @@ impl Enforcer {
         (enforcer, gate, platform)
     }
 
-    pub async fn keep_current(mut self, upkeep: Upkeep) {
-        let warner = self.warner.take().expect("an enforcer starts once");
-        tokio::join!(self.enforce(upkeep), warner.keep_current());
+    /// A receiver of each wish whose rollout has ended, and of `None` while one is under way.
+    pub fn fulfilled(&self) -> watch::Receiver<Option<Wish>> {
+        self.fulfilled.subscribe()
     }
 
-    async fn enforce(mut self, upkeep: Upkeep) {
+    pub async fn keep_current(mut self, upkeep: Upkeep) {
         loop {
             let wish = self.wishes.borrow_and_update().clone();
             let attempt = async {

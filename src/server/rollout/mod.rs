@@ -23,6 +23,7 @@ pub use enforcer::Enforcer;
 pub use gate::Gate;
 use gate::copied;
 pub use platform::Platform;
+pub use warner::Warner;
 
 /// Puts edits of the policy in force, each as soon as that is safe.
 pub struct Rollout {

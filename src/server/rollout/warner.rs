@@ -19,7 +19,6 @@ pub struct Warner {
     /// The wish that the API server now enforces. `None` during a rollout. Nothing is written then,
     /// because the API server compiles one policy at a time, and the rollout counts on its speed.
     fulfilled: watch::Receiver<Option<Wish>>,
-    metrics: Arc<Metrics>,
 }
 
 impl Warner {
@@ -31,11 +30,10 @@ impl Warner {
     ) -> Self {
         let names = [cel::warning_name(role)];
         let generated = Generated::new(cluster, role, cel::VALIDATING_POLICY, &names, metrics);
-        Self { generated, fulfilled, metrics: Arc::clone(metrics) }
+        Self { generated, fulfilled }
     }
 
-    pub async fn keep_current(mut self) {
-        let (upkeep, _) = Upkeep::new("warnings", &self.metrics);
+    pub async fn keep_current(mut self, upkeep: Upkeep) {
         loop {
             let pause = upkeep.attempt(self.reconcile()).await;
             tokio::select! {

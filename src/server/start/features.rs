@@ -8,7 +8,7 @@ use crate::engine::kubernetes::Selector;
 use crate::runtime::metrics::Metrics;
 use crate::server::config::{CertificateSource, PolicySource};
 use crate::server::error::ServeError;
-use crate::server::rollout::{Enforcer, Gate, Platform, Rollout};
+use crate::server::rollout::{Enforcer, Gate, Platform, Rollout, Warner};
 use crate::server::sources;
 use crate::server::support::latch::Latch;
 use crate::server::support::tasks::Tasks;
@@ -21,22 +21,25 @@ type Home<'a> = Option<(&'a Cluster, &'a str)>;
 
 /// Starts to enforce reservations, if `enforcing` holds the role that `--reservations` names and
 /// the replicas that share it. Returns the gate that edits must pass, the platform that they are
-/// tried on, and a view of the work.
+/// tried on, and views of the work on the enforcing policies and on the one that warns.
 pub fn start_reservations(
     enforcing: Option<(String, Arc<Replicas>)>,
     home: Home<'_>,
     metrics: &Arc<Metrics>,
     tasks: &mut Tasks,
-) -> (Option<Gate>, Option<Platform>, Option<UpkeepView>) {
+) -> (Option<Gate>, Option<Platform>, Option<(UpkeepView, UpkeepView)>) {
     let Some((cluster, namespace)) = home else { return (None, None, None) };
     let share = opt_in::share(namespace, None);
     let Some((role, replicas)) = enforcing else {
         return (None, Some(Platform::unreserved(cluster.clone(), share)), None);
     };
     let (enforcer, gate, platform) = Enforcer::new(cluster, &role, share, replicas, metrics);
-    let (upkeep, view) = Upkeep::new("reservations", metrics);
+    let (upkeep, warning) = Upkeep::new("warnings", metrics);
+    let warner = Warner::new(cluster, &role, enforcer.fulfilled(), metrics);
+    tasks.spawn("the reservations' warnings", warner.keep_current(upkeep));
+    let (upkeep, enforcing) = Upkeep::new("reservations", metrics);
     tasks.spawn("reservations", enforcer.keep_current(upkeep));
-    (Some(gate), Some(platform), Some(view))
+    (Some(gate), Some(platform), Some((enforcing, warning)))
 }
 
 /// Starts to follow the policy files or ConfigMaps. Returns the selector of the ConfigMaps that

@@ -79,7 +79,7 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
     if let Some(replicas) = replicas.clone() {
         tasks.spawn("the Lease", async move { replicas.stay_live().await });
     }
-    let (gate, platform, reservations) =
+    let (gate, platform, views) =
         start_reservations(config.reservations.zip(replicas.clone()), home, &metrics, &mut tasks);
     let is_in_force = matches!(config.policy, PolicySource::ConfigMaps(_));
     let rollout = Rollout::new(Arc::clone(&policy), gate);
@@ -92,7 +92,9 @@ pub async fn start(config: Config, metrics: Arc<Metrics>) -> Result<Started, Ser
         view
     });
     let certificate_notice = certificate_notice(&config.certificate);
-    let reporter = Reporter { pod: config.pod, certificate_notice, reservations, fallback };
+    let (reservations, warnings) = views.unzip();
+    let reporter =
+        Reporter { pod: config.pod, certificate_notice, reservations, warnings, fallback };
     let serving = Serving::new(&metrics);
     let trusted = start_certificate(config.certificate, home, &serving, &metrics, &mut tasks)?;
     let state = Arc::new(State {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{PAGE, agent, first_pod_of, import, kubeconfig, run, wait_until_younger_than};
 use crate::support::{
-    Cluster, Object, Ran, code_block_under, cron_job, deployment, pod, run_console_example,
+    Cluster, Object, Ran, code_block_under, cron_job, deployment, job, pod, run_console_example,
     runtime_class, scenarios, stateful_set, wait_until, yaml,
 };
 
@@ -23,6 +23,8 @@ fn only_what_pods_show_is_imported() {
         a_label_reaches_a_namespace_unless_its_pods_show_otherwise(cluster),
         pods_older_than_the_mutator_stay_as_they_are(cluster),
         what_no_rule_can_give_is_a_warning(cluster),
+        what_a_job_gains_over_its_cron_job_is_a_mutators(cluster),
+        a_namespace_that_opted_out_is_not_opted_in(cluster),
         hostile_text_stays_text(cluster),
         what_kubernetes_adds_gives_no_rule(cluster),
         too_many_reservations_are_left_out(cluster),
@@ -193,6 +195,22 @@ fn what_no_rule_can_give_is_a_warning(cluster: &Cluster) {
         "podplacer never places a DaemonSet's",
         ": DaemonSet shop/cache",
     );
+}
+
+fn what_a_job_gains_over_its_cron_job_is_a_mutators(cluster: &Cluster) {
+    cluster.add_namespace("batch", "");
+    let nightly = cron_job("batch", "nightly").with(yaml("spec: {suspend: true}"));
+    let mutated = job("batch", "nightly-1").with_pod_spec(yaml("nodeSelector: {pool: batch}"));
+    start(cluster, &mutated.owned_by(&cluster.api.create(&nightly)));
+    let policy = yaml(&import(cluster, "-n batch").stdout);
+    assert_eq!(policy["rules"][0]["nodeSelector"], json!({"pool": "batch"}), "{policy}");
+}
+
+fn a_namespace_that_opted_out_is_not_opted_in(cluster: &Cluster) {
+    cluster.add_namespace("batch", "podplacer.io/placement=disabled");
+    let imported = import(cluster, "-n batch -n shop");
+    assert!(imported.stdout.contains("namespace shop podplacer.io"), "{imported:?}");
+    assert_warns(&imported, "namespace batch has opted out", "");
 }
 
 fn hostile_text_stays_text(cluster: &Cluster) {

@@ -84,7 +84,7 @@ fn the_guide_leads_from_another_mutator_to_an_enforced_policy() {
 
     let desk = Desk::new(cluster);
     desk.follow("1. Import");
-    desk.follow("2. Preview");
+    assert!(!desk.follow("2. Preview").contains("From another mutator"));
     let _podplacer = desk.install();
     desk.follow("4. Opt in");
     let status = desk.follow("5. Wait until it is in force");

@@ -37,6 +37,13 @@ fn no_flag_repeats_what_the_installation_knows() {
         "reservations": {"enabled": true},
         "policy": POLICY,
     });
+    // A tenant's Deployment must never pass for an installation.
+    let lookalike = deployment("default", "podplacer").with(yaml("spec: {replicas: 0}"));
+    cluster.api.create(&lookalike.labelled("app.kubernetes.io/name=podplacer"));
+    let unconfirmed = run(&cluster, "status -o json").exits(1);
+    assert_eq!(unconfirmed.json().text("/problems/0/code"), "not-installed");
+    assert!(unconfirmed.stderr.contains("confirms podplacer in namespace default"));
+
     let podplacer = Release::install(&cluster, "east", "platform", &values);
     wait_until("podplacer has a Pod", || !cluster.pods_in("platform").is_empty());
     podplacer.start_replica();

@@ -27,6 +27,7 @@ fn each_problem_is_reported_until_it_is_mended() {
         replicas_disagree(&podplacer),
         a_replica_that_has_crashed_holds_up_an_edit_and_then_counts_as_gone(&podplacer),
         a_wrong_port_keeps_calls_from_getting_through(&podplacer),
+        warnings_that_cannot_be_written_are_only_a_warning(&podplacer),
         the_off_switch_also_leaves_the_reservations_stale(&podplacer),
     ];
 }
@@ -111,6 +112,17 @@ fn a_wrong_port_keeps_calls_from_getting_through(podplacer: &Release) {
     assert_eq!(reports(cluster, &[])["registration"]["reachesReplicas"], true);
     let stored = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
     assert!(stored.iter().all(|map| !map.name().starts_with("podplacer-status")));
+}
+
+fn warnings_that_cannot_be_written_are_only_a_warning(podplacer: &Release) {
+    let cluster = podplacer.cluster;
+    let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/podplacer-reservations";
+    let mut rules = cluster.api.get(path)["rules"].take();
+    rules[0]["resourceNames"] = json!(["podplacer-reservations", "podplacer-reservations-audit"]);
+    cluster.api.patch(path, &json!({"rules": rules}));
+    wait_until("the warnings are stale", || {
+        codes(&reports(cluster, &[]), "/warnings") == ["warnings-stale"]
+    });
 }
 
 fn the_off_switch_also_leaves_the_reservations_stale(podplacer: &Release) {

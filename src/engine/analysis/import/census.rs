@@ -95,6 +95,9 @@ impl Census {
             let sample =
                 self.sample(name.evidence(has_node, Evidence::TemplateOnly), pod, own, own);
             self.keep_newest(name, sample);
+        } else if kind == "CronJob" {
+            let written = self.sample(Evidence::TemplateOnly, pod, own, own).own;
+            self.samples.entry(name).and_modify(|sample| sample.own_only(&written));
         }
     }
 

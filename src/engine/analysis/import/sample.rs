@@ -54,6 +54,19 @@ impl Sample {
         matches!(self.evidence, Evidence::PodAndTemplate | Evidence::PodOnly)
     }
 
+    /// Counts as a mutator's each value of a Job that its CronJob, whose values are `written`, lacks.
+    /// Some mutators edit the Job, and not its Pods.
+    pub(super) fn own_only(&mut self, written: &Values) {
+        if self.evidence == Evidence::PodAndTemplate {
+            let mut added = self.running.clone();
+            added.0.retain(|value| {
+                self.added.has(value) || (self.own.has(value) && !written.has(value))
+            });
+            self.added = added;
+            self.own.0.retain(|value| written.has(value));
+        }
+    }
+
     /// Whether the workload shows that it does not get `value`. A workload shows nothing if it has
     /// a value of its own in that place, since most mutators leave those alone.
     pub fn lacks(&self, value: &Setting) -> bool {

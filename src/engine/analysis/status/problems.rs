@@ -31,6 +31,7 @@ pub enum Code {
     NoNamespace,
     CertificateExpiring,
     ReservationsStale,
+    WarningsStale,
     FallbackStale,
     FallbackGateOff,
 }
@@ -38,7 +39,7 @@ pub enum Code {
 impl Code {
     /// Whether the installation is healthy in spite of the problem.
     pub fn is_warning(self) -> bool {
-        matches!(self, Self::FewReplicas | Self::NoNamespace)
+        matches!(self, Self::FewReplicas | Self::NoNamespace | Self::WarningsStale)
     }
 
     /// Whether a healthy installation has the problem too, for a few seconds after a change.
@@ -151,6 +152,11 @@ impl Status {
         let reservations = error(self.reservations()).map(|error| {
             Code::ReservationsStale.problem(format!("the reservations are stale: {error}"), &help)
         });
+        let warnings = self.replicas().find_map(|replica| error(replica.warnings.as_ref()));
+        let warnings = warnings.map(|error| {
+            Code::WarningsStale
+                .problem(format!("the warnings for developers are stale: {error}"), &help)
+        });
         let fallback = error(self.fallback()).map(|error| {
             Code::FallbackStale.problem(format!("the fallback is stale: {error}"), &help)
         });
@@ -162,7 +168,7 @@ impl Status {
                  chart's fallback.enabled=false",
             )
         });
-        [reservations, fallback, gate].into_iter().flatten().collect()
+        [reservations, warnings, fallback, gate].into_iter().flatten().collect()
     }
 
     /// Finds out whether every replica and the API server have caught up with the ConfigMaps.

@@ -25,6 +25,8 @@ pub struct ReplicaReport {
     pub certificate: Option<Certificate>,
     /// `None` if the replica enforces no reservations.
     pub reservations: Option<Upkept>,
+    /// The policy that warns developers of reservations. It follows an edit last, and holds up nothing.
+    pub warnings: Option<Upkept>,
     /// `None` if the replica keeps no fallback.
     pub fallback: Option<Upkept>,
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::engine::analysis::import::{Census, ImportedRule, Scope};
 use crate::engine::analysis::lint::{self, Inventory, Part};
-use crate::engine::analysis::opt_in::OptIn;
+use crate::engine::analysis::opt_in::{self, OptIn};
 use crate::engine::cel;
 use crate::engine::fields::Setting;
 use crate::engine::kubernetes::Class;
@@ -17,6 +17,9 @@ use crate::engine::policy::variable::has_template;
 use crate::engine::policy::{self, Loaded, Policy};
 use crate::engine::text::{Text, printable};
 use crate::engine::yaml::{Diagnostic, Source};
+
+/// The most that Kubernetes stores in one ConfigMap.
+const CONFIG_MAP_BYTES: usize = 1 << 20;
 
 pub struct ImportedCluster {
     /// The policy, as YAML.
@@ -34,11 +37,15 @@ pub fn import_cluster(mut census: Census) -> Result<ImportedCluster, Diagnostic>
 
     let placed_in = rules.iter().flat_map(|rule| rule.seen_in.iter().chain(&rule.extends_to));
     let placed_in: BTreeSet<&Text> = placed_in.collect();
-    let to_label = placed_in
-        .iter()
-        .copied()
-        .filter(|name| OptIn::of(name, Some(&census.namespaces[*name]), None) == OptIn::No);
-    let to_label: Vec<_> = to_label.collect();
+    let is_unplaced =
+        |name: &&Text| OptIn::of(name, Some(&census.namespaces[*name]), None) == OptIn::No;
+    let (opted_out, to_label): (Vec<_>, Vec<_>) = (placed_in.iter().copied().filter(is_unplaced))
+        .partition(|name| opt_in::is_labelled(&census.namespaces[*name]));
+    for name in opted_out {
+        census
+            .findings
+            .remark(format!("namespace {name} has opted out, so no rule will apply there"));
+    }
     let mut written = text::of_policy(&to_label, &rules, &census.reservations());
     let loaded = load(&written).and_then(|loaded| cel::fit_together(&loaded, &[]).map(|()| loaded));
     let loaded = loaded.or_else(|error| {
@@ -47,6 +54,11 @@ pub fn import_cluster(mut census: Census) -> Result<ImportedCluster, Diagnostic>
         load(&written)
     })?;
     census.verify(&policy_of(&loaded));
+    if written.len() > CONFIG_MAP_BYTES {
+        let message =
+            "the policy is too large for a ConfigMap: replace its rules for single workloads";
+        census.findings.remark(message.into());
+    }
     if rules.is_empty() {
         let message =
             "no Pod has a placement that a rule could take over, so the policy has no rules";
