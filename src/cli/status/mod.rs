@@ -28,9 +28,9 @@ Examples:
   podplacer status --usage                   # what each rule places
   podplacer status -o json | jq -r '.problems[].message'";
 
-/// How long a change that is under way may take to end, without `--wait-for`. An edit of the
-/// reservations takes about 7 s.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a change that is under way may take to end, without `--wait-for`. A deleted ConfigMap
+/// stays in force for 10 s, and an edit of the reservations takes about 7 s.
+const PATIENCE: Duration = Duration::from_secs(20);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]

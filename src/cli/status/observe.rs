@@ -40,8 +40,10 @@ pub async fn status(
 
     let exists = registration.as_ref().map(Option::is_some);
     let mut reaches_replicas = None;
-    if exists == Some(true) && status.replicas().any(|replica| replica.ready) {
-        reaches_replicas = cluster.reaches(installation).await;
+    if let Some(Some(name)) = &registration
+        && status.replicas().any(|replica| replica.ready)
+    {
+        reaches_replicas = cluster.reaches(installation, name).await;
     }
     status.registration = Registration { exists, name: registration.flatten(), reaches_replicas };
     Ok(status)

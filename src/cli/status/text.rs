@@ -31,8 +31,14 @@ impl Display for Report {
             writeln!(f, "{YELLOW}missing right{YELLOW:#}: {}\n", printable(refusal))?;
         }
         match (self.healthy, problems.len()) {
+            (true, _) if status.registration.reaches_replicas.is_none() => writeln!(
+                f,
+                "{GREEN}Healthy{GREEN:#}: the policy is in force, but no call to a replica was tried."
+            ),
             (true, _) => writeln!(f, "{GREEN}Healthy{GREEN:#}: the policy is in force."),
-            (_, 0) => writeln!(f, "{YELLOW}Not known{YELLOW:#}: what you may see has no problem."),
+            (_, 0) => {
+                writeln!(f, "{YELLOW}Not known{YELLOW:#}: you lack rights that it takes to tell.")
+            }
             (_, count) => writeln!(f, "{RED}Not healthy{RED:#}: {}.", counted(count, "problem")),
         }
     }
@@ -43,6 +49,7 @@ fn write_installation(f: &mut Formatter, status: &Status) -> fmt::Result {
     writeln!(f, "{BOLD}Installation {installation}{BOLD:#} in namespace {namespace}\n")?;
     let namespaces = status
         .opted_in
+        .as_ref()
         .map(|count| format!("{} enabled, {} required", count.enabled, count.required));
     let certificate = status.certificate().map(|one| format!("valid until {}", one.expires));
     let gate = match status.fallback_feature_gate {
@@ -105,9 +112,14 @@ fn replica_row(replica: &ReplicaReport) -> [String; 4] {
         (false, false) => "not ready",
     };
     let policy = replica.policy.as_ref().map_or("none".into(), |policy| {
-        let (rules, reservations) =
-            (counted(policy.rules, "rule"), counted(policy.reservations, "reservation"));
-        format!("{} ({rules}, {reservations})", policy.hash)
+        let (rules, audited) = (counted(policy.rules, "rule"), policy.audited);
+        match policy.reservations.saturating_sub(audited) {
+            0 if audited == 0 => format!("{} ({rules})", policy.hash),
+            enforced => format!(
+                "{} ({rules}; reservations: {enforced} enforced, {audited} audited)",
+                policy.hash
+            ),
+        }
     });
     [replica.name.clone(), replica.version.clone(), state.into(), policy]
 }

@@ -23,7 +23,7 @@ use crate::engine::kubernetes::{LabelSelector, Selector};
 pub const DEFAULT_POLICY_SELECTOR: &str = "podplacer.io/policy=true";
 const DEFAULT_NAME: &str = "podplacer";
 /// The webhook that every registration of podplacer's has, whatever the registration is named.
-const WEBHOOK: &str = "enabled.podplacer.io";
+pub(super) const WEBHOOK: &str = "enabled.podplacer.io";
 pub(super) const VALIDATING_WEBHOOK: &str = "policy.podplacer.io";
 const DEPLOYMENT_LABEL: &str = "app.kubernetes.io/name=podplacer";
 /// The annotation in which the chart repeats its `namespaceSelector` on the Deployment.
@@ -40,6 +40,8 @@ pub struct Installation {
     /// The registration's name. `None` if there is none, and an error if the user may not know.
     pub registration: Result<Option<String>, Error>,
     pub deployment: Result<Option<Deployment>, Error>,
+    /// The other installations that are turned on, each with the namespaces that it looks after.
+    pub others: Vec<(String, Selector)>,
     /// Whether something that only an administrator can make shows that this is an installation.
     pub is_confirmed: bool,
 }
@@ -150,7 +152,12 @@ impl Installations {
         let policy_selector = deployed
             .and_then(|found| flag_of(found, "--watch-label-selector")?.parse().ok())
             .unwrap_or_else(|| DEFAULT_POLICY_SELECTOR.parse().expect("it is a selector"));
+        let others = self.registrations.iter().flatten().filter(|other| other.service != place);
+        let others = others.map(|Registration { service: (home, name), namespaces, .. }| {
+            (name.clone(), opt_in::share(home, Some(namespaces)))
+        });
         Installation {
+            others: others.collect(),
             is_confirmed: self.called.contains(&place) || place.0 == DEFAULT_HOME,
             namespace: place.0,
             name: place.1,

@@ -1,14 +1,18 @@
 //! Asks the API server what only it knows about an installation's health.
 
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
-use kube::api::{ObjectMeta, PostParams};
+use kube::api::{ListParams, ObjectMeta, PostParams};
+use kube::{Api, Resource};
+use serde_json::Value;
 
-use super::find::{Installation, VALIDATING_WEBHOOK};
+use super::find::{Installation, VALIDATING_WEBHOOK, WEBHOOK};
 use crate::cluster::{Cluster, Error, call};
 use crate::engine::analysis::opt_in;
 use crate::engine::analysis::status::OptedIn;
-use crate::engine::kubernetes::Selector;
+use crate::engine::kubernetes::{NamespaceFacts, Selector};
 use crate::engine::policy::KEY;
 
 const FALLBACK_GATE: &str = r#"kubernetes_feature_enabled{name="MutatingAdmissionPolicy","#;
@@ -17,7 +21,12 @@ impl Cluster {
     pub async fn count_opted_in(&self, installation: &Installation) -> Result<OptedIn, Error> {
         let (selector, mut count) = (opt_in::opted_in(&installation.share()), OptedIn::default());
         self.each_namespace(&selector.to_string(), |metadata| {
-            if opt_in::is_required(&metadata.into()) {
+            let (name, namespace) = (metadata.name.clone(), NamespaceFacts::from(metadata));
+            let mut others = installation.others.iter();
+            if let Some((other, _)) = others.find(|(_, share)| share.matches(&namespace.labels)) {
+                count.shared.get_or_insert_with(|| (name.unwrap_or_default(), other.clone()));
+            }
+            if opt_in::is_required(&namespace) {
                 count.required += 1;
             } else {
                 count.enabled += 1;
@@ -28,9 +37,38 @@ impl Cluster {
     }
 
     /// Whether the API server can call a replica, which a firewall or a wrong `caBundle` prevents.
-    /// This tries an empty policy in a dry run, which a replica refuses. `None` if the user may not
-    /// try, or something else refuses first.
-    pub async fn reaches(&self, installation: &Installation) -> Option<bool> {
+    /// `None` if that cannot be tried.
+    ///
+    /// Trying a Pod would take rights in a tenant's namespace. So this tries the validating webhook,
+    /// and checks that the `registration` for Pods makes its calls in the same way.
+    pub async fn reaches(&self, installation: &Installation, registration: &str) -> Option<bool> {
+        let for_pods = self.call_of::<MutatingWebhookConfiguration>(registration, WEBHOOK).await?;
+        let mut expected = self
+            .call_of::<ValidatingWebhookConfiguration>(registration, VALIDATING_WEBHOOK)
+            .await?;
+        *expected.pointer_mut("/service/path")? = "/mutate".into();
+        if for_pods == expected {
+            self.refuses_an_empty_policy(installation).await
+        } else {
+            Some(false)
+        }
+    }
+
+    /// The `clientConfig` of a `webhook` in the webhook configuration `name`.
+    async fn call_of<K: Resource<DynamicType = ()>>(
+        &self,
+        name: &str,
+        webhook: &str,
+    ) -> Option<Value> {
+        let named = ListParams::default().fields(&format!("metadata.name={name}"));
+        let configuration = self.list::<K>(None, named).all::<Value>().await.ok()?.pop()?;
+        let found = configuration["webhooks"].as_array()?.iter().find(|one| one["name"] == webhook);
+        Some(found?["clientConfig"].clone())
+    }
+
+    /// Whether a replica refuses an empty policy in a dry run. `None` if the user may not try that,
+    /// or something else refuses first.
+    async fn refuses_an_empty_policy(&self, installation: &Installation) -> Option<bool> {
         let selector: Selector = installation.flag("--watch-label-selector")?.parse().ok()?;
         let labels = (selector.0.iter())
             .map(|label| Some((label.key.to_string(), label.only_value()?.to_string())));

@@ -77,10 +77,12 @@ impl PolicyMaps {
         Ok(standings)
     }
 
-    /// The name and the latest text of each ConfigMap that has a policy, valid or not, in name order.
+    /// The name and the latest text of each ConfigMap, valid or not, in name order. The text is empty
+    /// if the ConfigMap lacks the policy's key.
     pub async fn sources(&self) -> Result<Vec<(Text, Arc<Source>)>, Error> {
-        let named = |map: ConfigMap| Some((map.name_any().into(), config_map_source(&map).ok()?));
-        Ok(self.list().await?.into_iter().filter_map(named).collect())
+        let text =
+            |map: &ConfigMap| config_map_source(map).unwrap_or_else(|_| Source::new("", b""));
+        Ok(self.list().await?.iter().map(|map| (map.name_any().into(), text(map))).collect())
     }
 
     async fn list(&self) -> Result<Vec<ConfigMap>, Error> {

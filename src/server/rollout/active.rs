@@ -66,6 +66,7 @@ impl ActivePolicy {
             hash: Standing::hash(&published.in_force),
             rules: policy.rules().count(),
             reservations: policy.reservations().count(),
+            audited: policy.reservations().filter(|reservation| reservation.audit).count(),
         });
         (in_force, InvalidConfigMap::among(&published.latest))
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{reports, run};
+use super::{codes, reports, run};
 use crate::support::{
     Cluster, ENABLED, Object, Release, deployment, pod, scenarios, stdout_of, wait_until, yaml,
 };
@@ -54,6 +54,7 @@ fn no_flag_repeats_what_the_installation_knows() {
         drift_and_explain_keep_to_its_namespaces_and_seconds(&cluster),
         check_keeps_to_its_namespaces(&cluster),
         flags_still_win(&cluster),
+        an_installation_for_every_namespace_overlaps(&cluster),
         it_is_found_while_it_is_turned_off(&cluster),
         of_two_installations_one_must_be_named(&cluster),
     ];
@@ -99,8 +100,16 @@ fn flags_still_win(cluster: &Cluster) {
     assert!(report["groups"][0]["denial"].is_string(), "{report}");
     run(cluster, "drift --watch-label-selector a=b")
         .fails_with(&["namespace platform matches a=b"]);
-    run(cluster, "drift --policy-namespace default")
-        .fails_with(&["namespace default matches placement=east"]);
+    run(cluster, "drift --policy-namespace kube-public")
+        .fails_with(&["namespace kube-public matches placement=east"]);
+}
+
+fn an_installation_for_every_namespace_overlaps(cluster: &Cluster) {
+    let everywhere = Release::install(cluster, "all", "all", &json!({}));
+    let report = run(cluster, "status -o json --installation podplacer-east").exits(1).json();
+    everywhere.uninstall();
+    assert_eq!(codes(&report, "/problems"), ["overlap"]);
+    assert!(report.text("/problems/0/message").contains("podplacer-all also places"), "{report}");
 }
 
 fn it_is_found_while_it_is_turned_off(cluster: &Cluster) {

@@ -24,6 +24,7 @@ fn each_problem_is_reported_until_it_is_mended() {
     scenarios![
         no_rules_matter_once_a_namespace_has_opted_in(&podplacer),
         an_invalid_edit_is_named_with_its_error(&podplacer),
+        a_deleted_config_map_is_waited_out(&podplacer),
         replicas_disagree(&podplacer),
         a_replica_that_has_crashed_holds_up_an_edit_and_then_counts_as_gone(&podplacer),
         a_wrong_port_keeps_calls_from_getting_through(&podplacer),
@@ -71,6 +72,14 @@ fn an_invalid_edit_is_named_with_its_error(podplacer: &Release) {
     cluster.api.apply(&podplacer.policy_config_map("main", &policy(RULE)));
 }
 
+fn a_deleted_config_map_is_waited_out(podplacer: &Release) {
+    let (cluster, extra) = (podplacer.cluster, policy("- {name: extra, nodeSelector: {disk: a}}"));
+    reports(cluster, &[]);
+    podplacer.apply_policy("extra", &extra);
+    cluster.api.delete(&podplacer.policy_config_map("extra", &extra).path());
+    assert_eq!(run(cluster, "status -o json").exits(0).json()["replicas"][0]["policy"]["rules"], 1);
+}
+
 fn replicas_disagree(podplacer: &Release) {
     let odd = podplacer.spawn_replica(|arguments| {
         arguments.retain(|argument| !argument.starts_with("--watch-label-selector"));
@@ -97,18 +106,27 @@ fn a_replica_that_has_crashed_holds_up_an_edit_and_then_counts_as_gone(podplacer
 
 fn a_wrong_port_keeps_calls_from_getting_through(podplacer: &Release) {
     let cluster = podplacer.cluster;
-    let registration = podplacer.object("ValidatingWebhookConfiguration");
-    let set_port = |port: u16| {
-        let path = "/webhooks/0/clientConfig/service/port";
-        let change = json!([{"op": "replace", "path": path, "value": port}]);
+    let set_port = |kind: &str, port: u16| {
+        let (registration, field) =
+            (podplacer.object(kind), "/webhooks/0/clientConfig/service/port");
+        let change = json!([{"op": "replace", "path": field, "value": port}]);
         cluster
             .api
             .send("PATCH", &registration.path(), "application/json-patch+json", &change)
             .accepted();
     };
-    set_port(1);
-    reports(cluster, &["unreachable"]);
-    set_port(podplacer.service_address().port());
+    let kinds = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+    // First the two registrations differ, and then only a call can tell.
+    for kind in kinds {
+        set_port(kind, 1);
+        wait_until("calls do not get through", || {
+            let ran = run(cluster, "status -o json --wait-for edit.yaml --timeout 1s");
+            codes(&ran.json(), "/problems") == ["unreachable"]
+        });
+    }
+    for kind in kinds {
+        set_port(kind, podplacer.service_address().port());
+    }
     assert_eq!(reports(cluster, &[])["registration"]["reachesReplicas"], true);
     let stored = cluster.api.list("/api/v1/namespaces/podplacer-system/configmaps");
     assert!(stored.iter().all(|map| !map.name().starts_with("podplacer-status")));
@@ -120,6 +138,8 @@ fn warnings_that_cannot_be_written_are_only_a_warning(podplacer: &Release) {
     let mut rules = cluster.api.get(path)["rules"].take();
     rules[0]["resourceNames"] = json!(["podplacer-reservations", "podplacer-reservations-audit"]);
     cluster.api.patch(path, &json!({"rules": rules}));
+    let reserving = format!("{}\nreservations: [{{name: gpus, taint: gpu}}]", policy(RULE));
+    podplacer.apply_policy("main", &reserving);
     wait_until("the warnings are stale", || {
         codes(&reports(cluster, &[]), "/warnings") == ["warnings-stale"]
     });

@@ -54,10 +54,13 @@ pub struct ConfigMaps {
 }
 
 /// How many of the installation's namespaces have each value of the opt-in label.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Default, Serialize)]
 pub struct OptedIn {
     pub enabled: usize,
     pub required: usize,
+    /// The first of those namespaces that another installation looks after too, and that installation.
+    #[serde(skip)]
+    pub shared: Option<(String, String)>,
 }
 
 impl Status {

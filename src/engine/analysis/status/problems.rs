@@ -27,6 +27,7 @@ pub enum Code {
     OtherPolicy,
     ReplicasDisagree,
     EditUnderWay,
+    Overlap,
     NoRules,
     NoNamespace,
     CertificateExpiring,
@@ -50,7 +51,10 @@ impl Code {
     /// Whether the problem means that the wanted policy is not in force everywhere.
     pub fn holds_up_policy(self) -> bool {
         !self.is_warning()
-            && !matches!(self, Self::NoRules | Self::CertificateExpiring | Self::FallbackGateOff)
+            && !matches!(
+                self,
+                Self::Overlap | Self::NoRules | Self::CertificateExpiring | Self::FallbackGateOff
+            )
     }
 
     fn problem(self, message: impl Into<String>, help: impl Into<String>) -> Problem {
@@ -66,14 +70,23 @@ impl Status {
             let help = "install the chart, or give --context if another cluster is meant";
             return vec![Code::NotInstalled.problem("podplacer is not installed", help)];
         }
+        let (name, cluster_flags) = (&self.installation, kubectl.trim_start_matches("kubectl"));
+        let check = format!("podplacer check --cluster{cluster_flags} --installation={name} -");
         let kubectl = format!("{kubectl} -n {}", self.namespace);
-        let logs = format!("`{kubectl} logs deployment/{}`", self.installation);
+        let logs = format!("`{kubectl} logs deployment/{name}`");
         let mut problems = Vec::from_iter(self.problem_of_registration());
-        problems.extend(self.problems_of_config_maps(&kubectl));
+        problems.extend(self.problems_of_config_maps(&kubectl, &check));
         problems.extend(self.problem_of_replicas(&kubectl, &logs));
         problems.extend(self.problems_of_generated_policies(&logs));
         problems.extend(self.problem_of_rollout(&logs));
         problems.extend(self.problem_of_namespaces());
+        if let Some((namespace, other)) = self.opted_in.as_ref().and_then(|all| all.shared.as_ref())
+        {
+            problems.push(Code::Overlap.problem(
+                format!("installation {other} also places the Pods of namespace {namespace}, and the two undo each other's work"),
+                "set each chart's namespaceSelector so that no namespace matches both",
+            ));
+        }
         if let Some(certificate) = self.certificate().filter(|certificate| certificate.near_end) {
             problems.push(Code::CertificateExpiring.problem(
                 format!("the certificate is valid only until {}", certificate.expires),
@@ -87,19 +100,19 @@ impl Status {
         if self.registration.exists == Some(false) {
             return Some(Code::TurnedOff.problem(
                 "podplacer is turned off: its registration is missing, so nothing is placed",
-                "turn it on with `helm upgrade --reuse-values`, or apply its manifests again",
+                "to turn it on, upgrade its Helm release with --reuse-values, or apply its manifests again",
             ));
         }
         (self.registration.reaches_replicas == Some(false)).then(|| {
             Code::Unreachable.problem(
-                "the API server cannot call the replicas: it admitted an invalid policy in a dry run",
+                "the API server's calls do not reach the replicas",
                 "let the control plane reach the replicas' webhook port, through any firewall and \
-                 NetworkPolicy, and check the registration's caBundle",
+                 NetworkPolicy, and undo any edit to the registrations' clientConfig",
             )
         })
     }
 
-    fn problems_of_config_maps(&self, kubectl: &str) -> Vec<Problem> {
+    fn problems_of_config_maps(&self, kubectl: &str, check: &str) -> Vec<Problem> {
         let invalid = self.invalid_config_maps().into_iter().map(|invalid| {
             let InvalidConfigMap { name, error, has_last_good } = invalid;
             let effect =
@@ -108,32 +121,34 @@ impl Status {
                 format!("ConfigMap {name} is invalid, so {effect}: {error}"),
                 format!(
                     "mend it. For every error, run \
-                     `{kubectl} get configmap {name} -o yaml | podplacer check --cluster -`"
+                     `{kubectl} get configmap {name} -o yaml | {check}`"
                 ),
             )
         });
         let differences = self.config_maps.iter().flat_map(|maps| &maps.differences);
         let other = differences.map(|difference| {
-            let help = "apply the files, and give --wait-for the file of every policy ConfigMap";
+            let help = "apply each file as a ConfigMap with the policy's label, and give --wait-for \
+                        the file of every such ConfigMap";
             Code::OtherPolicy.problem(difference, help)
         });
         invalid.chain(other).collect()
     }
 
-    /// The invalid ConfigMaps, each once. They come from the replicas, unless none is live.
+    /// The invalid ConfigMaps, each once. They come from the replicas, unless none is live. A
+    /// replica still reports a ConfigMap for a moment after its deletion, and that one is left out.
     pub fn invalid_config_maps(&self) -> Vec<&InvalidConfigMap> {
         let reported = self.replicas().flat_map(|replica| &replica.invalid);
         let all = reported.chain(self.config_maps.iter().flat_map(|maps| &maps.invalid));
         let mut seen = BTreeSet::new();
-        all.filter(|invalid| seen.insert(&invalid.name)).collect()
+        let exists = |name| self.config_maps.as_ref().is_none_or(|maps| maps.names.contains(name));
+        all.filter(|invalid| exists(&invalid.name) && seen.insert(&invalid.name)).collect()
     }
 
     fn problem_of_replicas(&self, kubectl: &str, logs: &str) -> Option<Problem> {
         let ready = self.replicas.as_ref()?.iter().filter(|replica| replica.ready).count();
         let help = format!("see `{kubectl} describe pods` and {logs}");
         if ready == 0 {
-            let message = "no replica is ready, so `required` namespaces refuse new Pods and \
-                           `enabled` ones admit them unplaced, but for those that a fallback places";
+            let message = "no replica is ready, so podplacer places no Pod";
             return Some(Code::NoReplica.problem(message, help));
         }
         let wanted = self.replicas_wanted.filter(|wanted| ready < *wanted)?;
@@ -147,7 +162,7 @@ impl Status {
     fn problems_of_generated_policies(&self, logs: &str) -> Vec<Problem> {
         let error = |upkept: Option<&Upkept>| upkept?.error.clone();
         let help = format!(
-            "if a ClusterRole is missing, `helm upgrade --reuse-values` brings it back. Otherwise see {logs}"
+            "if a ClusterRole is missing, upgrading the Helm release brings it back. Otherwise see {logs}"
         );
         let reservations = error(self.reservations()).map(|error| {
             Code::ReservationsStale.problem(format!("the reservations are stale: {error}"), &help)
@@ -207,7 +222,7 @@ impl Status {
     }
 
     fn problem_of_namespaces(&self) -> Option<Problem> {
-        let opted_in = self.opted_in.map(|count| count.enabled + count.required)?;
+        let opted_in = self.opted_in.as_ref().map(|count| count.enabled + count.required)?;
         let policies = self.replicas().filter_map(|replica| replica.policy.as_ref());
         match (policies.map(|policy| policy.rules).max()?, opted_in) {
             (0, 1..) => Some(Code::NoRules.problem(

@@ -36,6 +36,8 @@ pub struct PolicyInForce {
     pub hash: String,
     pub rules: usize,
     pub reservations: usize,
+    /// How many of the reservations are in `audit` mode.
+    pub audited: usize,
 }
 
 #[derive(Clone, PartialEq, Deserialize, Serialize)]

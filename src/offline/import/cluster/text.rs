@@ -74,7 +74,7 @@ fn origin_of(rule: &ImportedRule) -> String {
     );
     if !rule.extends_to.is_empty() {
         sentences.push(format!(
-            "No Pod shows otherwise in {}, with that label too.",
+            "The rule also applies in the other namespaces with that label: {}.",
             some_of(&rule.extends_to)
         ));
     }
