@@ -277,14 +277,10 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
         - {key: podplacer.io/placement, operator: In, values: [enabled]}
-    # These are never placed, so an outage must not block them: a CNI may be among them.
-    matchConditions:
-      - name: not-a-daemonset-pod
-        expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: no-node-name
-        expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
+    # Every Pod of a DaemonSet has this label. An outage must not even delay those: a CNI may be among them.
+    objectSelector:
+      matchExpressions:
+        - {key: pod-template-generation, operator: DoesNotExist}
   - name: required.podplacer.io
     failurePolicy: Fail
     reinvocationPolicy: IfNeeded
@@ -304,15 +300,39 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
         - {key: podplacer.io/placement, operator: In, values: [required]}
-    # These are never placed, so an outage must not block them: a CNI may be among them.
+    matchConditions:
+      # A Pod that has its node already is never placed, so an outage must not block it. A mirror Pod has a nodeName too.
+      - name: may-need-placing
+        expression: >-
+          !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') &&
+          object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''
+  # Places a workload that has the label of a DaemonSet's Pod, but no DaemonSet.
+  - name: lookalike.podplacer.io
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: "podplacer-system"
+        port: 443
+        path: /mutate
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+      - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
+        - {key: podplacer.io/placement, operator: In, values: [enabled]}
+    objectSelector:
+      matchExpressions:
+        - {key: pod-template-generation, operator: Exists}
     matchConditions:
       - name: not-a-daemonset-pod
         expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: no-node-name
-        expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
-  # Lets a placed Job or Pod be applied again, even after its namespace opts out.
+  # Lets a placed Job be applied again, even after its namespace opts out.
   # It fails open, so that an outage never blocks an update or a deletion.
   - name: reapply.podplacer.io
     failurePolicy: Ignore
@@ -326,18 +346,38 @@ webhooks:
         port: 443
         path: /mutate
     rules:
-      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
       - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
     matchConditions:
       - name: has-a-record
-        expression: "[oldObject, object].exists(it, 'podplacer.io/applied' in it.spec.?template.orValue(it).?metadata.?annotations.orValue({}))"
+        expression: "[oldObject, object].exists(job, 'podplacer.io/applied' in job.spec.template.?metadata.?annotations.orValue({}))"
+  # The same for a Pod. Pods are updated often, so a namespace must have the label, with any value.
+  - name: reapply-pod.podplacer.io
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podplacer
+        namespace: "podplacer-system"
+        port: 443
+        path: /mutate
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, "podplacer-system"]}
+        - {key: podplacer.io/placement, operator: Exists}
+    matchConditions:
+      - name: has-a-record
+        expression: "[oldObject, object].exists(pod, 'podplacer.io/applied' in pod.metadata.?annotations.orValue({}))"
       # Controllers update their Pods all the time, and rarely in these fields.
       - name: not-an-ordinary-update-of-an-owned-pod
         expression: >-
-          request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
+          size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
           ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
           'priorityClassName', 'priority', 'preemptionPolicy', 'topologySpreadConstraints']
           .exists(field, object.spec[?field] != oldObject.spec[?field])

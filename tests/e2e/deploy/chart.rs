@@ -216,7 +216,9 @@ fn probes_the_budget_and_the_calls_are_what_the_server_is_built_for() {
     let expected = json!([
         ["enabled.podplacer.io", "IfNeeded", "None", 5],
         ["required.podplacer.io", "IfNeeded", "None", 5],
+        ["lookalike.podplacer.io", "IfNeeded", "None", 5],
         ["reapply.podplacer.io", null, "None", 5],
+        ["reapply-pod.podplacer.io", null, "None", 5],
         ["preview.podplacer.io", null, "None", 2],
         ["policy.podplacer.io", null, "None", 5],
     ]);

@@ -25,7 +25,9 @@ fn an_outage_blocks_only_what_it_must() {
     assert!(placed.iter().all(|workload| workload.applied_rules() == "pool"));
 
     scenarios![
+        a_daemon_sets_label_exempts_nothing_else(&cluster),
         kill_every_replica(&release),
+        a_daemon_sets_pod_never_waits_for_podplacer(&cluster),
         the_label_decides(&cluster),
         what_is_never_placed_is_never_blocked(&cluster),
         updates_and_deletions_go_on(&cluster, &placed),
@@ -51,6 +53,34 @@ fn an_uninstall_ends_the_outage(release: &Release) {
 fn kill_every_replica(release: &Release) {
     release.replicas().iter().for_each(|replica| replica.kill());
     assert_eq!(pool_in(release.cluster, "strict"), None);
+}
+
+fn a_daemon_sets_label_exempts_nothing_else(cluster: &Cluster) {
+    for workload in [pod("lenient", "copy"), job("lenient", "copy")] {
+        let placed = cluster.admits(&workload.labelled("pod-template-generation=1"));
+        assert_eq!(placed.applied_rules(), "pool");
+    }
+    let pinned = pod("lenient", "pinned").with_pod_spec(json!({"nodeName": "node"}));
+    assert_eq!(cluster.admits(&pinned).node_selector(), &Value::Null);
+}
+
+/// The Pods come from Kubernetes' own controller, since the registration relies on their labels.
+fn a_daemon_sets_pod_never_waits_for_podplacer(cluster: &Cluster) {
+    let failed_calls = || {
+        let exported = cluster.api.get("/metrics");
+        let is_failure = |line: &&str| line.starts_with("apiserver_admission_webhook_fail_open");
+        exported.text("").lines().filter(is_failure).map(String::from).collect::<Vec<_>>()
+    };
+    let node = cluster.add_node("node", "", &[]);
+    let before = failed_calls();
+    for namespace in ["lenient", "strict"] {
+        let agent = deployment(namespace, "agent").with(json!({"kind": "DaemonSet"}));
+        let agent = cluster.api.create(&agent);
+        eventually("the DaemonSet has its Pod", || cluster.pods_of(&agent).pop());
+        cluster.api.delete(&agent.path());
+    }
+    assert_eq!(failed_calls(), before);
+    cluster.api.delete(&node.path());
 }
 
 fn the_label_decides(cluster: &Cluster) {

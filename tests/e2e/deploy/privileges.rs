@@ -120,7 +120,7 @@ pub fn it_can_change_only_the_ca_bundle(release: &Release, registration: &str) {
             set("/metadata/annotations/a", json!("b")),
             set("/metadata/finalizers", json!(["test.example/hold"])),
             set("/metadata/ownerReferences", owner.clone()),
-            json!([{"op": "remove", "path": "/webhooks/0/matchConditions"}]),
+            json!([{"op": "remove", "path": "/webhooks/0/objectSelector"}]),
             json!([{"op": "remove", "path": "/webhooks/0"}]),
         ] {
             assert!(send(&patch).refused().contains("only the caBundle"), "{patch}");

@@ -285,9 +285,19 @@ fn a_suspended_job_is_its_owners_to_edit(cluster: &Cluster, manifest: &Value) {
 
 fn opting_out_does_not_break_it(cluster: &Cluster) {
     let applier = APPLIERS[1];
-    cluster.add_namespace(applier.namespace, "");
+    cluster.add_namespace(applier.namespace, "podplacer.io/placement=disabled");
     wait_for_pool(cluster, applier.namespace, "");
     applier.applies_again(cluster, "opted-out");
+
+    // Without the label, only Jobs can be applied again.
+    cluster.add_namespace(applier.namespace, "");
+    let manifests = applier.manifests().into_iter().map(|manifest| manifest.labelled("round=last"));
+    let (jobs, pods): (Vec<_>, Vec<_>) = manifests.partition(|manifest| manifest["kind"] == "Job");
+    wait_until("podplacer is no longer asked about the Pods", || {
+        let ran = Ran::from(&mut applier.command(cluster, &pods));
+        ran.stderr.contains("pod updates may not change fields")
+    });
+    stdout_of(&mut applier.command(cluster, &jobs));
 }
 
 fn uninstalling_breaks_it_as_documented(release: &Release) {

@@ -5,7 +5,7 @@ webhooks so that the off switch ends it too. Takes (list $ CARRIED-BUNDLE).
 {{- define "podplacer.previewWebhook" -}}
 {{- $ := first . -}}
 {{- $call := include "podplacer.call" (list $ (last .) "/preview") | fromYaml -}}
-{{- $namespaces := (include "podplacer.workloads" (list $ "CREATE") | fromYaml).namespaceSelector -}}
+{{- $namespaces := (include "podplacer.namespaces" $ | fromYaml).namespaceSelector -}}
 {{- $optedIn := dict "key" "podplacer.io/placement" "operator" "In" "values" (list "enabled" "required") -}}
 # It only warns, so it fails open, and soon.
 - name: preview.podplacer.io

@@ -60,13 +60,9 @@ clientConfig:
     path: {{ last . }}
 {{- end }}
 
-{{- /* Pods and Jobs in this installation's share of the cluster. Takes (list $ OPERATION), and ends inside `matchExpressions`. */ -}}
-{{- define "podplacer.workloads" -}}
-{{- $ := first . -}}
-{{- $share := $.Values.namespaceSelector | default dict -}}
-rules:
-  - {operations: [{{ last . }}], apiGroups: [""], apiVersions: [v1], resources: [pods]}
-  - {operations: [{{ last . }}], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+{{- /* This installation's share of the cluster. It ends inside `matchExpressions`. */ -}}
+{{- define "podplacer.namespaces" -}}
+{{- $share := .Values.namespaceSelector | default dict -}}
 namespaceSelector:
   {{- with $share.matchLabels }}
   matchLabels:
@@ -76,7 +72,18 @@ namespaceSelector:
     {{- with $share.matchExpressions }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
-    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ $.Release.Namespace | quote }}]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, {{ .Release.Namespace | quote }}]}
+{{- end -}}
+
+{{- /* A webhook that places new Pods and Jobs. Takes (list $ CARRIED-BUNDLE LABEL-VALUE). */ -}}
+{{- define "podplacer.placing" -}}
+reinvocationPolicy: IfNeeded
+{{ include "podplacer.call" (list (first .) (index . 1) "/mutate") }}
+rules:
+  - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+  - {operations: [CREATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+{{ include "podplacer.namespaces" (first .) }}
+    - {key: podplacer.io/placement, operator: In, values: [{{ last . }}]}
 {{- end -}}
 
 {{- $carried := include "podplacer.carriedBundle" . -}}
@@ -87,44 +94,81 @@ namespaceSelector:
     {{- $hasFallback = true -}}
   {{- end -}}
 {{- end -}}
+{{- $isDaemon := "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')" -}}
+{{- $hasNoNode := "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''" -}}
+{{- $isSettled := printf "object.?status.?conditions.orValue([]).exists(mark, mark.type == 'podplacer.io/settled' && mark.?message.orValue('') == '%s-fallback')" (include "podplacer.name" .) -}}
+{{- /*
+A selector costs the API server next to nothing. For any matchConditions at all, it converts the whole object, and
+does so again after a patch. So the webhooks that most Pods meet use selectors wherever those are enough.
+*/ -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "podplacer.registrationMetadata" (list . $carried) }}
 webhooks:
-  {{- range $webhook := ternary (list "enabled" "required" "settled") (list "enabled" "required") $hasFallback }}
-  - name: {{ $webhook }}.podplacer.io
-    failurePolicy: {{ ternary "Fail" "Ignore" (eq $webhook "required") }}
-    reinvocationPolicy: IfNeeded
-    {{- include "podplacer.call" (list $ $carried "/mutate") | nindent 4 }}
-    {{- include "podplacer.workloads" (list $ "CREATE") | nindent 4 }}
-        - {key: podplacer.io/placement, operator: In, values: [{{ ternary "enabled" "required" (eq $webhook "enabled") }}]}
-    # These are never placed, so an outage must not block them: a CNI may be among them.
+  - name: enabled.podplacer.io
+    failurePolicy: Ignore
+    {{- include "podplacer.placing" (list . $carried "enabled") | nindent 4 }}
+    # Every Pod of a DaemonSet has this label. An outage must not even delay those: a CNI may be among them.
+    objectSelector:
+      matchExpressions:
+        - {key: pod-template-generation, operator: DoesNotExist}
+  - name: required.podplacer.io
+    failurePolicy: Fail
+    {{- include "podplacer.placing" (list . $carried "required") | nindent 4 }}
+    matchConditions:
+      # A Pod that has its node already is never placed, so an outage must not block it. A mirror Pod has a nodeName too.
+      - name: may-need-placing
+        expression: >-
+          !{{ $isDaemon }} &&
+          {{ $hasNoNode }}
+          {{- if $hasFallback }} &&
+          !{{ $isSettled }}
+          {{- end }}
+  {{- if $hasFallback }}
+  # What the fallback has settled is reviewed all the same, but an outage does not block it.
+  - name: settled.podplacer.io
+    failurePolicy: Ignore
+    {{- include "podplacer.placing" (list . $carried "required") | nindent 4 }}
+    matchConditions:
+      - name: settled
+        expression: {{ $isSettled | quote }}
+  {{- end }}
+  # Places a workload that has the label of a DaemonSet's Pod, but no DaemonSet.
+  - name: lookalike.podplacer.io
+    failurePolicy: Ignore
+    {{- include "podplacer.placing" (list . $carried "enabled") | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: pod-template-generation, operator: Exists}
     matchConditions:
       - name: not-a-daemonset-pod
-        expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet')"
-      - name: not-a-mirror-pod
-        expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
-      - name: no-node-name
-        expression: "object.spec.?template.orValue(object).?spec.?nodeName.orValue('') == ''"
-      {{- if and $hasFallback (ne $webhook "enabled") }}
-      # What the fallback has settled is reviewed all the same, but an outage does not block it.
-      - name: {{ ternary "settled" "not-settled" (eq $webhook "settled") }}
-        expression: "{{ if eq $webhook "required" }}!{{ end }}object.?status.?conditions.orValue([]).exists(it, it.type == 'podplacer.io/settled' && it.?message.orValue('') == '{{ include "podplacer.name" $ }}-fallback')"
-      {{- end }}
-  {{- end }}
-  # Lets a placed Job or Pod be applied again, even after its namespace opts out.
+        expression: {{ print "!" $isDaemon | quote }}
+  # Lets a placed Job be applied again, even after its namespace opts out.
   # It fails open, so that an outage never blocks an update or a deletion.
   - name: reapply.podplacer.io
     failurePolicy: Ignore
     {{- include "podplacer.call" (list . $carried "/mutate") | nindent 4 }}
-    {{- include "podplacer.workloads" (list . "UPDATE") | nindent 4 }}
+    rules:
+      - {operations: [UPDATE], apiGroups: [batch], apiVersions: [v1], resources: [jobs]}
+    {{- include "podplacer.namespaces" . | nindent 4 }}
     matchConditions:
       - name: has-a-record
-        expression: "[oldObject, object].exists(it, 'podplacer.io/applied' in it.spec.?template.orValue(it).?metadata.?annotations.orValue({}))"
+        expression: "[oldObject, object].exists(job, 'podplacer.io/applied' in job.spec.template.?metadata.?annotations.orValue({}))"
+  # The same for a Pod. Pods are updated often, so a namespace must have the label, with any value.
+  - name: reapply-pod.podplacer.io
+    failurePolicy: Ignore
+    {{- include "podplacer.call" (list . $carried "/mutate") | nindent 4 }}
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}
+    {{- include "podplacer.namespaces" . | nindent 4 }}
+        - {key: podplacer.io/placement, operator: Exists}
+    matchConditions:
+      - name: has-a-record
+        expression: "[oldObject, object].exists(pod, 'podplacer.io/applied' in pod.metadata.?annotations.orValue({}))"
       # Controllers update their Pods all the time, and rarely in these fields.
       - name: not-an-ordinary-update-of-an-owned-pod
         expression: >-
-          request.kind.kind == 'Job' || size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
+          size(oldObject.metadata.?ownerReferences.orValue([])) == 0 ||
           ['nodeSelector', 'tolerations', 'affinity', 'schedulerName', 'runtimeClassName', 'overhead',
           'priorityClassName', 'priority', 'preemptionPolicy', 'topologySpreadConstraints']
           .exists(field, object.spec[?field] != oldObject.spec[?field])
