@@ -71,7 +71,12 @@ impl Tests {
 /// out, because CEL cannot look up owners. So is most of an expression, whose `object` is not the
 /// API server's.
 pub fn holds(matcher: &Match, naming: &Naming) -> String {
-    all(tests(matcher, naming).into_iter().map(|test| test.holds))
+    all(each_holds(matcher, naming))
+}
+
+/// The CEL expressions that [`holds`] joins.
+pub fn each_holds(matcher: &Match, naming: &Naming) -> Vec<String> {
+    tests(matcher, naming).into_iter().map(|test| test.holds).collect()
 }
 
 /// Why the fallback can judge only some of the conditions of `matcher`, if that is so.

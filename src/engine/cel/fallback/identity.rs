@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::conditions::holds;
+use super::conditions::{each_holds, holds};
 use super::naming::Naming;
 use super::sources::Sources;
 use crate::engine::cel::program::{Program, TooLarge};
-use crate::engine::cel::syntax::{all, string, strings, when};
+use crate::engine::cel::syntax::{all, any, string, strings, when};
 use crate::engine::policy::variable::Variable;
-use crate::engine::policy::{Attribute, Controller, Document, built_in};
+use crate::engine::policy::{Attribute, Component, Controller, Document, built_in};
 
 /// The identity variables that have been defined for a policy so far.
 #[derive(Default)]
@@ -35,19 +35,17 @@ impl Identities {
         if own.is_empty() && std::mem::replace(&mut self.has_built_in_naming, true) {
             return Ok(Naming::default());
         }
-        let mut found = program.define_sum("builtIn", components(built_in()))?;
+        let mut identity = define_built_in(program, &own);
         let mut naming = Naming::default();
         if !own.is_empty() {
             naming = Naming { suffix: format!("_{}", self.allow_patch.len()) };
-            let (components, shadowed) =
-                (components(own.clone()), own.iter().map(|controller| &controller.name));
+            let components = components(&own);
             self.tests += components.len();
             let own = program.define_sum(&format!("defined{}", naming.suffix), components)?;
-            let is_shadowed = format!("it.split('/')[0] in {}", strings(shadowed));
-            found = format!("({own} + {found}.filter(it, !({is_shadowed})))");
+            identity = format!(
+                "({own}.filter(name, name != '') + {identity}).transformList(place, name, place == 0, name)"
+            );
         }
-        let identity =
-            format!("{found}.filter(it, it != '').transformList(place, it, place == 0, it)");
         let identity = program.define(&format!("identity{}", naming.suffix), identity);
         for (part, attribute) in [Attribute::Controller, Attribute::Component].iter().enumerate() {
             let values = format!("{identity}.map(it, it.split('/')[{part}])");
@@ -97,15 +95,51 @@ impl Identities {
     }
 }
 
+/// Defines a CEL list that holds the first built-in `controller/component` that matches, or is empty.
+/// A built-in controller is left out if one of `own` has its name. Returns the reference to the list.
+fn define_built_in(program: &mut Program, own: &[&Controller]) -> String {
+    let is_shadowed = |built_in: &&Controller| own.iter().any(|own| own.name == built_in.name);
+    let (shadowed, visible): (Vec<_>, Vec<_>) = built_in().iter().partition(is_shadowed);
+    let mut name = String::from("builtIn");
+    for controller in shadowed {
+        name.extend(["_no_", &controller.name.replace('-', "_")]);
+    }
+    program.define(&name, visible.into_iter().map(branch).collect::<String>() + "[]")
+}
+
+/// The start of a CEL conditional, `TEST ? IDENTITY :`, for the workloads of `controller`. What all
+/// its components require is tested only once, so that other workloads are soon past them.
+fn branch(controller: &Controller) -> String {
+    let tests_of = |component: &Component| each_holds(&component.matcher, &Naming::default());
+    let mut tests: Vec<_> = controller.components.iter().map(tests_of).collect();
+    let mut shared = tests.first().cloned().unwrap_or_default();
+    shared.retain(|test| tests.iter().all(|others| others.contains(test)));
+    for own in &mut tests {
+        own.retain(|test| !shared.contains(test));
+    }
+    let tests: Vec<_> = tests.into_iter().map(all).collect();
+    let choices = tests.iter().zip(&controller.components).rev();
+    let identity = choices.fold(None, |later, (test, component)| {
+        let identity = identity_of(controller, component);
+        Some(later.map_or(identity.clone(), |later| format!("{test} ? {identity} :\n  {later}")))
+    });
+    shared.push(any(tests));
+    format!("{} ? [\n  {}] :\n", all(shared), identity.unwrap_or_default())
+}
+
 /// For each component, a CEL list of one string: `controller/component` if the component matches,
 /// or else `''`. Each list comes with a description for errors.
-fn components<'a>(controllers: impl IntoIterator<Item = &'a Controller>) -> Vec<(String, String)> {
-    let each = controllers.into_iter().flat_map(|Controller { name, components, .. }| {
-        components.iter().map(move |component| {
+fn components(controllers: &[&Controller]) -> Vec<(String, String)> {
+    let each = controllers.iter().flat_map(|controller| {
+        controller.components.iter().map(|component| {
             let holds = holds(&component.matcher, &Naming::default());
-            let identity = string(&format!("{name}/{}", component.name));
-            (format!("[{holds} ? {identity} : '']"), format!("controller {name}"))
+            let identity = identity_of(controller, component);
+            (format!("[{holds} ? {identity} : '']"), format!("controller {}", controller.name))
         })
     });
     each.collect()
+}
+
+fn identity_of(controller: &Controller, component: &Component) -> String {
+    string(&format!("{}/{}", controller.name, component.name))
 }

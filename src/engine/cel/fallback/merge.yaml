@@ -100,7 +100,8 @@ isTooBusy: |-
   size(variables.found) > 32 || size(variables.encodedWords) > 128 || size(variables.arrivedTolerations) > 64
 hasRoom: |-
   // Whether the object is well within what the API server and etcd take. Only podplacer counts exactly.
-  size(bytes('%s'.format([variables.arrivedAnnotations]))) < 200000 && size(bytes('%s'.format([object]))) < 1000000
+  // managedFields is slow to format, and the API server drops it from an object that is too large.
+  size(bytes('%s%s'.format([object.spec, dyn(object.metadata.transformMap(field, value, field != 'managedFields', value))]))) < 200000
 patchJobs: variables.applying.map(word, word.field == 'patchJobs', word.value == 'true')
 verdict: |-
   // Patched or Kept if the workload is settled. Empty if it is left to podplacer.

@@ -14,7 +14,7 @@ mod words;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use serde_json::{Map as Fields, Value, json};
+use serde_json::{Map as Fields, json};
 
 use super::claims::{self, Claims};
 use super::program::{Program, TooLarge};
@@ -121,31 +121,32 @@ pub fn fallback<'p>(
     program.define("otherNames", map(other_names));
     define_written(&mut program, include_str!("merge.yaml"));
 
-    let steps = [include_str!("strip.cel"), include_str!("settle.cel")];
-    let mut objects = bound(&steps, target, version);
-    objects[0]["spec"]["variables"] = program.finish(&steps.concat())?;
+    let settle = include_str!("settle.cel");
+    let mut objects = bound(settle, target, version);
+    objects[0]["spec"]["variables"] = program.finish(settle)?;
     Ok(Fallback { objects, passed })
 }
 
 /// The objects to install when there can be no fallback. They place nothing, and only keep a
 /// workload from claiming that the fallback has settled it.
 pub fn no_fallback(target: &AdmissionTarget, version: &str) -> Bound {
-    bound(&[include_str!("strip.cel")], target, version)
+    bound("[]", target, version)
 }
 
-/// The MutatingAdmissionPolicy with the CEL in `steps` as its mutations, and its binding.
+/// The MutatingAdmissionPolicy and its binding. The CEL in `patch` runs for each workload that does
+/// not claim to be settled. There is only one mutation, because the API server converts, patches and
+/// decodes the whole object for each.
 fn bound(
-    steps: &[&str],
+    patch: &str,
     AdmissionTarget { name, namespaces }: &AdmissionTarget,
     version: &str,
 ) -> Bound {
-    let mutation =
-        |step: &&str| json!({"patchType": "JSONPatch", "jsonPatch": {"expression": step.trim()}});
+    let expression = [include_str!("strip.cel"), patch.trim()].concat();
     let policy = json!({
         "failurePolicy": "Ignore",
         "reinvocationPolicy": "Never",
         "matchConstraints": workloads_in(namespaces, &["CREATE"]),
-        "mutations": steps.iter().map(mutation).collect::<Value>(),
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": expression}}],
     });
     [
         object(version, MUTATING_POLICY, name, &policy),
