@@ -1,5 +1,6 @@
 //! A workload as a whole Pod, for the few conditions that may read any field.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Kind, OwnerRef, Workload};
@@ -8,24 +9,35 @@ use crate::engine::text::Text;
 /// The API server takes no object over 3 MiB. As a tree, JSON needs tens of times its own size.
 const MAX_BYTES: usize = 4 << 20;
 
+/// The parts of a review, or of a bare object, that a Pod is made from. The rest, such as
+/// `managedFields`, is skipped.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Source {
+    request: Option<Box<Source>>,
+    object: Option<Box<Source>>,
+    metadata: Option<Box<Source>>,
+    owner_references: Option<Value>,
+    spec: Value,
+}
+
 impl Workload<'_> {
     /// The Pod as it is at its creation, or the Pod that a Job will create. `name` is its
     /// [`pod_name`](Self::pod_name). The annotations are left to the caller. `None` if the workload
     /// is too large.
     pub fn to_pod(&self, name: Option<&Text>) -> Option<Value> {
         let json = Some(self.json).filter(|json| json.len() <= MAX_BYTES)?;
-        let mut source: Value = serde_json::from_str(json).ok()?;
-        let mut object = source.pointer_mut("/request/object").map(Value::take).unwrap_or(source);
+        let mut source: Source = serde_json::from_str(json).ok()?;
+        let reviewed = source.request.take().and_then(|request| request.object);
+        let mut object = reviewed.map_or(source, |object| *object);
         let (pointer, owners) = match self.kind {
-            Kind::Pod => {
-                ("/spec", object.pointer_mut("/metadata/ownerReferences").map(Value::take))
-            }
+            Kind::Pod => ("", object.metadata.and_then(|metadata| metadata.owner_references)),
             Kind::Job => (
-                "/spec/template/spec",
+                "/template/spec",
                 Some(json!([OwnerRef::to("batch/v1", "Job", &self.name).to_json()])),
             ),
         };
-        let mut spec = object.pointer_mut(pointer).filter(|spec| spec.is_object())?.take();
+        let mut spec = object.spec.pointer_mut(pointer).filter(|spec| spec.is_object())?.take();
         // Only a running Pod is judged with a node, and the scheduler gave it that.
         spec["nodeName"] = Value::Null;
         spec["serviceAccountName"] = json!(self.service_account);

@@ -11,6 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 use cel::common::ast::operators::LOGICAL_AND;
 use cel::common::ast::{EntryExpr, Expr};
+use cel::common::value::Val;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
 use super::Subject;
@@ -124,7 +125,7 @@ impl Evaluator {
         let Some(context) = &mut self.context else { return Ok(Err(Failure::TooCostly)) };
         if let Some(namespace) = namespace.filter(|_| !self.has_namespace) {
             let namespace = object::namespace(&subject.workload.namespace, namespace);
-            context.add_variable_from_value(NAMESPACE_OBJECT, namespace);
+            context.add_variable_as_val(NAMESPACE_OBJECT, namespace);
             self.has_namespace = true;
         }
         let Expression { metered, stack, .. } = expression;
@@ -138,10 +139,10 @@ impl Evaluator {
     }
 }
 
-fn context_with(pod: Value) -> Context<'static, 'static> {
+fn context_with(pod: Box<dyn Val>) -> Context<'static, 'static> {
     let mut context = Context::with_env(Arc::clone(&ENVIRONMENT));
     context.set_interrupt(&cost::is_exhausted);
-    context.add_variable_from_value(OBJECT, pod);
+    context.add_variable_as_val(OBJECT, pod);
     quantity::declare(&mut context).expect("no function is declared twice");
     context
 }

@@ -2,6 +2,10 @@
 
 use std::collections::HashMap;
 
+use cel::common::types::{
+    CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString,
+};
+use cel::common::value::Val;
 use serde_json::{Value, json};
 
 use crate::engine::fields::{FIELD_NAMES, Record};
@@ -9,7 +13,7 @@ use crate::engine::kubernetes::{HasPeers, NamespaceFacts, PREFERRED, REQUIRED, T
 use crate::engine::policy::Subject;
 
 /// `object`: the Pod with only its own values. `None` if it is too large to read.
-pub(super) fn pod(subject: &Subject) -> Option<cel::Value> {
+pub(super) fn pod(subject: &Subject) -> Option<Box<dyn Val>> {
     let mut pod = subject.workload.to_pod(subject.name)?;
     let Value::Object(fields) = own_placement(subject) else { return None };
     let spec = pod["spec"].as_object_mut()?;
@@ -49,7 +53,7 @@ pub(super) fn is_as_sent(field: &str) -> bool {
 }
 
 /// `namespaceObject`.
-pub(super) fn namespace(name: &str, facts: &NamespaceFacts) -> cel::Value {
+pub(super) fn namespace(name: &str, facts: &NamespaceFacts) -> Box<dyn Val> {
     let metadata = json!({"name": name, "labels": facts.labels, "annotations": facts.annotations});
     to_cel(
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": without_empty_fields(metadata)}),
@@ -96,20 +100,28 @@ fn without_empty_fields(mut value: Value) -> Value {
 }
 
 /// `json` as a CEL value. As in Kubernetes, a whole number is an `int`, and a field that is null or
-/// an empty list is absent.
-fn to_cel(json: Value) -> cel::Value {
+/// an empty list is absent. A `cel::Value` would be easier to make, but the library copies it into
+/// this form.
+fn to_cel(json: Value) -> Box<dyn Val> {
     match json {
-        Value::Null => cel::Value::Null,
-        Value::Bool(truth) => truth.into(),
-        Value::Number(number) => number
-            .as_i64()
-            .map_or_else(|| number.as_f64().unwrap_or_default().into(), cel::Value::Int),
-        Value::String(text) => text.into(),
-        Value::Array(entries) => entries.into_iter().map(to_cel).collect::<Vec<_>>().into(),
+        Value::Null => Box::new(CelNull),
+        Value::Bool(truth) => Box::new(CelBool::from(truth)),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => Box::new(CelInt::from(whole)),
+            None => Box::new(CelDouble::from(number.as_f64().unwrap_or_default())),
+        },
+        Value::String(text) => Box::new(CelString::from(text)),
+        Value::Array(entries) => {
+            Box::new(CelList::from(entries.into_iter().map(to_cel).collect::<Vec<_>>()))
+        }
         Value::Object(fields) => {
-            let present =
-                fields.into_iter().filter(|(_, field)| !field.is_null() && *field != json!([]));
-            present.map(|(name, field)| (name, to_cel(field))).collect::<HashMap<_, _>>().into()
+            let mut present = HashMap::with_capacity(fields.len());
+            for (name, field) in fields {
+                if !field.is_null() && field != json!([]) {
+                    present.insert(CelMapKey::from(name), to_cel(field));
+                }
+            }
+            Box::new(CelMap::from(present))
         }
     }
 }
