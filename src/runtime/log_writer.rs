@@ -2,7 +2,6 @@
 //! gather in a buffer that a thread writes out. When the buffer is full, they are dropped and counted.
 //!
 //! tracing-appender does the same job, but it wakes its thread for every line.
-//! `docs/performance.md` has what that costs.
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};

@@ -18,7 +18,7 @@ pub async fn load(
         return Ok(version.clone());
     }
     let name = standing.name.clone();
-    background::run(move || {
+    background::run_in_turn(move || {
         let loaded = cel::load(&name, &source, enforcement)?;
         if let Some(warning) = replaced_bytes(&source) {
             tracing::warn!(%warning, "policy is not UTF-8");
