@@ -1,24 +1,34 @@
 //! What podplacer adds to a Pod's creation, against a MutatingAdmissionPolicy making the same patch,
 //! and what reservations and the fallback add to that.
 
-use std::time::Instant;
-
 use serde_json::{Map, Value, json};
 
-use crate::report::{Rounds, at_most, interleaved, note};
+use crate::report::{Rounds, at_most, medians, millis, note};
 use crate::support::{
-    Cluster, FALLBACK_API, Object, REQUIRED, Release, deployment, pod, policy, wait_until,
+    Cluster, ENABLED, FALLBACK_API, Object, REQUIRED, Release, deployment, pod, policy, wait_until,
 };
 use crate::work::{self, Keyed};
 
-/// Each has a namespace of that name, with the label `subject`.
-const SUBJECTS: [&str; 7] =
-    ["bare", "cel", "matching-cel", "inline-cel", "webhook", "reserving", "fallback"];
+const ROUNDS: usize = 7;
+/// For each namespace, in each round.
+const REQUESTS: usize = 250;
+
+/// Each namespace's name, its opt-in label, and its label `subject`, which says who places its Pods.
+const NAMESPACES: [(&str, &str, &str); 7] = [
+    ("bare", REQUIRED, "nobody"),
+    ("peer", REQUIRED, "peer"),
+    ("enabled", ENABLED, "webhook"),
+    ("required", REQUIRED, "webhook"),
+    ("enabled-fallback", ENABLED, "fallback"),
+    ("required-fallback", REQUIRED, "fallback"),
+    ("reserving", REQUIRED, "reserving"),
+];
 
 pub fn run() {
-    let cluster = Cluster::start_with(&FALLBACK_API);
-    let pods = SUBJECTS.map(|name| {
-        cluster.add_namespace(name, &format!("{REQUIRED},subject={name}"));
+    let mut cluster = Cluster::start_with(&FALLBACK_API);
+    cluster.stop_controllers();
+    let pods = NAMESPACES.map(|(name, opt_in, subject)| {
+        cluster.add_namespace(name, &format!("{opt_in},subject={subject}"));
         work::pod(1).within(name)
     });
     let (rules, on) = (work::rules(100, Keyed::Build), json!({"enabled": true}));
@@ -32,45 +42,36 @@ pub fn run() {
     ];
     let [podplacer, _reserving, fallback] =
         installations.map(|(subject, values)| install_podplacer(&cluster, subject, values));
-    let registration = podplacer.object("MutatingWebhookConfiguration");
-    install_cel_policies(&cluster, registration.items("/webhooks/0/matchConditions"));
+    install_peer(&cluster);
     wait_until_all_do_the_same_job(&cluster, &pods[1..]);
     // A reservation refuses a Pod that names its node, so it is not among these.
-    for pod in &pods[2..5] {
+    for pod in &pods[1..6] {
         assert_exemptions_hold(&cluster, pod);
     }
 
-    let time = |pod: &Value| {
-        let millis = (0..60).map(|_| {
-            let started = Instant::now();
-            cluster.api.dry_run(pod).accepted();
-            started.elapsed().as_secs_f64() * 1000.0
-        });
-        Rounds(millis.collect()).median()
-    };
-    let [bare, cel, matching_cel, inline_cel, webhook, reserving, guarded] =
-        interleaved(21, &pods, time);
-    note("Milliseconds for a bare dry-run creation", format_args!("{:.2}", bare.median()));
-    let added = |what: &str, with: &Rounds, without: &Rounds| {
-        let added = with.minus(without);
-        note(format_args!("  added by {what}"), &added);
-        added
-    };
-    let cel = added("a CEL policy", &cel, &bare);
-    let matching_cel = added("that policy with podplacer's matchConditions", &matching_cel, &bare);
-    let inline_cel = added("that policy with them inside its mutation", &inline_cel, &bare);
-    let ours = added("podplacer", &webhook, &bare);
-    added("reservations, on top of podplacer", &reserving, &webhook);
-    added("the fallback, on top of podplacer", &guarded, &webhook);
-    at_most("podplacer against the policy with matchConditions", &ours.over(&matching_cel), 1.0);
-    at_most("podplacer against the policy with them inside", &ours.over(&inline_cel), 1.0);
-    note("podplacer against the policy without them", ours.over(&cel));
+    let time = |pod: &Value| millis(|| cluster.admits(pod));
+    let [bare, peer, enabled, required, enabled_fallback, required_fallback, reserving] =
+        medians(ROUNDS, REQUESTS, &pods, time);
+    note("Milliseconds for a bare dry-run creation", &bare);
+    let peer = peer.minus(&bare);
+    note("Milliseconds added by the peer", &peer);
+    for (what, with, target) in [
+        ("podplacer, enabled", &enabled, 1.0),
+        ("podplacer, required", &required, 1.0),
+        ("podplacer and the fallback, enabled", &enabled_fallback, 2.0),
+        ("podplacer and the fallback, required", &required_fallback, 2.0),
+    ] {
+        let added = with.minus(&bare);
+        note(format_args!("Milliseconds added by {what}"), &added);
+        at_most("  against the peer's", &added.over(&peer), target);
+    }
+    note("Milliseconds that a reservation adds to podplacer's", reserving.minus(&required));
 
     fallback.go_down();
-    let [first, .., last] = &pods;
-    work::assert_placed(&cluster.admits(last));
-    let [bare, alone] = interleaved(21, &[first, last], |pod| time(pod));
-    added("the fallback, while podplacer is down", &alone, &bare);
+    let [bare, .., settled, _] = &pods;
+    work::assert_placed(&cluster.admits(settled));
+    let [bare, alone] = medians(ROUNDS, REQUESTS / 2, &[bare, settled], |pod| time(pod));
+    note("Milliseconds added by the fallback in an outage, required", alone.minus(&bare));
     time_edits(&podplacer);
 }
 
@@ -87,7 +88,7 @@ fn wait_until_all_do_the_same_job(cluster: &Cluster, pods: &[Value]) {
     let claim = pod("reserving", "probe").with_pod_spec(claim);
     wait_until("the reservation holds", || !cluster.api.dry_run(&claim).is_success());
     wait_until("the fallback runs", || {
-        cluster.admits(&pod("fallback", "probe"));
+        cluster.admits(&pod("required-fallback", "probe"));
         cluster.api.get("/metrics").text("").contains(r#"policy="podplacer-fallback-fallback""#)
     });
 }
@@ -110,17 +111,18 @@ fn assert_exemptions_hold(cluster: &Cluster, placed: &Value) {
 fn time_edits(podplacer: &Release) {
     let api = &podplacer.cluster.api;
     let follows = |what: &str, edit: &dyn Fn(&str)| {
-        let millis = (0..21).map(|round| {
-            let (started, value) = (Instant::now(), format!("{what}-{round}"));
-            edit(&value);
-            wait_until("Pods follow", || {
-                api.dry_run(&pod("webhook", "probe")).body.node_selector()["edit"] == value
-            });
-            started.elapsed().as_secs_f64() * 1000.0
+        let delays = (0..21).map(|round| {
+            let value = format!("{what}-{round}");
+            millis(|| {
+                edit(&value);
+                wait_until("Pods follow", || {
+                    api.dry_run(&pod("required", "probe")).body.node_selector()["edit"] == value
+                });
+            })
         });
         at_most(
             format_args!("Milliseconds until Pods follow an edited {what}"),
-            &Rounds(millis.collect()),
+            &Rounds(delays.collect()),
             1000.0,
         );
     };
@@ -151,22 +153,12 @@ fn install_podplacer<'a>(cluster: &'a Cluster, subject: &str, values: Value) -> 
     release
 }
 
-/// One without podplacer's `conditions`, and one for each of the two ways to write them.
-fn install_cel_policies(cluster: &Cluster, conditions: &[Value]) {
-    let table: Map<_, _> = (0..100).map(|n| (format!("b{n}"), n.to_string().into())).collect();
-    let table = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": table});
-    cluster.api.apply(&table.named("pools").within("default"));
-    let objects = |subject| -> [Value; 2] {
-        let text = include_str!("cel-policy.yaml").replace("SUBJECT", subject);
-        let objects: Vec<_> = serde_saphyr::from_multiple(&text).expect("it is YAML");
-        objects.try_into().expect("a policy and its binding")
-    };
-    let [plain, mut matching, mut inline] = ["cel", "matching-cel", "inline-cel"].map(objects);
-    matching[0]["spec"]["matchConditions"] = conditions.into();
-    let tests: Vec<_> = conditions.iter().map(|condition| condition.text("/expression")).collect();
-    let patch = &mut inline[0]["spec"]["mutations"][0]["jsonPatch"]["expression"];
-    *patch = format!("({}) ? {} : []", tests.join(") && ("), patch.text("")).into();
-    for object in [plain, matching, inline].as_flattened() {
-        cluster.api.create(object);
+fn install_peer(cluster: &Cluster) {
+    let table: Map<_, _> = (0..100).map(|n| (format!("b{n}"), format!("r{n}").into())).collect();
+    let text = include_str!("cel-policy.yaml")
+        .replace("TABLE", &Value::from(table).to_string())
+        .replace("BUILD", "string(object.metadata.labels['build.shipwright.io/name'])");
+    for object in serde_saphyr::from_multiple::<Value>(&text).expect("it is YAML") {
+        cluster.api.create(&object);
     }
 }

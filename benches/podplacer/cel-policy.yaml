@@ -1,35 +1,31 @@
-# The benchmark's rules as one table look-up, with podplacer's own patch.
+# The peer: the cheapest policy found that makes podplacer's patch and leaves the same Pods alone.
+# It has one mutation, and no parameter, variable or matchCondition. It does not identify the
+# controller, and does not look for conflicts. TABLE maps each build to its rule, and BUILD reads the label.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
-metadata: {name: SUBJECT}
+metadata: {name: peer}
 spec:
-  paramKind: {apiVersion: v1, kind: ConfigMap}
   failurePolicy: Fail
   reinvocationPolicy: Never
   matchConstraints:
-    namespaceSelector: {matchLabels: {subject: SUBJECT}}
+    namespaceSelector: {matchLabels: {subject: peer}}
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
-  variables:
-    - {name: number, expression: "params.data[object.metadata.labels['build.shipwright.io/name']]"}
-    - {name: pool, expression: "'b' + variables.number"}
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
+          has(object.spec.nodeName) || object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet') ? [] :
           [
-            JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {'pool': variables.pool}},
-            JSONPatch{op: 'add', path: '/spec/tolerations/-',
-              value: {'key': 'dedicated', 'value': variables.pool, 'effect': 'NoSchedule'}},
-            JSONPatch{op: 'add', path: '/metadata/annotations/podplacer.io~1rules', value: 'r' + variables.number},
+            JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {'pool': BUILD}},
+            JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'key': 'dedicated', 'value': BUILD, 'effect': 'NoSchedule'}},
+            JSONPatch{op: 'add', path: '/metadata/annotations/podplacer.io~1rules', value: TABLE[BUILD]},
             JSONPatch{op: 'add', path: '/metadata/annotations/podplacer.io~1applied',
-              value: '{"version":1,"nodeSelector":{"pool":{"set":"' + variables.pool
-                + '"}},"tolerations":[{"set":{"key":"dedicated","value":"' + variables.pool
+              value: '{"version":1,"nodeSelector":{"pool":{"set":"' + BUILD
+                + '"}},"tolerations":[{"set":{"key":"dedicated","value":"' + BUILD
                 + '","effect":"NoSchedule"}}]}'}
           ]
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
-metadata: {name: SUBJECT}
-spec:
-  policyName: SUBJECT
-  paramRef: {name: pools, namespace: default, parameterNotFoundAction: Deny}
+metadata: {name: peer}
+spec: {policyName: peer}

@@ -39,7 +39,7 @@ pub fn scaling() {
 }
 
 pub fn under_load() {
-    const REVIEWS: u32 = 60_000;
+    const REVIEWS: u32 = 30_000;
     let rules = work::rules(10_000, Keyed::Build);
     let webhook = Webhook::serving(&rules);
     let load = Load::on(&webhook, &work::pod(1));
@@ -80,4 +80,5 @@ pub fn under_load() {
     );
     at_most("Milliseconds from that edit until it is in force", &delays, 1000.0);
     note("Peak MiB over nine reloads", webhook.memory_kib("VmHWM") / 1024);
+    note("  MiB of heap after them", webhook.memory_kib("RssAnon") / 1024);
 }

@@ -7,6 +7,7 @@
 mod support;
 
 mod api_server;
+mod bystanders;
 mod empty;
 mod explain;
 mod growth;
@@ -18,12 +19,14 @@ mod shapes;
 mod throughput;
 mod work;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 10] = [
     ("throughput", throughput::run),
+    ("rules", throughput::with_other_rules),
     ("loading", loading::scaling),
     ("growth", growth::run),
     ("reload", loading::under_load),
     ("api-server", api_server::run),
+    ("bystanders", bystanders::run),
     ("explain", explain::run),
     ("large-cluster", large_cluster::run),
     ("import", large_cluster::import),
@@ -39,7 +42,9 @@ fn main() {
     for (name, run) in PARTS {
         if named.is_empty() || named.iter().any(|wanted| wanted == name) {
             println!("\n{name}");
+            let started = std::time::Instant::now();
             run();
+            report::note("Seconds that this part took", started.elapsed().as_secs());
         }
     }
 }

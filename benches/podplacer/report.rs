@@ -1,6 +1,7 @@
 //! Rounds, medians, and the lines that are printed.
 
 use std::fmt::{self, Display};
+use std::time::Instant;
 
 /// Measures each subject in turn, `count` times over, so that a slow moment hits them all alike.
 pub fn interleaved<S, const N: usize>(
@@ -16,6 +17,29 @@ pub fn interleaved<S, const N: usize>(
         }
     }
     all
+}
+
+/// Takes `count` rounds, each of which is the median of `turns` interleaved measurements. The range
+/// of such rounds shows how far the median can be trusted.
+pub fn medians<S, const N: usize>(
+    count: usize,
+    turns: usize,
+    subjects: &[S; N],
+    mut measure: impl FnMut(&S) -> f64,
+) -> [Rounds; N] {
+    let mut all = [const { Rounds(Vec::new()) }; N];
+    for _ in 0..count {
+        for (rounds, measured) in all.iter_mut().zip(interleaved(turns, subjects, &mut measure)) {
+            rounds.0.push(measured.median());
+        }
+    }
+    all
+}
+
+pub fn millis<T>(work: impl FnOnce() -> T) -> f64 {
+    let started = Instant::now();
+    work();
+    started.elapsed().as_secs_f64() * 1000.0
 }
 
 pub struct Rounds(pub Vec<f64>);

@@ -23,6 +23,17 @@ rules:
     nodeSelector: {pool: $(build)}
     tolerations: [{key: dedicated, value: $(build), effect: NoSchedule}]";
 
+/// The expression reads every container, as the costliest example in the manual does.
+pub const WITH_EXPRESSION: &str = "
+version: 1
+rules:
+  - name: r42
+    match:
+      expression: >-
+        object.spec.containers.all(c, quantity(c.?resources.?requests.?memory.orValue('0')).isGreaterThan(quantity('64Mi')))
+    nodeSelector: {pool: b42}
+    tolerations: [{key: dedicated, value: b42, effect: NoSchedule}]";
+
 pub fn rules(count: usize, keyed: Keyed) -> String {
     policy_of((0..count).map(|n| rule(n, keyed)))
 }
