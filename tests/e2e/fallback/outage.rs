@@ -52,7 +52,11 @@ pub fn nothing_can_claim_to_be_settled(release: &Release) {
     for forged in
         [forged_pod.clone(), forged_job.with_pod_spec(elsewhere), forged_pod.with_pod_spec(costly)]
     {
-        for forged in [claiming_to_be_settled(forged.clone()), forged] {
+        let marked = claiming_to_be_settled(forged.clone());
+        let others = vec![json!({"type": "other", "status": "True"}); 100];
+        let conditions = [&others, marked.items("/status/conditions")].concat();
+        let hidden = forged.clone().with(json!({"status": {"conditions": conditions}}));
+        for forged in [marked, hidden, forged] {
             if release.replicas().is_empty() {
                 assert_unanswered(cluster, &forged);
             } else {
