@@ -25,7 +25,7 @@ pub(super) fn compare<'p>(
         }
     };
     if let Some(would) = would(decision, &audited) {
-        // A strict rule that cannot use a variable's value refuses the workload, but is not among
+        // A mandatory rule that cannot use a variable's value refuses the workload, but is not among
         // the rules that apply. It must be named too.
         let reasons = audited.denial().into_iter().flat_map(|denial| &denial.0);
         let refusing = reasons.filter_map(|notice| match notice {

@@ -62,7 +62,7 @@ impl Notice<'_> {
         match self {
             Self::Conflict(conflict) => conflict.denies(),
             Self::BadValue(rule, _) | Self::Undecided(rule, _) | Self::Barred(rule, _) => {
-                rule.is_strict()
+                rule.is_mandatory()
             }
             Self::Breach(breach) => breach.refuses(),
             _ => false,
@@ -120,7 +120,7 @@ impl Display for Notice<'_> {
 }
 
 fn write_inapplicable(f: &mut fmt::Formatter, rule: &Rule, cause: impl Display) -> fmt::Result {
-    let verdict = if rule.is_strict() { "cannot place this workload" } else { "does not apply" };
+    let verdict = if rule.is_mandatory() { "cannot place this workload" } else { "does not apply" };
     write!(f, "rule {} {verdict}: {cause}", rule.name)
 }
 

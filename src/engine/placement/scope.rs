@@ -48,7 +48,7 @@ struct Test<'p> {
 }
 
 /// The reason that `tests` give why `rule` does not apply. A failed expression is the reason only
-/// if the rule could otherwise apply, since a strict rule then refuses the workload.
+/// if the rule could otherwise apply, since a mandatory rule then refuses the workload.
 fn by_expressions(
     tests: Vec<Test>,
     rule: &Rule,

@@ -250,7 +250,7 @@ impl Rule {
     /// Whether the rule guards something, so that a workload which it cannot place is refused. That
     /// is a `deny` rule, or an `override` rule that sets a runtime class. The manual and the
     /// messages call such a rule mandatory.
-    pub fn is_strict(&self) -> bool {
+    pub fn is_mandatory(&self) -> bool {
         let sets_sandbox =
             || self.settings.iter().any(|setting| matches!(setting, Setting::RuntimeClass(_)));
         self.on_conflict == OnConflict::Deny

@@ -39,6 +39,7 @@ pub fn run(released: &Released) -> Released {
         ("commands", lists::commands()),
         ("values", lists::chart_values()),
         ("metrics", lists::metrics(&podplacer.replica().metrics())),
+        ("status", lists::json_fields(&[status(&cluster)])),
         ("explain", lists::json_fields(&explanations(&cluster, released))),
         ("drift", lists::json_fields(&[drift(&cluster)])),
         ("check", lists::json_fields(&[offline(released, "check")])),
@@ -93,6 +94,13 @@ fn explanations(cluster: &Cluster, released: &Released) -> [Value; 3] {
         ask(cluster, "explain -o json -n ci job/build --policy proposed.yaml").exits(1),
     ]
     .map(|ran| ran.json())
+}
+
+fn status(cluster: &Cluster) -> Value {
+    eventually("podplacer is healthy", || {
+        let ran = ask(cluster, "status -o json --usage");
+        (ran.status == 0).then(|| ran.json())
+    })
 }
 
 fn drift(cluster: &Cluster) -> Value {

@@ -104,7 +104,7 @@ fn has_a_say(rule: &Rule, decision: &Decision) -> bool {
     if let Outcome::Skipped(Exemption::Rule(skipping)) = decision.outcome {
         return skipping.id == rule.id;
     }
-    let counts = |fate| fate == Fate::Holds || (fate == Fate::Refused && rule.is_strict());
+    let counts = |fate| fate == Fate::Holds || (fate == Fate::Refused && rule.is_mandatory());
     decision.merged().any(|(supplied, fate)| supplied.rule.id == rule.id && counts(fate))
         || decision.layers.lost.iter().any(|(_, winner)| winner.id == rule.id)
         || rule.patch_jobs.is_some()

@@ -117,7 +117,7 @@ fn exact(layer: &Layer, naming: &Naming) -> Result<String, Beyond> {
     words.extend(rule.replace.iter().map(|field| format!("replace:{field}")));
     words.extend(rule.patch_jobs.map(|patches| format!("patchJobs:{patches}")));
     words.extend(rule.skip.then(|| "skip".into()));
-    words.extend((rule.is_strict() && !rule.is_literal).then(|| "strict".into()));
+    words.extend((rule.is_mandatory() && !rule.is_literal).then(|| "strict".into()));
     Ok(words.join(" "))
 }
 

@@ -172,7 +172,7 @@ impl Compiler<'_> {
                     format!("rule {name} never applies: its controller has no {variable}");
                 let help = "use another variable, or define the controller with a source";
                 self.warn(rule.span, message, help);
-            } else if rule.is_strict() && can_be_left_out(variable, &rule.matcher) {
+            } else if rule.is_mandatory() && can_be_left_out(variable, &rule.matcher) {
                 let message =
                     format!("a Pod escapes the mandatory rule {name} by leaving out {variable}");
                 let help = "use a variable of the namespace, or put a mandatory rule without it before this one";
