@@ -41,6 +41,6 @@ pub use toleration::{
     UNREACHABLE,
 };
 pub use workload::{
-    ASSUMED_OWNER, Container, Kind, Lineage, NextPod, NodeAffinity, Object, OwnerRef, UNKNOWN,
-    Workload,
+    ASSUMED_OWNER, Container, Detail, Kind, Lineage, NextPod, NodeAffinity, Object, OwnerRef,
+    UNKNOWN, Workload,
 };

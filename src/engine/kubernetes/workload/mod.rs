@@ -21,6 +21,7 @@ pub use next_pod::NextPod;
 use object::SecurityContext;
 pub use object::{Container, NodeAffinity, Object, OwnerRef};
 pub(super) use parents::{Parent, ParentState, Parents};
+pub use whole::Detail;
 
 use super::storage;
 use crate::engine::kubernetes::{Labels, Scheduling};

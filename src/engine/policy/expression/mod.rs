@@ -4,6 +4,7 @@ mod check;
 mod cost;
 mod object;
 mod quantity;
+mod reach;
 
 use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
@@ -15,7 +16,7 @@ use cel::common::value::Val;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
 use super::Subject;
-use crate::engine::kubernetes::Need;
+use crate::engine::kubernetes::{Detail, Need};
 use crate::engine::text::{Text, clipped, joined};
 pub use check::Mistake;
 
@@ -42,6 +43,7 @@ pub struct Expression {
     metered: Arc<IdedExpr>,
     /// The bytes of stack that an evaluation may need.
     stack: usize,
+    detail: Detail,
     pub reads_namespace: bool,
     /// A field of the Pod's spec without which the expression is sure to be false.
     pub needed_field: Option<Text>,
@@ -52,12 +54,14 @@ impl Expression {
         let mut tree = stacker::grow(PARSER_STACK, || check::parse(text))?;
         let reads_namespace = tree.references().has_variable(NAMESPACE_OBJECT);
         let needed_field = needed_field(&tree.expr).filter(|field| object::is_as_sent(field));
+        let detail = reach::detail_for(&mut tree);
         cost::meter(&mut tree);
         let stack = depth_of(&mut tree) * STACK_PER_LEVEL;
         Ok(Self {
             text: text.into(),
             metered: Arc::new(tree),
             stack,
+            detail,
             reads_namespace,
             needed_field,
         })
@@ -101,12 +105,13 @@ pub enum Failure {
     TooCostly,
 }
 
-/// Evaluates expressions for one workload. The workload is turned into CEL's values once, and only
-/// when the first expression needs it.
+/// Evaluates expressions for one workload. The workload is turned into CEL's values only when an
+/// expression needs it, and at most once for each [`Detail`].
 #[derive(Default)]
 pub struct Evaluator {
-    context: Option<Context<'static, 'static>>,
-    has_namespace: bool,
+    /// The context for each detail, and whether it has the namespace yet. An expression always gets
+    /// its own detail, so that its cost does not depend on which others ran before it.
+    contexts: [Option<(Context<'static, 'static>, bool)>; 2],
     /// What all the expressions have cost so far.
     spent: usize,
 }
@@ -119,14 +124,15 @@ impl Evaluator {
     ) -> Result<Result<bool, Failure>, Need> {
         let namespace =
             expression.reads_namespace.then(|| subject.facts.namespace()).transpose()?;
-        if self.context.is_none() {
-            self.context = object::pod(subject).map(context_with);
+        let slot = &mut self.contexts[expression.detail as usize];
+        if slot.is_none() {
+            *slot = object::pod(subject, expression.detail).map(|pod| (context_with(pod), false));
         }
-        let Some(context) = &mut self.context else { return Ok(Err(Failure::TooCostly)) };
-        if let Some(namespace) = namespace.filter(|_| !self.has_namespace) {
+        let Some((context, has_namespace)) = slot else { return Ok(Err(Failure::TooCostly)) };
+        if let Some(namespace) = namespace.filter(|_| !*has_namespace) {
             let namespace = object::namespace(&subject.workload.namespace, namespace);
             context.add_variable_as_val(NAMESPACE_OBJECT, namespace);
-            self.has_namespace = true;
+            *has_namespace = true;
         }
         let Expression { metered, stack, .. } = expression;
         let evaluate = || stacker::maybe_grow(*stack, 2 * stack, || context.resolve(metered));

@@ -9,12 +9,12 @@ use cel::common::value::Val;
 use serde_json::{Value, json};
 
 use crate::engine::fields::{FIELD_NAMES, Record};
-use crate::engine::kubernetes::{HasPeers, NamespaceFacts, PREFERRED, REQUIRED, TermList};
+use crate::engine::kubernetes::{Detail, HasPeers, NamespaceFacts, PREFERRED, REQUIRED, TermList};
 use crate::engine::policy::Subject;
 
 /// `object`: the Pod with only its own values. `None` if it is too large to read.
-pub(super) fn pod(subject: &Subject) -> Option<Box<dyn Val>> {
-    let mut pod = subject.workload.to_pod(subject.name)?;
+pub(super) fn pod(subject: &Subject, detail: Detail) -> Option<Box<dyn Val>> {
+    let mut pod = subject.workload.to_pod(subject.name, detail)?;
     let Value::Object(fields) = own_placement(subject) else { return None };
     let spec = pod["spec"].as_object_mut()?;
     for (field, value) in fields {
