@@ -33,7 +33,7 @@ pub fn run(released: &Released) -> Released {
         write(&current, &format!("stored/{name}.json"), &format!("{object:#}\n"));
     }
     let mut export = binary();
-    export.args(["export", "--no-rules"]).arg(released.path("written/policy.yaml"));
+    export.args(["export", "--no-rules", "policy.yaml"]).current_dir(released.path("written"));
     write(&current, "stored/reservations.yaml", &stdout_of(&mut export));
     let lists = [
         ("commands", lists::commands()),
