@@ -68,7 +68,10 @@ fn a_daemon_sets_label_exempts_nothing_else(cluster: &Cluster) {
 fn a_daemon_sets_pod_never_waits_for_podplacer(cluster: &Cluster) {
     let failed_calls = || {
         let exported = cluster.api.get("/metrics");
-        let is_failure = |line: &&str| line.starts_with("apiserver_admission_webhook_fail_open");
+        // The preview is of the DaemonSet itself, and not of its Pods.
+        let is_failure = |line: &&str| {
+            line.starts_with("apiserver_admission_webhook_fail_open") && !line.contains("preview")
+        };
         exported.text("").lines().filter(is_failure).map(String::from).collect::<Vec<_>>()
     };
     let node = cluster.add_node("node", "", &[]);
