@@ -62,7 +62,7 @@ impl FallbackKeeper {
         }
     }
 
-    pub async fn keep_current(mut self, upkeep: Upkeep) {
+    pub async fn keep_current(mut self, mut upkeep: Upkeep) {
         let mut edits = self.active.edits();
         self.active.synced().await;
         loop {

@@ -103,7 +103,7 @@ impl Enforcer {
         self.fulfilled.subscribe()
     }
 
-    pub async fn keep_current(mut self, upkeep: Upkeep) {
+    pub async fn keep_current(mut self, mut upkeep: Upkeep) {
         loop {
             let wish = self.wishes.borrow_and_update().clone();
             let attempt = async {

@@ -33,7 +33,7 @@ impl Warner {
         Self { generated, fulfilled }
     }
 
-    pub async fn keep_current(mut self, upkeep: Upkeep) {
+    pub async fn keep_current(mut self, mut upkeep: Upkeep) {
         loop {
             let pause = upkeep.attempt(self.reconcile()).await;
             tokio::select! {

@@ -51,6 +51,8 @@ pub struct Upkeep {
     feature: &'static str,
     is_current: Gauge,
     progress: watch::Sender<Progress>,
+    /// The last error in the log since the policies were current, so that it is not repeated.
+    logged: Option<String>,
 }
 
 /// Another task's view of an [`Upkeep`].
@@ -67,18 +69,18 @@ impl Upkeep {
     pub fn new(feature: &'static str, metrics: &Metrics) -> (Self, UpkeepView) {
         let (progress, view) = watch::channel(Progress::default());
         let is_current = metrics.generated_current.with([feature]);
-        (Self { feature, is_current, progress }, UpkeepView(view))
+        (Self { feature, is_current, progress, logged: None }, UpkeepView(view))
     }
 
     /// Makes and reports `attempt`. Returns how long to wait for the next one if nothing changes sooner.
-    pub async fn attempt(&self, attempt: impl Future<Output = Result<(), Lapse>>) -> Duration {
+    pub async fn attempt(&mut self, attempt: impl Future<Output = Result<(), Lapse>>) -> Duration {
         self.progress.send_modify(|progress| progress.is_attempting = true);
         let pause = self.report(attempt.await);
         self.progress.send_modify(|progress| progress.is_attempting = false);
         pause
     }
 
-    fn report(&self, attempt: Result<(), Lapse>) -> Duration {
+    fn report(&mut self, attempt: Result<(), Lapse>) -> Duration {
         let (last, pause) = match attempt {
             // Another replica wrote first. The watch will report what that replica wrote.
             Err(Lapse::Cluster(error)) if error.is_conflict() => return RETRY,
@@ -87,7 +89,8 @@ impl Upkeep {
             Err(Lapse::UnderWay) => (Upkept::default(), NEXT_STEP),
             Err(error) => {
                 let last = Upkept { current: false, error: Some(clipped(&error)) };
-                if last != self.progress.borrow().last {
+                if last.error != self.logged {
+                    self.logged.clone_from(&last.error);
                     tracing::error!(%error, "{} not updated", self.feature);
                 }
                 let pause = match error {
@@ -99,6 +102,7 @@ impl Upkeep {
                 (last, pause)
             }
         };
+        self.logged.take_if(|_| last.current);
         self.is_current.set(last.current.into());
         self.progress.send_modify(|progress| progress.last = last);
         pause

@@ -100,8 +100,9 @@ fn a_large_set_and_the_nodes_are_listed_once(rig: &Rig) {
     });
     assert_eq!(ran.exits(0).stdout.matches(" to new-a, as web-").count(), 4);
     // Each once more for the scan, and the Pods once for a resource version and once for the room.
+    // The fifth list is of podplacer's own Pods, for the default tolerations.
     assert_eq!(lists_of(rig, "nodes") - node_lists, 2);
-    assert_eq!(lists_of(rig, "pods") - pod_lists, 4);
+    assert_eq!(lists_of(rig, "pods") - pod_lists, 5);
 }
 
 fn a_refusal_outlasts_the_move(rig: &Rig) {

@@ -14,6 +14,9 @@ use crate::support::{
     Cluster, Object, REQUIRED, Ran, Release, Seeded, Signal, eventually, pod, stdout_of, wait_until,
 };
 
+/// Where the metadata of a Lease name the sets of reservations that its replica relies on.
+const SETS: &str = "/annotations/podplacer.io~1reservation-sets";
+
 const EDITS: u32 = 36;
 /// Bounds the load. No run comes near it.
 const MOST_ROUNDS: usize = 200_000;
@@ -291,9 +294,7 @@ fn narrowing_waits_for_a_live_replica_and_not_for_a_dead_one() {
     // A third Lease stands for a replica that never switches.
     let relied_on = eventually("a replica has announced its set", || {
         let mut all = leases().into_iter().map(|mut lease| lease["metadata"].take());
-        all.find(|metadata| {
-            metadata.text("/annotations/podplacer.io~1reservation-sets").len() == 16
-        })
+        all.find(|metadata| metadata.text(SETS).len() == 16)
     });
     let laggard = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {
         "labels": relied_on["labels"], "annotations": relied_on["annotations"],
@@ -314,8 +315,8 @@ fn narrowing_waits_for_a_live_replica_and_not_for_a_dead_one() {
     wait_until("both replicas rely on the new set alone", || {
         give_a_sign();
         let is_done = |lease: &Value| {
-            lease["metadata"]["annotations"] != relied_on["annotations"]
-                && !lease["metadata"]["annotations"].to_string().contains(',')
+            let sets = lease["metadata"].text(SETS);
+            sets != relied_on.text(SETS) && !sets.contains(',')
         };
         leases().iter().filter(|lease| is_done(lease)).count() == 2
     });

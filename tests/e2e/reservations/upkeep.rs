@@ -145,6 +145,8 @@ pub fn replicas_that_disagree_do_not_fight(release: &Release) {
         arguments.retain(|argument| !argument.starts_with("--watch-label-selector"));
         arguments.push("--watch-label-selector=next=a".into());
     });
+    // For its first seconds, the new replica also holds on to the reservations that it finds.
+    wait_for_admission(cluster, &claiming("shop", "other"));
     wait_for_refusal(cluster, &claiming("shop", "bank"), "[shop, other]");
     let widened = generation();
     // Each of these makes every replica look again.

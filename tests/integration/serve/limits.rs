@@ -106,7 +106,7 @@ fn twenty_huge_reviews_and_500_stalled_connections_stay_under_128_mib() {
 }
 
 #[test]
-fn a_large_affinity_under_a_rule_of_256_terms_stays_under_64_mib() {
+fn a_large_affinity_under_a_rule_of_256_terms_takes_under_32_mib_besides_code() {
     let terms: Vec<_> =
         (0..256).map(|n| format!("{{key: zone, operator: In, values: [z{n}]}}")).collect();
     let affinity = required_affinity(&terms.iter().map(String::as_str).collect::<Vec<_>>());
@@ -129,9 +129,10 @@ fn a_large_affinity_under_a_rule_of_256_terms_stays_under_64_mib() {
         let pod = pod("apps", "wide").with_pod_spec(json!({"affinity": own}));
         let webhook = Webhook::serving(&zones);
         assert_eq!(webhook.admit(&pod)["spec"] != pod["spec"], fits);
-        let peak = webhook.memory_kib("VmHWM") / 1024;
+        // Mapped code is most of a debug build's memory, and says nothing about the review.
+        let peak = (webhook.memory_kib("VmHWM") - webhook.memory_kib("RssFile")) / 1024;
         println!("a Pod of {} KB: {peak} MiB", pod.to_string().len() / 1000);
-        assert!(peak < 64);
+        assert!(peak < 32);
     }
 }
 
