@@ -23,7 +23,7 @@ rules:
     nodeSelector: {pool: $(build)}
     tolerations: [{key: dedicated, value: $(build), effect: NoSchedule}]";
 
-/// The expression reads every container, as the costliest example in the manual does.
+/// The expression reads every container's resources, as the manual's example for large Pods does.
 pub const WITH_EXPRESSION: &str = "
 version: 1
 rules:
