@@ -79,7 +79,7 @@ fn a_large_review_that_gets_no_turn_is_told_to_retry_and_a_stalled_one_times_out
 }
 
 #[test]
-fn twenty_huge_reviews_and_500_stalled_connections_stay_under_128_mib() {
+fn twenty_huge_reviews_and_500_stalled_connections_take_under_96_mib_besides_code() {
     allow_many_sockets();
     let webhook = Webhook::serving(to_pool("a"));
     let huge = review_of_17_mb();
@@ -97,12 +97,17 @@ fn twenty_huge_reviews_and_500_stalled_connections_stay_under_128_mib() {
         }
         (senders.into_iter().map(|sender| sender.join().unwrap()).collect::<Vec<_>>(), ordinary)
     });
-    let peak = webhook.memory_kib("VmHWM") / 1024;
+    let peak = peak_mib_besides_code(&webhook);
     println!(
         "huge reviews: {statuses:?}; ordinary ones answered meanwhile: {ordinary}; peak: {peak} MiB"
     );
     assert!(statuses.contains(&200) && statuses.iter().all(|status| [200, 429].contains(status)));
-    assert!(ordinary > 0 && peak < 128);
+    assert!(ordinary > 0 && peak < 96);
+}
+
+/// Mapped code is most of a debug build's memory, and says nothing about a review.
+fn peak_mib_besides_code(webhook: &Webhook) -> u64 {
+    (webhook.memory_kib("VmHWM") - webhook.memory_kib("RssFile")) / 1024
 }
 
 #[test]
@@ -129,8 +134,7 @@ fn a_large_affinity_under_a_rule_of_256_terms_takes_under_32_mib_besides_code() 
         let pod = pod("apps", "wide").with_pod_spec(json!({"affinity": own}));
         let webhook = Webhook::serving(&zones);
         assert_eq!(webhook.admit(&pod)["spec"] != pod["spec"], fits);
-        // Mapped code is most of a debug build's memory, and says nothing about the review.
-        let peak = (webhook.memory_kib("VmHWM") - webhook.memory_kib("RssFile")) / 1024;
+        let peak = peak_mib_besides_code(&webhook);
         println!("a Pod of {} KB: {peak} MiB", pod.to_string().len() / 1000);
         assert!(peak < 32);
     }
